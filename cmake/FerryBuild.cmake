@@ -1,0 +1,63 @@
+# Compiler flags, and a build tree laid out like an install so that its tools work in place.
+include(GNUInstallDirs)
+find_package(PkgConfig)
+find_package(Threads REQUIRED)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+set(FERRY_WARNINGS -Wall -Wextra)
+if(FERRY_WERROR)
+  list(APPEND FERRY_WARNINGS -Werror)
+endif()
+set(FERRY_SANITIZE_FLAGS)
+if(FERRY_SANITIZE)
+  set(FERRY_SANITIZE_FLAGS
+      -fsanitize=${FERRY_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+endif()
+add_compile_options(${FERRY_WARNINGS} ${FERRY_SANITIZE_FLAGS})
+add_link_options(${FERRY_SANITIZE_FLAGS})
+
+# The tools find the rest relative to themselves, so these three names are fixed.
+set(FERRY_BIN_DIR "${PROJECT_BINARY_DIR}/bin")
+set(FERRY_LIB_DIR "${PROJECT_BINARY_DIR}/lib")
+set(FERRY_INCLUDE_DIR "${PROJECT_BINARY_DIR}/include")
+set(CMAKE_INSTALL_RPATH "$ORIGIN/../lib")
+
+# Offers the headers that match the globs under FROM as include/TO, in both trees.
+function(ferry_public_headers from to)
+  list(TRANSFORM ARGN PREPEND "${from}/" OUTPUT_VARIABLE globs)
+  file(GLOB headers CONFIGURE_DEPENDS LIST_DIRECTORIES false ${globs})
+  file(MAKE_DIRECTORY "${FERRY_INCLUDE_DIR}/${to}")
+  foreach(header IN LISTS headers)
+    get_filename_component(name "${header}" NAME)
+    file(CREATE_LINK "${header}" "${FERRY_INCLUDE_DIR}/${to}/${name}" SYMBOLIC)
+  endforeach()
+  install(FILES ${headers} DESTINATION "include/${to}")
+endfunction()
+
+ferry_public_headers("${PROJECT_SOURCE_DIR}/include" . *.h)
+ferry_public_headers("${PROJECT_SOURCE_DIR}/include/mpp" mpp *.h)
+ferry_public_headers("${PROJECT_SOURCE_DIR}/include/ferry" ferry *.h)
+ferry_public_headers("${PROJECT_SOURCE_DIR}/device" ferry/device *.cuh)
+ferry_public_headers("${PROJECT_SOURCE_DIR}/device/arch" ferry/device/arch *.cuh)
+
+# Declares the switch FERRY_WITH_<NAME>, on when pkg-config finds MODULE, and the target
+# PkgConfig::<NAME>.
+function(ferry_optional_package name module)
+  if(PKG_CONFIG_FOUND)
+    pkg_check_modules(${name} QUIET IMPORTED_TARGET GLOBAL ${module})
+  endif()
+  if(NOT ${name}_FOUND)
+    set(${name}_FOUND OFF)
+  endif()
+  option(FERRY_WITH_${name} "Build with ${module}" ${${name}_FOUND})
+  if(FERRY_WITH_${name} AND NOT ${name}_FOUND)
+    message(FATAL_ERROR "FERRY_WITH_${name} is on, but pkg-config does not find ${module}")
+  endif()
+endfunction()

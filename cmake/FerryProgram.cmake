@@ -1,0 +1,1 @@
+# Builds programs from .cu sources with ferrycc.

@@ -1,0 +1,139 @@
+/* The ring format: the one definition that kernels and proxies share. Not part of the API.
+ *
+ * A producer reserves positions with an atomic add in GPU memory, waits until they are below
+ * `freed` + the ring's size, and stores one slot. Every 64-bit word of a slot carries the lap's tag,
+ * so the slot itself says when it is whole, in whatever order its words arrive.
+ *
+ * Each position owns FERRY_BOUNCE_BYTES of pinned space. A command that needs more reserves
+ * several positions and stores only the first slot; its space is contiguous even across the end of
+ * the ring. The proxy retags the slots that it skips. */
+#ifndef FERRY_RING_H
+#define FERRY_RING_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#if defined(__CUDACC__)
+#define FERRY_SHARED_FUNCTION static inline __host__ __device__
+#else
+#define FERRY_SHARED_FUNCTION static inline
+#endif
+
+#define FERRY_BOUNCE_BYTES 256u
+/* The most positions that one reservation takes: half of the smallest ring. */
+#define FERRY_MAX_SPAN 128u
+#define FERRY_MAX_BOUNCED (FERRY_MAX_SPAN * FERRY_BOUNCE_BYTES)
+#define FERRY_MAX_SEGMENTS 4096
+
+enum ferry_opcode {
+    FERRY_OP_PUT_VALUE,   /* the low `width` bytes of a */
+    FERRY_OP_PUT,         /* b bytes from address a, which lies in a segment that the proxy reads */
+    FERRY_OP_PUT_BOUNCED, /* b bytes from the command's bounce space */
+    FERRY_OP_GET,         /* b bytes to address a, which lies in a segment that the proxy writes */
+    FERRY_OP_GET_BOUNCED, /* b bytes to the command's bounce space; held until released */
+    FERRY_OP_ATOMIC,      /* `atomic` on `width` bytes, with operand a and comparand b */
+    FERRY_OP_FETCH,       /* the same; the old value goes to the bounce space; held until released */
+    FERRY_OP_FENCE,       /* for each PE, orders the ring's later commands after its earlier ones */
+    FERRY_OP_SYNC,        /* starts a barrier of device team a, and is complete at once */
+    FERRY_OP_FLUSH,       /* makes what a NIC has written to this GPU visible to running kernels */
+    FERRY_OP_RELEASE      /* stored over word 0 of a held command once its reply has been read */
+};
+
+enum ferry_atomic {
+    FERRY_ATOMIC_LOAD,
+    FERRY_ATOMIC_SWAP,
+    FERRY_ATOMIC_COMPARE_SWAP,
+    FERRY_ATOMIC_ADD,
+    FERRY_ATOMIC_AND,
+    FERRY_ATOMIC_OR,
+    FERRY_ATOMIC_XOR,
+    FERRY_ATOMIC_COUNT
+};
+
+struct ferry_command {
+    uint32_t opcode;
+    uint32_t atomic;
+    uint32_t width;   /* 1, 2, 4 or 8; atomics take 4 or 8 */
+    uint32_t ordered; /* 1: takes effect after the ring's earlier commands to this PE */
+    uint32_t segment;
+    uint32_t pe;
+    uint64_t offset;
+    uint64_t a;
+    uint64_t b;
+};
+
+struct ferry_slot {
+    uint64_t word[4];
+} __attribute__((aligned(32)));
+
+/* The head of a ring's pinned memory. The slots follow it, and then the bounce space. */
+struct ferry_ring_status {
+    /* The proxy writes these. Every command below `complete` has taken effect at its target. Below
+     * `freed` they are also released, so that their slots and bounce space can be used again. */
+    uint64_t complete;
+    uint64_t freed;
+    uint64_t unused[14];
+    /* Producers store the end of each reservation here after its slots. A change tells the host to
+     * look for commands that stand behind a slot which another kernel has yet to fill. */
+    uint64_t published;
+    uint64_t unused_too[15];
+};
+
+FERRY_SHARED_FUNCTION size_t ferry_ring_bounce_offset(uint32_t slots)
+{
+    return sizeof(struct ferry_ring_status) + slots * sizeof(struct ferry_slot);
+}
+
+FERRY_SHARED_FUNCTION size_t ferry_ring_bytes(uint32_t slots)
+{
+    return ferry_ring_bounce_offset(slots) + (size_t)(slots + FERRY_MAX_SPAN) * FERRY_BOUNCE_BYTES;
+}
+
+/* Positions that a bounced command of 1 to FERRY_MAX_BOUNCED bytes takes. */
+FERRY_SHARED_FUNCTION uint32_t ferry_bounce_span(uint32_t bytes)
+{
+    return (bytes + FERRY_BOUNCE_BYTES - 1) / FERRY_BOUNCE_BYTES;
+}
+
+#define FERRY_TAG_MASK 3u
+
+/* The first lap's tag is 1, so zeroed memory is an empty ring. */
+FERRY_SHARED_FUNCTION uint64_t ferry_lap_tag(uint64_t position, uint32_t log2_slots)
+{
+    return ((position >> log2_slots) + 1) & FERRY_TAG_MASK;
+}
+
+FERRY_SHARED_FUNCTION struct ferry_slot ferry_slot_encode(const struct ferry_command *command,
+                                                          uint64_t tag)
+{
+    struct ferry_slot slot;
+    slot.word[0] = tag | command->opcode << 2 | command->atomic << 6 | command->width << 11 |
+                   command->ordered << 15 | command->segment << 16 | (uint64_t)command->pe << 32;
+    /* The tags displace the top two bits of each operand into word 1. */
+    slot.word[1] = tag | command->a >> 62 << 2 | command->b >> 62 << 4 | command->offset << 6;
+    slot.word[2] = tag | command->a << 2;
+    slot.word[3] = tag | command->b << 2;
+    return slot;
+}
+
+FERRY_SHARED_FUNCTION uint32_t ferry_slot_opcode(uint64_t word0)
+{
+    return (uint32_t)(word0 >> 2 & 15);
+}
+
+FERRY_SHARED_FUNCTION struct ferry_command ferry_slot_decode(const struct ferry_slot *slot)
+{
+    struct ferry_command command;
+    command.opcode = ferry_slot_opcode(slot->word[0]);
+    command.atomic = (uint32_t)(slot->word[0] >> 6 & 31);
+    command.width = (uint32_t)(slot->word[0] >> 11 & 15);
+    command.ordered = (uint32_t)(slot->word[0] >> 15 & 1);
+    command.segment = (uint32_t)(slot->word[0] >> 16 & (FERRY_MAX_SEGMENTS - 1));
+    command.pe = (uint32_t)(slot->word[0] >> 32);
+    command.offset = slot->word[1] >> 6;
+    command.a = slot->word[2] >> 2 | slot->word[1] >> 2 << 62;
+    command.b = slot->word[3] >> 2 | slot->word[1] >> 4 << 62;
+    return command;
+}
+
+#endif

@@ -1,0 +1,23 @@
+# The runtime's objects. Unit tests link them directly, to reach what libferry hides.
+add_library(ferry_objects OBJECT)
+set_target_properties(ferry_objects PROPERTIES C_VISIBILITY_PRESET hidden)
+target_include_directories(ferry_objects PUBLIC . "${PROJECT_SOURCE_DIR}/include")
+target_compile_definitions(ferry_objects PUBLIC _GNU_SOURCE FERRY_VERSION="${PROJECT_VERSION}")
+target_link_libraries(ferry_objects PUBLIC Threads::Threads ${CMAKE_DL_LIBS} m)
+
+# In layer order: a folder includes only those before it.
+foreach(layer base boot gpu net heap proxy coll runtime api)
+  add_subdirectory(${layer})
+endforeach()
+
+add_library(ferry_internal STATIC)
+target_link_libraries(ferry_internal PUBLIC ferry_objects)
+
+add_library(ferry SHARED)
+target_link_libraries(ferry PRIVATE ferry_objects)
+target_include_directories(ferry INTERFACE "${FERRY_INCLUDE_DIR}")
+target_link_options(ferry PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/libferry.map")
+set_target_properties(ferry PROPERTIES
+  VERSION ${PROJECT_VERSION} SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY "${FERRY_LIB_DIR}"
+  LINK_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/libferry.map")
+install(TARGETS ferry LIBRARY DESTINATION lib)

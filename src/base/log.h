@@ -1,0 +1,28 @@
+// Messages to standard error, as "ferry: PE 3: call: cause; remedy", and the fatal path.
+#pragma once
+
+#include <stddef.h>
+
+#include "base/compiler.h"
+
+// Until this is called, messages leave the PE out.
+void log_set_pe(int pe);
+
+// `call` is the user's call that the message is about, or NULL for none.
+void log_notice(const char *call, const char *format, ...) PRINTF_LIKE(2);
+
+// Prints only under SHMEM_DEBUG.
+void log_debug(const char *format, ...) PRINTF_LIKE(1);
+
+// Prints the message and ends the whole job with status 1. Safe from any thread, with any lock
+// held. Of threads that fail together, only the first is heard.
+_Noreturn void fatal(const char *call, const char *format, ...) PRINTF_LIKE(2) COLD;
+
+// Flushes the program's output and ends the whole job with `status`.
+_Noreturn void end_job(int status);
+
+// How end_job tells the other PEs. Wire-up sets it.
+void set_job_abort(void (*abort_job)(int status));
+
+// calloc for the library's own tables: running out is fatal.
+void *must_allocate(size_t count, size_t size);

@@ -1,0 +1,25 @@
+// The environment variables. Each is one row under settings/; the field, the parser, the help and
+// the warning for a misspelt name all come from that row.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "base/compiler.h"
+
+// A row's default is text, parsed like a user's. A size whose default is "" reads 0 when unset,
+// and such a text reads NULL. A choice reads as the index of its word, and defaults to the first.
+struct settings {
+#define SETTING_FLAG(field, name, fallback, help) bool field;
+#define SETTING_INTEGER(field, name, fallback, min, max, help) long field;
+#define SETTING_SIZE(field, name, fallback, help) size_t field;
+#define SETTING_SECONDS(field, name, fallback, help) double field;
+#define SETTING_TEXT(field, name, fallback, help) const char *field;
+#define SETTING_CHOICE(field, name, words, help) int field;
+#include "base/settings/all.def"
+};
+
+extern HIDDEN struct settings settings;
+
+// Reads the environment. A bad value is fatal and names the variable.
+void settings_load(const char *call);

@@ -1,0 +1,52 @@
+// Wire-up: who is in the job, where each PE is, and slow collective exchanges for set-up.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/compiler.h"
+
+#define JOB_SECRET_BYTES 32
+#define JOB_MAX_PES (1 << 24)
+
+// A machine is one kernel and network namespace. A node is a set of PEs that share memory: a
+// machine, unless FERRY_NODE divides it or FERRY_DIRECT=0 makes each PE a node of its own.
+struct job {
+    int pe;
+    int n_pes; // 0 until boot_start
+
+    int n_nodes;        // numbered in the order of their lowest PEs
+    const int *node_of; // by PE
+    int local_rank;     // this PE's index in local_pes
+    int n_local;
+    const int *local_pes; // the PEs of this node, ascending
+
+    int n_machines;
+    const int *machine_of; // by PE
+    int machine_pes;       // PEs on this machine
+    int machine_cpus;      // CPUs in the union of their affinity masks
+    int own_cpus;          // CPUs in this PE's mask
+
+    uint8_t secret[JOB_SECRET_BYTES]; // random, the same on every PE
+};
+
+extern HIDDEN struct job job;
+
+// Joins the job through PMIx or a unique ID, or runs as one PE. Fills `job`, and checks that all
+// PEs agree on the build and on the settings that must match. May be called again after boot_stop.
+void boot_start(const char *call);
+void boot_stop(void);
+
+// The exchanges below are collective, block without running the engine, and end the job on failure.
+
+// `all` receives n_pes items of `size` bytes, by PE.
+void boot_allgather(const void *mine, size_t size, void *all);
+void boot_barrier(void);
+// Whether every PE passed true.
+bool boot_all(bool mine);
+
+// Collective over the node. Calls `take` once for each other local PE, with a copy of that PE's
+// descriptor (closed when `take` returns), or -1 where it passed -1.
+void boot_share_descriptor(int mine, void (*take)(int pe, int descriptor, void *argument),
+                           void *argument);

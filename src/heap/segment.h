@@ -1,0 +1,109 @@
+// Segments: a symmetric address is a segment and an offset, the same on every PE.
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/compiler.h"
+#include "ferry/ring.h"
+#include "net/net.h"
+
+enum segment_id {
+    SEGMENT_HOST,
+    SEGMENT_STATIC,
+    SEGMENT_GPU,
+    SEGMENT_CONTROL, // the library's own: doorbells, then the state of collectives
+    SEGMENT_FIRST_REGISTERED
+};
+
+// Who performs a segment's atomics: one choice for all PEs, as the three are not atomic with one
+// another.
+enum atomic_domain {
+    DOMAIN_CPU,    // any CPU that maps the word, otherwise the target's proxy
+    DOMAIN_SERVER, // the target's proxy alone, through the segment's `serve`
+    DOMAIN_NIC,    // the target's NIC for 64-bit load, add and compare-swap; `serve` for the rest
+    DOMAIN_GPU     // GPU instructions: never the engine
+};
+
+enum request_kind {
+    REQUEST_PUT,
+    REQUEST_GET,
+    REQUEST_ATOMIC
+};
+
+// Work on this PE's memory that a peer's engine asked for, already checked against the segment.
+struct request {
+    enum request_kind kind;
+    size_t offset;
+    size_t length; // for an atomic, its width
+    enum ferry_atomic atomic;
+    uint64_t operand;
+    uint64_t comparand;
+    const void *payload; // a put's data; it may have moved when the request is offered again
+    void *reply;         // for a get's data or an atomic's old value, or NULL; it too may move
+};
+
+struct segment {
+    char *base;
+    _Atomic size_t extent; // usable bytes, which only grow; 0 while the segment does not exist
+    // By PE: where this CPU sees that PE's copy, or NULL. Always NULL for device memory.
+    char **mapped;
+
+    uint32_t id;
+    enum atomic_domain domain;
+    bool device;  // `base` is GPU memory, which the CPU must not touch
+    bool relayed; // the transport cannot reach it, so puts and gets go to `serve` too
+    // Performs a request where plain CPU accesses will not do, or NULL. Runs under a shard's lock.
+    // `*state` is NULL at the first offer, and keeps its value while the answer is NET_LATER.
+    enum net_answer (*serve)(struct segment *segment, const struct request *request, void **state);
+
+    struct key_table *keys; // NULL where nothing is registered
+};
+
+struct symmetric {
+    struct segment *segment;
+    size_t offset;
+};
+
+extern HIDDEN struct segment segments[FERRY_MAX_SEGMENTS];
+
+// Starts a segment with no extent and no mapped PE. The caller then sets the fields it needs.
+struct segment *segment_create(uint32_t id, void *base);
+void segment_destroy(struct segment *segment);
+
+static inline size_t segment_extent(const struct segment *segment)
+{
+    // Pairs with the release in symmetric_extend, which follows the keys of the new part.
+    return atomic_load_explicit(&segment->extent, memory_order_acquire);
+}
+
+static inline bool segment_holds(const struct segment *segment, size_t offset, size_t length)
+{
+    size_t extent = segment_extent(segment);
+    return offset < extent && length <= extent - offset;
+}
+
+// Finds the segment that holds the whole range. Without one, the result's segment is NULL.
+struct symmetric symmetric_lookup(const void *address, size_t length);
+
+// The same, but ends the job with the reason when the range is not symmetric.
+struct symmetric symmetric_require(const char *call, const void *address, size_t length);
+
+// symmetric_require, with the common segments inline.
+ALWAYS_INLINE struct symmetric symmetric_find(const char *call, const void *address, size_t length)
+{
+    for (int id = SEGMENT_HOST; id <= SEGMENT_STATIC; id++) {
+        size_t offset = (uintptr_t)address - (uintptr_t)segments[id].base;
+        if (likely(segment_holds(&segments[id], offset, length)))
+            return (struct symmetric){&segments[id], offset};
+    }
+    return symmetric_require(call, address, length);
+}
+
+// Where this CPU sees the location on `pe`, or NULL.
+static inline void *symmetric_mapped(struct symmetric at, int pe)
+{
+    char *base = at.segment->mapped[pe];
+    return base ? base + at.offset : NULL;
+}

@@ -1,0 +1,1 @@
+target_sources(ferry_objects PRIVATE)

@@ -1,0 +1,28 @@
+// A context is a stream of operations with an order and a completion of its own.
+#pragma once
+
+#include <stdatomic.h>
+#include <stdint.h>
+
+#include "base/compiler.h"
+
+// A context's lane picks its connections.
+enum {
+    LANE_HOST,
+    LANE_COLLECTIVES,
+    LANE_DEVICE,
+    LANE_FIRST_CREATED
+};
+
+struct context {
+    int lane;
+};
+
+extern HIDDEN struct context host_context;       // SHMEM_CTX_DEFAULT
+extern HIDDEN struct context collective_context; // the traffic of collectives
+extern HIDDEN struct context device_context;     // the default rings
+
+// Starts a created context, on the lane that the fewest use. Thread-safe, and cannot fail.
+void context_open(struct context *context);
+// The caller has quieted it, and has detached its rings.
+void context_close(struct context *context);

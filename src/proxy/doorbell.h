@@ -1,0 +1,28 @@
+// Each PE's doorbell: the futex on which its waiting threads sleep, and which node peers can ring.
+#pragma once
+
+#include <stdatomic.h>
+#include <stdint.h>
+
+#include "heap/segment.h"
+
+// The control segment begins with the doorbell. The rest belongs to the collectives.
+#define CONTROL_RESERVED_BYTES 256
+
+// What a sleeper asks to be woken for.
+enum wake_reason {
+    WAKE_FOR_LIBRARY = 1, // completions, and steps of collectives
+    WAKE_FOR_DATA = 2     // a change to the program's own words
+};
+
+void doorbell_wake(_Atomic uint32_t *doorbell);
+
+// Wakes the threads of a mapped PE that sleep for `reason`. Call it after a sequentially consistent
+// write of what they wait for; after a weaker one a sleeper may be left to its backoff.
+static inline void doorbell_ring(int pe, unsigned reason)
+{
+    _Atomic uint32_t *doorbell = (_Atomic uint32_t *)segments[SEGMENT_CONTROL].mapped[pe];
+    // Pairs with the sleeper's announcement in doorbell_announce.
+    if (unlikely(atomic_load(doorbell) & reason))
+        doorbell_wake(doorbell);
+}

@@ -1,0 +1,42 @@
+// Symmetric heaps: collective allocation over a segment that grows.
+#pragma once
+
+#include "heap/allocator.h"
+#include "heap/segment.h"
+
+struct heap;
+
+// What differs between host memory and the GPU's.
+struct heap_backing {
+    // Collective: makes the segment's extent `extent` on every PE, or returns false on every PE.
+    bool (*grow)(struct heap *heap, size_t extent, struct net_reason *why);
+    // Local, and finished on return.
+    void (*zero)(void *dest, size_t length);
+    void (*copy)(void *dest, const void *source, size_t length);
+};
+
+struct heap {
+    const char *name;     // "host heap"
+    const char *variable; // the setting that sizes it
+    const struct heap_backing *backing;
+    struct segment *segment;
+    size_t limit;     // the most it may grow to: the same on every PE
+    size_t granule;   // extents are multiples of this
+    size_t alignment; // of the base on every PE, and so the most that a block can ask for
+    bool fixed;       // the user set its size: it grows to the limit in one step
+    bool seamless;    // a block may span two steps of growth
+    struct allocator allocator;
+};
+
+// The caller has filled in everything but the allocator.
+void heap_open(struct heap *heap);
+void heap_close(struct heap *heap);
+
+// These are collective, with the standard's barriers. Arguments that differ between PEs, or a
+// pointer that is no block, end the job. A heap that is full says so and gives NULL on every PE.
+// An alignment of 0 asks for the default.
+void *heap_allocate(const char *call, struct heap *heap, size_t size, size_t alignment, bool zero);
+void *heap_reallocate(const char *call, struct heap *heap, void *block, size_t size);
+void heap_free(const char *call, struct heap *heap, void *block);
+
+extern HIDDEN struct heap host_heap;

@@ -1,0 +1,32 @@
+// The life of the library on this PE.
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/compiler.h"
+
+// The number of PEs while the library runs, and otherwise 0: one comparison checks a PE and that.
+extern HIDDEN unsigned runtime_pes;
+
+// Counted: only the first start and the last stop do more than a barrier.
+void runtime_start(const char *call);
+void runtime_stop(const char *call);
+
+// Ends the job: the library is not running, or else `pe` is not in 0..n_pes - 1.
+_Noreturn void runtime_reject(const char *call, int pe, int n_pes) COLD;
+
+static inline void runtime_require(const char *call)
+{
+    if (unlikely(!runtime_pes))
+        runtime_reject(call, 0, 0);
+}
+
+static inline void runtime_require_pe(const char *call, int pe)
+{
+    if (unlikely((unsigned)pe >= runtime_pes))
+        runtime_reject(call, pe, (int)runtime_pes);
+}
+
+// Registers a step of the last stop, which runs after its barrier and before the engine ends, the
+// latest registered first. A step may be collective. It is forgotten once it has run.
+void runtime_at_stop(void (*step)(const char *call));
