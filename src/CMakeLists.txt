@@ -7,7 +7,12 @@ target_link_libraries(ferry_objects PUBLIC Threads::Threads ${CMAKE_DL_LIBS} m)
 
 # In layer order: a folder includes only those before it.
 foreach(layer base boot gpu net heap proxy coll runtime api)
-  add_subdirectory(${layer})
+  file(GLOB sources CONFIGURE_DEPENDS ${layer}/*.c)
+  target_sources(ferry_objects PRIVATE ${sources})
+  # A layer with optional parts adds them itself.
+  if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${layer}/CMakeLists.txt")
+    add_subdirectory(${layer})
+  endif()
 endforeach()
 
 add_library(ferry_internal STATIC)

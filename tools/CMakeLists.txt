@@ -1,0 +1,12 @@
+# Each file here is a script for bin/, and each folder builds a tool of its own.
+file(GLOB entries CONFIGURE_DEPENDS *)
+list(FILTER entries EXCLUDE REGEX "CMakeLists.txt$")
+foreach(entry IN LISTS entries)
+  get_filename_component(name "${entry}" NAME)
+  if(IS_DIRECTORY "${entry}")
+    add_subdirectory(${name})
+  else()
+    configure_file("${entry}" "${FERRY_BIN_DIR}/${name}" @ONLY)
+    install(PROGRAMS "${FERRY_BIN_DIR}/${name}" DESTINATION bin)
+  endif()
+endforeach()

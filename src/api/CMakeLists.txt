@@ -1,1 +1,0 @@
-target_sources(ferry_objects PRIVATE)

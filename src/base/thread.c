@@ -1,0 +1,24 @@
+#include "base/thread.h"
+
+#include <signal.h>
+#include <string.h>
+
+#include "base/log.h"
+
+pthread_t thread_start(const char *name, void *(*run)(void *), void *argument)
+{
+    sigset_t blocked;
+    sigset_t previous;
+    sigfillset(&blocked);
+    // A fault that is blocked kills the process without running a debugger's or sanitizer's handler.
+    sigdelset(&blocked, SIGSEGV);
+    sigdelset(&blocked, SIGBUS);
+    pthread_sigmask(SIG_SETMASK, &blocked, &previous);
+    pthread_t thread;
+    int error = pthread_create(&thread, NULL, run, argument);
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    if (error)
+        fatal(NULL, "cannot start the thread %s: %s; raise `ulimit -u`", name, strerror(error));
+    pthread_setname_np(thread, name);
+    return thread;
+}
