@@ -1,0 +1,154 @@
+/* What the library tells kernels, and what kernels tell the library. Not part of the API.
+ *
+ * Each .cu file that includes shmemg.h holds one pointer to the state, in constant memory. Every
+ * pointer below is as a kernel sees it. Kernels never write the state or its tables; what they do
+ * write lives apart, so the host may rewrite any table while they run. */
+#ifndef FERRY_DEVICE_STATE_H
+#define FERRY_DEVICE_STATE_H
+
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Changes with anything in this file or in ring.h. */
+#define FERRY_DEVICE_LAYOUT 1u
+
+enum ferry_segment_flag {
+    FERRY_SEGMENT_SYMMETRIC = 1,      /* can be the remote side; `id` and `mapped` are then set */
+    FERRY_SEGMENT_DIRECT_ATOMICS = 2, /* atomics on a mapped PE are the kernel's own instructions */
+    FERRY_SEGMENT_PROXY_READS = 4,    /* can be the source of FERRY_OP_PUT */
+    FERRY_SEGMENT_PROXY_WRITES = 8    /* can be the destination of FERRY_OP_GET */
+};
+
+struct ferry_device_segment {
+    char *base;
+    uint64_t extent; /* written last; 0 marks an unused entry */
+    /* By PE: where kernels see that PE's copy, or NULL. In device memory. A registered buffer maps
+     * only PEs that the heap maps too: fence counts on that. */
+    char *const *mapped;
+    uint32_t id; /* what commands call it */
+    uint32_t flags;
+};
+
+/* What a ring's producers share: zeroed device memory. Each is a position. */
+struct ferry_ring_counters {
+    uint64_t reserved;
+    uint64_t freed;  /* the last that anyone read of the ring's own `freed` */
+    uint64_t fenced; /* the end of the latest FERRY_OP_FENCE */
+    uint64_t mixed;  /* the end of the latest command for a PE that stores reach too */
+    uint64_t unused[12];
+};
+
+/* Member i is PE start + i * stride of the job. A size of 0 marks an unused entry. */
+struct ferry_device_team {
+    int32_t start;
+    int32_t stride;
+    int32_t size;
+    int32_t my_pe;
+};
+
+struct ferry_device_context {
+    char *rings; /* pinned: `ring_count` of them, each of ferry_ring_bytes(); NULL if unused */
+    struct ferry_ring_counters *counters; /* one for each ring */
+    struct ferry_device_team team;
+};
+
+/* The handle of entry i of `contexts` or `teams`. No host handle is odd and above 255. */
+#define FERRY_DEVICE_HANDLE(i) ((uintptr_t)(i)*2 + 257)
+
+/* Each cause lists what it leaves in `values`. */
+enum ferry_device_cause {
+    FERRY_DEVICE_NOT_STARTED,    /* nothing; only through ferry_module_fail */
+    FERRY_DEVICE_BAD_PE,         /* the PE (signed), the number of PEs */
+    FERRY_DEVICE_NOT_SYMMETRIC,  /* the address, the bytes; it may start inside a segment */
+    FERRY_DEVICE_MISALIGNED,     /* the address, the alignment that it needs */
+    FERRY_DEVICE_BAD_COMPARISON, /* the operator (signed) */
+    FERRY_DEVICE_BAD_SIGNAL_OP,  /* the operator (signed) */
+    FERRY_DEVICE_BAD_CONTEXT,    /* the handle */
+    FERRY_DEVICE_BAD_TEAM,       /* the handle */
+    FERRY_DEVICE_NULL_BUFFER,    /* the bytes */
+    FERRY_DEVICE_EXIT,           /* no error, but shmemg_global_exit: its status (signed) */
+    FERRY_DEVICE_STALLED_WAIT,   /* the address, its value, the value wanted, SHMEM_CMP_* */
+    FERRY_DEVICE_STALLED_BARRIER /* the team's index, the barrier's number from 1 */
+};
+
+struct ferry_device_report {
+    uint32_t ready; /* set to 1 with a release, after the rest */
+    uint32_t cause;
+    uint64_t values[4];
+    uint32_t block[3];
+    uint32_t thread[3];
+    char call[64];
+};
+
+/* Zeroed pinned memory that a proxy watches. Each report is written at most once. */
+struct ferry_device_mailbox {
+    /* Its thread then sleeps for ever: the host ends the job. */
+    struct ferry_device_report error;
+    /* A wait has lasted `patience_ns`. It goes on: the host warns, or ends the job. */
+    struct ferry_device_report stall;
+};
+
+/* Zeroed device memory. The thread that swaps a 1 in writes the report of the same name. */
+struct ferry_device_claims {
+    uint32_t error;
+    uint32_t stall;
+};
+
+/* In device memory. */
+struct ferry_device_state {
+    struct ferry_device_segment heap;
+    struct ferry_device_context default_context; /* its team is the whole job */
+    uint32_t ring_count;
+    uint32_t log2_slots;
+    /* Not 0: what a NIC wrote can be trusted only once a later FERRY_OP_FLUSH is complete. */
+    uint32_t needs_flush;
+
+    /* The tables are in device memory, and never move. Counts are of entries, unused included. */
+    uint32_t registered_count;
+    uint32_t context_count;
+    uint32_t team_count;
+    const struct ferry_device_segment *registered; /* may overlap; the first that fits is taken */
+    const struct ferry_device_context *contexts;   /* entry 0 stands for the default: not read */
+    const struct ferry_device_team *teams;         /* entry 0 is the whole job */
+
+    /* By team: barriers that kernels have begun, in zeroed device memory, and those that the
+     * proxy has finished, in pinned memory. */
+    uint64_t *barriers_begun;
+    const uint64_t *barriers_finished;
+
+    struct ferry_device_claims *claims;
+    struct ferry_device_mailbox *mailbox;
+    uint64_t patience_ns; /* 0: never report a stall */
+};
+
+/* One for each .cu file, in its static data. */
+struct ferry_module {
+    uint32_t layout; /* FERRY_DEVICE_LAYOUT; comes first in every layout */
+    /* Sets the file's pointer on the calling thread's current device: to the state, or to NULL at
+     * finalize. Returns 0, or the CUDA runtime's error. */
+    int (*upload)(const struct ferry_device_state *state);
+    /* The executor's table of driver functions, or NULL in a file that nvcc built. */
+    const void *driver;
+    struct ferry_module *next; /* the library's own */
+};
+
+/* The file's static constructor calls this, perhaps before main or long after init. */
+void ferry_module_register(struct ferry_module *module);
+/* Its destructor calls this, at dlclose or exit. It must not upload: CUDA may be gone. */
+void ferry_module_unregister(struct ferry_module *module);
+
+/* Ends the job for a kernel on the executor whose file has no state, and so no mailbox. The
+ * library knows why: it is before init, before the GPU heap started, or after finalize. */
+void ferry_module_fail(const struct ferry_device_report *report) __attribute__((noreturn));
+
+/* Defined by the executor, for `driver`. */
+const void *ferry_cpu_driver(void);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,23 @@
+/* The OpenSHMEM GPU draft 0.1: the GPU heap, and in CUDA sources the calls that kernels make. */
+#ifndef FERRY_SHMEMG_H
+#define FERRY_SHMEMG_H
+
+#include <stddef.h>
+
+#include <shmem.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Collective, like their shmem_ namesakes. */
+void *shmemg_malloc(size_t size);
+void *shmemg_calloc(size_t count, size_t size);
+void *shmemg_align(size_t alignment, size_t size);
+void shmemg_free(void *ptr);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
