@@ -21,8 +21,12 @@ _Noreturn void fatal(const char *call, const char *format, ...) PRINTF_LIKE(2) C
 // Flushes the program's output and ends the whole job with `status`.
 _Noreturn void end_job(int status);
 
-// How end_job tells the other PEs. Wire-up sets it.
-void set_job_abort(void (*abort_job)(int status));
+// Like fatal with no call, but with the given status.
+_Noreturn void fatal_with_status(int status, const char *format, ...) PRINTF_LIKE(2) COLD;
+
+// How the other PEs are told that the job ends. `cause` is the fatal message without its prefix,
+// or "" for end_job. Wire-up sets it.
+void set_job_abort(void (*abort_job)(int status, const char *cause));
 
 // calloc for the library's own tables: running out is fatal.
 void *must_allocate(size_t count, size_t size);

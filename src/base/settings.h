@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdio.h>
 
 #include "base/compiler.h"
 
@@ -23,3 +24,21 @@ extern HIDDEN struct settings settings;
 
 // Reads the environment. A bad value is fatal and names the variable.
 void settings_load(const char *call);
+
+// Warns of each FERRY_ variable that is no setting, with the nearest that is. Wire-up calls this
+// on PE 0. Names that begin with FERRY_TEST_ are left to the tests.
+void settings_warn_of_unknown_names(const char *call);
+
+struct setting_description {
+    const char *name;
+    char accepts[96];  // "0 or 1", "1 to 16", "a size", "auto|tcp"
+    char fallback[32]; // the default as text; "" for none
+    const char *value; // the environment's text, or NULL when unset; a secret reads "(hidden)"
+    const char *help;
+};
+
+// Describes row `index`, counting from 0. Returns false past the last row.
+bool settings_describe(size_t index, struct setting_description *description);
+
+// Prints every row with its value and help.
+void settings_print(FILE *stream);

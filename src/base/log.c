@@ -1,0 +1,173 @@
+#include "base/log.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/settings.h"
+
+// No more than a pipe takes in one piece, so that the lines of different PEs never mix.
+#define LINE_BYTES 4096
+
+struct line {
+    char text[LINE_BYTES];
+    size_t length;
+    size_t cause; // where the prefix ends
+};
+
+static atomic_int own_pe = -1;
+static void (*_Atomic tell_other_pes)(int status, const char *cause);
+
+void log_set_pe(int pe)
+{
+    own_pe = pe;
+}
+
+void set_job_abort(void (*abort_job)(int status, const char *cause))
+{
+    tell_other_pes = abort_job;
+}
+
+static void compose(struct line *line, const char *call, const char *format, va_list arguments)
+{
+    int pe = own_pe;
+    int length = pe < 0 ? snprintf(line->text, LINE_BYTES, "ferry: ")
+                        : snprintf(line->text, LINE_BYTES, "ferry: PE %d: ", pe);
+    line->cause = (size_t)length;
+    if (call)
+        length += snprintf(line->text + length, LINE_BYTES - (size_t)length, "%.200s: ", call);
+    vsnprintf(line->text + length, LINE_BYTES - (size_t)length, format, arguments);
+    line->length = strlen(line->text);
+}
+
+// Bypasses stdio, whose lock another thread may hold.
+static void emit(struct line *line)
+{
+    line->text[line->length] = '\n';
+    while (write(STDERR_FILENO, line->text, line->length + 1) < 0 && errno == EINTR)
+        continue;
+    line->text[line->length] = '\0';
+}
+
+static void print(const char *call, const char *format, va_list arguments)
+{
+    int saved_errno = errno;
+    struct line line;
+    compose(&line, call, format, arguments);
+    emit(&line);
+    errno = saved_errno;
+}
+
+void log_notice(const char *call, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    print(call, format, arguments);
+    va_end(arguments);
+}
+
+void log_debug(const char *format, ...)
+{
+    if (!settings.debug)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    print(NULL, format, arguments);
+    va_end(arguments);
+}
+
+// Returns in the first thread that ends the job. The others wait here for the process to go.
+static void claim_the_ending(int status)
+{
+    static atomic_flag claimed = ATOMIC_FLAG_INIT;
+    static _Thread_local bool claimed_here;
+    if (claimed_here)
+        _exit(status);
+    // A reader that has gone, as a dead launcher has, must not change the status.
+    sigset_t broken_pipe;
+    sigemptyset(&broken_pipe);
+    sigaddset(&broken_pipe, SIGPIPE);
+    pthread_sigmask(SIG_BLOCK, &broken_pipe, NULL);
+    while (atomic_flag_test_and_set(&claimed))
+        pause();
+    claimed_here = true;
+}
+
+static void *flush_streams(void *unused)
+{
+    fflush(stdout);
+    fflush(NULL);
+    return unused;
+}
+
+// A thread that is blocked in stdio holds its stream's lock for ever, so the flush has a deadline.
+static void flush_output(void)
+{
+    pthread_t flusher;
+    if (pthread_create(&flusher, NULL, flush_streams, NULL) != 0) {
+        if (ftrylockfile(stdout) == 0)
+            fflush(stdout);
+        return;
+    }
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec += 1;
+    pthread_timedjoin_np(flusher, NULL, &deadline);
+}
+
+static _Noreturn void leave(int status, const char *cause)
+{
+    flush_output();
+    void (*tell)(int, const char *) = tell_other_pes;
+    if (tell)
+        tell(status, cause);
+    _exit(status);
+}
+
+static _Noreturn void fail(int status, struct line *line)
+{
+    claim_the_ending(status);
+    emit(line);
+    leave(status, line->text + line->cause);
+}
+
+void fatal(const char *call, const char *format, ...)
+{
+    struct line line;
+    va_list arguments;
+    va_start(arguments, format);
+    compose(&line, call, format, arguments);
+    va_end(arguments);
+    fail(EXIT_FAILURE, &line);
+}
+
+void fatal_with_status(int status, const char *format, ...)
+{
+    struct line line;
+    va_list arguments;
+    va_start(arguments, format);
+    compose(&line, NULL, format, arguments);
+    va_end(arguments);
+    fail(status, &line);
+}
+
+void end_job(int status)
+{
+    claim_the_ending(status);
+    leave(status, "");
+}
+
+void *must_allocate(size_t count, size_t size)
+{
+    void *memory = calloc(max_size(count, 1), max_size(size, 1));
+    if (!memory)
+        fatal(NULL, "out of memory for a table of %zu items of %zu bytes", count, size);
+    return memory;
+}

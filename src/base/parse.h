@@ -1,0 +1,23 @@
+// Values as people type them. Spaces around a value and the case of its letters do not matter, and
+// neither does the program's locale. Each parser leaves its result alone when it returns false.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+bool parse_is_blank(const char *text);
+
+// 1, yes, y, true or on; 0, no, n, false or off.
+bool parse_flag(const char *text, bool *flag);
+
+// Decimal, or hexadecimal after 0x.
+bool parse_integer(const char *text, long min, long max, long *integer);
+
+// 4096, 2G, 1.5GB, 512 MiB, 1e9. Every unit is a power of 1024, and a fraction rounds up.
+bool parse_size(const char *text, size_t *bytes);
+
+// 30, 0.5s, 200ms, 5m, 2 min, 1h.
+bool parse_seconds(const char *text, double *seconds);
+
+// The index of `text` among `words`, which bars divide.
+bool parse_choice(const char *text, const char *words, int *index);
