@@ -1,0 +1,22 @@
+// What the choice of transport needs to know about each one, beyond its table.
+#pragma once
+
+#include "net/net.h"
+#include "net/select.h"
+
+struct net_driver {
+    const char *name;
+    const struct net_transport *transport; // NULL where the build leaves it out
+    // Whether this machine may have the hardware that the transport is for. It loads no library.
+    bool (*has_hardware)(void);
+    // These two need a started transport.
+    void (*describe)(struct net_hardware *hardware);
+    // Whether it runs on an RDMA fabric, and so beats plain TCP.
+    bool (*is_fast)(void);
+};
+
+extern HIDDEN const struct net_driver verbs_driver;
+extern HIDDEN const struct net_driver ofi_driver;
+
+// Fills in a reason, and returns false for the caller to pass on.
+bool net_refuse(struct net_reason *reason, const char *format, ...) PRINTF_LIKE(2);

@@ -1,0 +1,4 @@
+// Stands for the transport in a build that leaves it out.
+#include "net/driver.h"
+
+const struct net_driver ofi_driver = {.name = "ofi"};

@@ -1,0 +1,259 @@
+#include "net/select.h"
+
+#include <stdarg.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "base/settings.h"
+#include "boot/boot.h"
+#include "net/driver.h"
+
+extern const struct net_transport tcp_transport;
+
+// The words of FERRY_TRANSPORT after "auto" name the drivers, in order.
+#define ASKED_AUTO 0
+// The word "device" of FERRY_GPU_HEAP.
+#define GPU_HEAP_DEVICE_ONLY 1
+
+enum outcome {
+    STARTED,
+    NO_HARDWARE, // nothing worth a notice
+    FAILED
+};
+
+// What each PE tells the others about one transport.
+struct vote {
+    uint8_t asked;
+    uint8_t driver;
+    uint8_t outcome;
+    struct net_abilities abilities;
+    char fabric[sizeof(((struct net_hardware *)NULL)->fabric)];
+};
+
+struct net net;
+static net_wrapper *wrapper;
+
+static bool always(void)
+{
+    return true;
+}
+
+static void describe_tcp(struct net_hardware *hardware)
+{
+    *hardware = (struct net_hardware){.fabric = "IP", .devices = "sockets"};
+}
+
+static const struct net_driver tcp_driver = {"tcp", &tcp_transport, always, describe_tcp, always};
+
+static const struct net_driver *const drivers[NET_TRANSPORTS] = {&verbs_driver, &ofi_driver,
+                                                                 &tcp_driver};
+
+bool net_refuse(struct net_reason *reason, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(reason->text, sizeof(reason->text), format, arguments);
+    va_end(arguments);
+    return false;
+}
+
+void net_set_wrapper(net_wrapper *wrap)
+{
+    wrapper = wrap;
+}
+
+static enum outcome start_driver(const struct net_driver *driver, struct net_finding *finding)
+{
+    *finding = (struct net_finding){.name = driver->name};
+    if (!driver->transport) {
+        net_refuse(&finding->why_not,
+                   "this build of Ferry leaves it out; install its development package and "
+                   "build again");
+        return NO_HARDWARE;
+    }
+    if (!driver->transport->start(&finding->abilities, &finding->why_not))
+        return driver->has_hardware() ? FAILED : NO_HARDWARE;
+    finding->starts = true;
+    driver->describe(&finding->hardware);
+    return STARTED;
+}
+
+static bool beats_tcp(const struct net_driver *driver, struct net_finding *finding)
+{
+    return driver->is_fast() ||
+           net_refuse(&finding->why_not,
+                      "%s is no RDMA fabric; FERRY_TRANSPORT=%s uses it all the same",
+                      finding->hardware.fabric, driver->name);
+}
+
+// Starts the driver only if "auto" should take it.
+static enum outcome start_if_worthwhile(const struct net_driver *driver,
+                                        struct net_finding *finding)
+{
+    if (driver->transport && !driver->has_hardware()) {
+        *finding = (struct net_finding){.name = driver->name};
+        net_refuse(&finding->why_not, "this machine has no RDMA device for it");
+        return NO_HARDWARE;
+    }
+    enum outcome outcome = start_driver(driver, finding);
+    if (outcome != STARTED || beats_tcp(driver, finding))
+        return outcome;
+    driver->transport->stop();
+    return NO_HARDWARE;
+}
+
+// Within one node the transport carries only what reaches GPUs that cannot map each other, and
+// the GPU heap has other ways to do that unless the user rules them out.
+static bool job_needs_a_card(void)
+{
+    return job.n_nodes > 1 || !settings.direct || settings.gpu_heap == GPU_HEAP_DEVICE_ONLY;
+}
+
+static void keep_common_abilities(struct net_abilities *common, const struct net_abilities *other)
+{
+    common->atomics &= other->atomics;
+    common->device_memory &= other->device_memory;
+    common->copies_writes &= other->copies_writes;
+    for (int kind = 0; kind < NET_KINDS; kind++)
+        common->keeps_order[kind] &= other->keeps_order[kind];
+}
+
+static struct vote *gather_votes(const char *call, int driver, enum outcome outcome,
+                                 const struct net_finding *finding)
+{
+    struct vote mine = {(uint8_t)settings.transport, (uint8_t)driver, outcome, finding->abilities,
+                        ""};
+    memcpy(mine.fabric, finding->hardware.fabric, sizeof(mine.fabric));
+    struct vote *votes = must_allocate((size_t)job.n_pes, sizeof(*votes));
+    boot_allgather(&mine, sizeof(mine), votes);
+    for (int pe = 1; pe < job.n_pes; pe++)
+        if (votes[pe].asked != votes[0].asked || votes[pe].driver != votes[0].driver)
+            fatal(call,
+                  "PEs 0 and %d differ in FERRY_TRANSPORT or FERRY_GPU_HEAP; give every PE the "
+                  "same settings",
+                  pe);
+    return votes;
+}
+
+static int first_with(const struct vote *votes, enum outcome outcome)
+{
+    for (int pe = 0; pe < job.n_pes; pe++)
+        if (votes[pe].outcome == outcome)
+            return pe;
+    return -1;
+}
+
+// Returns the PE that should say why the job cannot use the transport, or -1 if it can.
+static int find_objector(const struct vote *votes, struct net_finding *finding)
+{
+    int objector = first_with(votes, FAILED);
+    if (objector < 0)
+        objector = first_with(votes, NO_HARDWARE);
+    for (int pe = 1; objector < 0 && pe < job.n_pes; pe++) {
+        if (strcmp(votes[pe].fabric, votes[0].fabric) == 0)
+            continue;
+        net_refuse(&finding->why_not,
+                   "this PE is on %s and PE 0 is on %s; name devices of one fabric in "
+                   "FERRY_RDMA_DEVICES",
+                   votes[pe].fabric, votes[0].fabric);
+        objector = pe;
+    }
+    return objector;
+}
+
+static void object(const char *call, const struct vote *votes, const struct net_finding *finding)
+{
+    if (settings.transport != ASKED_AUTO || finding->name == tcp_driver.name)
+        fatal(call, "the %s transport cannot start: %s", finding->name, finding->why_not.text);
+    // A card that goes unused costs the user a great deal of speed.
+    if (first_with(votes, STARTED) >= 0 || first_with(votes, FAILED) >= 0)
+        log_notice(call, "not using %s: %s", finding->name, finding->why_not.text);
+    else
+        log_debug("not using %s: %s", finding->name, finding->why_not.text);
+}
+
+static void adopt(const struct net_driver *driver, const struct vote *votes,
+                  const struct net_finding *finding)
+{
+    net.abilities = finding->abilities;
+    for (int pe = 0; pe < job.n_pes; pe++)
+        keep_common_abilities(&net.abilities, &votes[pe].abilities);
+    net.transport = wrapper ? wrapper(driver->transport, &net.abilities) : driver->transport;
+    log_debug("transport %s on %s: %s", driver->name, finding->hardware.fabric,
+              finding->hardware.devices);
+}
+
+// Collective. Returns whether the job now runs on this driver.
+static bool elect(const char *call, int index)
+{
+    const struct net_driver *driver = drivers[index];
+    struct net_finding finding;
+    enum outcome outcome = settings.transport == ASKED_AUTO ? start_if_worthwhile(driver, &finding)
+                                                            : start_driver(driver, &finding);
+    struct vote *votes = gather_votes(call, index, outcome, &finding);
+    int objector = find_objector(votes, &finding);
+    if (objector < 0)
+        adopt(driver, votes, &finding);
+    else if (objector == job.pe)
+        object(call, votes, &finding);
+    free(votes);
+    if (objector >= 0 && outcome == STARTED)
+        driver->transport->stop();
+    return objector < 0;
+}
+
+void net_start(const char *call)
+{
+    atomic_store(&net.closing, false);
+    int first = 0;
+    int last = NET_TRANSPORTS - 1;
+    if (settings.transport != ASKED_AUTO) {
+        first = last = settings.transport - 1;
+    } else if (!job_needs_a_card()) {
+        first = last;
+        if (job.pe == 0)
+            log_debug("all PEs share a node, so no RDMA device is opened; FERRY_TRANSPORT or "
+                      "FERRY_GPU_HEAP=device asks for one");
+    }
+    for (int index = first; index <= last; index++)
+        if (elect(call, index))
+            return;
+    // The objector is ending the job, and never arrives here: let it be heard.
+    boot_barrier();
+    end_job(EXIT_FAILURE);
+}
+
+void net_stop(void)
+{
+    if (net.transport)
+        net.transport->stop();
+    net.transport = NULL;
+}
+
+static bool would_choose(int index, const char *winner, struct net_finding *finding)
+{
+    if (settings.transport != ASKED_AUTO)
+        return settings.transport - 1 == index ||
+               net_refuse(&finding->why_not, "FERRY_TRANSPORT names %s",
+                          drivers[settings.transport - 1]->name);
+    if (!beats_tcp(drivers[index], finding))
+        return false;
+    return !winner || net_refuse(&finding->why_not, "%s is preferred", winner);
+}
+
+void net_probe(struct net_finding findings[NET_TRANSPORTS])
+{
+    const char *winner = NULL;
+    for (int index = 0; index < NET_TRANSPORTS; index++) {
+        struct net_finding *finding = &findings[index];
+        if (start_driver(drivers[index], finding) != STARTED)
+            continue;
+        finding->chosen = would_choose(index, winner, finding);
+        if (finding->chosen)
+            winner = finding->name;
+        drivers[index]->transport->stop();
+    }
+}

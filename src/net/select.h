@@ -1,0 +1,37 @@
+// The choice of transport: what net_start weighs, for tools and tests.
+#pragma once
+
+#include <stdbool.h>
+
+#include "net/net.h"
+
+#define NET_TRANSPORTS 3
+
+// What a started transport runs on.
+struct net_hardware {
+    char fabric[48];   // such as "RoCE" or a libfabric provider; PEs that differ cannot talk
+    char devices[464]; // the devices in use, with their ports and addresses
+};
+
+struct net_finding {
+    const char *name;
+    bool starts; // it works on this machine, when asked for by name
+    bool chosen; // a job across machines like this one would use it, with today's settings
+    struct net_hardware hardware; // where it starts
+    struct net_abilities abilities;
+    struct net_reason why_not; // where it is not chosen
+};
+
+// Starts and stops each transport in turn, best first. Local: it needs the settings but no job.
+// No transport may be running.
+void net_probe(struct net_finding findings[NET_TRANSPORTS]);
+
+// Tells the transports which GPU this PE uses, as "0000:3b:00.0". Before net_start it decides which
+// NIC is taken. Afterwards it gives a notice if another would have been nearer.
+void net_set_gpu(const char *pci_address);
+
+// For test builds, to set before net_start. It is given the chosen transport, already started, and
+// returns the one to use, whose `start` is never called. It may change the abilities.
+typedef const struct net_transport *net_wrapper(const struct net_transport *chosen,
+                                                struct net_abilities *abilities);
+void net_set_wrapper(net_wrapper *wrap);
