@@ -1,0 +1,37 @@
+/* Ferry's host-side extensions to OpenSHMEM. */
+#ifndef FERRY_SHMEMX_H
+#define FERRY_SHMEMX_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include <shmem.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* A registered buffer. Handles are never used twice, and none equals SHMEMX_BUFFER_INVALID. */
+typedef uint64_t shmemx_buffer_t;
+#define SHMEMX_BUFFER_INVALID ((shmemx_buffer_t)0)
+
+/* These return 0, or else say why on standard error, change nothing and return -1. A buffer is
+ * device or pinned memory. Registering a range again gives the same handle, which then has to be
+ * unregistered once more. */
+
+/* Lets puts and gets use the buffer as their local side with no copy in between, where the network
+ * can reach it. Local. The GPU heap must have started. */
+int shmemx_buffer_register(void *address, size_t size, shmemx_buffer_t *buffer);
+
+/* Makes the buffer symmetric. Collective: the size, and the address modulo 16, are the same on
+ * every PE. */
+int shmemx_buffer_register_symmetric(void *address, size_t size, shmemx_buffer_t *buffer);
+
+/* Undoes one registration. Collective if that was. No running kernel may be using the buffer. */
+int shmemx_buffer_unregister(shmemx_buffer_t buffer);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,34 @@
+// Host calls whose symmetric address or local buffer may be GPU memory. They take the arguments of
+// their twins in proxy/access.h, and are right for host memory too. They may call CUDA, so no task
+// or proxy uses them.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "proxy/access.h"
+
+// Whether some addresses are beyond the CPU: true while the GPU heap runs on a real driver. A call
+// with a buffer of the user's diverts here on this. One with none diverts on `segment->device`.
+extern HIDDEN bool gpu_memory_exists;
+
+// Whether the CPU must not touch this address.
+bool gpu_is_device_memory(const void *address);
+
+void gpu_put(const char *call, struct context *context, int pe, struct symmetric to,
+             const void *source, size_t length, unsigned flags);
+void gpu_get(const char *call, struct context *context, int pe, struct symmetric from, void *dest,
+             size_t length, unsigned flags);
+// `old` may be GPU memory too.
+void gpu_atomic(const char *call, struct context *context, int pe, struct symmetric at,
+                struct atomic_op op, void *old, unsigned flags);
+void gpu_put_signal(const char *call, struct context *context, int pe, struct symmetric to,
+                    const void *source, size_t length, struct symmetric signal, struct atomic_op op,
+                    unsigned flags);
+
+// Reads this PE's aligned word of 1, 2, 4 or 8 bytes, zero-extended, with acquire order. It does
+// not run the engine, so a wait's `is_over` may call it.
+uint64_t gpu_load_word(const char *call, struct symmetric at, size_t width);
+
+// Copies between local buffers of any kind, which do not overlap. Finished on return.
+void gpu_copy_local(const char *call, void *dest, const void *source, size_t length);

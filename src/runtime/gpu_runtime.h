@@ -1,0 +1,16 @@
+// The life of the GPU heap and of what kernels need.
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/compiler.h"
+#include "runtime/heap.h"
+
+// Collective, and does nothing once it has succeeded. Starts on the device that is now current.
+// If some PE cannot start, it ends the job when `required`, and otherwise says why and returns
+// false on every PE. The last runtime_stop undoes it.
+bool gpu_runtime_start(const char *call, bool required);
+
+bool gpu_runtime_is_started(void);
+
+extern HIDDEN struct heap gpu_heap;
