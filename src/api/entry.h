@@ -1,0 +1,29 @@
+// How entry points are defined. The library's other symbols are hidden.
+#pragma once
+
+#include <pshmem.h>
+
+#include "base/log.h"
+
+// For an extension, which has no profiling twin.
+#define EXPORT __attribute__((visibility("default")))
+
+// Begins the definition of a routine of the standard, and exports it under its profiling name too:
+//
+//     ENTRY(int, shmem_my_pe, void) { ... }
+//
+// In the body, __func__ is the name for messages. An entry point never calls another, as a
+// profiler would count that as the program's call.
+#define ENTRY(result, name, ...)                                                                   \
+    EXPORT result p##name(__VA_ARGS__) __attribute__((alias(#name)));                              \
+    EXPORT result(name)(__VA_ARGS__)
+
+// The bytes in `count` elements of `size`. Overflow ends the job.
+static inline size_t require_bytes(const char *call, size_t count, size_t size)
+{
+    size_t bytes;
+    if (unlikely(__builtin_mul_overflow(count, size, &bytes)))
+        fatal(call, "%zu elements of %zu bytes overflow size_t; is the count negative?", count,
+              size);
+    return bytes;
+}
