@@ -1,0 +1,34 @@
+#include "coll/coll.h"
+
+#include "coll/team.h"
+
+size_t coll_control_bytes(void)
+{
+    return slot_offset(ALL_SLOTS) - CONTROL_RESERVED_BYTES;
+}
+
+void coll_start(void)
+{
+    slot_try_claim(SLOT_WORLD);
+    slot_try_claim(SLOT_SHARED);
+    team_open(SLOT_WORLD, NULL, 0, 1, job.n_pes);
+    team_open(SLOT_SHARED, job.local_pes, 0, 1, job.n_local);
+}
+
+void coll_stop(void)
+{
+    access_quiet(team_in_slot(SLOT_WORLD)->attendance.call, &collective_context);
+    for (int slot = 0; slot < ALL_SLOTS; slot++)
+        if (team_in_slot(slot))
+            team_close(team_in_slot(slot));
+}
+
+void coll_sync_all(const char *call)
+{
+    team_sync(call, team_in_slot(SLOT_WORLD));
+}
+
+void coll_barrier_all(const char *call)
+{
+    team_barrier(call, team_in_slot(SLOT_WORLD));
+}

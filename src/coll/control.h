@@ -1,0 +1,45 @@
+// Words of the control segment, and how one PE changes another's.
+#pragma once
+
+#include <stdatomic.h>
+#include <stdint.h>
+
+#include "proxy/access.h"
+
+static inline struct symmetric control_at(size_t offset)
+{
+    return (struct symmetric){&segments[SEGMENT_CONTROL], offset};
+}
+
+// This PE's copy, which is there even when no PE is mapped.
+static inline void *control_own(size_t offset)
+{
+    return segments[SEGMENT_CONTROL].base + offset;
+}
+
+static inline uint64_t control_read(size_t offset)
+{
+    // Pairs with the write in control_try_direct, or with the engine's on behalf of a peer.
+    return atomic_load_explicit((_Atomic uint64_t *)control_own(offset), memory_order_acquire);
+}
+
+static inline struct atomic_op control_set(uint64_t value)
+{
+    return (struct atomic_op){FERRY_ATOMIC_SWAP, sizeof(uint64_t), value, 0};
+}
+
+static inline struct atomic_op control_increment(void)
+{
+    return (struct atomic_op){FERRY_ATOMIC_ADD, sizeof(uint64_t), 1, 0};
+}
+
+// Changes the word and wakes its owner, or returns false if that PE is not mapped.
+ALWAYS_INLINE bool control_try_direct(int pe, size_t offset, struct atomic_op op)
+{
+    void *word = symmetric_mapped(control_at(offset), pe);
+    if (!word)
+        return false;
+    atomic_apply(word, op, NULL);
+    doorbell_ring(pe, WAKE_FOR_LIBRARY);
+    return true;
+}

@@ -1,0 +1,208 @@
+#include "coll/group.h"
+
+#include "proxy/wait.h"
+
+#define LINE 64
+#define FEWEST_CELLS 16
+#define MOST_CELLS 256
+
+// A short letter shares a cache line with the stamp that announces it. Nothing but stamps is ever
+// stored in a stamp's place, and each round has a new one, so cells need no clearing.
+struct cell {
+    alignas(LINE) char letter[LINE - sizeof(uint64_t)];
+    uint64_t stamp;
+};
+
+struct group_words {
+    struct barrier_words barrier;
+    alignas(CACHE_LINE) uint64_t deliveries;
+};
+
+void group_open(struct group *group, size_t offset, size_t size, struct members node,
+                struct members leaders)
+{
+    group->on_one_node = leaders.size == 1;
+    group->deliveries = offset + offsetof(struct group_words, deliveries);
+    barrier_plan(&group->barrier, offset + offsetof(struct group_words, barrier), node, leaders);
+
+    struct mailbox *mailbox = &group->mailbox;
+    mailbox->cells_per_half = min_size(max_size(size / 8 / LINE, FEWEST_CELLS), MOST_CELLS);
+    mailbox->cells = offset + sizeof(struct group_words);
+    mailbox->parcels = mailbox->cells + 2 * mailbox->cells_per_half * sizeof(struct cell);
+    mailbox->bytes_per_half = (offset + size - mailbox->parcels) / 2 / LINE * LINE;
+}
+
+static bool barrier_is_over(void *group)
+{
+    return barrier_advance(&((struct group *)group)->barrier);
+}
+
+static void describe_barrier(void *argument, char *text, size_t size)
+{
+    struct group *group = argument;
+    attendance_describe(group->attendance, barrier_awaited(&group->barrier), text, size);
+}
+
+void group_sync(struct group *group)
+{
+    if (!barrier_advance(&group->barrier))
+        wait_until_over(&(struct wait){group->attendance->call, WAKE_FOR_LIBRARY, barrier_is_over,
+                                       describe_barrier, group});
+    group->mailbox.left_by_all = group->mailbox.rounds;
+}
+
+struct awaited_word {
+    const struct group *group;
+    int pe;
+    size_t offset;
+    uint64_t value;
+};
+
+static bool word_has_come(void *argument)
+{
+    const struct awaited_word *word = argument;
+    return control_read(word->offset) >= word->value;
+}
+
+static void describe_word(void *argument, char *text, size_t size)
+{
+    const struct awaited_word *word = argument;
+    attendance_describe(word->group->attendance, word->pe, text, size);
+}
+
+static void await_word(struct awaited_word word)
+{
+    if (!word_has_come(&word))
+        wait_until_over(&(struct wait){word.group->attendance->call, WAKE_FOR_LIBRARY,
+                                       word_has_come, describe_word, &word});
+}
+
+// Changes a member's word after the puts to it. One that went to the engine can be overtaken by a
+// store, even on the node.
+ALWAYS_INLINE void signal_after_puts(struct group *group, int to, size_t word, struct atomic_op op)
+{
+    int pe = group->members.pes[to];
+    if (group->put_in_engine || !control_try_direct(pe, word, op))
+        engine_atomic(&collective_context, pe, control_at(word), op, NULL,
+                      group->put_in_engine ? ACCESS_ORDERED : 0);
+    group->put_in_engine = false;
+}
+
+static size_t parcel_bytes(size_t length)
+{
+    return length <= offsetof(struct cell, stamp) ? 0 : round_up(length, LINE);
+}
+
+bool round_fits(const struct group *group, size_t boxes, size_t length)
+{
+    const struct mailbox *mailbox = &group->mailbox;
+    return boxes <= mailbox->cells_per_half && length <= mailbox->bytes_per_half &&
+           boxes * parcel_bytes(length) <= mailbox->bytes_per_half;
+}
+
+static void change_half(struct group *group)
+{
+    struct mailbox *mailbox = &group->mailbox;
+    if (mailbox->left_by_all < mailbox->half_began)
+        group_sync(group);
+    mailbox->half ^= 1;
+    mailbox->half_began = mailbox->rounds;
+    mailbox->cells_used = 0;
+    mailbox->bytes_used = 0;
+}
+
+struct round round_open(struct group *group, size_t boxes, size_t length)
+{
+    struct mailbox *mailbox = &group->mailbox;
+    size_t parcel = parcel_bytes(length);
+    if (mailbox->cells_used + boxes > mailbox->cells_per_half ||
+        mailbox->bytes_used + boxes * parcel > mailbox->bytes_per_half)
+        change_half(group);
+
+    size_t cell = mailbox->half * mailbox->cells_per_half + mailbox->cells_used;
+    size_t cells = mailbox->cells + cell * sizeof(struct cell);
+    struct round round = {group, ++mailbox->rounds, cells, cells, sizeof(struct cell)};
+    if (parcel) {
+        round.letters =
+            mailbox->parcels + mailbox->half * mailbox->bytes_per_half + mailbox->bytes_used;
+        round.letter_stride = parcel;
+    }
+    mailbox->cells_used += boxes;
+    mailbox->bytes_used += boxes * parcel;
+    return round;
+}
+
+static size_t stamp_of(const struct round *round, int box)
+{
+    return round->cells + box * sizeof(struct cell) + offsetof(struct cell, stamp);
+}
+
+static size_t letter_of(const struct round *round, int box)
+{
+    return round->letters + box * round->letter_stride;
+}
+
+void round_send(const struct round *round, int to, int box, const void *data, size_t length)
+{
+    group_put(round->group, to, control_at(letter_of(round, box)), data, length);
+    signal_after_puts(round->group, to, stamp_of(round, box), control_set(round->stamp));
+}
+
+const void *round_receive(const struct round *round, int from, int box)
+{
+    const struct group *group = round->group;
+    await_word(
+        (struct awaited_word){group, group->members.pes[from], stamp_of(round, box), round->stamp});
+    return control_own(letter_of(round, box));
+}
+
+// Where this CPU sees a member's copy, or NULL.
+static void *reach(const struct group *group, int member, struct symmetric at)
+{
+    if (member == group->members.rank)
+        return at.segment->base + at.offset;
+    return symmetric_mapped(at, group->members.pes[member]);
+}
+
+void group_put(struct group *group, int to, struct symmetric at, const void *data, size_t length)
+{
+    if (!length)
+        return;
+    void *mapped = reach(group, to, at);
+    if (!mapped) {
+        engine_put(&collective_context, group->members.pes[to], at, data, length, ACCESS_MORE);
+        group->put_in_engine = true;
+    } else if (mapped != data) {
+        memcpy(mapped, data, length);
+    }
+}
+
+const void *group_get(struct group *group, int from, struct symmetric at, void *space,
+                      size_t length)
+{
+    const void *mapped = reach(group, from, at);
+    if (mapped)
+        return mapped;
+    engine_get(&collective_context, group->members.pes[from], at, space, length,
+               ACCESS_NONBLOCKING);
+    group->get_in_engine = true;
+    return space;
+}
+
+void group_finish_gets(struct group *group)
+{
+    if (group->get_in_engine)
+        access_quiet(group->attendance->call, &collective_context);
+    group->get_in_engine = false;
+}
+
+void group_deliver(struct group *group, int to)
+{
+    signal_after_puts(group, to, group->deliveries, control_increment());
+}
+
+void group_await_deliveries(struct group *group, int count)
+{
+    group->deliveries_awaited += count;
+    await_word((struct awaited_word){group, -1, group->deliveries, group->deliveries_awaited});
+}

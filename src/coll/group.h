@@ -1,0 +1,123 @@
+// A group is the PEs that one algorithm runs over: a whole team, its part on a node, or the leaders
+// of its nodes. It has a barrier and a mailbox in the control segment.
+//
+// An algorithm proceeds in rounds. Every member opens every round, with the same arguments, and so
+// all agree on where its letters lie with no message about it. A member reads all that a round
+// sends it before it opens the next. The mailbox has two halves, and goes back to one only when
+// everybody is known to have left it, so a fast PE may run ahead and never overwrites a letter.
+#pragma once
+
+#include "coll/attendance.h"
+#include "coll/barrier.h"
+#include "coll/control.h"
+
+struct mailbox {
+    size_t cells;   // the offset of both halves' cells
+    size_t parcels; // the same for what does not fit into a cell
+    size_t cells_per_half;
+    size_t bytes_per_half;
+
+    int half;
+    size_t cells_used;
+    size_t bytes_used;
+
+    uint64_t rounds;      // opened so far
+    uint64_t half_began;  // the rounds opened before this half's first
+    uint64_t left_by_all; // the rounds that every member is known to have finished
+};
+
+struct group {
+    struct members members;
+    // Member i stands for the team's ranks team_ranks[first[i]] up to team_ranks[first[i + 1]].
+    // NULL is the identity, for both.
+    const int *first;
+    const int *team_ranks;
+    const struct attendance *attendance;
+
+    bool on_one_node;
+    struct barrier barrier;
+    struct mailbox mailbox;
+    size_t deliveries;           // the offset of the word that counts them
+    uint64_t deliveries_awaited; // so far
+    bool put_in_engine;          // the next signal has to follow it there
+    bool get_in_engine;
+};
+
+// Takes `size` zeroed bytes of the control segment. The caller has set the fields up to
+// `attendance`. `node` and `leaders` divide the members as barrier_plan takes them.
+void group_open(struct group *group, size_t offset, size_t size, struct members node,
+                struct members leaders);
+
+static inline int group_first(const struct group *group, int member)
+{
+    return group->first ? group->first[member] : member;
+}
+
+static inline int group_team_rank(const struct group *group, int index)
+{
+    return group->team_ranks ? group->team_ranks[index] : index;
+}
+
+// The member `distance` places after this one, around the ring. |distance| <= size.
+static inline int group_neighbour(const struct group *group, int distance)
+{
+    int member = group->members.rank + distance;
+    if (member < 0)
+        return member + group->members.size;
+    return member < group->members.size ? member : member - group->members.size;
+}
+
+void group_sync(struct group *group);
+
+// Brackets an algorithm that no member leaves before all have entered it, to spare the mailbox a
+// barrier of its own.
+static inline uint64_t group_meeting_begin(const struct group *group)
+{
+    return group->mailbox.rounds;
+}
+
+static inline void group_meeting_end(struct group *group, uint64_t begun)
+{
+    if (group->mailbox.left_by_all < begun)
+        group->mailbox.left_by_all = begun;
+}
+
+// --- Letters: small data that travels through the mailbox, whether or not the receiver is there.
+
+// Each member has the same numbered boxes in a round.
+struct round {
+    struct group *group;
+    uint64_t stamp;
+    size_t cells;
+    size_t letters;
+    size_t letter_stride;
+};
+
+// The longest letter of a round with one box. It is a multiple of every element's size.
+static inline size_t group_longest_letter(const struct group *group)
+{
+    return group->mailbox.bytes_per_half;
+}
+
+bool round_fits(const struct group *group, size_t boxes, size_t length);
+// For letters of up to `length` bytes, which fit.
+struct round round_open(struct group *group, size_t boxes, size_t length);
+// The data may be reused on return. The letter arrives after the group_puts just before it.
+void round_send(const struct round *round, int to, int box, const void *data, size_t length);
+// The letter is aligned for any type, and stays until the next round or group_sync.
+const void *round_receive(const struct round *round, int from, int box);
+
+// --- Bulk data, straight between the members' buffers. The other side has entered the collective.
+
+// The data may be reused on return. A letter or a delivery to the same member has to follow.
+void group_put(struct group *group, int to, struct symmetric at, const void *data, size_t length);
+// Returns where the data can be read after group_finish_gets: in place if that member is mapped,
+// and otherwise in `space`. The length is not zero.
+const void *group_get(struct group *group, int from, struct symmetric at, void *space,
+                      size_t length);
+void group_finish_gets(struct group *group);
+
+// Tells a member that the puts to it are in place. Deliveries are only counted, so those of two
+// collectives need a meeting between them.
+void group_deliver(struct group *group, int to);
+void group_await_deliveries(struct group *group, int count);

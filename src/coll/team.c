@@ -1,0 +1,159 @@
+#include "coll/team.h"
+
+#include <stdlib.h>
+
+#include "base/log.h"
+#include "proxy/engine.h"
+
+// The groups follow this in the slot.
+struct team_words {
+    alignas(CACHE_LINE) uint64_t entered;
+    struct barrier_words device_barrier;
+};
+
+struct team *_Atomic teams[ALL_SLOTS];
+
+int team_rank_of(const struct team *team, int pe)
+{
+    bool descending = team->pes[0] > team->pes[team->size - 1];
+    int low = 0;
+    int high = team->size;
+    while (low < high) {
+        int middle = (low + high) / 2;
+        if (team->pes[middle] == pe)
+            return middle;
+        if ((team->pes[middle] < pe) != descending)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return -1;
+}
+
+// Numbers the team's nodes in the order of their first members, and returns how many there are.
+static int find_nodes(struct team *team)
+{
+    int *seen_as = must_allocate(job.n_nodes, sizeof(int)); // the number plus one
+    int n_nodes = 0;
+    for (int rank = 0; rank < team->size; rank++) {
+        int *seen = &seen_as[job.node_of[team->pes[rank]]];
+        if (!*seen) {
+            team->leader_pes[n_nodes] = team->pes[rank];
+            *seen = ++n_nodes;
+        }
+        team->node_of[rank] = *seen - 1;
+    }
+    free(seen_as);
+    return n_nodes;
+}
+
+static void sort_by_node(struct team *team, int n_nodes)
+{
+    // Each entry becomes its node's end, and is then counted down to its beginning.
+    for (int rank = 0; rank < team->size; rank++)
+        team->node_first[team->node_of[rank]]++;
+    for (int node = 1; node <= n_nodes; node++)
+        team->node_first[node] += team->node_first[node - 1];
+    for (int rank = team->size - 1; rank >= 0; rank--) {
+        int index = --team->node_first[team->node_of[rank]];
+        team->ranks_by_node[index] = rank;
+        team->pes_by_node[index] = team->pes[rank];
+    }
+}
+
+static void form_groups(struct team *team)
+{
+    int n_nodes = find_nodes(team);
+    sort_by_node(team, n_nodes);
+    int own_node = team->node_of[team->rank];
+    int first = team->node_first[own_node];
+    int local_rank = 0;
+    while (team->ranks_by_node[first + local_rank] != team->rank)
+        local_rank++;
+
+    team->layered = n_nodes > 1 && n_nodes < team->size;
+    team->all = (struct group){.members = {team->size, team->rank, team->pes},
+                               .attendance = &team->attendance};
+    team->node = (struct group){
+        .members = {team->node_first[own_node + 1] - first, local_rank, team->pes_by_node + first},
+        .team_ranks = team->ranks_by_node + first,
+        .attendance = &team->attendance};
+    team->leaders =
+        (struct group){.members = {n_nodes, local_rank == 0 ? own_node : -1, team->leader_pes},
+                       .first = team->node_first,
+                       .team_ranks = team->ranks_by_node,
+                       .attendance = &team->attendance};
+}
+
+static void occupy_slot(struct team *team)
+{
+    struct members node = team->node.members;
+    struct members leaders = team->leaders.members;
+    struct members alone = {1, 0, &team->pes[team->rank]};
+    size_t offset = slot_offset(team->slot);
+    team->attendance = (struct attendance){.members = team->all.members,
+                                           .offset = offset + offsetof(struct team_words, entered)};
+    barrier_plan(&team->device_barrier, offset + offsetof(struct team_words, device_barrier), node,
+                 leaders);
+
+    offset += sizeof(struct team_words);
+    size_t room = slot_size(team->slot) - sizeof(struct team_words);
+    size_t share = team->layered ? room / 3 / CACHE_LINE * CACHE_LINE : room;
+    group_open(&team->all, offset, share, node, leaders);
+    if (team->layered)
+        group_open(&team->node, offset + share, share, node, alone);
+    if (team->layered && node.rank == 0)
+        group_open(&team->leaders, offset + 2 * share, share, alone, leaders);
+}
+
+static void allocate_lists(struct team *team)
+{
+    int **lists[] = {&team->pes,           &team->node_of,     &team->node_first,
+                     &team->ranks_by_node, &team->pes_by_node, &team->leader_pes};
+    size_t length = (size_t)team->size + 1;
+    int *block = must_allocate(COUNT_OF(lists) * length, sizeof(int));
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        *lists[i] = block + i * length;
+}
+
+struct team *team_open(int slot, const int *from, int start, int stride, int size)
+{
+    static _Atomic uint32_t opened;
+
+    struct team *team = must_allocate(1, sizeof(*team));
+    team->slot = slot;
+    team->size = size;
+    if (slot > SLOT_SHARED)
+        team->serial = atomic_fetch_add_explicit(&opened, 1, memory_order_relaxed) + 1;
+    allocate_lists(team);
+    for (int rank = 0; rank < size; rank++)
+        team->pes[rank] = from ? from[start + rank * stride] : start + rank * stride;
+    team->rank = team_rank_of(team, job.pe);
+    form_groups(team);
+    occupy_slot(team);
+    // Pairs with the load in team_in_slot.
+    atomic_store_explicit(&teams[slot], team, memory_order_release);
+    return team;
+}
+
+void team_close(struct team *team)
+{
+    atomic_store_explicit(&teams[team->slot], NULL, memory_order_relaxed);
+    slot_release(team->slot, true);
+    free(team->workspace);
+    free(team->pes);
+    free(team);
+}
+
+void team_sync(const char *call, struct team *team)
+{
+    team_enter(team, call);
+    group_sync(&team->all);
+}
+
+void team_barrier(const char *call, struct team *team)
+{
+    engine_drain_rings(call);
+    access_quiet(call, &host_context);
+    team_sync(call, team);
+}

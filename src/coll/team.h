@@ -1,0 +1,63 @@
+// Teams: who is in one, how it lies across nodes, and the state of its collectives.
+#pragma once
+
+#include "coll/group.h"
+#include "coll/slot.h"
+
+struct team {
+    int size;
+    int rank;
+    int *pes; // by rank: the number in the world. Ascending or descending.
+    int slot;
+    uint32_t serial; // tells it from the teams that had its slot before; 0 for the predefined ones
+    int num_contexts;
+
+    struct attendance attendance;
+    struct group all;
+    // Whether it spans nodes and shares one: only then are the next two groups open.
+    bool layered;
+    struct group node;    // the members on this node
+    struct group leaders; // the first member on each node; only they use it
+    struct barrier device_barrier;
+
+    int *node_of;    // by rank: the rank of its leader among the leaders
+    int *node_first; // by node, and one more: where its members begin in the next two lists
+    int *ranks_by_node;
+    int *pes_by_node;
+    int *leader_pes;
+
+    struct workspace *workspace; // made by the first collective that needs it
+};
+
+// By slot; NULL where this PE has no team.
+extern HIDDEN struct team *_Atomic teams[ALL_SLOTS];
+
+static inline struct team *team_in_slot(int slot)
+{
+    // Pairs with the store in team_open.
+    return atomic_load_explicit(&teams[slot], memory_order_acquire);
+}
+
+static inline int team_world_pe(const struct team *team, int rank)
+{
+    return team->pes[rank];
+}
+
+// The rank of a PE of the world, or -1.
+int team_rank_of(const struct team *team, int pe);
+
+// Local. The members have claimed `slot`. They are the ranks start, start + stride, ... of `from`,
+// or with NULL those PEs of the world, and this PE is one of them.
+struct team *team_open(int slot, const int *from, int start, int stride, int size);
+// Local, because every message to a PE is awaited by the collective that it belongs to.
+void team_close(struct team *team);
+
+// Every collective begins with this.
+static inline void team_enter(struct team *team, const char *call)
+{
+    attendance_enter(&team->attendance, call);
+}
+
+void team_sync(const char *call, struct team *team);
+// First completes the default context's operations, and what kernels have published.
+void team_barrier(const char *call, struct team *team);
