@@ -20,6 +20,10 @@ if(FERRY_SANITIZE)
   set(FERRY_SANITIZE_FLAGS
       -fsanitize=${FERRY_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
 endif()
+if(FERRY_SANITIZE MATCHES thread AND CMAKE_C_COMPILER_ID STREQUAL GNU)
+  # ThreadSanitizer ignores fences. Ours order memory for other processes, which it cannot see.
+  list(APPEND FERRY_WARNINGS -Wno-tsan)
+endif()
 add_compile_options(${FERRY_WARNINGS} ${FERRY_SANITIZE_FLAGS})
 add_link_options(${FERRY_SANITIZE_FLAGS})
 

@@ -1,5 +1,5 @@
 include(FerryTest)
 
-foreach(suite unit boot net proxy host coll executor device gpu cluster)
+foreach(suite unit boot net proxy host coll executor device gpu rdma cluster)
   add_subdirectory(${suite})
 endforeach()

@@ -110,6 +110,7 @@ struct net_endpoint {
     int epoll; // readable when a sleeper should wake
     net_server *serve;
     struct net_control *control;
+    _Atomic int links; // how many have been opened; any thread may read it
     uint64_t activity; // grows whenever something arrives or completes
 };
 
@@ -144,9 +145,11 @@ struct net_transport {
 
     // Returns a new link that begins as a copy of `common`, and fills what the peer must be told.
     struct net_link *(*open_link)(const struct net_link *common, void *greeting);
-    // Joins the link to the peer's, which is ready to receive by the time this side posts. The
-    // socket is authenticated and non-blocking, and is now the transport's to keep or close.
-    void (*connect_link)(struct net_link *link, const void *peer_greeting, int socket);
+    // Joins the link to the peer's, and makes it ready to receive.
+    void (*connect_link)(struct net_link *link, const void *peer_greeting);
+    // Both sides have connected, and the link is up on return. The socket that they met on is
+    // authenticated and non-blocking, and is now the transport's to keep or close.
+    void (*adopt_socket)(struct net_link *link, int socket);
     void (*close_link)(struct net_link *link);
 
     // These return the bytes accepted as one operation, or whether it was accepted. Nothing
@@ -180,7 +183,8 @@ extern HIDDEN struct net net;
 void net_start(const char *call);
 void net_stop(void);
 
-// Collective: opens `count` endpoints. Endpoint (peer % count) holds the links to a peer.
+// Collective: opens `count` endpoints. Endpoint (peer % count) holds the links to a peer, but any
+// may link to this PE itself.
 void net_open_endpoints(struct net_endpoint **endpoints, int count, net_server *serve);
 void net_close_endpoints(struct net_endpoint **endpoints, int count);
 

@@ -17,7 +17,10 @@ enum access_flags {
     // Take effect after this context's earlier operations to the same PE.
     ACCESS_ORDERED = 2,
     // More follows at once for the same PE, so keep this back to travel with it.
-    ACCESS_MORE = 4
+    ACCESS_MORE = 4,
+    // The local buffer lies in a segment that the transport has registered, and may be GPU memory.
+    // Only for engine_put and engine_get, to a segment that is not relayed.
+    ACCESS_REGISTERED = 8
 };
 
 void engine_put(struct context *context, int pe, struct symmetric to, const void *source,

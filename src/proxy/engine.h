@@ -19,8 +19,8 @@ enum task_state {
     TASK_ADVANCED
 };
 
-// A state machine that the first proxy steps, with no shard's lock held. A step never waits and
-// never calls CUDA.
+// A state machine that the first proxy, or a waiting host thread, steps with no shard's lock held.
+// Steps never overlap. One never waits and never calls CUDA.
 struct engine_task {
     enum task_state (*step)(struct engine_task *task);
     struct engine_task *next;
@@ -50,3 +50,6 @@ void engine_detach_rings(const char *call, struct ring_set *rings);
 
 // Waits until every command that a kernel has published so far is complete.
 void engine_drain_rings(const char *call);
+
+// How many operations this PE has given to the transport.
+uint64_t engine_operations_posted(void);
