@@ -1,0 +1,40 @@
+// Hands out offsets in a heap. It is deterministic, so PEs that make the same calls get the same
+// offsets, and its records lie outside the heap, which may be GPU memory.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+// Blocks start on, and are multiples of, this: no two share a cache line.
+#define ALLOCATOR_GRAIN ((size_t)64)
+#define ALLOCATOR_CLASSES 64
+#define ALLOCATOR_FULL SIZE_MAX
+
+struct allocator {
+    size_t size;
+    size_t used;
+    struct block *last;                    // of all blocks, in address order
+    struct block *free[ALLOCATOR_CLASSES]; // by the logarithm of their size
+    void *taken;                           // a tsearch tree, by offset
+};
+
+// A zeroed allocator is an empty one.
+void allocator_clear(struct allocator *allocator);
+
+// Grows to `size`. Unless `seamless`, no block will span the old end.
+void allocator_grow(struct allocator *allocator, size_t size, bool seamless);
+
+// The size that the allocator has to grow to for a block to fit at its end, or SIZE_MAX.
+size_t allocator_size_to_fit(const struct allocator *allocator, size_t length, size_t alignment,
+                             bool seamless);
+
+// Returns the block's offset, or ALLOCATOR_FULL. The alignment is a power of two.
+size_t allocator_take(struct allocator *allocator, size_t length, size_t alignment);
+
+// The length of the block that starts at `offset`, or 0 if none does.
+size_t allocator_length(const struct allocator *allocator, size_t offset);
+
+// These two need the offset of a block. Resizing works in place or not at all.
+void allocator_give_back(struct allocator *allocator, size_t offset);
+bool allocator_resize(struct allocator *allocator, size_t offset, size_t length);

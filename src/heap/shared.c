@@ -1,0 +1,65 @@
+#include "heap/shared.h"
+
+#include <errno.h>
+#include <stdint.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/log.h"
+
+bool shared_resize(int descriptor, size_t size)
+{
+    // Passing this limit raises a signal rather than an error.
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && size > limit.rlim_cur) {
+        errno = EFBIG;
+        return false;
+    }
+    return ftruncate(descriptor, (off_t)size) == 0;
+}
+
+int shared_create(const char *name, size_t size)
+{
+    int descriptor = memfd_create(name, MFD_CLOEXEC);
+    if (descriptor < 0 || fchmod(descriptor, S_IRUSR | S_IWUSR) != 0 ||
+        !shared_resize(descriptor, size))
+        fatal(NULL, "cannot create %zu bytes of shared memory: %s; see `ulimit -n` and `ulimit -f`",
+              size, strerror(errno));
+    return descriptor;
+}
+
+static _Noreturn void cannot_map(size_t reserve)
+{
+    fatal(NULL,
+          "cannot map %zu bytes of address space: %s; raise `ulimit -v`, or set a smaller "
+          "SHMEM_SYMMETRIC_SIZE",
+          reserve, strerror(errno));
+}
+
+void *shared_map(int descriptor, size_t reserve)
+{
+    reserve = round_up(reserve, (size_t)getpagesize());
+    char *space = mmap(NULL, reserve + SHARED_ALIGNMENT, PROT_NONE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (space == MAP_FAILED)
+        cannot_map(reserve);
+    size_t lead = round_up((uintptr_t)space, SHARED_ALIGNMENT) - (uintptr_t)space;
+    char *base = mmap(space + lead, reserve, PROT_READ | PROT_WRITE,
+                      MAP_SHARED | MAP_FIXED | MAP_NORESERVE, descriptor, 0);
+    if (base == MAP_FAILED)
+        cannot_map(reserve);
+    if (lead)
+        munmap(space, lead);
+    munmap(base + reserve, SHARED_ALIGNMENT - lead);
+    // A core dump would touch, and so allocate, every page.
+    madvise(base, reserve, MADV_DONTDUMP);
+    return base;
+}
+
+void shared_unmap(void *base, size_t reserve)
+{
+    munmap(base, reserve);
+}

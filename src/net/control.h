@@ -1,0 +1,96 @@
+// The control socket of an endpoint, and the handshakes by which links come up.
+//
+//   dialler                                   acceptor
+//   hello: proof, PE, lane, greeting    ->
+//                                       <-    answer: proof, PE, verdict, greeting
+//   one byte: ready                     ->
+//
+// The two proofs are the halves of the job's secret. When two PEs dial each other at once, the
+// lower one's call stands.
+#pragma once
+
+#include "boot/boot.h"
+#include "net/address.h"
+#include "net/net.h"
+
+#define PROOF_BYTES (JOB_SECRET_BYTES / 2)
+
+enum role {
+    ROLE_DIALLER,
+    ROLE_ACCEPTOR
+};
+
+struct introduction {
+    uint8_t proof[PROOF_BYTES];
+    uint32_t pe;
+    uint16_t lane;
+    uint16_t refused; // in an answer: the acceptor's own call stands
+    _Alignas(8) uint8_t greeting[NET_GREETING_BYTES];
+};
+
+// A link and how far it has come.
+struct connection {
+    struct net_link *link;
+    struct connection *next;
+    struct handshake *dial; // this side's call, while it is under way
+    bool joined;            // connect_link has run
+    _Alignas(8) uint8_t greeting[NET_GREETING_BYTES];
+};
+
+// A socket that is not yet a link's.
+struct handshake {
+    struct net_watch watch;
+    struct net_control *control;
+    struct handshake *next;
+    struct connection *connection; // NULL until a caller has proved itself
+    uint64_t deadline;             // 0 for none
+    void (*expire)(struct handshake *handshake);
+    struct introduction heard;
+    size_t heard_bytes;
+
+    // A dialler's search for the peer.
+    int attempt;
+    uint64_t give_up_at;
+    bool worth_repeating; // something in this round of addresses may yet answer
+};
+
+struct net_control {
+    struct net_endpoint *endpoint;
+    struct net_watch listener;
+    struct net_watch timer;
+    uint16_t port;
+    uint16_t *peer_ports;                       // by PE
+    struct connection **by_lane[NET_MAX_LANES]; // each by PE, made on first use
+    struct connection *connections;
+    struct handshake *handshakes; // newest first
+    struct handshake *ended;      // to be freed once no epoll event can name them
+    unsigned polls;
+};
+
+struct connection **control_slot(struct net_control *control, int peer, int lane);
+struct connection *control_open_connection(struct net_control *control, int peer, int lane);
+void control_accept(struct net_watch *listener, uint32_t events);
+void control_dial(struct net_control *control, struct connection *connection);
+
+struct handshake *handshake_begin(struct net_control *control);
+void handshake_close_socket(struct handshake *handshake);
+void handshake_end(struct handshake *handshake);
+// Gives the socket to the link, which is then up.
+void handshake_finish(struct handshake *handshake);
+void handshake_set_deadline(struct handshake *handshake, uint64_t deadline);
+void handshake_timer_fired(struct net_watch *timer, uint32_t events);
+void handshake_free_ended(struct net_control *control);
+
+// Sends this side's introduction. With no connection, it is a refusal.
+bool handshake_speak(struct handshake *handshake, enum role role,
+                     const struct connection *connection);
+
+enum hearing {
+    HEARD_PART,
+    HEARD_ALL,
+    HEARD_HANG_UP,
+    HEARD_STRANGER
+};
+
+// Reads more of the introduction of the other side, which has `role`.
+enum hearing handshake_listen(struct handshake *handshake, enum role role);

@@ -1,0 +1,163 @@
+// The dialler's side of a handshake: it tries the peer's addresses in turn until one is the peer.
+#include <errno.h>
+#include <netdb.h>
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/epoll.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/settings.h"
+#include "net/control.h"
+
+// Long enough for a lost SYN to be sent again.
+#define ADDRESS_PATIENCE (1500 * MILLISECOND)
+#define PAUSE_BETWEEN_ROUNDS (50 * MILLISECOND)
+
+static int choices_for(const struct handshake *handshake, struct sockaddr_storage *choices)
+{
+    int peer = handshake->connection->link->peer;
+    return address_choices(peer, handshake->control->peer_ports[peer], choices);
+}
+
+static void give_up(struct handshake *handshake, const char *cause)
+{
+    struct sockaddr_storage choices[ADDRESS_MAX_CHOICES];
+    int count = choices_for(handshake, choices);
+    char tried[ADDRESS_MAX_CHOICES * 64] = "no address";
+    size_t used = 0;
+    for (int i = 0; i < count; i++) {
+        char host[60] = "?";
+        getnameinfo((struct sockaddr *)&choices[i], sizeof(choices[i]), host, sizeof(host), NULL, 0,
+                    NI_NUMERICHOST);
+        used += (size_t)snprintf(tried + used, sizeof(tried) - used, "%s%s", i ? ", " : "", host);
+    }
+    int peer = handshake->connection->link->peer;
+    if (!net.closing)
+        fatal(NULL,
+              "cannot reach PE %d at %s, port %d: %s; check that it is alive and that no firewall "
+              "is in the way, or name the interface with FERRY_TCP_INTERFACE",
+              peer, tried, handshake->control->peer_ports[peer], cause);
+    handshake_end(handshake);
+}
+
+static void try_address(struct handshake *handshake);
+
+// The next attempt starts from the timer, so an epoll event for this socket cannot be taken for
+// one of the next.
+static void attempt_failed(struct handshake *handshake, const char *cause, bool may_pass)
+{
+    struct sockaddr_storage choices[ADDRESS_MAX_CHOICES];
+    uint64_t resume_at = clock_now();
+    handshake_close_socket(handshake);
+    handshake->worth_repeating |= may_pass;
+    if (++handshake->attempt >= choices_for(handshake, choices)) {
+        if (!handshake->worth_repeating || resume_at >= handshake->give_up_at) {
+            give_up(handshake, cause);
+            return;
+        }
+        handshake->attempt = 0;
+        handshake->worth_repeating = false;
+        resume_at += PAUSE_BETWEEN_ROUNDS;
+    }
+    handshake->expire = try_address;
+    handshake_set_deadline(handshake, resume_at);
+}
+
+static void renew_patience(struct handshake *handshake)
+{
+    handshake->give_up_at = clock_now() + (uint64_t)(settings.connect_timeout * (double)SECOND);
+}
+
+static void join(struct handshake *handshake)
+{
+    struct connection *connection = handshake->connection;
+    net.transport->connect_link(connection->link, handshake->heard.greeting);
+    connection->joined = true;
+    // If this cannot be sent, the transport finds the socket closed.
+    send(handshake->watch.descriptor, "", 1, MSG_NOSIGNAL);
+    handshake_finish(handshake);
+}
+
+static void hear_answer(struct net_watch *watch, uint32_t events)
+{
+    (void)events;
+    struct handshake *handshake = CONTAINER_OF(watch, struct handshake, watch);
+    enum hearing hearing = handshake_listen(handshake, ROLE_ACCEPTOR);
+    if (hearing == HEARD_PART)
+        return;
+    if (hearing == HEARD_HANG_UP)
+        attempt_failed(handshake, "it hung up", true);
+    else if (hearing == HEARD_STRANGER ||
+             handshake->heard.pe != (uint32_t)handshake->connection->link->peer)
+        attempt_failed(handshake, "another program answered", false);
+    else if (handshake->heard.refused)
+        handshake_end(handshake); // the peer's own call brings the link up
+    else
+        join(handshake);
+}
+
+static void connect_ended(struct net_watch *watch, uint32_t events)
+{
+    (void)events;
+    struct handshake *handshake = CONTAINER_OF(watch, struct handshake, watch);
+    int error = 0;
+    socklen_t size = sizeof(error);
+    getsockopt(watch->descriptor, SOL_SOCKET, SO_ERROR, &error, &size);
+    if (!error && !handshake_speak(handshake, ROLE_DIALLER, handshake->connection))
+        error = EPIPE;
+    if (error) {
+        attempt_failed(handshake, strerror(error), error != ECONNREFUSED);
+        return;
+    }
+    // The peer may be stopped or busy for any time, so its answer has no deadline.
+    handshake_set_deadline(handshake, 0);
+    watch->ready = hear_answer;
+    net_watch(handshake->control->endpoint, watch, EPOLLIN);
+}
+
+static void connect_expired(struct handshake *handshake)
+{
+    struct pollfd socket = {handshake->watch.descriptor, POLLOUT, 0};
+    if (poll(&socket, 1, 0) == 1) {
+        // It was this PE that was late, not the peer, which may have dropped the silent call.
+        renew_patience(handshake);
+    }
+    attempt_failed(handshake, "no answer", true);
+}
+
+static void try_address(struct handshake *handshake)
+{
+    struct sockaddr_storage choices[ADDRESS_MAX_CHOICES];
+    if (choices_for(handshake, choices) == 0) {
+        give_up(handshake, "none of its addresses can be dialled from here");
+        return;
+    }
+    const struct sockaddr_storage *address = &choices[handshake->attempt];
+    int descriptor = socket(address->ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (descriptor < 0 && errno != EAFNOSUPPORT)
+        fatal(NULL, "cannot open a socket: %s; raise `ulimit -n`", strerror(errno));
+    if (descriptor < 0) {
+        attempt_failed(handshake, strerror(errno), false);
+        return;
+    }
+    handshake->watch = (struct net_watch){descriptor, connect_ended};
+    if (connect(descriptor, (const struct sockaddr *)address, sizeof(*address)) != 0 &&
+        errno != EINPROGRESS) {
+        attempt_failed(handshake, strerror(errno), false);
+        return;
+    }
+    net_watch(handshake->control->endpoint, &handshake->watch, EPOLLOUT);
+    handshake->expire = connect_expired;
+    handshake_set_deadline(handshake, clock_now() + ADDRESS_PATIENCE);
+}
+
+void control_dial(struct net_control *control, struct connection *connection)
+{
+    struct handshake *handshake = handshake_begin(control);
+    handshake->connection = connection;
+    connection->dial = handshake;
+    renew_patience(handshake);
+    try_address(handshake);
+}

@@ -1,0 +1,173 @@
+// What every transport's endpoints share: the epoll set, the control socket and the table of links.
+#include <errno.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "net/control.h"
+
+// A transport that polls by itself still has the epoll set looked at this often.
+#define POLLS_PER_LOOK 4
+#define EVENTS_PER_LOOK 64
+
+static int require_descriptor(int descriptor)
+{
+    if (descriptor < 0)
+        fatal(NULL, "cannot open a descriptor: %s; raise `ulimit -n`", strerror(errno));
+    return descriptor;
+}
+
+void net_watch(struct net_endpoint *endpoint, struct net_watch *watch, uint32_t events)
+{
+    struct epoll_event event = {.events = events, .data.ptr = watch};
+    if (epoll_ctl(endpoint->epoll, EPOLL_CTL_MOD, watch->descriptor, &event) != 0 &&
+        epoll_ctl(endpoint->epoll, EPOLL_CTL_ADD, watch->descriptor, &event) != 0)
+        fatal(NULL, "cannot watch a descriptor: %s; raise fs.epoll.max_user_watches",
+              strerror(errno));
+}
+
+void net_unwatch(struct net_endpoint *endpoint, struct net_watch *watch)
+{
+    epoll_ctl(endpoint->epoll, EPOLL_CTL_DEL, watch->descriptor, NULL);
+}
+
+static void open_control(struct net_endpoint *endpoint)
+{
+    struct net_control *control = must_allocate(1, sizeof(*control));
+    endpoint->control = control;
+    control->endpoint = endpoint;
+    control->listener = (struct net_watch){address_listen(&control->port), control_accept};
+    // The kernel keeps a caller until it has spoken, so a crowd of slow PEs is no crowd of strangers.
+    int seconds = 1;
+    setsockopt(control->listener.descriptor, IPPROTO_TCP, TCP_DEFER_ACCEPT, &seconds,
+               sizeof(seconds));
+    int timer = require_descriptor(timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC));
+    control->timer = (struct net_watch){timer, handshake_timer_fired};
+    net_watch(endpoint, &control->listener, EPOLLIN);
+    net_watch(endpoint, &control->timer, EPOLLIN);
+}
+
+// Every endpoint dials the same one of a peer's: the one that holds the links to this PE.
+static void exchange_ports(struct net_endpoint **endpoints, int count)
+{
+    size_t n_pes = (size_t)job.n_pes;
+    uint16_t *all = must_allocate((n_pes + 1) * (size_t)count, sizeof(*all));
+    uint16_t *mine = all + n_pes * (size_t)count;
+    for (int i = 0; i < count; i++)
+        mine[i] = endpoints[i]->control->port;
+    boot_allgather(mine, (size_t)count * sizeof(*mine), all);
+
+    for (int i = 0; i < count; i++) {
+        uint16_t *ports = must_allocate(n_pes, sizeof(*ports));
+        for (size_t pe = 0; pe < n_pes; pe++)
+            ports[pe] = all[pe * (size_t)count + (size_t)(job.pe % count)];
+        endpoints[i]->control->peer_ports = ports;
+    }
+    free(all);
+}
+
+void net_open_endpoints(struct net_endpoint **endpoints, int count, net_server *serve)
+{
+    net.closing = false;
+    address_start();
+    for (int i = 0; i < count; i++) {
+        struct net_endpoint common = {
+            .index = i, .epoll = require_descriptor(epoll_create1(EPOLL_CLOEXEC)), .serve = serve};
+        endpoints[i] = net.transport->open_endpoint(&common);
+        open_control(endpoints[i]);
+    }
+    exchange_ports(endpoints, count);
+}
+
+static void close_control(struct net_control *control)
+{
+    while (control->handshakes)
+        handshake_end(control->handshakes);
+    handshake_free_ended(control);
+    while (control->connections) {
+        struct connection *connection = control->connections;
+        control->connections = connection->next;
+        net.transport->close_link(connection->link);
+        free(connection);
+    }
+    for (int lane = 0; lane < NET_MAX_LANES; lane++)
+        free(control->by_lane[lane]);
+    close(control->listener.descriptor);
+    close(control->timer.descriptor);
+    free(control->peer_ports);
+    free(control);
+}
+
+void net_close_endpoints(struct net_endpoint **endpoints, int count)
+{
+    for (int i = 0; i < count; i++) {
+        int epoll = endpoints[i]->epoll;
+        close_control(endpoints[i]->control);
+        net.transport->close_endpoint(endpoints[i]);
+        close(epoll);
+    }
+    address_stop();
+}
+
+struct connection **control_slot(struct net_control *control, int peer, int lane)
+{
+    if (!control->by_lane[lane])
+        control->by_lane[lane] = must_allocate((size_t)job.n_pes, sizeof(struct connection *));
+    return &control->by_lane[lane][peer];
+}
+
+struct connection *control_open_connection(struct net_control *control, int peer, int lane)
+{
+    struct connection *connection = must_allocate(1, sizeof(*connection));
+    struct net_link common = {.endpoint = control->endpoint, .peer = peer, .lane = lane};
+    connection->link = net.transport->open_link(&common, connection->greeting);
+    connection->next = control->connections;
+    control->connections = connection;
+    control->endpoint->links++;
+    return connection;
+}
+
+struct net_link *net_link_to(struct net_endpoint *endpoint, int peer, int lane)
+{
+    struct connection **slot = control_slot(endpoint->control, peer, lane);
+    if (!*slot) {
+        *slot = control_open_connection(endpoint->control, peer, lane);
+        control_dial(endpoint->control, *slot);
+    }
+    return (*slot)->link;
+}
+
+static void look_at_descriptors(struct net_endpoint *endpoint)
+{
+    struct epoll_event events[EVENTS_PER_LOOK];
+    int count = epoll_wait(endpoint->epoll, events, EVENTS_PER_LOOK, 0);
+    for (int i = 0; i < count; i++) {
+        struct net_watch *watch = events[i].data.ptr;
+        if (watch->ready) // an earlier event may have ended its handshake
+            watch->ready(watch, events[i].events);
+    }
+    handshake_free_ended(endpoint->control);
+}
+
+void net_poll(struct net_endpoint *endpoint, bool woken)
+{
+    if (woken) {
+        look_at_descriptors(endpoint);
+        net.transport->poll(endpoint);
+    } else if (!net.transport->poll(endpoint) || ++endpoint->control->polls % POLLS_PER_LOOK == 0) {
+        look_at_descriptors(endpoint);
+    }
+}
+
+void net_link_lost(const struct net_link *link, const char *cause)
+{
+    if (!net.closing)
+        fatal(NULL, "lost the connection to PE %d: %s; look for an earlier message from that PE",
+              link->peer, cause);
+}

@@ -1,0 +1,163 @@
+// What diallers and acceptors share: introductions, deadlines, and the life of a handshake.
+#include <errno.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "net/control.h"
+
+struct handshake *handshake_begin(struct net_control *control)
+{
+    struct handshake *handshake = must_allocate(1, sizeof(*handshake));
+    handshake->watch.descriptor = -1;
+    handshake->control = control;
+    handshake->next = control->handshakes;
+    control->handshakes = handshake;
+    return handshake;
+}
+
+static int take_socket(struct handshake *handshake)
+{
+    int socket = handshake->watch.descriptor;
+    if (socket >= 0)
+        net_unwatch(handshake->control->endpoint, &handshake->watch);
+    handshake->watch = (struct net_watch){-1, NULL};
+    handshake->heard_bytes = 0;
+    return socket;
+}
+
+void handshake_close_socket(struct handshake *handshake)
+{
+    int socket = take_socket(handshake);
+    if (socket >= 0)
+        close(socket);
+}
+
+void handshake_end(struct handshake *handshake)
+{
+    struct net_control *control = handshake->control;
+    handshake_close_socket(handshake);
+    if (handshake->connection && handshake->connection->dial == handshake)
+        handshake->connection->dial = NULL;
+
+    struct handshake **place = &control->handshakes;
+    while (*place != handshake)
+        place = &(*place)->next;
+    *place = handshake->next;
+    handshake->next = control->ended;
+    control->ended = handshake;
+}
+
+void handshake_free_ended(struct net_control *control)
+{
+    while (control->ended) {
+        struct handshake *handshake = control->ended;
+        control->ended = handshake->next;
+        free(handshake);
+    }
+}
+
+void handshake_finish(struct handshake *handshake)
+{
+    struct net_link *link = handshake->connection->link;
+    int socket = take_socket(handshake);
+    handshake_end(handshake);
+    net.transport->adopt_socket(link, socket);
+    link->up = true;
+    link->endpoint->activity++;
+}
+
+static struct handshake *most_urgent(const struct net_control *control)
+{
+    struct handshake *urgent = NULL;
+    for (struct handshake *each = control->handshakes; each; each = each->next)
+        if (each->deadline && (!urgent || each->deadline < urgent->deadline))
+            urgent = each;
+    return urgent;
+}
+
+static void set_timer(const struct net_control *control)
+{
+    const struct handshake *urgent = most_urgent(control);
+    struct itimerspec when = {.it_value = clock_duration(urgent ? urgent->deadline : 0)};
+    timerfd_settime(control->timer.descriptor, TFD_TIMER_ABSTIME, &when, NULL);
+}
+
+void handshake_set_deadline(struct handshake *handshake, uint64_t deadline)
+{
+    handshake->deadline = deadline;
+    if (deadline)
+        set_timer(handshake->control);
+}
+
+void handshake_timer_fired(struct net_watch *timer, uint32_t events)
+{
+    (void)events;
+    struct net_control *control = CONTAINER_OF(timer, struct net_control, timer);
+    uint64_t now = clock_now();
+    struct handshake *urgent;
+    while ((urgent = most_urgent(control)) && urgent->deadline <= now) {
+        urgent->deadline = 0;
+        urgent->expire(urgent);
+    }
+    set_timer(control); // which also clears the expiry
+}
+
+static const uint8_t *proof_of(enum role role)
+{
+    return job.secret + (role == ROLE_DIALLER ? 0 : PROOF_BYTES);
+}
+
+bool handshake_speak(struct handshake *handshake, enum role role,
+                     const struct connection *connection)
+{
+    struct introduction mine = {.pe = (uint32_t)job.pe, .refused = !connection};
+    memcpy(mine.proof, proof_of(role), PROOF_BYTES);
+    if (connection) {
+        mine.lane = (uint16_t)connection->link->lane;
+        memcpy(mine.greeting, connection->greeting, sizeof(mine.greeting));
+    }
+    int socket = handshake->watch.descriptor;
+    int on = 1;
+    setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
+    // A new socket always has room for this much.
+    return send(socket, &mine, sizeof(mine), MSG_NOSIGNAL) == (ssize_t)sizeof(mine);
+}
+
+// Takes the same time wherever the proof is wrong.
+static bool proves(const uint8_t *proof, enum role role)
+{
+    uint8_t difference = 0;
+    for (size_t i = 0; i < PROOF_BYTES; i++)
+        difference |= proof[i] ^ proof_of(role)[i];
+    return difference == 0;
+}
+
+static enum hearing hear_up_to(struct handshake *handshake, size_t end)
+{
+    if (handshake->heard_bytes >= end)
+        return HEARD_ALL;
+    char *next = (char *)&handshake->heard + handshake->heard_bytes;
+    ssize_t got = recv(handshake->watch.descriptor, next, end - handshake->heard_bytes, 0);
+    if (got < 0 && (errno == EAGAIN || errno == EINTR))
+        return HEARD_PART;
+    if (got <= 0)
+        return HEARD_HANG_UP;
+    handshake->heard_bytes += (size_t)got;
+    return handshake->heard_bytes == end ? HEARD_ALL : HEARD_PART;
+}
+
+enum hearing handshake_listen(struct handshake *handshake, enum role role)
+{
+    enum hearing hearing = hear_up_to(handshake, PROOF_BYTES);
+    if (hearing != HEARD_ALL)
+        return hearing;
+    if (!proves(handshake->heard.proof, role))
+        return HEARD_STRANGER;
+    return hear_up_to(handshake, sizeof(handshake->heard));
+}

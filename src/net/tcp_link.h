@@ -1,0 +1,118 @@
+// The TCP transport's wire format and state.
+//
+// Each direction of a link is a stream of records, applied in order. Requests are counted, and an
+// acknowledgement says how many have been applied. A sender never asks for more reply bytes than
+// REPLY_WINDOW, so the receiver always has room to answer and never has to stop reading.
+#pragma once
+
+#include "net/net.h"
+
+#define TCP_BATCH_BYTES ((size_t)32 << 10) // gathered records are sent once they reach this
+#define TCP_CHUNK_BYTES ((size_t)256 << 10) // the longest write or read
+#define TCP_REPLY_WINDOW (2 * (TCP_CHUNK_BYTES + sizeof(struct record)))
+#define TCP_MAX_AWAITED 1024
+#define TCP_INPUT_BYTES ((size_t)64 << 10)
+// A batch that is all but full, a chunk that the socket did not take, and every reply.
+#define TCP_OUTPUT_BYTES (2 * TCP_BATCH_BYTES + TCP_CHUNK_BYTES + TCP_REPLY_WINDOW)
+
+enum record_type {
+    RECORD_WRITE = 1, // `length` bytes follow, for offset `value` of the region
+    RECORD_READ,      // asks for `length` bytes from offset `value` of the region
+    RECORD_CALL,      // `length` bytes follow; asks for a reply of `value` bytes
+    RECORD_REPLY,     // `length` bytes follow, for the oldest request that awaits some
+    RECORD_ACKNOWLEDGE // `value` requests have been applied
+};
+
+// What follows a record is padded to a multiple of 8 bytes.
+struct record {
+    uint16_t type;
+    uint16_t region;
+    uint32_t length;
+    uint64_t value;
+};
+
+static inline size_t padded(size_t length)
+{
+    return (length + 7) & ~(size_t)7;
+}
+
+struct awaited_reply {
+    void *dest;
+    size_t length;
+};
+
+// A long payload that is being received straight into its place.
+struct inflow {
+    struct record record;
+    char *next;
+    size_t left;
+    size_t padding_left;
+};
+
+struct tcp_link {
+    struct net_link link;
+    struct net_watch watch;
+    uint32_t watched; // the events asked of epoll
+
+    size_t output_start;
+    size_t output_end;
+    bool blocked; // the socket is full
+    uint64_t applied;
+    uint64_t acknowledged;
+
+    size_t input_end;
+    struct inflow inflow;
+    bool stalled; // the server has put off the call at the head of the input
+    bool closed;
+
+    uint64_t awaited_first;
+    uint64_t awaited_end;
+    size_t awaited_bytes;
+
+    struct tcp_link *next_owing;
+    bool owing; // is on the endpoint's list of links to acknowledge
+    struct tcp_link *next_stalled;
+
+    // Only the pages that come into use cost memory.
+    _Alignas(8) char input[TCP_INPUT_BYTES];
+    struct awaited_reply awaited[TCP_MAX_AWAITED];
+    _Alignas(8) char output[TCP_OUTPUT_BYTES];
+};
+
+struct tcp_endpoint {
+    struct net_endpoint endpoint;
+    struct tcp_link *likeliest; // the link last used, which a poll reads without asking epoll
+    struct tcp_link *owing;
+    struct tcp_link *stalled;
+};
+
+static inline struct tcp_link *tcp_link_of(struct net_link *link)
+{
+    return CONTAINER_OF(link, struct tcp_link, link);
+}
+
+static inline struct tcp_endpoint *tcp_endpoint_of(struct net_endpoint *endpoint)
+{
+    return CONTAINER_OF(endpoint, struct tcp_endpoint, endpoint);
+}
+
+struct net_region *tcp_register(const struct net_memory *memory, struct net_reason *why);
+void tcp_deregister(struct net_region *region);
+// Returns the range's address, or NULL unless it lies inside a registered region.
+char *tcp_resolve(uint16_t region, uint64_t offset, size_t length);
+
+size_t tcp_write(struct net_link *link, const struct net_transfer *transfer);
+size_t tcp_read(struct net_link *link, const struct net_transfer *transfer);
+bool tcp_call(struct net_link *link, const struct net_call *call);
+void tcp_flush(struct net_link *link);
+// Returns room for a reply's bytes, or NULL if the peer has overrun its window. Nothing is queued
+// until tcp_queue_reply.
+void *tcp_reply_room(struct tcp_link *tcp, size_t length);
+void tcp_queue_reply(struct tcp_link *tcp, size_t length);
+
+// Reads and applies what has arrived, beginning with a call that was put off.
+void tcp_receive(struct tcp_link *tcp);
+
+// Asks epoll for the events that the link's state calls for.
+void tcp_update_watch(struct tcp_link *tcp);
+void tcp_fail(struct tcp_link *tcp, const char *cause);
