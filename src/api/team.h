@@ -1,0 +1,29 @@
+// Team handles. A created team's handle holds its slot and its serial number, so one that has
+// outlived its team is recognised. It is even, which no handle of a device team is.
+#pragma once
+
+#include "api/entry.h"
+#include "coll/team.h"
+#include "runtime/runtime.h"
+
+#define TEAM_HANDLE_SERIAL_SHIFT 16
+
+static inline shmem_team_t team_handle(const struct team *team)
+{
+    if (!team)
+        return SHMEM_TEAM_INVALID;
+    if (!team->serial)
+        return team->slot == SLOT_WORLD ? SHMEM_TEAM_WORLD : SHMEM_TEAM_SHARED;
+    uintptr_t bits = (uintptr_t)team->serial << TEAM_HANDLE_SERIAL_SHIFT | team->slot << 1;
+    return (shmem_team_t)bits; // NOLINT(performance-no-int-to-ptr): it is never dereferenced
+}
+
+// NULL for SHMEM_TEAM_INVALID. Any other handle without a team ends the job, as does a call while
+// the library is not running.
+struct team *team_from_handle(const char *call, shmem_team_t handle);
+
+// The same, but SHMEM_TEAM_INVALID ends the job too.
+struct team *team_require(const char *call, shmem_team_t handle);
+
+// Has shmem_team_destroy call `step` first.
+void team_on_destroy(void (*step)(const char *call, const struct team *team));
