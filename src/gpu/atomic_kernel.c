@@ -1,0 +1,72 @@
+#include "gpu/atomic_kernel.h"
+
+#include <pthread.h>
+
+#include "gpu/cuda_driver.h"
+#include "gpu/cuda_loader.h"
+#include "gpu/gpu.h"
+
+_Static_assert(FERRY_ATOMIC_LOAD == 0 && FERRY_ATOMIC_SWAP == 1 && FERRY_ATOMIC_COMPARE_SWAP == 2 &&
+                   FERRY_ATOMIC_ADD == 3 && FERRY_ATOMIC_AND == 4 && FERRY_ATOMIC_OR == 5 &&
+                   FERRY_ATOMIC_XOR == 6,
+               "device/kernels/atomic.ptx numbers the operations");
+
+static const char ptx[] = {
+#include "atomic_ptx.inc"
+};
+
+static struct CUmod_st *module;
+static struct CUfunc_st *kernel;
+static uint64_t *result; // pinned
+static pthread_mutex_t result_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static bool load(void)
+{
+    if (!cuda_enter())
+        return false;
+    // Under lazy loading it is the lookup that loads the kernel.
+    bool loaded = CUDA_TRY(cuModuleLoadData, &module, ptx) &&
+                  CUDA_TRY(cuModuleGetFunction, &kernel, module, "ferry_atomic");
+    cuda_leave();
+    return loaded;
+}
+
+bool atomic_kernel_start(void)
+{
+    if (kernel)
+        return true;
+    result = gpu_allocate_pinned(sizeof(*result));
+    if (result && load())
+        return true;
+    atomic_kernel_stop();
+    return false;
+}
+
+void atomic_kernel_stop(void)
+{
+    if (module && cuda_enter()) {
+        libcuda.cuModuleUnload(module);
+        cuda_leave();
+    }
+    gpu_release_pinned(result, sizeof(*result));
+    module = NULL;
+    kernel = NULL;
+    result = NULL;
+}
+
+bool atomic_kernel_run(void *word, enum ferry_atomic kind, uint32_t width, uint64_t operand,
+                       uint64_t comparand, uint64_t *old)
+{
+    if (!cuda_enter())
+        return false;
+    uint32_t operation = (uint32_t)kind + (width == sizeof(uint64_t) ? 8 : 0);
+    void *parameters[] = {(void *)&word, (void *)&result, &operand, &comparand, &operation};
+    pthread_mutex_lock(&result_lock);
+    bool ran =
+        CUDA_TRY(cuLaunchKernel, kernel, 1, 1, 1, 1, 1, 1, 0, cuda_gpu.stream, parameters, NULL) &&
+        CUDA_TRY(cuStreamSynchronize, cuda_gpu.stream);
+    *old = *result;
+    pthread_mutex_unlock(&result_lock);
+    cuda_leave();
+    return ran;
+}

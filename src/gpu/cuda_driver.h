@@ -1,0 +1,34 @@
+// The driver table on libcuda, and what only a real GPU has.
+#pragma once
+
+#include "base/compiler.h"
+#include "gpu/driver.h"
+
+struct cuda_abilities {
+    bool virtual_memory;
+    bool exports_descriptors;
+    bool gpudirect; // NICs and GDRCopy can pin its virtual memory
+    bool dmabuf;
+    bool orders_nic_writes; // a running kernel sees them in order, with no flush
+};
+
+// Valid while the GPU is open through cuda_driver.
+struct cuda_gpu {
+    int device;
+    struct CUctx_st *context;
+    struct CUstream_st *stream; // never waits for the program's streams
+    struct cuda_abilities abilities;
+};
+
+extern HIDDEN struct cuda_gpu cuda_gpu;
+extern HIDDEN const struct gpu_driver cuda_driver;
+
+// Every call of libcuda that needs a context lies between these. They do not nest.
+bool cuda_enter(void);
+void cuda_leave(void);
+
+// These need no open GPU, and make no context.
+bool cuda_count_devices(int *count);
+bool cuda_describe(int ordinal, struct gpu_device *device, struct cuda_abilities *abilities);
+// Fails unless the program has already made a context current.
+bool cuda_describe_current(struct gpu_device *device);

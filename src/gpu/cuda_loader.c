@@ -1,0 +1,69 @@
+#include "gpu/cuda_loader.h"
+
+#include <dlfcn.h>
+#include <string.h>
+
+#include "gpu/gpu.h"
+
+// The highest version in cuda_functions.def.
+#define OLDEST_DRIVER "11.7"
+
+struct libcuda libcuda;
+
+// The symbol with no suffix keeps the parameters that CUDA 11.3 gave it.
+typedef unsigned symbol_finder(const char *name, void **function, int version, uint64_t flags);
+
+static const struct symbol {
+    const char *name;
+    int version;
+    size_t offset;
+} symbols[] = {
+#define CUDA_FUNCTION(name, version, parameters) {#name, version, offsetof(struct libcuda, name)},
+#include "gpu/cuda_functions.def"
+#undef CUDA_FUNCTION
+};
+
+static bool too_old(const char *name)
+{
+    return gpu_fail("libcuda.so.1 lacks %s; install a driver for CUDA " OLDEST_DRIVER " or later",
+                    name);
+}
+
+static bool find_symbols(void *library)
+{
+    symbol_finder *find = (symbol_finder *)dlsym(library, "cuGetProcAddress");
+    if (!find)
+        return too_old("cuGetProcAddress");
+    for (size_t i = 0; i < COUNT_OF(symbols); i++) {
+        void *function = NULL;
+        // A missing symbol may give success and NULL.
+        if (find(symbols[i].name, &function, symbols[i].version, 0) != CUDA_SUCCESS || !function)
+            return too_old(symbols[i].name);
+        memcpy((char *)&libcuda + symbols[i].offset, (const void *)&function, sizeof(function));
+    }
+    return true;
+}
+
+bool cuda_load(bool only_if_loaded)
+{
+    static bool loaded;
+    if (loaded)
+        return true;
+    void *library = dlopen("libcuda.so.1", RTLD_NOW | (only_if_loaded ? RTLD_NOLOAD : 0));
+    if (!library) {
+        const char *cause = dlerror();
+        return gpu_fail("no CUDA driver (%s)", cause ? cause : "not loaded");
+    }
+    loaded = find_symbols(library);
+    return loaded;
+}
+
+bool cuda_check(unsigned result, const char *function)
+{
+    if (result == CUDA_SUCCESS)
+        return true;
+    const char *name = NULL;
+    if (libcuda.cuGetErrorName(result, &name) != CUDA_SUCCESS || !name)
+        return gpu_fail("%s failed with error %u", function, result);
+    return gpu_fail("%s failed with %s", function, name);
+}

@@ -1,0 +1,44 @@
+// The CUDA driver's types, under names of our own so that a test can set them beside cuda.h's.
+#pragma once
+
+#include <stddef.h>
+
+// These are opaque, so the tags are the driver's.
+struct CUctx_st;
+struct CUstream_st;
+struct CUmod_st;
+struct CUfunc_st;
+
+typedef unsigned long long cuda_pointer;
+typedef unsigned long long cuda_memory_handle;
+
+struct cuda_uuid {
+    char bytes[16];
+};
+
+struct cuda_ipc_handle {
+    char reserved[64];
+};
+
+struct cuda_location {
+    unsigned type;
+    int id;
+};
+
+struct cuda_allocation_properties {
+    unsigned type;
+    unsigned requestedHandleTypes;
+    struct cuda_location location;
+    void *win32HandleMetaData;
+    struct {
+        unsigned char compressionType;
+        unsigned char gpuDirectRDMACapable;
+        unsigned short usage;
+        unsigned char reserved[4];
+    } allocFlags;
+};
+
+struct cuda_access {
+    struct cuda_location location;
+    unsigned flags;
+};

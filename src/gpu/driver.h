@@ -1,0 +1,55 @@
+// The table of functions behind which a GPU stands. libcuda fills it, and so does the executor.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define GPU_UUID_BYTES 16
+
+struct gpu_device {
+    char name[128];
+    char pci_address[16]; // "0000:3b:00.0", or empty
+    uint8_t uuid[GPU_UUID_BYTES];
+    size_t memory;
+    bool is_executor;  // all of its memory is the host's
+    bool host_atomics; // its atomics on host memory are atomic with the CPU's
+};
+
+enum gpu_memory_kind {
+    GPU_MEMORY_UNKNOWN, // pageable, or nothing at all
+    GPU_MEMORY_PINNED,  // both the CPU and kernels can use it
+    GPU_MEMORY_DEVICE,
+    GPU_MEMORY_MANAGED
+};
+
+struct gpu_allocation {
+    enum gpu_memory_kind kind;
+    bool foreign; // it lies on another GPU than this PE's
+    uint64_t id;  // differs from that of an earlier allocation at this address; 0 if unknown
+};
+
+// Any thread but a proxy may call these. Work is finished on return. After a failure, gpu_error
+// has the cause.
+struct gpu_driver {
+    // Takes the device that is current.
+    bool (*open)(struct gpu_device *device);
+    void (*close)(void);
+
+    // Between these two, the calling thread's own CUDA calls go to that device.
+    bool (*enter)(void);
+    void (*leave)(void);
+
+    void *(*allocate)(size_t size);
+    void (*release)(void *memory);
+    // Lets kernels use whole pages of host memory, at the same address.
+    bool (*pin)(void *memory, size_t size);
+    void (*unpin)(void *memory);
+
+    bool (*copy)(void *dest, const void *source, size_t length);
+    bool (*zero)(void *dest, size_t length);
+    // Waits for the program's kernels.
+    void (*synchronize)(void);
+
+    struct gpu_allocation (*inspect)(const void *address);
+};
