@@ -27,3 +27,9 @@ static inline size_t require_bytes(const char *call, size_t count, size_t size)
               size);
     return bytes;
 }
+
+static inline void require_pointer(const char *call, const char *name, const void *pointer)
+{
+    if (unlikely(!pointer))
+        fatal(call, "%s is NULL", name);
+}

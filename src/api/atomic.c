@@ -1,0 +1,147 @@
+// Atomic operations. Each entry point jumps to a core for its operation and width.
+#include "api/route.h"
+
+ALWAYS_INLINE bool loads_constant(const void *address, struct atomic_op op)
+{
+    return op.kind == FERRY_ATOMIC_LOAD && unlikely(static_data_is_constant(address, op.width));
+}
+
+// `old` is NULL or on the stack.
+ALWAYS_INLINE void apply(const char *call, shmem_ctx_t ctx, int pe, const void *address,
+                         struct atomic_op op, void *old)
+{
+    struct target target = target_require(call, ctx, pe);
+    if (old && loads_constant(address, op))
+        memcpy(old, address, op.width);
+    else
+        route_atomic(call, target, words_require(call, address, op.width, 1), op, old);
+}
+
+ALWAYS_INLINE void apply_nonblocking(const char *call, shmem_ctx_t ctx, int pe, const void *address,
+                                     struct atomic_op op, void *fetch)
+{
+    struct target target = target_require(call, ctx, pe);
+    require_pointer(call, "fetch", fetch);
+    if (loads_constant(address, op)) {
+        route_get_constant(call, fetch, address, op.width);
+        return;
+    }
+    struct symmetric at = words_require(call, address, op.width, 1);
+    if (unlikely(gpu_memory_exists))
+        gpu_atomic(call, target.context, target.pe, at, op, fetch, ACCESS_NONBLOCKING);
+    else
+        access_atomic(target.context, target.pe, at, op, fetch, ACCESS_NONBLOCKING);
+}
+
+#define OP(kind, width) ((struct atomic_op){FERRY_ATOMIC_##kind, width, operand, comparand})
+
+#define FETCH_CORES(kind, width)                                                                   \
+    CORE uint64_t fetch_##kind##_##width(const void *address, uint64_t operand, int pe,            \
+                                         shmem_ctx_t ctx, const char *call, uint64_t comparand)    \
+    {                                                                                              \
+        union {                                                                                    \
+            uint32_t of_4;                                                                         \
+            uint64_t of_8;                                                                         \
+        } old;                                                                                     \
+        apply(call, ctx, pe, address, OP(kind, width), &old);                                      \
+        return old.of_##width;                                                                     \
+    }                                                                                              \
+    CORE void fetch_nbi_##kind##_##width(void *fetch, const void *address, uint64_t operand,       \
+                                         int pe, shmem_ctx_t ctx, const char *call,                \
+                                         uint64_t comparand)                                       \
+    {                                                                                              \
+        apply_nonblocking(call, ctx, pe, address, OP(kind, width), fetch);                         \
+    }
+
+#define ALL_CORES(kind, width)                                                                     \
+    FETCH_CORES(kind, width)                                                                       \
+    CORE void update_##kind##_##width(void *address, uint64_t operand, int pe, shmem_ctx_t ctx,    \
+                                      const char *call)                                            \
+    {                                                                                              \
+        const uint64_t comparand = 0;                                                              \
+        apply(call, ctx, pe, address, OP(kind, width), NULL);                                      \
+    }
+
+// clang-format off
+#define CORES(width)                                                                               \
+    FETCH_CORES(LOAD, width)                                                                       \
+    FETCH_CORES(COMPARE_SWAP, width)                                                               \
+    ALL_CORES(SWAP, width)                                                                         \
+    ALL_CORES(ADD, width)                                                                          \
+    ALL_CORES(AND, width)                                                                          \
+    ALL_CORES(OR, width)                                                                           \
+    ALL_CORES(XOR, width)
+
+CORES(4)
+CORES(8)
+
+#define FOR_TYPE(core, T) (sizeof(T) == 8 ? core##_8 : core##_4)
+
+// The bodies of the entry points.
+#define UPDATE(kind, T, operand) FOR_TYPE(update_##kind, T)(dest, operand, pe, ctx, __func__)
+#define FETCH(kind, T, address, operand, comparand)                                                \
+    FROM_BITS(T, FOR_TYPE(fetch_##kind, T)(address, operand, pe, ctx, __func__, comparand))
+#define FETCH_NBI(kind, T, address, operand, comparand)                                            \
+    FOR_TYPE(fetch_nbi_##kind, T)(fetch, address, operand, pe, ctx, __func__, comparand)
+
+// NOLINTBEGIN(bugprone-macro-parentheses): T is a type.
+#define VALUE_ENTRIES(update_name, fetch_name, kind, T)                                            \
+    ENTRY_WITH_CTX(void, update_name, (T *dest, T value, int pe), UPDATE(kind, T, BITS_OF(value))) \
+    ENTRY_WITH_CTX(T, fetch_name, (T *dest, T value, int pe),                                      \
+                   return FETCH(kind, T, dest, BITS_OF(value), 0))                                 \
+    ENTRY_WITH_CTX(void, fetch_name##_nbi, (T *fetch, T *dest, T value, int pe),                   \
+                   FETCH_NBI(kind, T, dest, BITS_OF(value), 0))
+
+#define EXTENDED_ENTRIES(name, T, unused)                                                          \
+    VALUE_ENTRIES(name##_atomic_set, name##_atomic_swap, SWAP, T)                                  \
+    ENTRY_WITH_CTX(T, name##_atomic_fetch, (const T *source, int pe),                              \
+                   return FETCH(LOAD, T, source, 0, 0))                                            \
+    ENTRY_WITH_CTX(void, name##_atomic_fetch_nbi, (T *fetch, const T *source, int pe),             \
+                   FETCH_NBI(LOAD, T, source, 0, 0))
+
+#define STANDARD_ENTRIES(name, T, unused)                                                          \
+    VALUE_ENTRIES(name##_atomic_add, name##_atomic_fetch_add, ADD, T)                              \
+    ENTRY_WITH_CTX(void, name##_atomic_inc, (T *dest, int pe), UPDATE(ADD, T, 1))                  \
+    ENTRY_WITH_CTX(T, name##_atomic_fetch_inc, (T *dest, int pe), return FETCH(ADD, T, dest, 1, 0))\
+    ENTRY_WITH_CTX(void, name##_atomic_fetch_inc_nbi, (T *fetch, T *dest, int pe),                 \
+                   FETCH_NBI(ADD, T, dest, 1, 0))                                                  \
+    ENTRY_WITH_CTX(T, name##_atomic_compare_swap, (T *dest, T cond, T value, int pe),              \
+                   return FETCH(COMPARE_SWAP, T, dest, BITS_OF(value), BITS_OF(cond)))             \
+    ENTRY_WITH_CTX(void, name##_atomic_compare_swap_nbi,                                           \
+                   (T *fetch, T *dest, T cond, T value, int pe),                                   \
+                   FETCH_NBI(COMPARE_SWAP, T, dest, BITS_OF(value), BITS_OF(cond)))
+
+#define BITWISE_ENTRIES(name, T, unused)                                                           \
+    VALUE_ENTRIES(name##_atomic_and, name##_atomic_fetch_and, AND, T)                              \
+    VALUE_ENTRIES(name##_atomic_or, name##_atomic_fetch_or, OR, T)                                 \
+    VALUE_ENTRIES(name##_atomic_xor, name##_atomic_fetch_xor, XOR, T)
+
+#define OLD_EXTENDED_ENTRIES(name, T, unused)                                                      \
+    ENTRY_WITHOUT_CTX(T, name##_fetch, (const T *source, int pe),                                  \
+                      return FETCH(LOAD, T, source, 0, 0))                                         \
+    ENTRY_WITHOUT_CTX(void, name##_set, (T *dest, T value, int pe),                                \
+                      UPDATE(SWAP, T, BITS_OF(value)))                                             \
+    ENTRY_WITHOUT_CTX(T, name##_swap, (T *dest, T value, int pe),                                  \
+                      return FETCH(SWAP, T, dest, BITS_OF(value), 0))
+
+#define OLD_STANDARD_ENTRIES(name, T, unused)                                                      \
+    ENTRY_WITHOUT_CTX(void, name##_inc, (T *dest, int pe), UPDATE(ADD, T, 1))                      \
+    ENTRY_WITHOUT_CTX(T, name##_finc, (T *dest, int pe), return FETCH(ADD, T, dest, 1, 0))         \
+    ENTRY_WITHOUT_CTX(void, name##_add, (T *dest, T value, int pe),                                \
+                      UPDATE(ADD, T, BITS_OF(value)))                                              \
+    ENTRY_WITHOUT_CTX(T, name##_fadd, (T *dest, T value, int pe),                                  \
+                      return FETCH(ADD, T, dest, BITS_OF(value), 0))                               \
+    ENTRY_WITHOUT_CTX(T, name##_cswap, (T *dest, T cond, T value, int pe),                         \
+                      return FETCH(COMPARE_SWAP, T, dest, BITS_OF(value), BITS_OF(cond)))
+// NOLINTEND(bugprone-macro-parentheses)
+
+FERRY_EXTENDED_AMO_TYPES(EXTENDED_ENTRIES, )
+FERRY_AMO_TYPES(STANDARD_ENTRIES, )
+FERRY_BITWISE_AMO_TYPES(BITWISE_ENTRIES, )
+FERRY_OLD_EXTENDED_AMO_TYPES(OLD_EXTENDED_ENTRIES, )
+FERRY_OLD_AMO_TYPES(OLD_STANDARD_ENTRIES, )
+
+ENTRY_WITH_CTX(void, signal_add, (uint64_t *dest, uint64_t signal, int pe),
+               UPDATE(ADD, uint64_t, signal))
+ENTRY_WITH_CTX(void, signal_set, (uint64_t *dest, uint64_t signal, int pe),
+               UPDATE(SWAP, uint64_t, signal))

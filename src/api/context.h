@@ -1,0 +1,78 @@
+// Context handles, and the PE that a call names through one.
+#pragma once
+
+#include "api/entry.h"
+#include "coll/team.h"
+#include "proxy/context.h"
+#include "runtime/runtime.h"
+
+#define MAX_CONTEXTS 16384
+
+// A created context's handle is even. Its low bits choose its slot, and the rest count creations,
+// so that the handle of a destroyed context is never valid again.
+struct context_slot {
+    _Atomic(shmem_ctx_t) handle; // SHMEM_CTX_INVALID while the slot is free
+    struct context *context;
+    const struct team *team;
+    struct context_slot *next_free;
+};
+
+extern HIDDEN struct context_slot context_slots[MAX_CONTEXTS];
+
+_Noreturn void context_reject(const char *call, shmem_ctx_t ctx) COLD;
+
+static inline struct context_slot *context_slot_require(const char *call, shmem_ctx_t ctx)
+{
+    struct context_slot *slot = &context_slots[(uintptr_t)ctx / 2 % MAX_CONTEXTS];
+    // Pairs with the release in open_slot.
+    if (unlikely(atomic_load_explicit(&slot->handle, memory_order_acquire) != ctx || !ctx))
+        context_reject(call, ctx);
+    return slot;
+}
+
+static inline struct context *context_require(const char *call, shmem_ctx_t ctx)
+{
+    if (ctx != SHMEM_CTX_DEFAULT)
+        return context_slot_require(call, ctx)->context;
+    runtime_require(call);
+    return &host_context;
+}
+
+struct target {
+    struct context *context;
+    int pe; // in the world
+};
+
+// Checks that the library runs, that the context exists, and that its team has the PE.
+ALWAYS_INLINE struct target target_require(const char *call, shmem_ctx_t ctx, int pe)
+{
+    if (likely(ctx == SHMEM_CTX_DEFAULT)) {
+        runtime_require_pe(call, pe);
+        return (struct target){&host_context, pe};
+    }
+    const struct context_slot *slot = context_slot_require(call, ctx);
+    if (unlikely((unsigned)pe >= (unsigned)slot->team->size))
+        runtime_reject(call, pe, slot->team->size);
+    return (struct target){slot->context, team_world_pe(slot->team, pe)};
+}
+
+// Completes the operations of every created context.
+void contexts_quiet_all(const char *call);
+
+#define ENTRY_ARGUMENTS(...) __VA_ARGS__
+
+// Defines shmem_NAME with a body in which `ctx` is the default context.
+#define ENTRY_WITHOUT_CTX(result, name, parameters, ...)                                           \
+    ENTRY(result, shmem_##name, ENTRY_ARGUMENTS parameters)                                        \
+    {                                                                                              \
+        shmem_ctx_t ctx = SHMEM_CTX_DEFAULT;                                                       \
+        __VA_ARGS__;                                                                               \
+    }
+
+// Defines that and shmem_ctx_NAME, with one body.
+#define ENTRY_WITH_CTX(result, name, parameters, ...)                                              \
+    ENTRY_WITHOUT_CTX(result, name, parameters, __VA_ARGS__)                                       \
+    ENTRY(result, shmem_ctx_##name, shmem_ctx_t ctx, ENTRY_ARGUMENTS parameters)                   \
+    {                                                                                              \
+        __VA_ARGS__;                                                                               \
+    }

@@ -1,0 +1,150 @@
+// Locks, as Mellor-Crummey and Scott's queue: first come, first served, and each PE waits on its
+// own memory. A lock is two 32-bit words, both zero again once it is free. The first is this PE's
+// place in the queue. The second, on the lock's home PE, is the last PE in the queue, plus one.
+#include <stdio.h>
+
+#include "api/route.h"
+#include "boot/boot.h"
+#include "proxy/wait.h"
+
+// A place holds these, and the next PE in the queue, plus one.
+#define QUEUED (UINT32_C(1) << 30)
+#define GRANTED (UINT32_C(1) << 29)
+#define NEXT_MASK (GRANTED - 1)
+
+_Static_assert(sizeof(long) == 2 * sizeof(uint32_t) && JOB_MAX_PES < NEXT_MASK, "a lock's layout");
+
+struct lock {
+    const char *call;
+    const long *address;
+    struct symmetric place;
+    struct symmetric tail;
+    int home;
+    int ahead; // the PE that will grant the lock
+};
+
+static struct lock lock_require(const char *call, const long *address)
+{
+    runtime_require(call);
+    struct symmetric place = words_require(call, address, sizeof(long), 1);
+    // Neighbouring locks have different homes.
+    int home = (int)(place.offset / sizeof(long) % runtime_pes);
+    struct symmetric tail = {place.segment, place.offset + sizeof(uint32_t)};
+    return (struct lock){call, address, place, tail, home, -1};
+}
+
+static uint32_t own_number(void)
+{
+    return (uint32_t)job.pe + 1;
+}
+
+static uint32_t fetch_op(const struct lock *lock, int pe, struct symmetric at,
+                         enum ferry_atomic kind, uint32_t operand, uint32_t comparand)
+{
+    uint32_t old;
+    route_atomic(lock->call, (struct target){&host_context, pe}, at,
+                 (struct atomic_op){kind, sizeof(old), operand, comparand}, &old);
+    return old;
+}
+
+static void add_to_place(const struct lock *lock, int pe, uint32_t bits)
+{
+    route_atomic(lock->call, (struct target){&host_context, pe}, lock->place,
+                 (struct atomic_op){FERRY_ATOMIC_OR, sizeof(bits), bits, 0}, NULL);
+}
+
+static uint32_t own_place(const struct lock *lock)
+{
+    return (uint32_t)route_load(lock->call, lock->place, sizeof(uint32_t));
+}
+
+// Returns false if this PE holds the lock or waits for it.
+static bool take_place(const struct lock *lock)
+{
+    uint32_t old = fetch_op(lock, job.pe, lock->place, FERRY_ATOMIC_COMPARE_SWAP, QUEUED, 0);
+    if (old && !(old & QUEUED))
+        fatal(lock->call, "the lock at %p was not 0 before its first use", (void *)lock->address);
+    return old == 0;
+}
+
+static void leave_place(const struct lock *lock)
+{
+    fetch_op(lock, job.pe, lock->place, FERRY_ATOMIC_SWAP, 0, 0);
+}
+
+static int pe_of(const struct lock *lock, uint32_t number)
+{
+    if (number > runtime_pes)
+        fatal(lock->call, "the lock at %p has been overwritten, or was not 0 before its first use",
+              (void *)lock->address);
+    return (int)number - 1;
+}
+
+static bool is_granted(void *lock)
+{
+    return own_place(lock) & GRANTED;
+}
+
+static void describe_grant(void *argument, char *text, size_t size)
+{
+    const struct lock *lock = argument;
+    snprintf(text, size, "PE %d to pass on the lock at %p", lock->ahead, (void *)lock->address);
+}
+
+static bool has_next(void *lock)
+{
+    return own_place(lock) & NEXT_MASK;
+}
+
+static void describe_next(void *argument, char *text, size_t size)
+{
+    const struct lock *lock = argument;
+    snprintf(text, size, "the next PE to queue for the lock at %p", (void *)lock->address);
+}
+
+ENTRY(void, shmem_set_lock, long *address)
+{
+    struct lock lock = lock_require(__func__, address);
+    if (!take_place(&lock))
+        fatal(__func__,
+              "this PE already holds or awaits the lock at %p, or it was not 0 at first; locks do "
+              "not nest, and threads of one PE need a mutex around them",
+              (void *)address);
+    uint32_t last = fetch_op(&lock, lock.home, lock.tail, FERRY_ATOMIC_SWAP, own_number(), 0);
+    if (last == 0)
+        return;
+    lock.ahead = pe_of(&lock, last);
+    add_to_place(&lock, lock.ahead, own_number());
+    wait_until_over(&(struct wait){__func__, WAKE_FOR_DATA, is_granted, describe_grant, &lock});
+}
+
+ENTRY(int, shmem_test_lock, long *address)
+{
+    struct lock lock = lock_require(__func__, address);
+    if (!take_place(&lock))
+        return 1;
+    if (fetch_op(&lock, lock.home, lock.tail, FERRY_ATOMIC_COMPARE_SWAP, own_number(), 0) == 0)
+        return 0;
+    leave_place(&lock);
+    wait_poll_once();
+    return 1;
+}
+
+ENTRY(void, shmem_clear_lock, long *address)
+{
+    struct lock lock = lock_require(__func__, address);
+    if (!(own_place(&lock) & QUEUED))
+        fatal(__func__, "this PE does not hold the lock at %p", (void *)address);
+    access_quiet(__func__, &host_context);
+    if (!has_next(&lock)) {
+        if (fetch_op(&lock, lock.home, lock.tail, FERRY_ATOMIC_COMPARE_SWAP, 0, own_number()) ==
+            own_number()) {
+            leave_place(&lock);
+            return;
+        }
+        wait_until_over(&(struct wait){__func__, WAKE_FOR_DATA, has_next, describe_next, &lock});
+    }
+    int next = pe_of(&lock, own_place(&lock) & NEXT_MASK);
+    leave_place(&lock);
+    add_to_place(&lock, next, GRANTED);
+}

@@ -1,0 +1,125 @@
+// The host heap, and questions about symmetric addresses.
+#include "api/entry.h"
+#include "api/team.h"
+#include "boot/boot.h"
+#include "heap/static_data.h"
+#include "runtime/heap.h"
+#include "runtime/runtime.h"
+
+static void *allocate(const char *call, size_t size, size_t alignment, bool zero)
+{
+    runtime_require(call);
+    return size ? heap_allocate(call, &host_heap, size, alignment, zero) : NULL;
+}
+
+static void *allocate_aligned(const char *call, size_t alignment, size_t size)
+{
+    if (size && (alignment == 0 || (alignment & (alignment - 1))))
+        fatal(call, "the alignment %zu is not a power of two", alignment);
+    return allocate(call, size, alignment, false);
+}
+
+static void release(const char *call, void *block)
+{
+    runtime_require(call);
+    if (block)
+        heap_free(call, &host_heap, block);
+}
+
+static void *reallocate(const char *call, void *block, size_t size)
+{
+    runtime_require(call);
+    if (!block)
+        return allocate(call, size, 0, false);
+    if (size)
+        return heap_reallocate(call, &host_heap, block, size);
+    release(call, block);
+    return NULL;
+}
+
+ENTRY(void *, shmem_malloc, size_t size)
+{
+    return allocate(__func__, size, 0, false);
+}
+
+// Every block serves atomics and signals equally well.
+ENTRY(void *, shmem_malloc_with_hints, size_t size, long hints)
+{
+    (void)hints;
+    return allocate(__func__, size, 0, false);
+}
+
+ENTRY(void *, shmem_calloc, size_t count, size_t size)
+{
+    runtime_require(__func__);
+    size_t bytes;
+    if (!__builtin_mul_overflow(count, size, &bytes))
+        return allocate(__func__, bytes, 0, true);
+    // No heap has room for this, so it fails as any other request would: on every PE together.
+    return allocate(__func__, SIZE_MAX, 0, true);
+}
+
+ENTRY(void *, shmem_align, size_t alignment, size_t size)
+{
+    return allocate_aligned(__func__, alignment, size);
+}
+
+ENTRY(void *, shmem_realloc, void *ptr, size_t size)
+{
+    return reallocate(__func__, ptr, size);
+}
+
+ENTRY(void, shmem_free, void *ptr)
+{
+    release(__func__, ptr);
+}
+
+ENTRY(void *, shmalloc, size_t size)
+{
+    return allocate(__func__, size, 0, false);
+}
+
+ENTRY(void *, shmemalign, size_t alignment, size_t size)
+{
+    return allocate_aligned(__func__, alignment, size);
+}
+
+ENTRY(void *, shrealloc, void *ptr, size_t size)
+{
+    return reallocate(__func__, ptr, size);
+}
+
+ENTRY(void, shfree, void *ptr)
+{
+    release(__func__, ptr);
+}
+
+ENTRY(int, shmem_addr_accessible, const void *addr, int pe)
+{
+    runtime_require(__func__);
+    return (unsigned)pe < runtime_pes &&
+           (symmetric_lookup(addr, 1).segment || static_data_is_constant(addr, 1));
+}
+
+static void *pointer_to(const void *address, int pe)
+{
+    if (static_data_is_constant(address, 1))
+        return job.node_of[pe] == job.node_of[job.pe] ? (void *)address : NULL;
+    struct symmetric at = symmetric_lookup(address, 1);
+    if (!at.segment)
+        return NULL;
+    return pe == job.pe ? (void *)address : symmetric_mapped(at, pe);
+}
+
+ENTRY(void *, shmem_ptr, const void *dest, int pe)
+{
+    runtime_require(__func__);
+    return (unsigned)pe < runtime_pes ? pointer_to(dest, pe) : NULL;
+}
+
+ENTRY(void *, shmem_team_ptr, shmem_team_t handle, const void *dest, int pe)
+{
+    runtime_require(__func__);
+    const struct team *team = team_from_handle(__func__, handle);
+    return team && pe >= 0 && pe < team->size ? pointer_to(dest, team_world_pe(team, pe)) : NULL;
+}

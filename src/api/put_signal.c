@@ -1,0 +1,50 @@
+// Puts that update a signal word after their data.
+#include "api/route.h"
+
+static struct atomic_op signal_op(const char *call, int sig_op, uint64_t signal)
+{
+    if (unlikely(sig_op != SHMEM_SIGNAL_SET && sig_op != SHMEM_SIGNAL_ADD))
+        fatal(call, "%d is not a signal operator; pass SHMEM_SIGNAL_SET or SHMEM_SIGNAL_ADD",
+              sig_op);
+    enum ferry_atomic kind = sig_op == SHMEM_SIGNAL_SET ? FERRY_ATOMIC_SWAP : FERRY_ATOMIC_ADD;
+    return (struct atomic_op){.kind = kind, .width = sizeof(signal), .operand = signal};
+}
+
+CORE void put_signal(void *dest, const void *source, size_t nelems, uint64_t *sig_addr,
+                     uint64_t signal, int sig_op, int pe, shmem_ctx_t ctx, const char *call,
+                     size_t size, unsigned flags)
+{
+    struct target target = target_require(call, ctx, pe);
+    struct atomic_op op = signal_op(call, sig_op, signal);
+    struct symmetric word = words_require(call, sig_addr, sizeof(signal), 1);
+    size_t length = require_bytes(call, nelems, size);
+    struct symmetric to = word;
+    if (likely(length)) {
+        to = symmetric_find(call, dest, length);
+        require_pointer(call, "source", source);
+    }
+    if (unlikely(gpu_memory_exists))
+        gpu_put_signal(call, target.context, target.pe, to, source, length, word, op, flags);
+    else
+        access_put_signal(call, target.context, target.pe, to, source, length, word, op, flags);
+}
+
+// clang-format off
+// NOLINTBEGIN(bugprone-macro-parentheses): T is a type.
+#define SIGNAL_ENTRY(name, T, size, flags)                                                         \
+    ENTRY_WITH_CTX(void, name,                                                                     \
+                   (T *dest, const T *source, size_t nelems, FERRY_SIGNAL_PARAMETERS, int pe),     \
+                   put_signal(dest, source, nelems, sig_addr, signal, sig_op, pe, ctx, __func__,   \
+                              size, flags))
+// NOLINTEND(bugprone-macro-parentheses)
+
+#define ENTRIES(name, T, size)                                                                     \
+    SIGNAL_ENTRY(name##_signal, T, size, 0)                                                        \
+    SIGNAL_ENTRY(name##_signal_nbi, T, size, ACCESS_NONBLOCKING)
+
+#define TYPED_ENTRIES(name, T, unused) ENTRIES(name##_put, T, sizeof(T))
+#define SIZED_ENTRIES(bits, unused) ENTRIES(put##bits, void, (bits) / 8)
+
+FERRY_RMA_TYPES(TYPED_ENTRIES, )
+FERRY_RMA_SIZES(SIZED_ENTRIES, )
+ENTRIES(putmem, void, 1)

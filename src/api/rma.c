@@ -1,0 +1,119 @@
+// Contiguous puts and gets. Each entry point jumps to a core for its element size.
+#include "api/route.h"
+
+ALWAYS_INLINE void put(const char *call, shmem_ctx_t ctx, int pe, void *dest, const void *source,
+                       size_t length, unsigned flags)
+{
+    struct target target = target_require(call, ctx, pe);
+    if (unlikely(length == 0))
+        return;
+    struct symmetric to = symmetric_find(call, dest, length);
+    require_pointer(call, "source", source);
+    route_put(call, target, to, source, length, flags);
+}
+
+ALWAYS_INLINE void get(const char *call, shmem_ctx_t ctx, int pe, void *dest, const void *source,
+                       size_t length, unsigned flags)
+{
+    struct target target = target_require(call, ctx, pe);
+    if (unlikely(length == 0))
+        return;
+    require_pointer(call, "dest", dest);
+    if (unlikely(static_data_is_constant(source, length)))
+        route_get_constant(call, dest, source, length);
+    else
+        route_get(call, target, symmetric_find(call, source, length), dest, length, flags);
+}
+
+// The next two are for a value on the stack, so only the symmetric side can be GPU memory.
+ALWAYS_INLINE void put_value(const char *call, shmem_ctx_t ctx, int pe, void *dest,
+                             const void *value, size_t size)
+{
+    struct target target = target_require(call, ctx, pe);
+    struct symmetric to = symmetric_find(call, dest, size);
+    if (unlikely(to.segment->device))
+        gpu_put(call, target.context, target.pe, to, value, size, 0);
+    else
+        access_put(target.context, target.pe, to, value, size, 0);
+}
+
+ALWAYS_INLINE void get_value(const char *call, shmem_ctx_t ctx, int pe, void *value,
+                             const void *source, size_t size)
+{
+    struct target target = target_require(call, ctx, pe);
+    if (unlikely(static_data_is_constant(source, size))) {
+        memcpy(value, source, size);
+        return;
+    }
+    struct symmetric from = symmetric_find(call, source, size);
+    if (unlikely(from.segment->device))
+        gpu_get(call, target.context, target.pe, from, value, size, 0);
+    else
+        access_get(target.context, target.pe, from, value, size, 0);
+}
+
+// The cores take their arguments in the entry points' order, which leaves them in their registers.
+#define TRANSFER_CORE(name, size, direction, flags)                                                \
+    CORE void name##_##size(void *dest, const void *source, size_t nelems, int pe,                 \
+                            shmem_ctx_t ctx, const char *call)                                     \
+    {                                                                                              \
+        direction(call, ctx, pe, dest, source, require_bytes(call, nelems, size), flags);          \
+    }
+
+#define CORES(size, word)                                                                          \
+    TRANSFER_CORE(put, size, put, 0)                                                               \
+    TRANSFER_CORE(get, size, get, 0)                                                               \
+    TRANSFER_CORE(put_nbi, size, put, ACCESS_NONBLOCKING)                                          \
+    TRANSFER_CORE(get_nbi, size, get, ACCESS_NONBLOCKING)                                          \
+    CORE void p_##size(void *dest, word value, int pe, shmem_ctx_t ctx, const char *call)          \
+    {                                                                                              \
+        put_value(call, ctx, pe, dest, &value, size);                                              \
+    }                                                                                              \
+    CORE word g_##size(const void *source, int pe, shmem_ctx_t ctx, const char *call)              \
+    {                                                                                              \
+        word value;                                                                                \
+        get_value(call, ctx, pe, &value, source, size);                                            \
+        return value;                                                                              \
+    }
+
+CORES(1, uint8_t)
+CORES(2, uint16_t)
+CORES(4, uint32_t)
+CORES(8, uint64_t)
+CORES(16, long double)
+
+// clang-format off
+#define FOR_SIZE(core, size)                                                                       \
+    _Generic((char (*)[size])0, char (*)[1]: core##_1, char (*)[2]: core##_2,                      \
+             char (*)[4]: core##_4, char (*)[8]: core##_8, char (*)[16]: core##_16)
+
+// NOLINTBEGIN(bugprone-macro-parentheses): T is a type.
+#define TRANSFER_ENTRY(name, core, T, size)                                                        \
+    ENTRY_WITH_CTX(void, name, (T *dest, const T *source, size_t nelems, int pe),                  \
+                   FOR_SIZE(core, size)(dest, source, nelems, pe, ctx, __func__))
+
+#define TRANSFER_ENTRIES(put_name, get_name, T, size)                                              \
+    TRANSFER_ENTRY(put_name, put, T, size)                                                         \
+    TRANSFER_ENTRY(get_name, get, T, size)                                                         \
+    TRANSFER_ENTRY(put_name##_nbi, put_nbi, T, size)                                               \
+    TRANSFER_ENTRY(get_name##_nbi, get_nbi, T, size)
+
+#define TYPED_ENTRIES(name, T, unused) TRANSFER_ENTRIES(name##_put, name##_get, T, sizeof(T))
+#define SIZED_ENTRIES(bits, unused) TRANSFER_ENTRIES(put##bits, get##bits, void, (bits) / 8)
+
+#define VALUE_ENTRIES(name, T, unused)                                                             \
+    ENTRY_WITH_CTX(void, name##_p, (T *dest, T value, int pe),                                     \
+                   FOR_SIZE(p, sizeof(T))(dest, BITS_OF(value), pe, ctx, __func__))                \
+    ENTRY_WITH_CTX(T, name##_g, (const T *source, int pe),                                         \
+                   return FROM_BITS(T, FOR_SIZE(g, sizeof(T))(source, pe, ctx, __func__)))
+// NOLINTEND(bugprone-macro-parentheses)
+
+FERRY_RMA_TYPES(TYPED_ENTRIES, )
+FERRY_RMA_SIZES(SIZED_ENTRIES, )
+TRANSFER_ENTRIES(putmem, getmem, void, 1)
+
+FERRY_DEVICE_RMA_TYPES(VALUE_ENTRIES, )
+ENTRY_WITH_CTX(void, longdouble_p, (long double *dest, long double value, int pe),
+               p_16(dest, value, pe, ctx, __func__))
+ENTRY_WITH_CTX(long double, longdouble_g, (const long double *source, int pe),
+               return g_16(source, pe, ctx, __func__))

@@ -1,0 +1,92 @@
+// Checks symmetric addresses, and chooses between the CPU's access and the GPU's. Every one-sided
+// call passes through here.
+#pragma once
+
+#include "api/context.h"
+#include "heap/static_data.h"
+#include "proxy/access.h"
+#include "runtime/gpu_access.h"
+
+// The one copy of a path that many entry points jump to.
+#define CORE static __attribute__((noinline))
+
+// The place of `count` words that are accessed atomically.
+ALWAYS_INLINE struct symmetric words_require(const char *call, const void *address, size_t width,
+                                             size_t count)
+{
+    struct symmetric at = symmetric_find(call, address, require_bytes(call, count, width));
+    if (unlikely((uintptr_t)address & (width - 1)))
+        fatal(call, "%p is not aligned to %zu bytes, as atomic access needs", address, width);
+    return at;
+}
+
+// Either side of a put or get may be GPU memory.
+ALWAYS_INLINE void route_put(const char *call, struct target target, struct symmetric to,
+                             const void *source, size_t length, unsigned flags)
+{
+    if (unlikely(gpu_memory_exists))
+        gpu_put(call, target.context, target.pe, to, source, length, flags);
+    else
+        access_put(target.context, target.pe, to, source, length, flags);
+}
+
+ALWAYS_INLINE void route_get(const char *call, struct target target, struct symmetric from,
+                             void *dest, size_t length, unsigned flags)
+{
+    if (unlikely(gpu_memory_exists))
+        gpu_get(call, target.context, target.pe, from, dest, length, flags);
+    else
+        access_get(target.context, target.pe, from, dest, length, flags);
+}
+
+// A get from a const object, which is the same on every PE.
+static inline void route_get_constant(const char *call, void *dest, const void *source,
+                                      size_t length)
+{
+    if (gpu_memory_exists)
+        gpu_copy_local(call, dest, source, length);
+    else
+        memcpy(dest, source, length);
+}
+
+// `old` is NULL or host memory.
+ALWAYS_INLINE void route_atomic(const char *call, struct target target, struct symmetric at,
+                                struct atomic_op op, void *old)
+{
+    if (unlikely(at.segment->device))
+        gpu_atomic(call, target.context, target.pe, at, op, old, 0);
+    else
+        access_atomic(target.context, target.pe, at, op, old, 0);
+}
+
+// This PE's word of 2, 4 or 8 bytes, zero-extended.
+ALWAYS_INLINE uint64_t route_load(const char *call, struct symmetric at, size_t width)
+{
+    if (unlikely(at.segment->device))
+        return gpu_load_word(call, at, width);
+    // Each acquire pairs with the release of the put or atomic that wrote the word.
+    const void *word = at.segment->base + at.offset;
+    if (width == sizeof(uint64_t))
+        return __atomic_load_n((const uint64_t *)word, __ATOMIC_ACQUIRE);
+    if (width == sizeof(uint32_t))
+        return __atomic_load_n((const uint32_t *)word, __ATOMIC_ACQUIRE);
+    return __atomic_load_n((const uint16_t *)word, __ATOMIC_ACQUIRE);
+}
+
+// Carry a value of up to 8 bytes in a register. They keep its bits, whatever its type.
+ALWAYS_INLINE uint64_t bits_of(const void *value, size_t size)
+{
+    uint64_t bits = 0;
+    memcpy(&bits, value, size);
+    return bits;
+}
+
+#define BITS_OF(value) bits_of(&(value), sizeof(value))
+#define FROM_BITS(type, value)                                                                     \
+    ((union {                                                                                      \
+         uint64_t bits;                                                                            \
+         type typed;                                                                               \
+     }){.bits = (value)}                                                                           \
+         .typed)
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "a narrow value is a word's first bytes");

@@ -1,0 +1,145 @@
+// Starting and ending the library, and questions about the job.
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "api/context.h"
+#include "boot/boot.h"
+#include "runtime/gpu_runtime.h"
+#include "runtime/runtime.h"
+
+#define DEVICE_FLAGS (SHMEM_DEVICE_HOST_INIT | SHMEM_DEVICE_KERNEL_INIT)
+
+// Every call is safe from any thread, so the level only repeats the highest that was asked for.
+static _Atomic int support = SHMEM_THREAD_MULTIPLE;
+
+static void start(const char *call, int requested)
+{
+    int before = runtime_pes ? support : SHMEM_THREAD_SINGLE;
+    runtime_start(call);
+    int flags = before & DEVICE_FLAGS;
+    if ((requested & DEVICE_FLAGS) && gpu_runtime_start(call, false))
+        flags |= requested & DEVICE_FLAGS;
+    int level = requested & ~DEVICE_FLAGS, level_before = before & ~DEVICE_FLAGS;
+    support = flags | (level > level_before ? level : level_before);
+}
+
+static void stop(const char *call)
+{
+    runtime_require(call);
+    // The barrier completes only the default context.
+    contexts_quiet_all(call);
+    runtime_stop(call);
+    if (!runtime_pes)
+        support = SHMEM_THREAD_MULTIPLE;
+}
+
+ENTRY(void, shmem_init, void)
+{
+    start(__func__, SHMEM_THREAD_MULTIPLE);
+}
+
+ENTRY(int, shmem_init_thread, int requested, int *provided)
+{
+    if ((unsigned)(requested & ~DEVICE_FLAGS) > SHMEM_THREAD_MULTIPLE)
+        fatal(__func__, "%d is not a thread level; pass one of SHMEM_THREAD_*", requested);
+    start(__func__, requested);
+    if (provided)
+        *provided = support;
+    return 0;
+}
+
+ENTRY(void, shmem_finalize, void)
+{
+    stop(__func__);
+}
+
+// The process that start_pes has to finalize: not a child that inherits the exit handler.
+static pid_t implicit_owner;
+
+// A PE that fails must not wait for the others, which may be waiting for it.
+static void finalize_at_exit(int status, void *unused)
+{
+    (void)unused;
+    while (status == 0 && runtime_pes && getpid() == implicit_owner)
+        stop("exit");
+}
+
+ENTRY(void, start_pes, int npes)
+{
+    (void)npes;
+    if (implicit_owner && runtime_pes)
+        return;
+    start(__func__, SHMEM_THREAD_MULTIPLE);
+    implicit_owner = getpid();
+    // After the start, so that it runs before the exit handlers of the libraries that Ferry uses.
+    if (on_exit(finalize_at_exit, NULL) != 0)
+        fatal(__func__, "cannot register the finalization at exit");
+}
+
+ENTRY(void, shmem_global_exit, int status)
+{
+    end_job(status);
+}
+
+ENTRY(void, shmem_query_initialized, int *initialized)
+{
+    require_pointer(__func__, "initialized", initialized);
+    *initialized = __atomic_load_n(&runtime_pes, __ATOMIC_RELAXED) != 0;
+}
+
+ENTRY(void, shmem_query_thread, int *provided)
+{
+    require_pointer(__func__, "provided", provided);
+    *provided = support;
+}
+
+ENTRY(int, shmem_my_pe, void)
+{
+    runtime_require(__func__);
+    return job.pe;
+}
+
+ENTRY(int, shmem_n_pes, void)
+{
+    runtime_require(__func__);
+    return job.n_pes;
+}
+
+ENTRY(int, _my_pe, void)
+{
+    runtime_require(__func__);
+    return job.pe;
+}
+
+ENTRY(int, _num_pes, void)
+{
+    runtime_require(__func__);
+    return job.n_pes;
+}
+
+ENTRY(int, shmem_pe_accessible, int pe)
+{
+    runtime_require(__func__);
+    return (unsigned)pe < runtime_pes;
+}
+
+ENTRY(void, shmem_info_get_version, int *major, int *minor)
+{
+    require_pointer(__func__, "major", major);
+    require_pointer(__func__, "minor", minor);
+    *major = SHMEM_MAJOR_VERSION;
+    *minor = SHMEM_MINOR_VERSION;
+}
+
+ENTRY(void, shmem_info_get_name, char *name)
+{
+    require_pointer(__func__, "name", name);
+    snprintf(name, SHMEM_MAX_NAME_LEN, "%s", SHMEM_VENDOR_STRING);
+}
+
+// The standard makes this do nothing: it is there for a profiler to replace.
+ENTRY(void, shmem_pcontrol, int level, ...)
+{
+    (void)level;
+}

@@ -1,0 +1,268 @@
+// Waits and tests on this PE's words.
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "api/route.h"
+#include "proxy/wait.h"
+
+enum goal {
+    GOAL_ALL,
+    GOAL_ANY,
+    GOAL_SOME
+};
+
+struct condition {
+    const char *call;
+    const void *words;
+    size_t count;
+    const int *excluded; // by word, or NULL
+    int cmp;
+    const void *values;
+    size_t value_step; // in bytes: 0 when all words are compared with one value
+    size_t width;
+    bool is_signed;
+    enum goal goal;
+    size_t *indices; // GOAL_SOME lists the satisfied words here
+
+    struct symmetric at;
+    // GOAL_ALL: the first word not yet satisfied. GOAL_ANY: the one that is, or SIZE_MAX.
+    // GOAL_SOME: how many are.
+    size_t result;
+};
+
+static void require_comparison(const char *call, int cmp)
+{
+    if (unlikely(cmp < SHMEM_CMP_LT || cmp > SHMEM_CMP_GE))
+        fatal(call, "%d is not a comparison; pass SHMEM_CMP_EQ, _NE, _GT, _GE, _LT or _LE", cmp);
+}
+
+// Takes zero-extended words. Flipping the sign bit puts signed ones in unsigned order.
+ALWAYS_INLINE bool compare(uint64_t word, int cmp, uint64_t value, size_t width, bool is_signed)
+{
+    uint64_t sign = (uint64_t)is_signed << (8 * width - 1);
+    word ^= sign;
+    value ^= sign;
+    return cmp & (word < value ? SHMEM_CMP_LT : word == value ? SHMEM_CMP_EQ : SHMEM_CMP_GT);
+}
+
+static bool is_included(const struct condition *c, size_t index)
+{
+    return !c->excluded || !c->excluded[index];
+}
+
+static size_t first_included(const struct condition *c)
+{
+    size_t index = 0;
+    while (index < c->count && !is_included(c, index))
+        index++;
+    return index;
+}
+
+ALWAYS_INLINE uint64_t word_at(const struct condition *c, size_t index)
+{
+    struct symmetric at = {c->at.segment, c->at.offset + index * c->width};
+    return route_load(c->call, at, c->width);
+}
+
+ALWAYS_INLINE uint64_t value_at(const struct condition *c, size_t index)
+{
+    const char *value = (const char *)c->values + index * c->value_step;
+    return c->width == 8   ? bits_of(value, 8)
+           : c->width == 4 ? bits_of(value, 4)
+                           : bits_of(value, 2);
+}
+
+ALWAYS_INLINE bool is_satisfied(const struct condition *c, size_t index)
+{
+    return compare(word_at(c, index), c->cmp, value_at(c, index), c->width, c->is_signed);
+}
+
+static bool find_all(struct condition *c)
+{
+    while (c->result < c->count && (!is_included(c, c->result) || is_satisfied(c, c->result)))
+        c->result++;
+    return c->result == c->count;
+}
+
+// Every satisfied word has to be returned in the end. A cursor would not ensure that, because calls
+// on other arrays move it too.
+static size_t random_below(size_t limit)
+{
+    static _Thread_local uint64_t state;
+    state = state * UINT64_C(6364136223846793005) + 1;
+    return (size_t)((unsigned __int128)state * limit >> 64);
+}
+
+static bool find_any(struct condition *c)
+{
+    size_t index = random_below(c->count);
+    for (size_t left = c->count; left > 0; left--) {
+        if (is_included(c, index) && is_satisfied(c, index)) {
+            c->result = index;
+            return true;
+        }
+        index = index + 1 < c->count ? index + 1 : 0;
+    }
+    return false;
+}
+
+static bool find_some(struct condition *c)
+{
+    for (size_t index = 0; index < c->count; index++)
+        if (is_included(c, index) && is_satisfied(c, index))
+            c->indices[c->result++] = index;
+    return c->result > 0;
+}
+
+static bool is_met(void *condition)
+{
+    struct condition *c = condition;
+    return c->goal == GOAL_ALL ? find_all(c) : c->goal == GOAL_ANY ? find_any(c) : find_some(c);
+}
+
+struct number_text {
+    char digits[24];
+};
+
+static struct number_text number_text(const struct condition *c, uint64_t bits)
+{
+    struct number_text text;
+    size_t unused_bits = 64 - 8 * c->width;
+    if (c->is_signed)
+        snprintf(text.digits, sizeof(text.digits), "%" PRId64,
+                 (int64_t)(bits << unused_bits) >> unused_bits);
+    else
+        snprintf(text.digits, sizeof(text.digits), "%" PRIu64, bits);
+    return text;
+}
+
+static void describe(void *condition, char *text, size_t size)
+{
+    static const char *const signs[] = {
+        [SHMEM_CMP_LT] = "<", [SHMEM_CMP_EQ] = "==", [SHMEM_CMP_LE] = "<=",
+        [SHMEM_CMP_GT] = ">", [SHMEM_CMP_NE] = "!=", [SHMEM_CMP_GE] = ">="};
+    const struct condition *c = condition;
+    size_t index = c->goal == GOAL_ALL ? c->result : first_included(c);
+    char which[96] = "the word";
+    if (c->count > 1)
+        snprintf(which, sizeof(which), "%sword %zu of the %zu",
+                 c->goal == GOAL_ALL ? "" : "any word, such as ", index, c->count);
+    snprintf(text, size, "%s at %p, which is %s, to be %s %s", which, c->words,
+             number_text(c, word_at(c, index)).digits, signs[c->cmp],
+             number_text(c, value_at(c, index)).digits);
+}
+
+// Checks the arguments. Returns false if the set is empty, and then `result` is final.
+static bool prepare(struct condition *c)
+{
+    runtime_require(c->call);
+    require_comparison(c->call, c->cmp);
+    c->result = c->goal == GOAL_ANY ? SIZE_MAX : 0;
+    if (c->count == 0)
+        return false;
+    c->at = words_require(c->call, c->words, c->width, c->count);
+    require_pointer(c->call, "cmp_values", c->values);
+    if (c->goal == GOAL_SOME)
+        require_pointer(c->call, "indices", c->indices);
+    return first_included(c) < c->count;
+}
+
+CORE size_t wait_for(struct condition *c)
+{
+    if (prepare(c) && !is_met(c))
+        wait_until_over(&(struct wait){c->call, WAKE_FOR_DATA, is_met, describe, c});
+    return c->result;
+}
+
+// A program that polls with tests is waiting, so a test that fails runs the engine.
+CORE size_t test_for(struct condition *c)
+{
+    bool met = !prepare(c) || is_met(c);
+    if (!met)
+        wait_poll_once();
+    return c->goal == GOAL_ALL ? met : c->result;
+}
+
+// A signal wait returns the value that ended it, which may be gone by the next load.
+struct signal_wait {
+    struct condition condition;
+    uint64_t seen;
+};
+
+static bool is_signalled(void *condition)
+{
+    struct signal_wait *wait = CONTAINER_OF(condition, struct signal_wait, condition);
+    const struct condition *c = condition;
+    wait->seen = word_at(c, 0);
+    return compare(wait->seen, c->cmp, value_at(c, 0), sizeof(uint64_t), false);
+}
+
+// clang-format off
+// NOLINTBEGIN(bugprone-macro-parentheses): T is a type.
+#define CONDITION(T, ...)                                                                          \
+    (struct condition){.call = __func__, .width = sizeof(T), .is_signed = (T)-1 < (T)1, __VA_ARGS__}
+#define WORD(T, word, comparison)                                                                  \
+    CONDITION(T, .words = word, .count = 1, .cmp = comparison, .values = &cmp_value)
+#define SET(T, ...)                                                                                \
+    CONDITION(T, .words = ivars, .count = nelems, .excluded = status, .cmp = cmp, __VA_ARGS__)
+
+#define WAIT_UNTIL_ENTRY(name, T)                                                                  \
+    ENTRY(void, name, T *ivar, int cmp, T cmp_value) { wait_for(&WORD(T, ivar, cmp)); }
+#define WAIT_ENTRY(name, T)                                                                        \
+    ENTRY(void, name, T *ivar, T cmp_value) { wait_for(&WORD(T, ivar, SHMEM_CMP_NE)); }
+
+#define WORD_ENTRIES(name, T, unused)                                                              \
+    WAIT_UNTIL_ENTRY(shmem_##name##_wait_until, T)                                                 \
+    ENTRY(int, shmem_##name##_test, T *ivar, int cmp, T cmp_value)                                 \
+        { return (int)test_for(&WORD(T, ivar, cmp)); }
+
+#define OLD_ENTRIES(name, T, unused) WAIT_ENTRY(shmem_##name##_wait, T)
+
+#define SET_FORMS(name, T, form, VALUE, ...)                                                       \
+    ENTRY(void, shmem_##name##_wait_until_all##form, T *ivars, size_t nelems, const int *status,   \
+          int cmp, VALUE)                                                                          \
+        { wait_for(&SET(T, .goal = GOAL_ALL, __VA_ARGS__)); }                                      \
+    ENTRY(size_t, shmem_##name##_wait_until_any##form, T *ivars, size_t nelems, const int *status, \
+          int cmp, VALUE)                                                                          \
+        { return wait_for(&SET(T, .goal = GOAL_ANY, __VA_ARGS__)); }                               \
+    ENTRY(size_t, shmem_##name##_wait_until_some##form, T *ivars, size_t nelems, size_t *indices,  \
+          const int *status, int cmp, VALUE)                                                       \
+        { return wait_for(&SET(T, .goal = GOAL_SOME, .indices = indices, __VA_ARGS__)); }          \
+    ENTRY(int, shmem_##name##_test_all##form, T *ivars, size_t nelems, const int *status, int cmp, \
+          VALUE)                                                                                   \
+        { return (int)test_for(&SET(T, .goal = GOAL_ALL, __VA_ARGS__)); }                          \
+    ENTRY(size_t, shmem_##name##_test_any##form, T *ivars, size_t nelems, const int *status,       \
+          int cmp, VALUE)                                                                          \
+        { return test_for(&SET(T, .goal = GOAL_ANY, __VA_ARGS__)); }                               \
+    ENTRY(size_t, shmem_##name##_test_some##form, T *ivars, size_t nelems, size_t *indices,        \
+          const int *status, int cmp, VALUE)                                                       \
+        { return test_for(&SET(T, .goal = GOAL_SOME, .indices = indices, __VA_ARGS__)); }
+
+#define SET_ENTRIES(name, T, unused)                                                               \
+    SET_FORMS(name, T, , T cmp_value, .values = &cmp_value)                                        \
+    SET_FORMS(name, T, _vector, const T *cmp_values, .values = cmp_values, .value_step = sizeof(T))
+// NOLINTEND(bugprone-macro-parentheses)
+
+FERRY_WAIT_TYPES(WORD_ENTRIES, )
+FERRY_AMO_TYPES(SET_ENTRIES, )
+FERRY_OLD_WAIT_TYPES(OLD_ENTRIES, )
+WAIT_ENTRY(shmem_wait, long)
+WAIT_UNTIL_ENTRY(shmem_wait_until, long)
+
+ENTRY(uint64_t, shmem_signal_wait_until, uint64_t *sig_addr, int cmp, uint64_t cmp_value)
+// clang-format on
+{
+    struct signal_wait wait = {.condition = WORD(uint64_t, sig_addr, cmp)};
+    struct condition *c = &wait.condition;
+    if (prepare(c) && !is_signalled(c))
+        wait_until_over(&(struct wait){__func__, WAKE_FOR_DATA, is_signalled, describe, c});
+    return wait.seen;
+}
+
+ENTRY(uint64_t, shmem_signal_fetch, const uint64_t *sig_addr)
+{
+    runtime_require(__func__);
+    struct symmetric at = words_require(__func__, sig_addr, sizeof(*sig_addr), 1);
+    wait_poll_once();
+    return route_load(__func__, at, sizeof(*sig_addr));
+}
