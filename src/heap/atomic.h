@@ -58,3 +58,10 @@ ALWAYS_INLINE void atomic_apply(void *word, struct atomic_op op, void *old)
             memcpy(old, &value, sizeof(value));
     }
 }
+
+// For operations that come from a ring or a peer.
+static inline bool atomic_is_valid(const void *word, unsigned kind, size_t width)
+{
+    return kind < FERRY_ATOMIC_COUNT && (width == 4 || width == 8) &&
+           ((uintptr_t)word & (width - 1)) == 0;
+}

@@ -8,18 +8,32 @@
 
 struct segment segments[FERRY_MAX_SEGMENTS];
 
-// No segment from here on has ever existed.
-static _Atomic uint32_t ids_in_use;
+// No segment between these two has ever existed.
+static _Atomic uint32_t symmetric_end;
+static _Atomic uint32_t local_only_start = FERRY_MAX_SEGMENTS;
 
-struct segment *segment_create(uint32_t id, void *base)
+static struct segment *create(uint32_t id, void *base, bool local_only)
 {
     struct segment *segment = &segments[id];
     segment->id = id;
     segment->base = base;
+    segment->local_only = local_only;
     segment->mapped = must_allocate((size_t)job.n_pes, sizeof(*segment->mapped));
-    if (id >= ids_in_use)
-        ids_in_use = id + 1;
     return segment;
+}
+
+struct segment *segment_create(uint32_t id, void *base)
+{
+    if (id >= symmetric_end)
+        symmetric_end = id + 1;
+    return create(id, base, false);
+}
+
+struct segment *segment_create_local_only(uint32_t id, void *base)
+{
+    if (id < local_only_start)
+        local_only_start = id;
+    return create(id, base, true);
 }
 
 void segment_destroy(struct segment *segment)
@@ -34,18 +48,30 @@ void segment_destroy(struct segment *segment)
     segment->device = segment->relayed = false;
 }
 
-struct symmetric symmetric_lookup(const void *address, size_t length)
+static struct symmetric search(uint32_t first, uint32_t end, uintptr_t address, size_t length,
+                               bool local_only)
 {
-    uint32_t end = atomic_load_explicit(&ids_in_use, memory_order_relaxed);
-    for (uint32_t id = 0; id < end; id++) {
-        struct segment *segment = &segments[id];
-        if (!segment_extent(segment))
+    for (struct segment *segment = &segments[first]; segment < &segments[end]; segment++) {
+        // The extent comes first: only a segment that has one keeps still.
+        if (!segment_extent(segment) || segment->local_only != local_only)
             continue;
-        size_t offset = (uintptr_t)address - (uintptr_t)segment->base;
+        size_t offset = address - (uintptr_t)segment->base;
         if (segment_holds(segment, offset, length))
             return (struct symmetric){segment, offset};
     }
     return (struct symmetric){NULL, 0};
+}
+
+struct symmetric symmetric_lookup(const void *address, size_t length)
+{
+    return search(0, symmetric_end, (uintptr_t)address, length, false);
+}
+
+struct symmetric segment_lookup_local(uintptr_t address, size_t length)
+{
+    struct symmetric found = search(0, symmetric_end, address, length, false);
+    return found.segment ? found
+                         : search(local_only_start, FERRY_MAX_SEGMENTS, address, length, true);
 }
 
 static const char *name_of(const struct segment *segment)

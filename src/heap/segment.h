@@ -54,6 +54,8 @@ struct segment {
     enum atomic_domain domain;
     bool device;  // `base` is GPU memory, which the CPU must not touch
     bool relayed; // the transport cannot reach it, so puts and gets go to `serve` too
+    // Only ever the local side of an operation. Such segments take their ids from the top.
+    bool local_only;
     // Performs a request where plain CPU accesses will not do, or NULL. Runs under a shard's lock.
     // `*state` is NULL at the first offer, and keeps its value while the answer is NET_LATER.
     enum net_answer (*serve)(struct segment *segment, const struct request *request, void **state);
@@ -70,6 +72,7 @@ extern HIDDEN struct segment segments[FERRY_MAX_SEGMENTS];
 
 // Starts a segment with no extent and no mapped PE. The caller then sets the fields it needs.
 struct segment *segment_create(uint32_t id, void *base);
+struct segment *segment_create_local_only(uint32_t id, void *base);
 void segment_destroy(struct segment *segment);
 
 static inline size_t segment_extent(const struct segment *segment)
@@ -87,7 +90,10 @@ static inline bool segment_holds(const struct segment *segment, size_t offset, s
 // Finds the segment that holds the whole range. Without one, the result's segment is NULL.
 struct symmetric symmetric_lookup(const void *address, size_t length);
 
-// The same, but ends the job with the reason when the range is not symmetric.
+// The same for the local side of an operation, which may also lie in a local_only segment.
+struct symmetric segment_lookup_local(uintptr_t address, size_t length);
+
+// symmetric_lookup, but ends the job with the reason when the range is not symmetric.
 struct symmetric symmetric_require(const char *call, const void *address, size_t length);
 
 // symmetric_require, with the common segments inline.

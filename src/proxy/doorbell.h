@@ -26,3 +26,11 @@ static inline void doorbell_ring(int pe, unsigned reason)
     if (unlikely(atomic_load(doorbell) & reason))
         doorbell_wake(doorbell);
 }
+
+// The same for this PE, mapped or not, after any kind of write.
+void doorbell_ring_own(unsigned reason);
+
+// A sleeper announces itself, looks once more at what it waits for, and then sleeps with what the
+// announcement returned.
+uint32_t doorbell_announce(enum wake_reason reason);
+void doorbell_sleep(uint32_t announcement, uint64_t nanoseconds);

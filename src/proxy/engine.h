@@ -6,12 +6,16 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "heap/segment.h"
 #include "proxy/context.h"
 
 // Collective. The control segment exists, and the transport has started.
 void engine_start(void);
 // Collective, and every operation is complete.
 void engine_stop(void);
+
+// segment_destroy while the engine runs. Every operation on the segment is complete.
+void engine_destroy_segment(struct segment *segment);
 
 enum task_state {
     TASK_IDLE,    // has nothing to do

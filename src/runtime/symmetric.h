@@ -13,6 +13,14 @@ typedef void dmabuf_exporter(struct net_memory *chunk);
 
 // Registers the segment up to `extent` (unless it is relayed), exchanges the keys, and makes the
 // new part usable. If any PE fails, all return false with nothing changed, and `why` says why.
-// `export_dmabuf` may be NULL.
+// `export_dmabuf` may be NULL. Peers may use the new part only after a barrier.
 bool symmetric_extend(struct segment *segment, size_t extent, dmabuf_exporter *export_dmabuf,
                       struct net_reason *why);
+
+// The same for a local_only segment. Not collective.
+bool symmetric_extend_local(struct segment *segment, size_t extent, dmabuf_exporter *export_dmabuf,
+                            struct net_reason *why);
+
+// Returns whether every PE succeeded. If not, a PE that did learns in `why` what another one put
+// there.
+bool symmetric_agree(bool succeeded, struct net_reason *why);

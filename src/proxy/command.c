@@ -1,0 +1,212 @@
+// Checks a kernel's command and carries it out.
+#include "base/copy.h"
+#include "base/log.h"
+#include "boot/boot.h"
+#include "proxy/engine.h"
+#include "proxy/ring.h"
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "a short value is an operand's first bytes");
+
+#define NOT_POSTED UINT64_MAX
+
+static bool (*_Atomic sync_starter)(uint64_t team);
+
+void engine_on_sync(bool (*start_sync)(uint64_t team))
+{
+    sync_starter = start_sync;
+}
+
+static _Noreturn COLD void reject(const struct ring *ring, const char *cause)
+{
+    struct ferry_command command = ferry_slot_decode(&ring->slots[ring->head & ring->mask]);
+    fatal(NULL,
+          "a kernel's command (operation %u, PE %u, segment %u, offset %llu) %s; a stray store may "
+          "have damaged the ring",
+          command.opcode, command.pe, command.segment, (unsigned long long)command.offset, cause);
+}
+
+static char *bounce_space(const struct ring *ring)
+{
+    return ring->bounce + (ring->head & ring->mask) * FERRY_BOUNCE_BYTES;
+}
+
+ALWAYS_INLINE struct operation aim(const struct ring *ring, const struct ferry_command *command,
+                                   enum request_kind kind, size_t length)
+{
+    struct segment *segment = &segments[command->segment];
+    if (unlikely(command->pe >= (uint32_t)job.n_pes || shard_of((int)command->pe) != ring->shard))
+        reject(ring, "names a PE that its ring does not serve");
+    if (unlikely(!length || !segment_holds(segment, command->offset, length) ||
+                 segment->local_only))
+        reject(ring, "lies outside symmetric memory");
+    return (struct operation){.kind = kind,
+                              .order = command->ordered ? ORDER_THIS : ORDER_ANY,
+                              .remote = {segment, command->offset},
+                              .length = length};
+}
+
+static void use_bounce_space(const struct ring *ring, struct operation *operation,
+                             struct outcome *outcome)
+{
+    if (operation->length > FERRY_MAX_BOUNCED)
+        reject(ring, "is too long for the bounce space");
+    operation->local = bounce_space(ring);
+    outcome->span = ferry_bounce_span((uint32_t)operation->length);
+    outcome->held = operation->kind != REQUEST_PUT;
+}
+
+static void use_address(const struct ring *ring, struct operation *operation, uint64_t address)
+{
+    struct symmetric local = segment_lookup_local(address, operation->length);
+    const struct segment *segment = local.segment;
+    bool in_place = segment && segment->keys && !operation->remote.segment->relayed;
+    if (!segment || (segment->device && !in_place))
+        reject(ring, "points at local memory that the proxy cannot reach");
+    operation->local = segment->base + local.offset;
+    operation->local_segment = in_place ? segment : NULL;
+}
+
+// A mapped PE needs no transport, unless that has yet to finish something for it.
+ALWAYS_INLINE bool run_on_node(const struct ring *ring, const struct operation *operation, int pe)
+{
+    void *place = symmetric_mapped(operation->remote, pe);
+    if (likely(!place))
+        return false;
+    const struct path *path = shard_find_path(ring->shard, ring->lane, pe);
+    if ((path && path->active) || (operation->local_segment && operation->local_segment->device))
+        return false;
+
+    // A fence may lie between this command and the one before. Pairs with the acquire of a wait.
+    atomic_thread_fence(memory_order_release);
+    if (operation->kind == REQUEST_ATOMIC)
+        atomic_apply(place, operation->atomic, operation->local);
+    else if (operation->kind == REQUEST_PUT)
+        copy_untorn(place, operation->local, operation->length);
+    else
+        copy_untorn(operation->local, place, operation->length);
+    doorbell_ring(pe, WAKE_FOR_DATA);
+    return true;
+}
+
+static void defer(struct ring *ring, struct path *path, const struct operation *operation,
+                  struct outcome *outcome)
+{
+    struct deferred *deferred = &ring->deferred[ring->head & ring->mask];
+    *deferred = (struct deferred){*operation, outcome, NULL};
+    // A value travels inside its operation, and so has moved.
+    uintptr_t inside = (uintptr_t)operation->local - (uintptr_t)operation;
+    if (inside < sizeof(*operation))
+        deferred->operation.local = (char *)&deferred->operation + inside;
+    outcome->sequence = NOT_POSTED;
+    *path->backlog_end = deferred;
+    path->backlog_end = &deferred->next;
+}
+
+ALWAYS_INLINE void run(struct ring *ring, struct operation *operation, int pe,
+                       struct outcome *outcome)
+{
+    if (run_on_node(ring, operation, pe))
+        return;
+    struct path *path = shard_path(ring->shard, ring->lane, pe);
+    uint64_t epoch = ring->shard->ring_epochs[ring->lane];
+    if (unlikely(path->ring_epoch != epoch)) {
+        path->ring_epoch = epoch;
+        operation->order = ORDER_FENCE;
+    }
+    outcome->link = path->link;
+    path->from_rings = true;
+    if (likely(!path->backlog && path_post(path, operation)))
+        outcome->sequence = path->link->posted;
+    else
+        defer(ring, path, operation, outcome);
+}
+
+ALWAYS_INLINE void run_put_value(struct ring *ring, const struct ferry_command *command,
+                                 struct outcome *outcome)
+{
+    if (unlikely(command->width > sizeof(command->a)))
+        reject(ring, "has no such width");
+    struct operation operation = aim(ring, command, REQUEST_PUT, command->width);
+    operation.atomic.operand = command->a;
+    operation.local = (char *)&operation.atomic.operand;
+    run(ring, &operation, (int)command->pe, outcome);
+}
+
+ALWAYS_INLINE void run_atomic(struct ring *ring, const struct ferry_command *command,
+                              struct outcome *outcome)
+{
+    struct operation operation = aim(ring, command, REQUEST_ATOMIC, command->width);
+    const struct segment *segment = operation.remote.segment;
+    if (unlikely(segment->domain == DOMAIN_GPU ||
+                 !atomic_is_valid(segment->base + command->offset, command->atomic, command->width)))
+        reject(ring, "is no atomic that the proxy can perform");
+    operation.atomic = (struct atomic_op){command->atomic, command->width, command->a, command->b};
+    if (command->opcode == FERRY_OP_FETCH)
+        use_bounce_space(ring, &operation, outcome);
+    run(ring, &operation, (int)command->pe, outcome);
+}
+
+static void run_transfer(struct ring *ring, struct ferry_command command, enum request_kind kind,
+                         struct outcome *outcome)
+{
+    struct operation operation = aim(ring, &command, kind, command.b);
+    if (command.opcode == FERRY_OP_PUT || command.opcode == FERRY_OP_GET)
+        use_address(ring, &operation, command.a);
+    else
+        use_bounce_space(ring, &operation, outcome);
+    run(ring, &operation, (int)command.pe, outcome);
+}
+
+// A read cannot pass the writes ahead of it on the bus, so its answer proves that they have landed.
+static void run_flush(struct ring *ring, struct outcome *outcome)
+{
+    if (!segment_extent(&segments[SEGMENT_GPU]))
+        reject(ring, "needs a GPU heap");
+    struct operation operation = {.kind = REQUEST_GET,
+                                  .remote = {&segments[SEGMENT_GPU], 0},
+                                  .length = sizeof(uint64_t),
+                                  .local = bounce_space(ring)};
+    run(ring, &operation, job.pe, outcome);
+}
+
+static void run_sync(const struct ring *ring, uint64_t team)
+{
+    bool (*start_sync)(uint64_t) = sync_starter;
+    if (!start_sync || !start_sync(team))
+        reject(ring, "names no team");
+}
+
+void ring_run_command(struct ring *ring, const struct ferry_slot *slot)
+{
+    struct ferry_command command = ferry_slot_decode(slot);
+    struct outcome *outcome = &ring->outcomes[ring->head & ring->mask];
+    *outcome = (struct outcome){.span = 1};
+    switch (command.opcode) {
+    case FERRY_OP_PUT_VALUE:
+        run_put_value(ring, &command, outcome);
+        break;
+    case FERRY_OP_ATOMIC:
+    case FERRY_OP_FETCH:
+        run_atomic(ring, &command, outcome);
+        break;
+    case FERRY_OP_PUT:
+    case FERRY_OP_PUT_BOUNCED:
+        run_transfer(ring, ferry_slot_decode(slot), REQUEST_PUT, outcome);
+        break;
+    case FERRY_OP_GET:
+    case FERRY_OP_GET_BOUNCED:
+        run_transfer(ring, ferry_slot_decode(slot), REQUEST_GET, outcome);
+        break;
+    case FERRY_OP_FENCE:
+        ring->shard->ring_epochs[ring->lane]++;
+        break;
+    case FERRY_OP_SYNC:
+        run_sync(ring, command.a);
+        break;
+    case FERRY_OP_FLUSH:
+        run_flush(ring, outcome);
+        break;
+    default:
+        reject(ring, "is no command");
+    }
+}

@@ -1,0 +1,43 @@
+// A doorbell holds the wake_reasons of its sleepers in its low bits, and above them counts rings.
+#include "proxy/doorbell.h"
+
+#include <limits.h>
+
+#include "base/futex.h"
+
+#define REASONS ((uint32_t)(WAKE_FOR_LIBRARY | WAKE_FOR_DATA))
+
+static _Atomic uint32_t *own_doorbell(void)
+{
+    return (_Atomic uint32_t *)segments[SEGMENT_CONTROL].base;
+}
+
+void doorbell_wake(_Atomic uint32_t *doorbell)
+{
+    uint32_t value = atomic_load_explicit(doorbell, memory_order_relaxed);
+    while (value & REASONS) {
+        if (atomic_compare_exchange_weak(doorbell, &value, (value | REASONS) + 1)) {
+            futex_wake(doorbell, INT_MAX);
+            return;
+        }
+    }
+}
+
+void doorbell_ring_own(unsigned reason)
+{
+    // Pairs with doorbell_announce: either the sleeper sees what was written, or this sees it.
+    atomic_thread_fence(memory_order_seq_cst);
+    if (atomic_load_explicit(own_doorbell(), memory_order_relaxed) & reason)
+        doorbell_wake(own_doorbell());
+}
+
+uint32_t doorbell_announce(enum wake_reason reason)
+{
+    // Pairs with doorbell_ring and doorbell_ring_own.
+    return atomic_fetch_or(own_doorbell(), reason) | reason;
+}
+
+void doorbell_sleep(uint32_t announcement, uint64_t nanoseconds)
+{
+    futex_sleep(own_doorbell(), announcement, nanoseconds);
+}

@@ -1,0 +1,68 @@
+#include "proxy/path.h"
+
+void path_hold(struct path *path, enum net_kind kind)
+{
+    for (unsigned later = 0; later < NET_KINDS; later++) {
+        if (kind != NET_KINDS && kind != later)
+            continue;
+        for (unsigned earlier = 0; earlier < NET_KINDS; earlier++) {
+            bool kept = net.abilities.keeps_order[earlier] >> later & 1;
+            if (!kept && path->latest[earlier] > path->held[later])
+                path->held[later] = path->latest[earlier];
+        }
+    }
+}
+
+static size_t post_piece(struct path *path, const struct operation *operation, enum net_kind kind)
+{
+    struct net_transfer piece = path_next_piece(path, operation);
+    const struct segment *local = operation->local_segment;
+    if (local) {
+        size_t offset = (size_t)(operation->local - local->base);
+        const struct key_chunk *chunk = key_table_find(local->keys, offset);
+        piece.region = chunk->region;
+        piece.length = min_size(piece.length, chunk->end - offset);
+    }
+    return kind == NET_WRITE ? net.transport->write(path->link, &piece)
+                             : net.transport->read(path->link, &piece);
+}
+
+// Asks the target's engine to copy a piece that the transport cannot reach.
+static size_t relay_piece(struct path *path, const struct operation *operation)
+{
+    size_t length = min_size(operation->length, NET_CALL_PAYLOAD_MAX);
+    struct message message = {.kind = (uint8_t)operation->kind,
+                              .segment = operation->remote.segment->id,
+                              .offset = operation->remote.offset};
+    struct net_call call = {.header = &message, .header_length = MESSAGE_TRANSFER_BYTES};
+    if (operation->kind == REQUEST_PUT) {
+        call.payload = operation->local;
+        call.payload_length = length;
+    } else {
+        call.reply = operation->local;
+        call.reply_length = length;
+    }
+    return net.transport->call(path->link, &call) ? length : 0;
+}
+
+bool path_post_rest(struct path *path, struct operation *operation, enum net_kind kind)
+{
+    size_t taken;
+    do {
+        taken = kind == NET_CALL ? relay_piece(path, operation) : post_piece(path, operation, kind);
+    } while (!operation_advance(operation, taken) && taken);
+    return operation->length == 0;
+}
+
+bool path_post_nic_atomic(struct path *path, const struct operation *operation)
+{
+    const struct atomic_op *op = &operation->atomic;
+    struct net_transfer word = path_next_piece(path, operation);
+    struct net_atomic atomic = {.key = word.key,
+                                .offset = word.offset,
+                                .compare_swap = op->kind == FERRY_ATOMIC_COMPARE_SWAP,
+                                .operand = op->kind == FERRY_ATOMIC_LOAD ? 0 : op->operand,
+                                .comparand = op->comparand,
+                                .old = (uint64_t *)operation->local};
+    return net.transport->atomic(path->link, &atomic);
+}

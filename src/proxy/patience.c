@@ -1,0 +1,54 @@
+#include "proxy/patience.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "boot/boot.h"
+
+#define SHORTEST_SAMPLE (2 * MILLISECOND)
+// How long a verdict of "shared" stands. Each retrial costs a few spins in vain.
+#define SHARED_FOR (50 * MILLISECOND)
+// The core is shared if the thread was kept off it for one part in this many of a sample.
+#define DELAY_PARTS 5
+
+static _Thread_local struct {
+    uint64_t shared_until;
+    uint64_t sample_start; // 0 while no sample is being taken
+    uint64_t delay_at_start;
+} self __attribute__((tls_model("initial-exec")));
+
+// How long this thread has been ready to run but off a core, or 0 where the kernel does not say.
+static uint64_t run_queue_delay(void)
+{
+    char text[96] = "";
+    int file = open("/proc/thread-self/schedstat", O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return 0;
+    ssize_t length = read(file, text, sizeof(text) - 1);
+    close(file);
+    char *second_field = text;
+    if (length <= 0 || strtoull(text, &second_field, 10) == UINT64_MAX)
+        return 0;
+    return strtoull(second_field, NULL, 10);
+}
+
+bool patience_has_own_core(uint64_t now)
+{
+    return job.machine_pes <= job.machine_cpus && now >= self.shared_until;
+}
+
+void patience_ran_out(uint64_t now)
+{
+    uint64_t sampled = now - self.sample_start;
+    if (!patience_has_own_core(now) || (self.sample_start && sampled < SHORTEST_SAMPLE))
+        return;
+    uint64_t delay = run_queue_delay();
+    bool shared = self.sample_start && (delay - self.delay_at_start) * DELAY_PARTS > sampled;
+    if (shared)
+        self.shared_until = now + SHARED_FOR;
+    // Waking from a sleep counts as delay too, so the time spent not spinning is left out.
+    self.sample_start = shared ? 0 : now;
+    self.delay_at_start = delay;
+}

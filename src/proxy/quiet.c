@@ -1,0 +1,123 @@
+// Quiet and fence for host threads.
+#include <stdio.h>
+
+#include "proxy/access.h"
+#include "proxy/shard.h"
+#include "proxy/wait.h"
+
+enum {
+    EVERY_PE = -1,
+    NODE_PES = -2
+};
+
+struct quiet {
+    int lane;
+    int scope; // a PE, EVERY_PE or NODE_PES
+    uint64_t began[MAX_SHARDS];
+};
+
+static _Atomic uint32_t *active_in_scope(const struct quiet *quiet)
+{
+    struct lane *lane = &lanes[quiet->lane];
+    return quiet->scope == NODE_PES ? &lane->active_paths_on_node : &lane->active_paths;
+}
+
+static bool is_idle(_Atomic uint32_t *active_paths)
+{
+    // Pairs with the release in count_active, which follows the replies of gets.
+    return atomic_load_explicit(active_paths, memory_order_acquire) == 0;
+}
+
+static bool holds_up(const struct quiet *quiet, const struct path *path, uint64_t began)
+{
+    const struct net_link *link = path->link;
+    bool in_scope = quiet->scope == EVERY_PE || quiet->scope == link->peer ||
+                    (quiet->scope == NODE_PES && is_on_node(link->peer));
+    return link->lane == quiet->lane && in_scope && link->completed != link->posted &&
+           path->complete_before < began;
+}
+
+// Returns a PE that has yet to complete something, or -1.
+static int awaited_pe(const struct quiet *quiet, uint64_t *outstanding)
+{
+    int pe = -1;
+    for (int i = 0; i < shard_count && pe < 0; i++) {
+        lock_acquire(&shards[i].lock);
+        const struct path *path = shards[i].active;
+        while (path && !holds_up(quiet, path, quiet->began[i]))
+            path = path->next_active;
+        if (path) {
+            pe = path->link->peer;
+            *outstanding = path->link->posted - path->link->completed;
+        }
+        lock_release(&shards[i].lock);
+    }
+    return pe;
+}
+
+static bool is_quiet(void *quiet)
+{
+    uint64_t outstanding;
+    return is_idle(active_in_scope(quiet)) || awaited_pe(quiet, &outstanding) < 0;
+}
+
+static void describe_quiet(void *quiet, char *text, size_t size)
+{
+    uint64_t outstanding = 0;
+    int pe = awaited_pe(quiet, &outstanding);
+    snprintf(text, size, "PE %d to complete %llu operations", pe, (unsigned long long)outstanding);
+}
+
+static __attribute__((noinline)) void wait_for_paths(const char *call, int lane, int scope)
+{
+    struct quiet quiet = {.lane = lane, .scope = scope};
+    for (int i = 0; i < shard_count; i++) {
+        lock_acquire(&shards[i].lock);
+        quiet.began[i] = ++shards[i].quiet_clock;
+        lock_release(&shards[i].lock);
+    }
+    wait_until_over(&(struct wait){call, WAKE_FOR_LIBRARY, is_quiet, describe_quiet, &quiet});
+}
+
+// Makes stores to mapped PEs visible before any later access. Pairs with the acquire of whoever
+// learns afterwards that they are complete.
+static inline void complete_stores(void)
+{
+#if defined(__x86_64__)
+    // A quarter of the cost of mfence, which some compilers choose.
+    __asm__ volatile("lock orl $0, -4(%%rsp)" ::: "memory", "cc");
+#else
+    atomic_thread_fence(memory_order_seq_cst);
+#endif
+}
+
+static inline void quiet_scope(const char *call, int lane, int scope)
+{
+    complete_stores();
+    if (unlikely(!is_idle(&lanes[lane].active_paths)))
+        wait_for_paths(call, lane, scope);
+}
+
+void access_quiet(const char *call, struct context *context)
+{
+    quiet_scope(call, context->lane, EVERY_PE);
+}
+
+void access_quiet_pe(const char *call, struct context *context, int pe)
+{
+    quiet_scope(call, context->lane, pe);
+}
+
+void access_fence(const char *call, struct context *context)
+{
+    struct lane *lane = &lanes[context->lane];
+    // Orders stores to mapped PEs. Pairs with the acquire of a wait that sees a later one.
+    atomic_thread_fence(memory_order_release);
+    if (is_idle(&lane->active_paths))
+        return;
+    // The shard's lock orders this with the operations of other threads.
+    atomic_fetch_add_explicit(&lane->epoch, 1, memory_order_relaxed);
+    // A later store to such a PE would not pass through the engine, which could hold it back.
+    if (!is_idle(&lane->active_paths_on_node))
+        wait_for_paths(call, context->lane, NODE_PES);
+}

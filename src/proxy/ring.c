@@ -1,0 +1,139 @@
+// A ring's positions: what has been published, consumed, completed and freed.
+#include "proxy/ring.h"
+
+#include <stdlib.h>
+
+#include "base/log.h"
+
+// Long enough to spread the cost of a poll, short enough to keep the other rings moving.
+#define BATCH 512
+
+void ring_open(struct ring *ring, struct shard *shard, int lane, void *memory, uint32_t slots)
+{
+    struct ferry_ring_status *status = memory;
+    *ring = (struct ring){.shard = shard,
+                          .lane = lane,
+                          .log2_slots = (uint32_t)__builtin_ctz(slots),
+                          .mask = slots - 1,
+                          .status = status,
+                          .slots = (struct ferry_slot *)(status + 1),
+                          .bounce = (char *)memory + ferry_ring_bounce_offset(slots),
+                          .outcomes = must_allocate(slots, sizeof(struct outcome)),
+                          .deferred = must_allocate(slots, sizeof(struct deferred))};
+}
+
+void ring_close(struct ring *ring)
+{
+    free(ring->outcomes);
+    free(ring->deferred);
+}
+
+static inline uint64_t load_word(const struct ring *ring, uint64_t position, int word)
+{
+    // Pairs with the producer's fence before it stores the slot, or the release of a held one.
+    return __atomic_load_n(&ring->slots[position & ring->mask].word[word], __ATOMIC_ACQUIRE);
+}
+
+static inline bool load_slot(const struct ring *ring, uint64_t position, struct ferry_slot *slot)
+{
+    uint64_t tag = ferry_lap_tag(position, ring->log2_slots);
+    uint64_t mismatch = 0;
+#pragma GCC unroll 4
+    for (int word = 0; word < 4; word++) {
+        slot->word[word] = load_word(ring, position, word);
+        mismatch |= slot->word[word] ^ tag;
+    }
+    return (mismatch & FERRY_TAG_MASK) == 0;
+}
+
+// Tags come round again, so a slot that no producer writes for a few laps would look ready.
+static void retag(struct ring *ring, uint64_t position)
+{
+    uint64_t tag = ferry_lap_tag(position, ring->log2_slots);
+    for (int word = 0; word < 4; word++)
+        __atomic_store_n(&ring->slots[position & ring->mask].word[word], tag, __ATOMIC_RELAXED);
+}
+
+bool ring_consume(struct ring *ring)
+{
+    struct ferry_slot slot;
+    int taken = 0;
+    for (; taken < BATCH && load_slot(ring, ring->head, &slot); taken++) {
+        ring_run_command(ring, &slot);
+        uint64_t end = ring->head + ring->outcomes[ring->head & ring->mask].span;
+        while (++ring->head < end)
+            retag(ring, ring->head);
+    }
+    return taken > 0;
+}
+
+static bool advance_complete(struct ring *ring)
+{
+    uint64_t position = ring->complete;
+    while (position < ring->head) {
+        const struct outcome *outcome = &ring->outcomes[position & ring->mask];
+        if (outcome->link && outcome->link->completed < outcome->sequence)
+            break;
+        position += outcome->span;
+    }
+    if (position == ring->complete)
+        return false;
+    ring->complete = position;
+    // Pairs with a kernel's acquire in quiet, and before it reads a reply.
+    __atomic_store_n(&ring->status->complete, position, __ATOMIC_RELEASE);
+    return true;
+}
+
+static bool advance_freed(struct ring *ring)
+{
+    uint64_t position = ring->freed;
+    while (position < ring->complete) {
+        const struct outcome *outcome = &ring->outcomes[position & ring->mask];
+        if (outcome->held && ferry_slot_opcode(load_word(ring, position, 0)) != FERRY_OP_RELEASE)
+            break;
+        position += outcome->span;
+    }
+    if (position == ring->freed)
+        return false;
+    ring->freed = position;
+    // Pairs with a producer's acquire before it writes to these positions again.
+    __atomic_store_n(&ring->status->freed, position, __ATOMIC_RELEASE);
+    return true;
+}
+
+bool ring_retire(struct ring *ring)
+{
+    bool completed = advance_complete(ring);
+    return advance_freed(ring) || completed;
+}
+
+void ring_retry_backlog(struct path *path)
+{
+    while (path->backlog && path_post(path, &path->backlog->operation)) {
+        path->backlog->outcome->sequence = path->link->posted;
+        path->backlog = path->backlog->next;
+        path->from_rings = true;
+    }
+    if (!path->backlog)
+        path->backlog_end = &path->backlog;
+}
+
+static bool is_tagged(const struct ring *ring, uint64_t position)
+{
+    return (load_word(ring, position, 0) & FERRY_TAG_MASK) ==
+           ferry_lap_tag(position, ring->log2_slots);
+}
+
+uint64_t ring_published_end(struct ring *ring)
+{
+    // Pairs with the producers' store after their slots.
+    uint64_t published = __atomic_load_n(&ring->status->published, __ATOMIC_ACQUIRE);
+    if (published == ring->published_seen && !is_tagged(ring, ring->head))
+        return ring->head;
+    ring->published_seen = published;
+    // Producers race to store that hint, so only the slots themselves say which is the last.
+    uint64_t end = ring->freed + ring->mask + 1;
+    while (end > ring->head && !is_tagged(ring, end - 1))
+        end--;
+    return end;
+}

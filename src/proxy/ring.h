@@ -1,0 +1,56 @@
+// The consumer of a ring of kernels' commands. Everything here runs under the shard's lock.
+#pragma once
+
+#include "proxy/shard.h"
+
+// What became of the command at a position.
+struct outcome {
+    const struct net_link *link; // NULL if it was complete at once
+    uint64_t sequence;           // it is complete when link->completed reaches this
+    uint32_t span;
+    bool held; // its reply has to be read before the position is freed
+};
+
+// A command in a path's backlog. Each position has room for one, which bounds the backlogs.
+struct deferred {
+    struct operation operation;
+    struct outcome *outcome;
+    struct deferred *next;
+};
+
+struct ring {
+    struct shard *shard;
+    struct ring *next; // of the shard's
+    int lane;
+    uint32_t log2_slots;
+    uint64_t mask;
+
+    struct ferry_ring_status *status;
+    struct ferry_slot *slots;
+    char *bounce;
+    struct outcome *outcomes;
+    struct deferred *deferred;
+
+    uint64_t freed;
+    uint64_t complete;
+    uint64_t head; // the next position to consume
+
+    uint64_t published_seen;
+    uint64_t drain_to;
+};
+
+void ring_open(struct ring *ring, struct shard *shard, int lane, void *memory, uint32_t slots);
+void ring_close(struct ring *ring);
+
+// Takes a batch of commands, and returns whether there were any.
+bool ring_consume(struct ring *ring);
+// Publishes what has completed or been released, and returns whether there was any.
+bool ring_retire(struct ring *ring);
+void ring_retry_backlog(struct path *path);
+
+// Returns a position above every command that has been published so far.
+uint64_t ring_published_end(struct ring *ring);
+
+// Carries out the command at the head, or gives it to its path, and fills in its outcome. Ends the
+// job if the command is not valid.
+void ring_run_command(struct ring *ring, const struct ferry_slot *slot);

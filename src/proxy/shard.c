@@ -1,0 +1,138 @@
+#include "proxy/shard.h"
+
+#include <stdlib.h>
+
+#include "base/log.h"
+#include "boot/boot.h"
+#include "proxy/ring.h"
+
+struct shard shards[MAX_SHARDS];
+int shard_count;
+struct lane lanes[NET_MAX_LANES];
+
+void shard_open(struct shard *shard, struct net_endpoint *endpoint)
+{
+    memset(shard, 0, sizeof(*shard));
+    shard->endpoint = endpoint;
+}
+
+void shard_close(struct shard *shard)
+{
+    for (int lane = 0; lane < NET_MAX_LANES; lane++) {
+        for (int pe = 0; shard->paths[lane] && pe < job.n_pes; pe++)
+            free(shard->paths[lane][pe]);
+        free(shard->paths[lane]);
+    }
+}
+
+static struct path *open_path(struct shard *shard, int lane, int pe)
+{
+    if (!shard->paths[lane])
+        shard->paths[lane] = must_allocate((size_t)job.n_pes, sizeof(struct path *));
+    struct path *path = must_allocate(1, sizeof(*path));
+    path->link = net_link_to(shard->endpoint, pe, lane);
+    path->backlog_end = &path->backlog;
+    shard->paths[lane][pe] = path;
+    return path;
+}
+
+// A fall to zero pairs with the acquire of a quiet, which then need not take any lock.
+static void count_active(const struct path *path, uint32_t change)
+{
+    struct lane *lane = &lanes[path->link->lane];
+    atomic_fetch_add_explicit(&lane->active_paths, change, memory_order_release);
+    if (is_on_node(path->link->peer))
+        atomic_fetch_add_explicit(&lane->active_paths_on_node, change, memory_order_release);
+}
+
+struct path *shard_activate_path(struct shard *shard, int lane, int pe)
+{
+    struct path *path = shard_find_path(shard, lane, pe);
+    if (!path)
+        path = open_path(shard, lane, pe);
+    path->active = true;
+    path->next_active = shard->active;
+    shard->active = path;
+    path->complete_before = path->checkpoint_time = shard->quiet_clock;
+    path->checkpoint = path->link->posted;
+    count_active(path, 1);
+    return path;
+}
+
+// Lets a quiet end although other threads keep the path busy.
+static void pass_checkpoint(const struct shard *shard, struct path *path)
+{
+    if (path->link->completed < path->checkpoint)
+        return;
+    path->complete_before = path->checkpoint_time;
+    path->checkpoint_time = shard->quiet_clock;
+    path->checkpoint = path->link->posted;
+}
+
+// A kernel cannot say that it waits, so rings that have run dry stand for that.
+static void sweep_paths(struct shard *shard, bool waiting, bool rings_dry)
+{
+    struct path **place = &shard->active;
+    while (*place) {
+        struct path *path = *place;
+        const struct net_link *link = path->link;
+        if (path->backlog)
+            ring_retry_backlog(path);
+        if (waiting || path->backlog || (rings_dry && path->from_rings))
+            path_flush(path);
+        else
+            path_flush_if_idle(path);
+        pass_checkpoint(shard, path);
+
+        if (link->up && link->completed == link->posted && !path->backlog) {
+            *place = path->next_active;
+            path->active = false;
+            count_active(path, (uint32_t)-1);
+        } else {
+            place = &path->next_active;
+        }
+    }
+}
+
+static bool poll_network(struct shard *shard, bool woken)
+{
+    struct net_endpoint *endpoint = shard->endpoint;
+    uint64_t activity = endpoint->activity;
+    net.transport->acknowledge(endpoint);
+    net_poll(endpoint, woken);
+    if (endpoint->activity == activity)
+        return false;
+    shard->news |= WAKE_FOR_DATA | (shard->active ? WAKE_FOR_LIBRARY : 0);
+    return true;
+}
+
+bool shard_turn(struct shard *shard, unsigned flags)
+{
+    bool consumed = false;
+    for (struct ring *ring = shard->rings; ring; ring = ring->next)
+        consumed |= ring_consume(ring);
+    sweep_paths(shard, flags & TURN_WAITING, !consumed);
+
+    bool heard = poll_network(shard, flags & TURN_WOKEN);
+    if (heard)
+        sweep_paths(shard, false, false);
+
+    bool retired = false;
+    for (struct ring *ring = shard->rings; ring; ring = ring->next)
+        retired |= ring_retire(ring);
+    if (consumed || retired) {
+        atomic_store_explicit(&shard->rings_moved, true, memory_order_relaxed);
+        shard->news |= WAKE_FOR_LIBRARY;
+    }
+
+    if (shard->news && (heard || consumed || retired))
+        doorbell_ring_own(shard->news);
+    shard->news = 0;
+    return consumed || heard || retired;
+}
+
+bool shard_settle(struct shard *shard)
+{
+    net.transport->acknowledge(shard->endpoint);
+    return net.transport->prepare_to_sleep(shard->endpoint);
+}

@@ -1,0 +1,47 @@
+#include "proxy/task.h"
+
+#include "proxy/proxy.h"
+
+static struct lock tasks_lock;
+static struct engine_task *_Atomic tasks;
+
+void engine_add_task(struct engine_task *task)
+{
+    lock_acquire(&tasks_lock);
+    task->next = tasks;
+    tasks = task;
+    lock_release(&tasks_lock);
+    engine_wake_tasks();
+}
+
+void engine_remove_task(struct engine_task *task)
+{
+    lock_acquire(&tasks_lock);
+    if (tasks == task)
+        tasks = task->next;
+    for (struct engine_task *each = tasks; each; each = each->next)
+        if (each->next == task)
+            each->next = task->next;
+    lock_release(&tasks_lock);
+}
+
+void engine_wake_tasks(void)
+{
+    proxy_call(&shards[0]);
+}
+
+enum task_state tasks_step(void)
+{
+    if (!atomic_load_explicit(&tasks, memory_order_relaxed))
+        return TASK_IDLE;
+    if (!lock_try_politely(&tasks_lock))
+        return TASK_WAITING;
+    enum task_state liveliest = TASK_IDLE;
+    for (struct engine_task *task = tasks; task; task = task->next) {
+        enum task_state state = task->step(task);
+        if (state > liveliest)
+            liveliest = state;
+    }
+    lock_release(&tasks_lock);
+    return liveliest;
+}
