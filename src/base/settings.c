@@ -124,6 +124,14 @@ void settings_load(const char *call)
         load(call, &rows[i]);
 }
 
+const char *settings_name_of(const void *field)
+{
+    for (size_t i = 0; i < COUNT_OF(rows); i++)
+        if (rows[i].field == field)
+            return rows[i].name;
+    return NULL;
+}
+
 // The edits that turn one name into the other, whatever the case of `typed`.
 static size_t edit_distance(const char *typed, const char *name)
 {

@@ -29,6 +29,9 @@ void settings_load(const char *call);
 // on PE 0. Names that begin with FERRY_TEST_ are left to the tests.
 void settings_warn_of_unknown_names(const char *call);
 
+// The variable behind a field of `settings`.
+const char *settings_name_of(const void *field);
+
 struct setting_description {
     const char *name;
     char accepts[96];  // "0 or 1", "1 to 16", "a size", "auto|tcp"

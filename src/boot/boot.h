@@ -35,8 +35,20 @@ extern HIDDEN struct job job;
 
 // Joins the job through PMIx or a unique ID, or runs as one PE. Fills `job`, and checks that all
 // PEs agree on the build and on the settings that must match. May be called again after boot_stop.
+// The settings have to be loaded first.
 void boot_start(const char *call);
+
+// Collective, and a barrier. Between the two calls, the death of any PE ends the job on all, and so
+// does an exit with a status other than 0. An exit with 0 waits until every PE stops or exits.
+// `job` keeps its counts afterwards, but not its tables.
 void boot_stop(void);
+
+#define BOOT_UNIQUE_ID_BYTES 512
+
+// Makes the text of a unique ID for a job whose PE 0 is this process.
+void boot_create_unique_id(const char *call, char id[BOOT_UNIQUE_ID_BYTES]);
+// Has the next boot_start join that job. Returns NULL, or what is wrong with the ID.
+const char *boot_use_unique_id(const char *id, int pe, int n_pes);
 
 // The exchanges below are collective, block without running the engine, and end the job on failure.
 

@@ -1,0 +1,48 @@
+#include "boot/agreement.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "base/settings.h"
+#include "boot/boot.h"
+
+#define SHARED(field)                                                                              \
+    {                                                                                              \
+        &settings.field, sizeof settings.field                                                     \
+    }
+
+static const struct {
+    const void *field;
+    size_t size;
+} shared[] = {
+    SHARED(direct),         SHARED(proxies),       SHARED(transport),          SHARED(gpu_heap),
+    SHARED(host_heap_size), SHARED(gpu_heap_size), SHARED(context_connections)};
+
+struct terms {
+    char version[16];
+    uint64_t values[COUNT_OF(shared)];
+};
+
+static void compare(const char *call, const struct terms *own, const struct terms *theirs, int pe)
+{
+    if (strncmp(own->version, theirs->version, sizeof own->version) != 0)
+        fatal(call, "PE %d runs Ferry %.15s and this PE %s; use one build on every PE", pe,
+              theirs->version, own->version);
+    for (size_t i = 0; i < COUNT_OF(shared); i++)
+        if (own->values[i] != theirs->values[i])
+            fatal(call, "%s differs between PE %d and PE %d; give every PE the same value",
+                  settings_name_of(shared[i].field), job.pe, pe);
+}
+
+void agreement_check(const char *call)
+{
+    struct terms own = {.version = FERRY_VERSION};
+    for (size_t i = 0; i < COUNT_OF(shared); i++)
+        memcpy(&own.values[i], shared[i].field, shared[i].size);
+    struct terms *all = must_allocate((size_t)job.n_pes, sizeof *all);
+    boot_allgather(&own, sizeof own, all);
+    for (int pe = 1; job.pe == 0 && pe < job.n_pes; pe++)
+        compare(call, &own, &all[pe], pe);
+    free(all);
+}

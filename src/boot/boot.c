@@ -1,0 +1,143 @@
+#include "boot/boot.h"
+
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "base/settings.h"
+#include "boot/agreement.h"
+#include "boot/join.h"
+#include "boot/launcher.h"
+#include "boot/layout.h"
+#include "boot/lifeline.h"
+#include "boot/share.h"
+#include "boot/topology.h"
+#include "boot/tree.h"
+
+struct job job;
+
+static bool running;
+static bool forked;
+static int exit_status;
+
+void boot_allgather(const void *mine, size_t size, void *all)
+{
+    tree_exchange(EXCHANGE_GATHER, mine, size, all);
+}
+
+void boot_barrier(void)
+{
+    boot_allgather(NULL, 0, NULL);
+}
+
+bool boot_all(bool mine)
+{
+    bool *votes = must_allocate((size_t)job.n_pes, sizeof *votes);
+    boot_allgather(&mine, sizeof mine, votes);
+    bool all = !memchr(votes, false, (size_t)job.n_pes);
+    free(votes);
+    return all;
+}
+
+static void learn_layout(const char *call)
+{
+    struct whereabouts own = layout_own_whereabouts();
+    struct whereabouts *all = must_allocate((size_t)job.n_pes, sizeof *all);
+    boot_allgather(&own, sizeof own, all);
+    layout_derive(all);
+    layout_mention_single_cpu(call, all);
+    free(all);
+}
+
+// Only the salt travels, and it is new at each start.
+static void derive_secret(struct key key)
+{
+    uint64_t salt[2];
+    random_fill(salt, sizeof salt);
+    uint64_t *all = must_allocate((size_t)job.n_pes, sizeof *all);
+    boot_allgather(salt, sizeof *all, all);
+    salt[0] = all[0];
+    free(all);
+    for (size_t at = 0; at < JOB_SECRET_BYTES; at += sizeof(uint64_t)) {
+        salt[1] = at;
+        uint64_t word = key_hash(key, salt, sizeof salt);
+        memcpy(job.secret + at, &word, sizeof word);
+    }
+}
+
+static void greet(const char *call)
+{
+    settings_warn_of_unknown_names(call);
+    if (settings.version || settings.info)
+        printf("Ferry %s, OpenSHMEM 1.6\n", FERRY_VERSION);
+    if (settings.info)
+        settings_print(stdout);
+    if (settings.version || settings.info)
+        fflush(stdout);
+}
+
+static void remember_status(int status, void *unused)
+{
+    (void)unused;
+    exit_status = status & 0xff;
+}
+
+// A child that kept the sockets open would hide its parent's death.
+static void after_fork_in_child(void)
+{
+    forked = true;
+    join_forget();
+}
+
+// A destructor runs after the program's own exit handlers, which may still finalize.
+__attribute__((destructor)) static void at_exit(void)
+{
+    if (forked)
+        return;
+    if (running && exit_status && job.n_pes > 1)
+        fatal_with_status(exit_status, "exited with status %d without finalizing", exit_status);
+    if (running && job.n_pes > 1) {
+        // Other threads may still be using the layout, so it stays.
+        fflush(stdout);
+        tree_exchange(EXCHANGE_STOP, NULL, 0, NULL);
+        lifeline_rest();
+    }
+    launcher_disconnect();
+}
+
+void boot_start(const char *call)
+{
+    static bool started_before;
+    if (forked)
+        fatal(call, "a child that was forked from a PE cannot start Ferry; exec a program first");
+    if (!started_before) {
+        on_exit(remember_status, NULL);
+        pthread_atfork(NULL, NULL, after_fork_in_child);
+    }
+    struct key key = join_job(call);
+    running = true;
+    if (job.pe == 0 && !started_before)
+        greet(call);
+    started_before = true;
+
+    agreement_check(call);
+    learn_layout(call);
+    derive_secret(key);
+    share_start(call, key);
+    log_debug("one of %d PEs, on node %d of %d and machine %d of %d, with %d of its %d CPUs",
+              job.n_pes, job.node_of[job.pe], job.n_nodes, job.machine_of[job.pe], job.n_machines,
+              job.own_cpus, job.machine_cpus);
+}
+
+void boot_stop(void)
+{
+    tree_exchange(EXCHANGE_STOP, NULL, 0, NULL);
+    if (job.n_pes > 1)
+        lifeline_rest();
+    running = false;
+    share_stop();
+    layout_free();
+    topology_forget();
+}

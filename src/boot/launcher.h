@@ -1,0 +1,22 @@
+// The launcher, through PMIx. It gives each PE its number and carries a unique ID from PE 0 to the
+// others; everything after that runs over the tree.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "boot/key.h"
+
+// Returns false if no launcher with PMIx started this process. Happens once: a connection cannot
+// be made again after it has been closed.
+bool launcher_connect(const char *call, int *pe, int *n_pes);
+
+// Collective. Returns, on PE 0, whether every PE passed the same key.
+bool launcher_all_same(const char *call, struct key mine);
+// Collective: copies PE 0's bytes to the others.
+void launcher_broadcast(const char *call, void *bytes, size_t size);
+
+// Says that this process is about to exit normally.
+void launcher_disconnect(void);
+// Says that the whole job is ending with `status`. With `kill_others`, they are yet to hear of it.
+void launcher_end_job(int status, bool kill_others);

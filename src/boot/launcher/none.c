@@ -1,0 +1,38 @@
+// For a build without PMIx, which never has a launcher.
+#include "boot/launcher.h"
+
+#include <stdlib.h>
+
+#include "base/log.h"
+
+bool launcher_connect(const char *call, int *pe, int *n_pes)
+{
+    if (getenv("PMIX_NAMESPACE"))
+        fatal(call, "this build of Ferry has no PMIx, so it cannot start under this launcher; "
+                    "use ferryrun, set FERRY_UNIQUE_ID, or build with FERRY_WITH_PMIX");
+    *pe = 0;
+    *n_pes = 1;
+    return false;
+}
+
+bool launcher_all_same(const char *call, struct key mine)
+{
+    (void)call;
+    (void)mine;
+    return true;
+}
+
+void launcher_broadcast(const char *call, void *bytes, size_t size)
+{
+    (void)call;
+    (void)bytes;
+    (void)size;
+}
+
+void launcher_disconnect(void) {}
+
+void launcher_end_job(int status, bool kill_others)
+{
+    (void)status;
+    (void)kill_others;
+}

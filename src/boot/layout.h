@@ -1,0 +1,24 @@
+// Where each PE is. Launchers' own accounts of this differ, so every PE says it for itself.
+#pragma once
+
+#include <sched.h>
+
+#include "boot/key.h"
+
+struct whereabouts {
+    struct key machine;
+    struct key node;
+    cpu_set_t cpus;
+};
+
+// The same in all processes that share a kernel, a network namespace and a host name.
+struct key layout_machine(void);
+
+struct whereabouts layout_own_whereabouts(void);
+
+// Fills in the nodes, machines and CPU counts of `job` from every PE's whereabouts.
+void layout_derive(const struct whereabouts *all);
+void layout_free(void);
+
+// Says, once in the job, that a PE is bound to one CPU of several, and how to give it more.
+void layout_mention_single_cpu(const char *call, const struct whereabouts *all);

@@ -1,0 +1,11 @@
+// Builds the tree and its lifelines. Each PE calls PE 0 once, and is given a parent among those
+// that came before it, so that no PE holds more than a few sockets however large the job.
+#pragma once
+
+#include "boot/unique_id.h"
+
+// For PE 0. Closes the gate.
+void rendezvous_host(const char *call, struct gate *gate);
+
+// For the others. With `host_is_up` a refused call is final; otherwise PE 0 may be yet to start.
+void rendezvous_join(const char *call, const struct unique_id *id, bool host_is_up);

@@ -1,0 +1,128 @@
+// The PEs of a node take turns to hand their descriptor to all who call. So a PE holds a few
+// sockets at a time, and at most one descriptor is on its way to it.
+#include "boot/share.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "boot/boot.h"
+#include "boot/gate.h"
+#include "boot/lifeline.h"
+
+// One byte that says whether there is a descriptor, and room for it.
+struct envelope {
+    char filled;
+    struct iovec data;
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
+};
+
+static struct key node_key;
+static struct gate *gate;
+static struct place *places; // by local rank
+
+void share_start(const char *call, struct key key)
+{
+    node_key = key;
+    struct place own = place_unnamed();
+    if (job.n_local > 1) {
+        gate = gate_open(&own, key);
+        if (!gate)
+            fatal(call, "cannot listen for the PEs of this node: %s", strerror(errno));
+        own = gate_place(gate);
+    }
+    struct place *all = must_allocate((size_t)job.n_pes, sizeof *all);
+    boot_allgather(&own, sizeof own, all);
+    places = must_allocate((size_t)job.n_local, sizeof *places);
+    for (int rank = 0; rank < job.n_local; rank++)
+        places[rank] = all[job.local_pes[rank]];
+    free(all);
+}
+
+void share_stop(void)
+{
+    gate_close(gate);
+    free(places);
+    gate = NULL;
+    places = NULL;
+}
+
+static struct msghdr address_envelope(struct envelope *envelope)
+{
+    envelope->data = (struct iovec){&envelope->filled, 1};
+    return (struct msghdr){.msg_iov = &envelope->data,
+                           .msg_iovlen = 1,
+                           .msg_control = envelope->control,
+                           .msg_controllen = envelope->filled ? sizeof envelope->control : 0};
+}
+
+static _Noreturn void fail(int pe)
+{
+    if (errno == EPERM)
+        fatal(NULL,
+              "PE %d runs as another user, so memory cannot be shared with it; run as one "
+              "user, or set FERRY_DIRECT=0",
+              pe);
+    if (errno == EMFILE || errno == ENFILE || errno == ETOOMANYREFS)
+        fatal(NULL, "cannot share memory with PE %d: %s; raise `ulimit -n`", pe, strerror(errno));
+    lifeline_report_loss(pe);
+}
+
+static void hand_over(int descriptor)
+{
+    struct greeting caller;
+    int stream = gate_admit(gate, &caller, NO_DEADLINE);
+    struct envelope envelope = {.filled = (char)(descriptor >= 0)};
+    struct msghdr message = address_envelope(&envelope);
+    struct cmsghdr *header = CMSG_FIRSTHDR(&message);
+    if (header) {
+        header->cmsg_level = SOL_SOCKET;
+        header->cmsg_type = SCM_RIGHTS;
+        header->cmsg_len = CMSG_LEN(sizeof descriptor);
+        memcpy(CMSG_DATA(header), &descriptor, sizeof descriptor);
+    }
+    if (TEMP_FAILURE_RETRY(sendmsg(stream, &message, MSG_NOSIGNAL)) < 0)
+        fail(caller.pe);
+    close(stream);
+}
+
+static int collect(int rank)
+{
+    struct greeting greeting = {.pe = job.pe, .n_pes = job.n_pes};
+    int stream = gate_call(&places[rank], node_key, &greeting, NO_DEADLINE);
+    if (stream < 0)
+        fail(job.local_pes[rank]);
+    struct envelope envelope = {.filled = 1};
+    struct msghdr message = address_envelope(&envelope);
+    ssize_t got = TEMP_FAILURE_RETRY(recvmsg(stream, &message, MSG_CMSG_CLOEXEC));
+    struct cmsghdr *header = got > 0 ? CMSG_FIRSTHDR(&message) : NULL;
+    if (got <= 0 || (envelope.filled && !header)) {
+        // The kernel drops a descriptor that the receiver has no room for.
+        if (got >= 0)
+            errno = got ? EMFILE : ECONNRESET;
+        fail(job.local_pes[rank]);
+    }
+    close(stream);
+    int descriptor = -1;
+    if (header)
+        memcpy(&descriptor, CMSG_DATA(header), sizeof descriptor);
+    return descriptor;
+}
+
+void boot_share_descriptor(int mine, void (*take)(int pe, int descriptor, void *argument),
+                           void *argument)
+{
+    for (int turn = 0; turn < job.n_local; turn++) {
+        if (turn == job.local_rank) {
+            for (int others = 1; others < job.n_local; others++)
+                hand_over(mine);
+            continue;
+        }
+        int descriptor = collect(turn);
+        take(job.local_pes[turn], descriptor, argument);
+        if (descriptor >= 0)
+            close(descriptor);
+    }
+}

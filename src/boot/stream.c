@@ -1,0 +1,229 @@
+#include "boot/stream.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <netdb.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/time.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+
+struct place place_unnamed(void)
+{
+    return (struct place){.local.family = AF_UNIX, .length = sizeof(sa_family_t)};
+}
+
+struct place place_anywhere(uint16_t port)
+{
+    int probe = socket(AF_INET6, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (probe < 0)
+        return (struct place){.v4 = {.sin_family = AF_INET, .sin_port = htons(port)},
+                              .length = sizeof(struct sockaddr_in)};
+    close(probe);
+    return (struct place){.v6 = {.sin6_family = AF_INET6, .sin6_port = htons(port)},
+                          .length = sizeof(struct sockaddr_in6)};
+}
+
+uint16_t place_port(const struct place *place)
+{
+    return ntohs(place->any.sa_family == AF_INET ? place->v4.sin_port : place->v6.sin6_port);
+}
+
+void place_set_port(struct place *place, uint16_t port)
+{
+    *(place->any.sa_family == AF_INET ? &place->v4.sin_port : &place->v6.sin6_port) = htons(port);
+}
+
+bool place_is_loopback(const struct place *place)
+{
+    if (place->any.sa_family == AF_INET)
+        return ntohl(place->v4.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+    return place->any.sa_family == AF_INET6 && IN6_IS_ADDR_LOOPBACK(&place->v6.sin6_addr);
+}
+
+bool place_same_host(const struct place *a, const struct place *b)
+{
+    if (a->any.sa_family != b->any.sa_family)
+        return false;
+    if (a->any.sa_family == AF_INET)
+        return a->v4.sin_addr.s_addr == b->v4.sin_addr.s_addr;
+    return a->any.sa_family == AF_UNIX || IN6_ARE_ADDR_EQUAL(&a->v6.sin6_addr, &b->v6.sin6_addr);
+}
+
+const char *place_text(const struct place *place, char text[PLACE_TEXT_BYTES])
+{
+    char host[INET6_ADDRSTRLEN + 20];
+    if (place->any.sa_family == AF_UNIX ||
+        getnameinfo(&place->any, place->length, host, sizeof host, NULL, 0, NI_NUMERICHOST) != 0)
+        return "a socket on this machine";
+    snprintf(text, PLACE_TEXT_BYTES, "%s port %u", host, place_port(place));
+    return text;
+}
+
+// A listener of both families sees IPv4 peers under IPv6 names, which not every machine can dial.
+static struct place unmapped(struct place place)
+{
+    if (place.any.sa_family != AF_INET6 || !IN6_IS_ADDR_V4MAPPED(&place.v6.sin6_addr))
+        return place;
+    struct place plain = {.v4 = {.sin_family = AF_INET, .sin_port = place.v6.sin6_port},
+                          .length = sizeof(struct sockaddr_in)};
+    memcpy(&plain.v4.sin_addr, &place.v6.sin6_addr.s6_addr[12], sizeof plain.v4.sin_addr);
+    return plain;
+}
+
+struct place stream_own_place(int stream)
+{
+    struct place place = {.length = offsetof(struct place, length)};
+    getsockname(stream, &place.any, &place.length);
+    return unmapped(place);
+}
+
+struct place stream_peer_place(int stream)
+{
+    struct place place = {.length = offsetof(struct place, length)};
+    getpeername(stream, &place.any, &place.length);
+    return unmapped(place);
+}
+
+int stream_drop(int stream)
+{
+    int error = errno;
+    close(stream);
+    errno = error;
+    return -1;
+}
+
+static void set_option(int stream, int level, int option, int value)
+{
+    setsockopt(stream, level, option, &value, sizeof value);
+}
+
+// Returns the stream if it may be used: a Unix peer has to be this user.
+static int prepare(int stream)
+{
+    if (stream_own_place(stream).any.sa_family != AF_UNIX) {
+        set_option(stream, IPPROTO_TCP, TCP_NODELAY, 1);
+        // A machine that vanishes sends nothing. These notice within a minute.
+        set_option(stream, SOL_SOCKET, SO_KEEPALIVE, 1);
+        set_option(stream, IPPROTO_TCP, TCP_KEEPIDLE, 20);
+        set_option(stream, IPPROTO_TCP, TCP_KEEPINTVL, 4);
+        set_option(stream, IPPROTO_TCP, TCP_KEEPCNT, 10);
+        return stream;
+    }
+    struct ucred peer;
+    socklen_t length = sizeof peer;
+    if (getsockopt(stream, SOL_SOCKET, SO_PEERCRED, &peer, &length) == 0 && peer.uid == geteuid())
+        return stream;
+    errno = EPERM;
+    return stream_drop(stream);
+}
+
+int stream_listen(const struct place *place)
+{
+    int listener = socket(place->any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (listener < 0)
+        return -1;
+    set_option(listener, SOL_SOCKET, SO_REUSEADDR, 1);
+    if (place->any.sa_family == AF_INET6)
+        set_option(listener, IPPROTO_IPV6, IPV6_V6ONLY, 0);
+    if (bind(listener, &place->any, place->length) < 0 || listen(listener, SOMAXCONN) < 0)
+        return stream_drop(listener);
+    return listener;
+}
+
+int stream_accept(int listener)
+{
+    int stream = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+    return stream < 0 ? -1 : prepare(stream);
+}
+
+int milliseconds_until(uint64_t deadline)
+{
+    if (deadline == NO_DEADLINE)
+        return -1;
+    uint64_t now = clock_now();
+    uint64_t left = deadline > now ? (deadline - now + MILLISECOND - 1) / MILLISECOND : 0;
+    return left > INT_MAX ? INT_MAX : (int)left;
+}
+
+static void limit_sends(int stream, uint64_t deadline)
+{
+    int wait = deadline == NO_DEADLINE ? 0 : milliseconds_until(deadline) | 1; // 0 is no limit
+    struct timeval limit = {wait / 1000, wait % 1000 * 1000L};
+    setsockopt(stream, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
+}
+
+// TCP lets a socket that dials an unused port of its own machine answer itself.
+static bool reached_itself(int stream)
+{
+    struct place own = stream_own_place(stream);
+    struct place peer = stream_peer_place(stream);
+    return own.any.sa_family != AF_UNIX && place_same_host(&own, &peer) &&
+           place_port(&own) == place_port(&peer);
+}
+
+int stream_connect(const struct place *place, uint64_t deadline)
+{
+    int stream = socket(place->any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (stream < 0)
+        return -1;
+    set_option(stream, SOL_SOCKET, SO_REUSEADDR, 1);
+    int result = 0;
+    do {
+        limit_sends(stream, deadline);
+        result = connect(stream, &place->any, place->length);
+    } while (result < 0 && errno == EINTR && clock_now() < deadline);
+    if (result < 0 && errno != EISCONN) {
+        if (errno == EINPROGRESS || errno == EALREADY || errno == EAGAIN || errno == EINTR)
+            errno = ETIMEDOUT;
+        return stream_drop(stream);
+    }
+    if (reached_itself(stream)) {
+        errno = ECONNREFUSED;
+        return stream_drop(stream);
+    }
+    limit_sends(stream, NO_DEADLINE);
+    return prepare(stream);
+}
+
+bool stream_send(int stream, const void *bytes, size_t length)
+{
+    for (size_t done = 0; done < length;) {
+        ssize_t sent = send(stream, (const char *)bytes + done, length - done, MSG_NOSIGNAL);
+        if (sent < 0 && errno != EINTR)
+            return false;
+        done += sent > 0 ? (size_t)sent : 0;
+    }
+    return true;
+}
+
+static bool await_input(int stream, uint64_t deadline)
+{
+    struct pollfd input = {.fd = stream, .events = POLLIN};
+    while (poll(&input, 1, milliseconds_until(deadline)) <= 0) {
+        if (clock_now() >= deadline) {
+            errno = ETIMEDOUT;
+            return false;
+        }
+    }
+    return true;
+}
+
+bool stream_receive(int stream, void *bytes, size_t length, uint64_t deadline)
+{
+    for (size_t done = 0; done < length;) {
+        if (deadline != NO_DEADLINE && !await_input(stream, deadline))
+            return false;
+        ssize_t got = recv(stream, (char *)bytes + done, length - done, 0);
+        if (got == 0)
+            errno = ECONNRESET;
+        if (got <= 0 && errno != EINTR)
+            return false;
+        done += got > 0 ? (size_t)got : 0;
+    }
+    return true;
+}

@@ -1,0 +1,55 @@
+// Blocking stream sockets, Unix or TCP, for wire-up. Failures return false or -1 with errno set.
+// A deadline is a time of clock_now.
+#pragma once
+
+#include <netinet/in.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#define NO_DEADLINE UINT64_MAX
+#define PLACE_TEXT_BYTES 80
+
+// A socket address, small enough to send to other PEs.
+struct place {
+    union {
+        struct sockaddr any;
+        struct sockaddr_in v4;
+        struct sockaddr_in6 v6;
+        struct {
+            sa_family_t family;
+            char name[26]; // abstract: begins with a zero byte
+        } local;
+    };
+    socklen_t length;
+};
+
+// An abstract Unix address that the kernel picks at stream_listen.
+struct place place_unnamed(void);
+// Every address of this machine, of both families where it has both.
+struct place place_anywhere(uint16_t port);
+uint16_t place_port(const struct place *place);
+void place_set_port(struct place *place, uint16_t port);
+bool place_is_loopback(const struct place *place);
+bool place_same_host(const struct place *a, const struct place *b);
+const char *place_text(const struct place *place, char text[PLACE_TEXT_BYTES]);
+
+struct place stream_own_place(int stream);
+struct place stream_peer_place(int stream);
+
+// The listener does not block. Streams from the other two calls do.
+int stream_listen(const struct place *place);
+int stream_accept(int listener);
+int stream_connect(const struct place *place, uint64_t deadline);
+
+bool stream_send(int stream, const void *bytes, size_t length);
+// A closed stream fails with ECONNRESET, and a passed deadline with ETIMEDOUT.
+bool stream_receive(int stream, void *bytes, size_t length, uint64_t deadline);
+
+// Closes without changing errno, and returns -1.
+int stream_drop(int stream);
+
+// What poll takes for a wait that ends at `deadline`.
+int milliseconds_until(uint64_t deadline);

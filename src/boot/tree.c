@@ -1,0 +1,117 @@
+#include "boot/tree.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "boot/boot.h"
+#include "boot/lifeline.h"
+#include "boot/stream.h"
+
+struct link {
+    int pe;
+    int stream;
+};
+
+// Goes up a link, and is followed by `count` records: each a PE's number and its `size` bytes.
+struct header {
+    uint64_t size;
+    uint32_t kind;
+    uint32_t count;
+};
+
+static struct link links[TREE_MAX_LINKS];
+static int n_links;
+
+void tree_add(int pe, int stream)
+{
+    links[n_links++] = (struct link){pe, stream};
+}
+
+void tree_close(void)
+{
+    while (n_links)
+        close(links[--n_links].stream);
+}
+
+static void send_to(const struct link *link, const void *bytes, size_t length)
+{
+    if (!stream_send(link->stream, bytes, length))
+        lifeline_report_loss(link->pe);
+}
+
+static void receive_from(const struct link *link, void *bytes, size_t length)
+{
+    if (!stream_receive(link->stream, bytes, length, NO_DEADLINE))
+        lifeline_report_loss(link->pe);
+}
+
+static void check_same_step(const struct header *own, const struct header *theirs, int pe)
+{
+    if (own->kind != theirs->kind) {
+        bool stopping = own->kind == EXCHANGE_STOP;
+        fatal(NULL,
+              "PE %d is finalizing or exiting while PE %d waits for it in a collective call; "
+              "every PE has to make the same collective calls",
+              stopping ? job.pe : pe, stopping ? pe : job.pe);
+    }
+    if (own->size != theirs->size || theirs->count > (uint32_t)job.n_pes - own->count)
+        fatal(NULL,
+              "PE %d is in a different collective call; every PE has to make the same "
+              "collective calls in the same order",
+              pe);
+}
+
+static void sort_records(const char *records, size_t size, char *all)
+{
+    for (int i = 0; i < job.n_pes && size; i++, records += sizeof(int) + size) {
+        int pe = 0;
+        memcpy(&pe, records, sizeof pe);
+        if (pe < 0 || pe >= job.n_pes)
+            fatal(NULL, "wire-up received a record of PE %d, which is not in the job", pe);
+        memcpy(all + (size_t)pe * size, records + sizeof pe, size);
+    }
+}
+
+static void gather_up(enum exchange kind, const void *mine, size_t size, void *all)
+{
+    size_t record_size = sizeof(int) + size;
+    struct header *header = must_allocate(1, sizeof *header + (size_t)job.n_pes * record_size);
+    char *records = (char *)(header + 1);
+    *header = (struct header){size, kind, 1};
+    memcpy(records, &job.pe, sizeof(int));
+    if (size)
+        memcpy(records + sizeof(int), mine, size);
+    for (int child = job.pe != 0; child < n_links; child++) {
+        struct header theirs;
+        receive_from(&links[child], &theirs, sizeof theirs);
+        check_same_step(header, &theirs, links[child].pe);
+        receive_from(&links[child], records + header->count * record_size,
+                     theirs.count * record_size);
+        header->count += theirs.count;
+    }
+    if (job.pe == 0)
+        sort_records(records, size, all);
+    else
+        send_to(&links[0], header, sizeof *header + header->count * record_size);
+    free(header);
+}
+
+static void pass_down(void *bytes, size_t length)
+{
+    if (job.pe != 0)
+        receive_from(&links[0], bytes, length);
+    for (int child = job.pe != 0; child < n_links; child++)
+        send_to(&links[child], bytes, length);
+}
+
+void tree_exchange(enum exchange kind, const void *mine, size_t size, void *all)
+{
+    gather_up(kind, mine, size, all);
+    char release = 0;
+    if (size)
+        pass_down(all, (size_t)job.n_pes * size);
+    else
+        pass_down(&release, 1);
+}

@@ -1,0 +1,216 @@
+#include "boot/unique_id.h"
+
+#include <errno.h>
+#include <ifaddrs.h>
+#include <inttypes.h>
+#include <net/if.h>
+#include <netdb.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "base/parse.h"
+#include "base/settings.h"
+
+#define SHORTEST_SECRET 16
+
+static const char *parse_hosts(char *list, struct unique_id *id)
+{
+    for (char *host = NULL; (host = strsep(&list, ","));) {
+        host += strspn(host, " [");
+        size_t length = strcspn(host, " ]");
+        if (length == 0 || length >= sizeof id->hosts[0])
+            return "a host's name is empty or too long";
+        if (id->n_hosts == UNIQUE_ID_MAX_HOSTS)
+            return "it names more than 8 hosts";
+        memcpy(id->hosts[id->n_hosts++], host, length);
+    }
+    return NULL;
+}
+
+const char *unique_id_parse(const char *text, struct unique_id *id)
+{
+    *id = (struct unique_id){0};
+    char secret[UNIQUE_ID_BYTES];
+    text += strspn(text, " \t");
+    size_t length = strcspn(text, "\r\n");
+    while (length && (text[length - 1] == ' ' || text[length - 1] == '\t'))
+        length--;
+    if (length >= sizeof secret)
+        return "it is longer than 511 characters";
+    snprintf(secret, sizeof secret, "%.*s", (int)length, text);
+
+    char *hosts = strrchr(secret, '@');
+    if (hosts)
+        *hosts++ = '\0';
+    else if (strchr(secret, ':'))
+        return "it has a port but no @ after a secret";
+    if (strlen(secret) < SHORTEST_SECRET)
+        return "its secret is shorter than 16 characters";
+    id->key = key_from_text(secret);
+    if (!hosts)
+        return NULL;
+
+    char *colon = strrchr(hosts, ':');
+    long port = 0;
+    if (!colon || !parse_integer(colon + 1, 1, UINT16_MAX, &port))
+        return "it does not end with a port from 1 to 65535";
+    id->port = (uint16_t)port;
+    *colon = '\0';
+    return parse_hosts(hosts, id);
+}
+
+// Anyone can list abstract sockets, so the name is a hash that gives the key away to nobody.
+static struct place local_place(struct key key)
+{
+    struct place place = place_unnamed();
+    int length = snprintf(place.local.name + 1, sizeof place.local.name - 1, "ferry-%016" PRIx64,
+                          key_hash(key, "name", 4));
+    place.length += 1 + (socklen_t)length;
+    return place;
+}
+
+static struct place place_of(const struct sockaddr *address)
+{
+    struct place place = {.length = address->sa_family == AF_INET ? sizeof(struct sockaddr_in)
+                                                                  : sizeof(struct sockaddr_in6)};
+    memcpy(&place, address, place.length);
+    return place;
+}
+
+static int resolve(const struct unique_id *id, int flags, struct place *places)
+{
+    int count = 0;
+    for (int i = 0; i < id->n_hosts; i++) {
+        struct addrinfo hints = {.ai_flags = flags, .ai_socktype = SOCK_STREAM};
+        struct addrinfo *found = NULL;
+        const char *host = strcmp(id->hosts[i], "localhost") == 0 ? "127.0.0.1" : id->hosts[i];
+        if (getaddrinfo(host, NULL, &hints, &found) != 0)
+            continue;
+        for (struct addrinfo *at = found; at && count < UNIQUE_ID_MAX_HOSTS; at = at->ai_next) {
+            places[count] = place_of(at->ai_addr);
+            place_set_port(&places[count++], id->port);
+        }
+        freeaddrinfo(found);
+    }
+    return count;
+}
+
+int unique_id_places(const struct unique_id *id, struct place places[UNIQUE_ID_MAX_HOSTS])
+{
+    if (id->n_hosts)
+        return resolve(id, 0, places);
+    places[0] = local_place(id->key);
+    return 1;
+}
+
+static struct gate *open_gate(const char *call, const struct place *place, struct key key)
+{
+    struct gate *gate = gate_open(place, key);
+    char text[PLACE_TEXT_BYTES];
+    if (!gate)
+        fatal(call, "cannot listen on %s: %s%s", place_text(place, text), strerror(errno),
+              errno == EADDRINUSE ? "; give each job its own unique ID and port, and one PE 0"
+                                  : "");
+    return gate;
+}
+
+struct place unique_id_listening_place(const struct unique_id *id)
+{
+    if (id->n_hosts == 0)
+        return local_place(id->key);
+    // Only an address is trusted to mean loopback: a machine's own name often leads there too.
+    struct place places[UNIQUE_ID_MAX_HOSTS];
+    if (id->n_hosts == 1 && resolve(id, AI_NUMERICHOST, places) && place_is_loopback(places))
+        return places[0];
+    return place_anywhere(id->port);
+}
+
+struct gate *unique_id_open(const char *call, const struct unique_id *id)
+{
+    struct place place = unique_id_listening_place(id);
+    return open_gate(call, &place, id->key);
+}
+
+static bool is_container_bridge(const char *name)
+{
+    static const char *const prefixes[] = {"docker", "br-",    "virbr", "lxcbr",
+                                           "lxdbr",  "podman", "cni"};
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+        if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
+            return true;
+    return false;
+}
+
+enum {
+    UNUSABLE = -1,
+    N_PREFERENCES = 4
+};
+
+// Lower is likelier to be reached from another machine.
+static int preference(const struct ifaddrs *interface)
+{
+    const struct sockaddr *address = interface->ifa_addr;
+    if (!address || !(interface->ifa_flags & IFF_UP) ||
+        (address->sa_family != AF_INET && address->sa_family != AF_INET6))
+        return UNUSABLE;
+    struct place place = place_of(address);
+    bool v6 = address->sa_family == AF_INET6;
+    if (v6 && IN6_IS_ADDR_LINKLOCAL(&place.v6.sin6_addr))
+        return UNUSABLE;
+    if (settings.tcp_interface)
+        return strcmp(interface->ifa_name, settings.tcp_interface) == 0 ? v6 : UNUSABLE;
+    if (place_is_loopback(&place))
+        return UNUSABLE;
+    return 2 * is_container_bridge(interface->ifa_name) + v6;
+}
+
+// Appends "@HOST,HOST". Returns false, having added nothing, if only loopback is there.
+static bool append_own_hosts(const char *call, char text[UNIQUE_ID_BYTES])
+{
+    struct ifaddrs *interfaces = NULL;
+    if (getifaddrs(&interfaces) < 0)
+        fatal(call, "cannot list the network interfaces: %s", strerror(errno));
+    int count = 0;
+    bool loopback = false;
+    for (int wanted = 0; wanted < N_PREFERENCES; wanted++) {
+        for (struct ifaddrs *at = interfaces; at && count < UNIQUE_ID_MAX_HOSTS;
+             at = at->ifa_next) {
+            if (preference(at) != wanted)
+                continue;
+            struct place place = place_of(at->ifa_addr);
+            char *end = text + strlen(text);
+            if (place_is_loopback(&place))
+                loopback = true;
+            else if (!getnameinfo(&place.any, place.length, end + 1, INET6_ADDRSTRLEN, NULL, 0,
+                                  NI_NUMERICHOST))
+                *end = count++ ? ',' : '@';
+        }
+    }
+    freeifaddrs(interfaces);
+    if (settings.tcp_interface && !count && !loopback)
+        fatal(call,
+              "FERRY_TCP_INTERFACE is \"%s\", but no interface of that name is up and has an "
+              "address; `ip address` lists them",
+              settings.tcp_interface);
+    return count > 0;
+}
+
+struct gate *unique_id_create(const char *call, bool one_machine, char text[UNIQUE_ID_BYTES])
+{
+    uint64_t secret[2];
+    random_fill(secret, sizeof secret);
+    memset(text, 0, UNIQUE_ID_BYTES);
+    snprintf(text, UNIQUE_ID_BYTES, "%016" PRIx64 "%016" PRIx64, secret[0], secret[1]);
+    struct key key = key_from_text(text);
+    if (one_machine || !append_own_hosts(call, text)) {
+        struct place place = local_place(key);
+        return open_gate(call, &place, key);
+    }
+    struct place place = place_anywhere(0);
+    struct gate *gate = open_gate(call, &place, key);
+    place = gate_place(gate);
+    size_t length = strlen(text);
+    snprintf(text + length, UNIQUE_ID_BYTES - length, ":%u", place_port(&place));
+    return gate;
+}

@@ -1,0 +1,31 @@
+// A unique ID is text that tells the PEs of a job where PE 0 waits for them, and the job's secret:
+//   SECRET                        a job on one machine
+//   SECRET@HOST[,HOST...]:PORT    HOST is a name or an address; IPv6 may be in brackets
+#pragma once
+
+#include "boot/gate.h"
+
+#define UNIQUE_ID_BYTES 512
+#define UNIQUE_ID_MAX_HOSTS 8
+
+struct unique_id {
+    struct key key;
+    uint16_t port;
+    int n_hosts; // 0 on one machine
+    char hosts[UNIQUE_ID_MAX_HOSTS][256];
+};
+
+// Returns NULL, or what is wrong with the text.
+const char *unique_id_parse(const char *text, struct unique_id *id);
+
+// Makes a fresh ID, and returns the gate at which this process then waits as PE 0.
+struct gate *unique_id_create(const char *call, bool one_machine, char text[UNIQUE_ID_BYTES]);
+
+// Where PE 0 listens: no more widely than the ID needs.
+struct place unique_id_listening_place(const struct unique_id *id);
+
+// Opens PE 0's gate for an ID that was made elsewhere.
+struct gate *unique_id_open(const char *call, const struct unique_id *id);
+
+// Fills in the places to call PE 0 at, and returns how many: 0 if no host's name is known.
+int unique_id_places(const struct unique_id *id, struct place places[UNIQUE_ID_MAX_HOSTS]);

@@ -1,0 +1,273 @@
+// Jobs that exercise wire-up alone. The first argument names the case.
+#include <dirent.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "base/settings.h"
+#include "boot/boot.h"
+#include "support/check.h"
+
+static char **arguments;
+
+static int number(int index)
+{
+    return (int)strtol(arguments[index], NULL, 10);
+}
+
+static void start(void)
+{
+    settings_load("start");
+    boot_start("start");
+}
+
+static _Noreturn void wait_for_ever(void)
+{
+    for (;;)
+        pause();
+}
+
+// The argument has one digit for each PE: its node.
+static void check_layout(const char *nodes)
+{
+    CHECK_EQUAL(job.n_pes, strlen(nodes));
+    int n_nodes = 0;
+    int n_local = 0;
+    for (int pe = 0; pe < job.n_pes; pe++) {
+        CHECK_EQUAL(job.node_of[pe], nodes[pe] - '0');
+        CHECK_EQUAL(job.machine_of[pe], 0);
+        n_nodes += nodes[pe] - '0' == n_nodes;
+        if (nodes[pe] == nodes[job.pe])
+            CHECK_EQUAL(job.local_pes[n_local++], pe);
+    }
+    CHECK_EQUAL(job.n_nodes, n_nodes);
+    CHECK_EQUAL(job.n_local, n_local);
+    CHECK_EQUAL(job.local_pes[job.local_rank], job.pe);
+    CHECK_EQUAL(job.n_machines, 1);
+    CHECK_EQUAL(job.machine_pes, job.n_pes);
+    CHECK(job.own_cpus >= 1 && job.own_cpus <= job.machine_cpus);
+}
+
+static void check_allgather(size_t size)
+{
+    unsigned char *mine = must_allocate(size, 1);
+    unsigned char *all = must_allocate(size, (size_t)job.n_pes);
+    for (size_t i = 0; i < size; i++)
+        mine[i] = (unsigned char)((size_t)job.pe * 31 + i % 251);
+    boot_allgather(mine, size, all);
+    for (size_t i = 0; i < size * (size_t)job.n_pes; i++)
+        CHECK_EQUAL(all[i], (unsigned char)(i / size * 31 + i % size % 251));
+    free(mine);
+    free(all);
+}
+
+static void check_secret(void)
+{
+    static uint8_t previous[JOB_SECRET_BYTES];
+    uint8_t(*all)[JOB_SECRET_BYTES] = must_allocate((size_t)job.n_pes, JOB_SECRET_BYTES);
+    boot_allgather(job.secret, JOB_SECRET_BYTES, all);
+    CHECK(memcmp(all[0], job.secret, JOB_SECRET_BYTES) == 0);
+    CHECK(memcmp(previous, job.secret, JOB_SECRET_BYTES) != 0);
+    memcpy(previous, job.secret, JOB_SECRET_BYTES);
+    free(all);
+}
+
+struct sharing {
+    int round;
+    int taken;
+};
+
+static bool has_a_file(int pe, int round)
+{
+    return (pe + round) % 3 != 0;
+}
+
+static void take_file(int pe, int descriptor, void *argument)
+{
+    struct sharing *sharing = argument;
+    sharing->taken++;
+    CHECK(pe != job.pe && job.node_of[pe] == job.node_of[job.pe]);
+    CHECK_EQUAL(descriptor >= 0, has_a_file(pe, sharing->round));
+    if (descriptor >= 0)
+        CHECK_EQUAL(lseek(descriptor, 0, SEEK_END), pe * 100 + sharing->round);
+}
+
+// With no barrier between the rounds, a fast PE must not be taken for part of the round before.
+static void check_sharing(int rounds)
+{
+    for (int round = 0; round < rounds; round++) {
+        struct sharing sharing = {round, 0};
+        int file = memfd_create("test", MFD_CLOEXEC);
+        CHECK_EQUAL(ftruncate(file, job.pe * 100 + round), 0);
+        boot_share_descriptor(has_a_file(job.pe, round) ? file : -1, take_file, &sharing);
+        CHECK_EQUAL(sharing.taken, job.n_local - 1);
+        close(file);
+    }
+}
+
+static void exchanges(void)
+{
+    start();
+    check_layout(arguments[0]);
+    check_secret();
+    check_allgather(1);
+    check_allgather(300001);
+    CHECK(boot_all(true));
+    CHECK(!boot_all(job.pe != job.n_pes - 1));
+    check_sharing(20);
+    boot_stop();
+}
+
+// Fewer descriptors than the node has PEs.
+static void crowd(void)
+{
+    CHECK_EQUAL(setrlimit(RLIMIT_NOFILE, &(struct rlimit){60, 60}), 0);
+    start();
+    check_allgather(24);
+    check_sharing(1);
+    boot_stop();
+}
+
+static int count_entries(const char *path)
+{
+    DIR *folder = opendir(path);
+    int count = 0;
+    while (folder && readdir(folder))
+        count++;
+    CHECK(folder && closedir(folder) == 0);
+    return count;
+}
+
+static void restarts(void)
+{
+    int descriptors = 0;
+    int threads = 0;
+    for (int round = 0; round < number(0); round++) {
+        start();
+        check_secret();
+        check_sharing(1);
+        threads = round ? threads : count_entries("/proc/self/task");
+        // A thread that has been joined can stay listed for a moment, so this allows for one.
+        CHECK(count_entries("/proc/self/task") <= threads + 1);
+        boot_stop();
+        descriptors = round ? descriptors : count_entries("/proc/self/fd");
+        CHECK_EQUAL(count_entries("/proc/self/fd"), descriptors);
+    }
+}
+
+static void start_and_stop(void)
+{
+    start();
+    boot_barrier();
+    printf("PE %d of %d\n", job.pe, job.n_pes);
+    boot_stop();
+}
+
+// Returns in the PE that the first argument names. The others are not in any call of the library.
+static void single_out(void)
+{
+    start();
+    printf("PE %d has unflushed output\n", job.pe);
+    boot_barrier();
+    if (job.pe != number(0))
+        wait_for_ever();
+}
+
+static void killed(void)
+{
+    single_out();
+    raise(SIGKILL);
+}
+
+static void killed_after_fork(void)
+{
+    single_out();
+    int ready[2];
+    CHECK_EQUAL(pipe(ready), 0);
+    if (fork() == 0) {
+        // Outlives its parent, until a signal or the test's end closes its input.
+        close(STDOUT_FILENO);
+        close(STDERR_FILENO);
+        close(ready[1]);
+        alarm(10);
+        wait_for_ever();
+    }
+    close(ready[1]);
+    CHECK_EQUAL(read(ready[0], ready, 1), 0);
+    raise(SIGKILL);
+}
+
+static void fails(void)
+{
+    single_out();
+    fatal("some_call", "the cause; the remedy");
+}
+
+static void ends_job(void)
+{
+    single_out();
+    end_job(number(1));
+}
+
+static void exits(void)
+{
+    single_out();
+    exit(number(1));
+}
+
+static void never_stops(void)
+{
+    start();
+    pid_t child = fork();
+    if (child == 0)
+        exit(0);
+    CHECK_EQUAL(waitpid(child, NULL, 0), child);
+    check_allgather(8);
+}
+
+static void leaves_early(void)
+{
+    start();
+    if (job.pe != number(0))
+        boot_barrier();
+}
+
+static void hangs(void)
+{
+    start();
+    printf("pid %d\n", getpid());
+    fflush(stdout);
+    wait_for_ever();
+}
+
+int main(int argc, char **argv)
+{
+    static const struct {
+        const char *name;
+        void (*run)(void);
+    } cases[] = {{"exchanges", exchanges},
+                 {"crowd", crowd},
+                 {"restarts", restarts},
+                 {"start", start_and_stop},
+                 {"killed", killed},
+                 {"fails", fails},
+                 {"ends_job", ends_job},
+                 {"exits", exits},
+                 {"never_stops", never_stops},
+                 {"leaves_early", leaves_early},
+                 {"hangs", hangs},
+                 {"killed_after_fork", killed_after_fork}};
+    arguments = argv + 2;
+    for (size_t i = 0; argc > 1 && i < COUNT_OF(cases); i++) {
+        if (strcmp(argv[1], cases[i].name) == 0) {
+            cases[i].run();
+            return 0;
+        }
+    }
+    CHECK(!"a case of that name");
+}
