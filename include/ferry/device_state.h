@@ -35,10 +35,11 @@ struct ferry_device_segment {
 /* What a ring's producers share: zeroed device memory. Each is a position. */
 struct ferry_ring_counters {
     uint64_t reserved;
-    uint64_t freed;  /* the last that anyone read of the ring's own `freed` */
-    uint64_t fenced; /* the end of the latest FERRY_OP_FENCE */
-    uint64_t mixed;  /* the end of the latest command for a PE that stores reach too */
-    uint64_t unused[12];
+    uint64_t freed;    /* the most that anyone has read in the ring's own `freed` */
+    uint64_t complete; /* and in its `complete` */
+    uint64_t fenced;   /* the end of the latest FERRY_OP_FENCE */
+    uint64_t mixed;    /* the end of the latest command for a PE that stores reach too */
+    uint64_t unused[11];
 };
 
 /* Member i is PE start + i * stride of the job. A size of 0 marks an unused entry. */

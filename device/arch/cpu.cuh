@@ -1,0 +1,169 @@
+// The primitives of the kernel API, for the CPU executor. cuda.cuh says what each is for.
+#pragma once
+
+#include <string.h>
+#include <time.h>
+
+#include <cuda_runtime.h>
+
+#include <ferry/cpu/schedule.h>
+#include <ferry/device_state.h>
+#include <ferry/ring.h>
+
+#define FERRY_DEVICE inline
+#define FERRY_DEVICE_COLD __attribute__((cold, noinline)) inline
+#define FERRY_KEEP_LOOP
+
+static const ferry_device_state *ferry_device_state_pointer;
+
+namespace ferry_device::arch
+{
+
+static inline int upload(const ferry_device_state *state)
+{
+    ferry_device_state_pointer = state;
+    return 0;
+}
+
+static inline const void *driver()
+{
+    return ferry_cpu_driver();
+}
+
+inline unsigned lane()
+{
+    return __builtin_ctz(ferry_cpu_self.lane_bit);
+}
+
+__attribute__((always_inline)) inline unsigned converged_lanes()
+{
+    return __activemask();
+}
+
+inline void fence_system()
+{
+    __atomic_thread_fence(__ATOMIC_ACQ_REL);
+}
+
+inline void fence_sequential()
+{
+    __atomic_thread_fence(__ATOMIC_SEQ_CST);
+}
+
+inline void host_store_slot(ferry_slot *to, const ferry_slot &slot)
+{
+    for (int i = 0; i < 4; i++)
+        __atomic_store_n(&to->word[i], slot.word[i], __ATOMIC_RELAXED);
+}
+
+inline uint64_t counter_load(const uint64_t *counter)
+{
+    return __atomic_load_n(counter, __ATOMIC_RELAXED);
+}
+
+inline uint64_t counter_add(uint64_t *counter, uint64_t amount)
+{
+    return __atomic_fetch_add(counter, amount, __ATOMIC_RELAXED);
+}
+
+inline void counter_raise_release(uint64_t *counter, uint64_t value)
+{
+    uint64_t old = counter_load(counter);
+    while (old < value && !__atomic_compare_exchange_n(counter, &old, value, true, __ATOMIC_RELEASE,
+                                                       __ATOMIC_RELAXED)) {
+    }
+}
+
+inline void counter_raise(uint64_t *counter, uint64_t value)
+{
+    counter_raise_release(counter, value);
+}
+
+inline bool counter_claim(uint32_t *claim)
+{
+    return __atomic_exchange_n(claim, 1, __ATOMIC_RELAXED) == 0;
+}
+
+template <class Bits> inline Bits load_acquire(const Bits *from)
+{
+    return __atomic_load_n(from, __ATOMIC_ACQUIRE);
+}
+
+template <class Bits> inline void store_relaxed(Bits *to, Bits value)
+{
+    __atomic_store_n(to, value, __ATOMIC_RELAXED);
+}
+
+inline void forget_cached(const ferry_device_state *)
+{
+    fence_system();
+}
+
+template <ferry_atomic Kind, class Bits>
+inline Bits word_fetch(Bits *word, Bits operand, Bits comparand)
+{
+    switch (Kind) {
+    case FERRY_ATOMIC_SWAP:
+        return __atomic_exchange_n(word, operand, __ATOMIC_ACQUIRE);
+    case FERRY_ATOMIC_COMPARE_SWAP:
+        __atomic_compare_exchange_n(word, &comparand, operand, false, __ATOMIC_ACQUIRE,
+                                    __ATOMIC_ACQUIRE);
+        return comparand;
+    case FERRY_ATOMIC_ADD:
+        return __atomic_fetch_add(word, operand, __ATOMIC_ACQUIRE);
+    case FERRY_ATOMIC_AND:
+        return __atomic_fetch_and(word, operand, __ATOMIC_ACQUIRE);
+    case FERRY_ATOMIC_OR:
+        return __atomic_fetch_or(word, operand, __ATOMIC_ACQUIRE);
+    case FERRY_ATOMIC_XOR:
+        return __atomic_fetch_xor(word, operand, __ATOMIC_ACQUIRE);
+    default:
+        return load_acquire(word);
+    }
+}
+
+template <ferry_atomic Kind, class Bits> inline void word_update(Bits *word, Bits operand)
+{
+    word_fetch<Kind, Bits>(word, operand, 0);
+}
+
+template <class Real> inline Real word_add_real(Real *word, Real operand)
+{
+    return atomicAdd(word, operand);
+}
+
+inline void yield()
+{
+    ferry_cpu_maybe_wait();
+}
+
+inline void pause(unsigned)
+{
+    ferry_cpu_wait();
+}
+
+inline void resume()
+{
+    ferry_cpu_note_progress();
+}
+
+inline uint64_t nanoseconds()
+{
+    timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000000000u + (uint64_t)now.tv_nsec;
+}
+
+[[noreturn]] inline void fail_unstarted(const char *call)
+{
+    ferry_device_report report = {1,
+                                  FERRY_DEVICE_NOT_STARTED,
+                                  {},
+                                  {blockIdx.x, blockIdx.y, blockIdx.z},
+                                  {threadIdx.x, threadIdx.y, threadIdx.z},
+                                  {}};
+    strncpy(report.call, call, sizeof(report.call) - 1);
+    ferry_module_fail(&report);
+}
+
+} // namespace ferry_device::arch

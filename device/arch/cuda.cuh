@@ -1,0 +1,224 @@
+// The primitives of the kernel API, for nvcc. cpu.cuh has the same names for the executor.
+//
+// "host" is pinned memory that a proxy shares, "counter" is device memory that only this GPU's
+// kernels touch, and "word" is symmetric memory.
+#pragma once
+
+#include <string.h>
+
+#include <ferry/device_state.h>
+#include <ferry/ring.h>
+
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 700
+#error "Ferry's kernel calls need sm_70 or later: the lanes of a warp must progress independently"
+#endif
+
+#define FERRY_DEVICE __device__ __forceinline__
+#define FERRY_DEVICE_COLD __device__ __noinline__ inline
+#define FERRY_KEEP_LOOP _Pragma("unroll 1")
+
+static __constant__ const ferry_device_state *ferry_device_state_pointer;
+
+namespace ferry_device::arch
+{
+
+static inline int upload(const ferry_device_state *state)
+{
+    return (int)cudaMemcpyToSymbol(ferry_device_state_pointer, &state, sizeof(state));
+}
+
+static inline const void *driver()
+{
+    return nullptr;
+}
+
+FERRY_DEVICE unsigned lane()
+{
+    unsigned id;
+    asm("mov.u32 %0, %%laneid;" : "=r"(id));
+    return id;
+}
+
+// The lanes that are at this very instruction together.
+FERRY_DEVICE unsigned converged_lanes()
+{
+    return __activemask();
+}
+
+FERRY_DEVICE void fence_system()
+{
+    asm volatile("fence.acq_rel.sys;" ::: "memory");
+}
+
+// Also orders earlier stores before later loads.
+FERRY_DEVICE void fence_sequential()
+{
+    asm volatile("fence.sc.sys;" ::: "memory");
+}
+
+// Two 16-byte stores, whose words may arrive in any order.
+FERRY_DEVICE void host_store_slot(ferry_slot *to, const ferry_slot &slot)
+{
+    asm volatile("st.relaxed.sys.global.v2.b64 [%0], {%1, %2};\n\t"
+                 "st.relaxed.sys.global.v2.b64 [%0+16], {%3, %4};" ::"l"(to),
+                 "l"(slot.word[0]), "l"(slot.word[1]), "l"(slot.word[2]), "l"(slot.word[3])
+                 : "memory");
+}
+
+FERRY_DEVICE uint64_t counter_load(const uint64_t *counter)
+{
+    uint64_t value;
+    asm volatile("ld.relaxed.gpu.global.b64 %0, [%1];" : "=l"(value) : "l"(counter) : "memory");
+    return value;
+}
+
+FERRY_DEVICE uint64_t counter_add(uint64_t *counter, uint64_t amount)
+{
+    uint64_t old;
+    asm volatile("atom.relaxed.gpu.global.add.u64 %0, [%1], %2;"
+                 : "=l"(old)
+                 : "l"(counter), "l"(amount)
+                 : "memory");
+    return old;
+}
+
+FERRY_DEVICE void counter_raise(uint64_t *counter, uint64_t value)
+{
+    asm volatile("red.relaxed.gpu.global.max.u64 [%0], %1;" ::"l"(counter), "l"(value) : "memory");
+}
+
+FERRY_DEVICE void counter_raise_release(uint64_t *counter, uint64_t value)
+{
+    asm volatile("red.release.gpu.global.max.u64 [%0], %1;" ::"l"(counter), "l"(value) : "memory");
+}
+
+// True for the first caller only.
+FERRY_DEVICE bool counter_claim(uint32_t *claim)
+{
+    uint32_t old;
+    asm volatile("atom.relaxed.gpu.global.exch.b32 %0, [%1], 1;"
+                 : "=r"(old)
+                 : "l"(claim)
+                 : "memory");
+    return old == 0;
+}
+
+// Loads and stores at system scope, of host memory and of words. PTX has no 8-bit register.
+#define FERRY_SYSTEM_ACCESS(type, holder, bits, constraint)                                        \
+    FERRY_DEVICE type load_acquire(const type *from)                                               \
+    {                                                                                              \
+        holder value;                                                                              \
+        asm volatile("ld.acquire.sys.global.u" bits " %0, [%1];"                                   \
+                     : "=" constraint(value)                                                       \
+                     : "l"(from)                                                                   \
+                     : "memory");                                                                  \
+        return (type)value;                                                                        \
+    }                                                                                              \
+    FERRY_DEVICE void store_relaxed(type *to, type value)                                          \
+    {                                                                                              \
+        asm volatile("st.relaxed.sys.global.u" bits " [%0], %1;" ::"l"(to),                        \
+                     constraint((holder)value)                                                     \
+                     : "memory");                                                                  \
+    }
+FERRY_SYSTEM_ACCESS(uint8_t, uint16_t, "8", "h")
+FERRY_SYSTEM_ACCESS(uint16_t, uint16_t, "16", "h")
+FERRY_SYSTEM_ACCESS(uint32_t, uint32_t, "32", "r")
+FERRY_SYSTEM_ACCESS(uint64_t, uint64_t, "64", "l")
+#undef FERRY_SYSTEM_ACCESS
+
+// Keeps a loop of gets from being served by L1 for ever. An acquire of any address drops its lines.
+FERRY_DEVICE void forget_cached(const ferry_device_state *state)
+{
+    load_acquire(&state->ring_count);
+}
+
+#define FERRY_ATOM(operation, constraint)                                                          \
+    asm volatile("atom.acquire.sys.global." operation " %0, [%1], %2;"                             \
+                 : "=" constraint(old)                                                             \
+                 : "l"(word), constraint(operand)                                                  \
+                 : "memory")
+#define FERRY_RED(operation, constraint)                                                           \
+    asm volatile("red.relaxed.sys.global." operation " [%0], %1;" ::"l"(word), constraint(operand) \
+                 : "memory")
+
+// A fetch acquires, as it may be taking a lock: it pairs with the fence of whoever wrote the value.
+#define FERRY_WORD_ATOMICS(type, bits, constraint)                                                 \
+    template <ferry_atomic Kind>                                                                   \
+    FERRY_DEVICE type word_fetch(type *word, type operand, type comparand)                         \
+    {                                                                                              \
+        type old;                                                                                  \
+        if constexpr (Kind == FERRY_ATOMIC_LOAD)                                                   \
+            old = load_acquire(word);                                                              \
+        else if constexpr (Kind == FERRY_ATOMIC_SWAP)                                              \
+            FERRY_ATOM("exch.b" bits, constraint);                                                 \
+        else if constexpr (Kind == FERRY_ATOMIC_ADD)                                               \
+            FERRY_ATOM("add.u" bits, constraint);                                                  \
+        else if constexpr (Kind == FERRY_ATOMIC_AND)                                               \
+            FERRY_ATOM("and.b" bits, constraint);                                                  \
+        else if constexpr (Kind == FERRY_ATOMIC_OR)                                                \
+            FERRY_ATOM("or.b" bits, constraint);                                                   \
+        else if constexpr (Kind == FERRY_ATOMIC_XOR)                                               \
+            FERRY_ATOM("xor.b" bits, constraint);                                                  \
+        else                                                                                       \
+            asm volatile("atom.acquire.sys.global.cas.b" bits " %0, [%1], %2, %3;"                 \
+                         : "=" constraint(old)                                                     \
+                         : "l"(word), constraint(comparand), constraint(operand)                   \
+                         : "memory");                                                              \
+        return old;                                                                                \
+    }                                                                                              \
+    template <ferry_atomic Kind> FERRY_DEVICE void word_update(type *word, type operand)           \
+    {                                                                                              \
+        if constexpr (Kind == FERRY_ATOMIC_SWAP)                                                   \
+            store_relaxed(word, operand);                                                          \
+        else if constexpr (Kind == FERRY_ATOMIC_ADD)                                               \
+            FERRY_RED("add.u" bits, constraint);                                                   \
+        else if constexpr (Kind == FERRY_ATOMIC_AND)                                               \
+            FERRY_RED("and.b" bits, constraint);                                                   \
+        else if constexpr (Kind == FERRY_ATOMIC_OR)                                                \
+            FERRY_RED("or.b" bits, constraint);                                                    \
+        else                                                                                       \
+            FERRY_RED("xor.b" bits, constraint);                                                   \
+    }
+FERRY_WORD_ATOMICS(uint32_t, "32", "r")
+FERRY_WORD_ATOMICS(uint64_t, "64", "l")
+#undef FERRY_WORD_ATOMICS
+#undef FERRY_RED
+#undef FERRY_ATOM
+
+template <class Real> FERRY_DEVICE Real word_add_real(Real *word, Real operand)
+{
+    __builtin_assume(__isGlobal(word));
+    return atomicAdd_system(word, operand);
+}
+
+// Lets other threads run, in a call that a program may poll.
+FERRY_DEVICE void yield() {}
+
+// One step of a wait, which has taken `round` steps before.
+FERRY_DEVICE void pause(unsigned round)
+{
+    __nanosleep(round < 16 ? 32 : 256);
+}
+
+// Follows the last pause of a wait.
+FERRY_DEVICE void resume() {}
+
+FERRY_DEVICE uint64_t nanoseconds()
+{
+    uint64_t now;
+    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
+    return now;
+}
+
+// Without the state there is no mailbox. A failed assertion is the one way left to standard error:
+// CUDA names the call, block and thread, and fails every later call of the process.
+[[noreturn]] FERRY_DEVICE void fail_unstarted(const char *call)
+{
+    __assert_fail("ferry: called before shmem_init, before the GPU heap started, or after "
+                  "shmem_finalize",
+                  "shmemg.h", 0, call);
+    __trap();
+    __builtin_unreachable();
+}
+
+} // namespace ferry_device::arch

@@ -1,0 +1,132 @@
+// Transfers whose local side the proxy cannot reach go through the ring's own space, in chunks.
+#pragma once
+
+#include <ferry/device/copy.cuh>
+#include <ferry/device/ring.cuh>
+
+namespace ferry_device
+{
+
+// What a warp moves with one command. It leaves room in the reservation for a signal.
+constexpr unsigned warp_chunk = FERRY_MAX_BOUNCED / 2;
+
+FERRY_DEVICE unsigned at_most(size_t bytes, unsigned limit)
+{
+    return bytes < limit ? (unsigned)bytes : limit;
+}
+
+// What each lane may move in a reservation that they share, with room for a signal.
+FERRY_DEVICE unsigned lane_chunk(Lanes lanes)
+{
+    return lanes.size() == 1 ? warp_chunk : (FERRY_MAX_SPAN / warp_size - 1) * FERRY_BOUNCE_BYTES;
+}
+
+// Each thread has a put of its own. `then` follows its last chunk.
+template <class Then>
+FERRY_DEVICE void bounce_out_alone(const Route &route, Target target, const char *source,
+                                   size_t bytes, Then then)
+{
+    Ring ring(route);
+    FERRY_KEEP_LOOP
+    while (bytes) {
+        ring.in_turn([&](Lanes lanes) {
+            unsigned chunk = at_most(bytes, lane_chunk(lanes));
+            bytes -= chunk;
+            unsigned span = ferry_bounce_span(chunk) + (bytes ? 0 : then.span());
+            Share share =
+                lanes.size() == 1 ? Share{0, span} : lanes.share<FERRY_MAX_SPAN / warp_size>(span);
+            uint64_t start = ring.reserve(lanes, share.total);
+            uint64_t position = start + share.before;
+            copy<Thread>(ring.bounce(position), source, chunk);
+            // Pairs with the proxy's acquire of the slot.
+            arch::fence_system();
+            ring.store(position, command_for(FERRY_OP_PUT_BOUNCED, route.pe, target, 0, chunk));
+            if (!bytes)
+                then.store(route, ring, position + ferry_bounce_span(chunk));
+            ring.announce(lanes, start + share.total);
+            ring.note_if_mapped(route.pe, start + share.total);
+            target.offset += chunk;
+            source += chunk;
+        });
+    }
+}
+
+// The group has one put. Each warp takes chunks of its own, so that no reservation waits for a
+// barrier of the block. `then` follows the last chunk, and so suits only a put that one warp makes.
+template <class Scope, class Then>
+FERRY_DEVICE void bounce_out(const Route &route, Target target, const char *source, size_t bytes,
+                             Then then)
+{
+    Ring ring(route);
+    FERRY_KEEP_LOOP
+    for (size_t at = Scope::warp() * warp_chunk; at < bytes; at += Scope::warps() * warp_chunk) {
+        unsigned chunk = at_most(bytes - at, warp_chunk);
+        bool last = at + chunk == bytes;
+        unsigned span = ferry_bounce_span(chunk) + (last ? then.span() : 0);
+        Warp::sync();
+        uint64_t position = ring.reserve(Warp(), span);
+        copy<Warp>(ring.bounce(position), source + at, chunk);
+        Warp::sync();
+        if (Warp::leads()) {
+            // Pairs with the proxy's acquire of the slot, for the whole warp's stores.
+            arch::fence_system();
+            ring.store(position,
+                       command_for(FERRY_OP_PUT_BOUNCED, route.pe, target.plus(at), 0, chunk));
+            if (last)
+                then.store(route, ring, position + span - 1);
+            ring.announce(Alone(), position + span);
+            ring.note_if_mapped(route.pe, position + span);
+        }
+    }
+}
+
+// Each thread has a get of its own.
+FERRY_DEVICE void bounce_in_alone(const Route &route, Target target, char *dest, size_t bytes)
+{
+    Ring ring(route);
+    FERRY_KEEP_LOOP
+    while (bytes) {
+        ring.in_turn([&](Lanes lanes) {
+            unsigned chunk = at_most(bytes, lane_chunk(lanes));
+            unsigned span = ferry_bounce_span(chunk);
+            Share share =
+                lanes.size() == 1 ? Share{0, span} : lanes.share<FERRY_MAX_SPAN / warp_size>(span);
+            uint64_t start = ring.reserve(lanes, share.total);
+            uint64_t position = start + share.before;
+            ring.store(position, command_for(FERRY_OP_GET_BOUNCED, route.pe, target, 0, chunk));
+            ring.announce(lanes, start + share.total);
+            ring.await_replies(lanes, start + share.total);
+            copy<Thread>(dest, ring.bounce(position), chunk);
+            ring.release(position);
+            target.offset += chunk;
+            dest += chunk;
+            bytes -= chunk;
+        });
+    }
+}
+
+// The group has one get, which its warps share as they do a put.
+template <class Scope>
+FERRY_DEVICE void bounce_in(const Route &route, Target target, char *dest, size_t bytes)
+{
+    Ring ring(route);
+    FERRY_KEEP_LOOP
+    for (size_t at = Scope::warp() * warp_chunk; at < bytes; at += Scope::warps() * warp_chunk) {
+        unsigned chunk = at_most(bytes - at, warp_chunk);
+        unsigned span = ferry_bounce_span(chunk);
+        Warp::sync();
+        uint64_t position = ring.reserve(Warp(), span);
+        if (Warp::leads()) {
+            ring.store(position,
+                       command_for(FERRY_OP_GET_BOUNCED, route.pe, target.plus(at), 0, chunk));
+            ring.announce(Alone(), position + span);
+        }
+        ring.await_replies(Warp(), position + span);
+        copy<Warp>(dest + at, ring.bounce(position), chunk);
+        Warp::sync();
+        if (Warp::leads())
+            ring.release(position);
+    }
+}
+
+} // namespace ferry_device

@@ -1,0 +1,48 @@
+// Gets.
+#pragma once
+
+#include <ferry/device/bounce.cuh>
+#include <ferry/device/order.cuh>
+
+namespace ferry_device
+{
+
+// For one thread: the proxy writes `dest` itself.
+template <class Scope, bool Blocking>
+FERRY_DEVICE void get_in_place(const Route &route, const Target &target, void *dest, size_t bytes)
+{
+    // Keeps the group's earlier accesses to `dest` before the proxy's acquire of the slot.
+    arch::fence_system();
+    uint64_t end =
+        send<Scope>(route, command_for(FERRY_OP_GET, route.pe, target, (uintptr_t)dest, bytes));
+    // Where a flush is needed it is done now, so that no quiet has to pay for one.
+    if (Blocking || route.state->needs_flush) {
+        Ring(route).await_replies(Alone(), end);
+        flush_if_needed<Thread>(route);
+    }
+}
+
+template <class Scope, bool Blocking>
+FERRY_DEVICE void get(const Route &route, void *dest, const void *source, size_t bytes)
+{
+    Scope::sync();
+    if (!bytes)
+        return;
+    Target target = route.locate(source, bytes);
+    route.require(dest != nullptr, FERRY_DEVICE_NULL_BUFFER, bytes);
+    if (target.direct) {
+        arch::yield();
+        arch::forget_cached(route.state);
+        copy<Scope>(dest, target.direct, bytes);
+    } else if (route.find(dest, bytes, FERRY_SEGMENT_PROXY_WRITES)) {
+        if (Scope::leads())
+            get_in_place<Scope, Blocking>(route, target, dest, bytes);
+    } else if constexpr (Scope::alone) {
+        bounce_in_alone(route, target, static_cast<char *>(dest), bytes);
+    } else {
+        bounce_in<Scope>(route, target, static_cast<char *>(dest), bytes);
+    }
+    Scope::sync();
+}
+
+} // namespace ferry_device

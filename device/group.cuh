@@ -1,0 +1,249 @@
+// Sets of threads: the three scopes of a call, and the lanes that happen to make one together.
+#pragma once
+
+#include <ferry/device/module.cuh>
+
+namespace ferry_device
+{
+
+constexpr unsigned warp_size = 32;
+
+FERRY_DEVICE unsigned rank_in_block()
+{
+    return threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z);
+}
+
+FERRY_DEVICE unsigned block_size()
+{
+    return blockDim.x * blockDim.y * blockDim.z;
+}
+
+// A thread's part of a sum over its group.
+struct Share {
+    unsigned before;
+    unsigned total;
+};
+
+// Some lanes of one warp, the caller among them. All of them call each function that communicates.
+struct Lanes {
+    unsigned mask;
+
+    static FERRY_DEVICE unsigned own_bit()
+    {
+        return 1u << arch::lane();
+    }
+
+    static FERRY_DEVICE unsigned below_own(unsigned lanes)
+    {
+        return __popc(lanes & (own_bit() - 1));
+    }
+
+    FERRY_DEVICE unsigned size() const
+    {
+        return __popc(mask);
+    }
+
+    FERRY_DEVICE unsigned rank() const
+    {
+        return below_own(mask);
+    }
+
+    FERRY_DEVICE bool leads() const
+    {
+        return (mask & (own_bit() - 1)) == 0;
+    }
+
+    FERRY_DEVICE void sync() const
+    {
+        __syncwarp(mask);
+    }
+
+    // Sums amounts of at most `Most`, one bit at a time: a scan would need the lanes to be
+    // adjacent.
+    template <unsigned Most> FERRY_DEVICE Share share(unsigned amount) const
+    {
+        Share sum = {0, 0};
+        FERRY_KEEP_LOOP
+        for (unsigned bit = 1; bit <= Most; bit *= 2) {
+            unsigned votes = __ballot_sync(mask, amount & bit);
+            sum.before += below_own(votes) * bit;
+            sum.total += __popc(votes) * bit;
+        }
+        return sum;
+    }
+
+    FERRY_DEVICE uint64_t from_leader(uint64_t value) const
+    {
+        return __shfl_sync(mask, (unsigned long long)value, __ffs((int)mask) - 1);
+    }
+};
+
+// Splits the converged lanes by `key`, and runs `step(Lanes)` for one part at a time.
+//
+// One at a time matters. Parts in lockstep leave a wait together, so one that holds the head of a
+// ring would sit on it until the other found room in a second ring, whose head another warp may
+// hold in the same way. Every lane takes every turn of the loop, so that the compiler cannot merge
+// the steps behind it.
+template <class Step> FERRY_DEVICE void by_key(const void *key, Step step)
+{
+    unsigned all = arch::converged_lanes();
+    unsigned same = __match_any_sync(all, (unsigned long long)key);
+    FERRY_KEEP_LOOP
+    for (unsigned left = all; left;) {
+        unsigned part = same == all ? all : __shfl_sync(all, same, __ffs((int)left) - 1);
+        if (part == same)
+            step(Lanes{part});
+        left &= ~part;
+    }
+}
+
+// Lets one lane do `work` for all the converged lanes that share `key`, as a barrier among them.
+template <class Work> FERRY_DEVICE void once_by_key(const void *key, Work work)
+{
+    by_key(key, [&](Lanes lanes) {
+        lanes.sync();
+        if (lanes.leads())
+            work();
+        lanes.sync();
+    });
+}
+
+// The scope of calls with no suffix.
+struct Thread {
+    static constexpr bool alone = true;
+
+    static FERRY_DEVICE unsigned size()
+    {
+        return 1;
+    }
+
+    static FERRY_DEVICE unsigned rank()
+    {
+        return 0;
+    }
+
+    static FERRY_DEVICE bool leads()
+    {
+        return true;
+    }
+
+    static FERRY_DEVICE void sync() {}
+
+    template <unsigned Most> static FERRY_DEVICE Share share(unsigned amount)
+    {
+        return {0, amount};
+    }
+
+    static FERRY_DEVICE uint64_t from_leader(uint64_t value)
+    {
+        return value;
+    }
+};
+
+// The scope of _htg calls. The last warp of a block may be short.
+struct Warp {
+    static constexpr bool alone = false;
+
+    static FERRY_DEVICE unsigned size()
+    {
+        unsigned rest = block_size() - rank_in_block() / warp_size * warp_size;
+        return rest < warp_size ? rest : warp_size;
+    }
+
+    static FERRY_DEVICE unsigned rank()
+    {
+        return arch::lane();
+    }
+
+    static FERRY_DEVICE bool leads()
+    {
+        return rank() == 0;
+    }
+
+    static FERRY_DEVICE Lanes lanes()
+    {
+        return {~0u >> (warp_size - size())};
+    }
+
+    static FERRY_DEVICE void sync()
+    {
+        lanes().sync();
+    }
+
+    static FERRY_DEVICE uint64_t from_leader(uint64_t value)
+    {
+        return lanes().from_leader(value);
+    }
+
+    static FERRY_DEVICE unsigned warps()
+    {
+        return 1;
+    }
+
+    static FERRY_DEVICE unsigned warp()
+    {
+        return 0;
+    }
+};
+
+// The scope of _tg calls.
+struct Block {
+    static constexpr bool alone = false;
+
+    static FERRY_DEVICE unsigned size()
+    {
+        return block_size();
+    }
+
+    static FERRY_DEVICE unsigned rank()
+    {
+        return rank_in_block();
+    }
+
+    static FERRY_DEVICE bool leads()
+    {
+        return rank() == 0;
+    }
+
+    static FERRY_DEVICE void sync()
+    {
+        __syncthreads();
+    }
+
+    static FERRY_DEVICE uint64_t from_leader(uint64_t value)
+    {
+        __shared__ uint64_t ferry_from_leader;
+        if (leads())
+            ferry_from_leader = value;
+        sync();
+        value = ferry_from_leader;
+        sync();
+        return value;
+    }
+
+    static FERRY_DEVICE unsigned warps()
+    {
+        return (size() + warp_size - 1) / warp_size;
+    }
+
+    static FERRY_DEVICE unsigned warp()
+    {
+        return rank() / warp_size;
+    }
+};
+
+// Lets one thread do `work` for the group, as a barrier of the group. Threads that call alone
+// share the work if they are converged and their `key` is the same.
+template <class Scope, class Work> FERRY_DEVICE void once(const void *key, Work work)
+{
+    if constexpr (Scope::alone) {
+        once_by_key(key, work);
+    } else {
+        Scope::sync();
+        if (Scope::leads())
+            work();
+        Scope::sync();
+    }
+}
+
+} // namespace ferry_device

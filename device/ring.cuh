@@ -1,0 +1,238 @@
+// The producer's side of a ring: reserve, wait for room, publish.
+//
+// Why it cannot deadlock: between reserving and publishing, a thread waits only for the proxy and
+// for lanes that reserved with it, and it never holds two reservations. So the oldest reservation
+// of a ring always has room in the end, and is then published and released.
+#pragma once
+
+#include <ferry/device/call.cuh>
+
+namespace ferry_device
+{
+
+// Stands in for Lanes where a thread uses a ring by itself.
+using Alone = Thread;
+
+class Ring
+{
+  public:
+    FERRY_DEVICE Ring(const Call &call, const ferry_device_context &context, uint32_t index)
+        : state(call.state), counters(context.counters + index),
+          status(reinterpret_cast<ferry_ring_status *>(context.rings +
+                                                       index * ferry_ring_bytes(slots())))
+    {
+    }
+
+    FERRY_DEVICE explicit Ring(const Route &route)
+        : Ring(route, *route.via, route.pe % route.state->ring_count)
+    {
+    }
+
+    // Runs `step(Lanes)` once for the converged lanes of each ring.
+    template <class Step> FERRY_DEVICE void in_turn(Step step) const
+    {
+        by_key(counters, step);
+    }
+
+    // Takes `count` positions for the group, and returns the first once all have room.
+    template <class Group> FERRY_DEVICE uint64_t reserve(Group group, unsigned count) const
+    {
+        uint64_t start = 0;
+        if (group.leads()) {
+            start = arch::counter_add(&counters->reserved, count);
+            // The stores that this guards depend on the branch, so they cannot pass the load.
+            if (start + count > slots())
+                await(&counters->freed, &status->freed, start + count - slots());
+        }
+        return group.from_leader(start);
+    }
+
+    FERRY_DEVICE void store(uint64_t position, const ferry_command &command) const
+    {
+        arch::host_store_slot(slot(position), ferry_slot_encode(&command, tag(position)));
+    }
+
+    // Ends a reservation, once each of the group has stored its commands.
+    template <class Group> FERRY_DEVICE void announce(Group group, uint64_t end) const
+    {
+        group.sync();
+        if (group.leads())
+            arch::store_relaxed(&status->published, end);
+    }
+
+    // Sends a command for the one active lane of a warp, and returns the position after it.
+    FERRY_DEVICE uint64_t send_alone(const ferry_command &command) const
+    {
+        uint64_t position = reserve(Alone(), 1);
+        store(position, command);
+        announce(Alone(), position + 1);
+        return position + 1;
+    }
+
+    // A caller that goes on to read what the commands wrote adds a fence.
+    FERRY_DEVICE void await_complete(uint64_t end) const
+    {
+        await(&counters->complete, &status->complete, end);
+    }
+
+    // After this the whole group may read the replies of the commands below `end`.
+    template <class Group> FERRY_DEVICE void await_replies(Group group, uint64_t end) const
+    {
+        // Pairs with the proxy's release of `complete`, which follows the replies.
+        if (group.leads())
+            for (unsigned round = 0; arch::load_acquire(&status->complete) < end; round++)
+                arch::pause(round);
+        arch::resume();
+        group.sync();
+    }
+
+    // Gives back a held command's space.
+    FERRY_DEVICE void release(uint64_t position) const
+    {
+        // Keeps the reads of the reply before the proxy's acquire of this word.
+        arch::fence_system();
+        arch::store_relaxed(&slot(position)->word[0], tag(position) | FERRY_OP_RELEASE << 2);
+    }
+
+    FERRY_DEVICE char *bounce(uint64_t position) const
+    {
+        return reinterpret_cast<char *>(status) + ferry_ring_bounce_offset(slots()) +
+               index(position) * FERRY_BOUNCE_BYTES;
+    }
+
+    // A fence has to wait for commands to a PE that later stores could reach first.
+    FERRY_DEVICE void note_if_mapped(uint32_t pe, uint64_t end) const
+    {
+        if (state->heap.mapped[pe])
+            arch::counter_raise(&counters->mixed, end);
+    }
+
+    FERRY_DEVICE void fence() const
+    {
+        uint64_t reserved = arch::counter_load(&counters->reserved);
+        if (reserved == arch::counter_load(&counters->complete))
+            return;
+        if (reserved != arch::counter_load(&counters->fenced)) {
+            ferry_command command = {};
+            command.opcode = FERRY_OP_FENCE;
+            arch::counter_raise(&counters->fenced, send_alone(command));
+        }
+        await_complete(arch::counter_load(&counters->mixed));
+    }
+
+    FERRY_DEVICE void quiet() const
+    {
+        await_complete(arch::counter_load(&counters->reserved));
+    }
+
+  private:
+    const ferry_device_state *state;
+    ferry_ring_counters *counters;
+    ferry_ring_status *status;
+
+    FERRY_DEVICE uint32_t slots() const
+    {
+        return 1u << state->log2_slots;
+    }
+
+    FERRY_DEVICE size_t index(uint64_t position) const
+    {
+        return (uint32_t)position & (slots() - 1);
+    }
+
+    FERRY_DEVICE uint64_t tag(uint64_t position) const
+    {
+        // The low half is enough, as a tag has two bits and a ring at most 2^16 slots.
+        return ferry_lap_tag((uint32_t)position, state->log2_slots);
+    }
+
+    FERRY_DEVICE ferry_slot *slot(uint64_t position) const
+    {
+        return reinterpret_cast<ferry_slot *>(status + 1) + index(position);
+    }
+
+    // Waits until one of the proxy's positions is at least `wanted`. The copy in device memory
+    // usually says so, and saves a read across the bus.
+    static FERRY_DEVICE void await(uint64_t *copy, const uint64_t *original, uint64_t wanted)
+    {
+        FERRY_KEEP_LOOP
+        for (unsigned round = 0; arch::counter_load(copy) < wanted; round++) {
+            // Pairs with the proxy's release; the release below passes it on to the copy's readers.
+            uint64_t seen = arch::load_acquire(original);
+            if (seen >= wanted) {
+                arch::counter_raise_release(copy, seen);
+                break;
+            }
+            arch::pause(round);
+        }
+        arch::resume();
+    }
+};
+
+FERRY_DEVICE ferry_command command_for(ferry_opcode opcode, uint32_t pe, const Target &target,
+                                       uint64_t a, uint64_t b = 0)
+{
+    ferry_command command = {};
+    command.opcode = opcode;
+    command.segment = target.segment;
+    command.pe = pe;
+    command.offset = target.offset;
+    command.a = a;
+    command.b = b;
+    return command;
+}
+
+// What follows a command in its reservation: nothing, or the Signal of put.cuh.
+struct NoSignal {
+    static constexpr unsigned most = 0;
+
+    FERRY_DEVICE unsigned span() const
+    {
+        return 0;
+    }
+
+    FERRY_DEVICE void store(const Route &, const Ring &, uint64_t) const {}
+};
+
+// Sends a command, and returns a position after it. At thread scope each caller has its own, and
+// the lanes of a ring share a reservation. At the others, only the group's leader calls.
+template <class Scope, class Then = NoSignal>
+FERRY_DEVICE uint64_t send(const Route &route, const ferry_command &command, Then then = Then())
+{
+    Ring ring(route);
+    uint64_t end = 0;
+    auto step = [&](auto group) {
+        Share extra = group.template share<Then::most>(then.span());
+        uint64_t start = ring.reserve(group, group.size() + extra.total);
+        uint64_t position = start + group.rank() + extra.before;
+        end = start + group.size() + extra.total;
+        ring.store(position, command);
+        then.store(route, ring, position + 1);
+        ring.announce(group, end);
+    };
+    if constexpr (Scope::alone)
+        ring.in_turn(step);
+    else
+        step(Alone());
+    ring.note_if_mapped(route.pe, end);
+    return end;
+}
+
+// Sends each caller's command, whose reply has at most 8 bytes, and returns that.
+template <class Bits> FERRY_DEVICE Bits ask(const Route &route, const ferry_command &command)
+{
+    Ring ring(route);
+    Bits reply = 0;
+    ring.in_turn([&](Lanes lanes) {
+        uint64_t start = ring.reserve(lanes, lanes.size());
+        uint64_t position = start + lanes.rank();
+        ring.store(position, command);
+        ring.announce(lanes, start + lanes.size());
+        ring.await_replies(lanes, start + lanes.size());
+        reply = *reinterpret_cast<const volatile Bits *>(ring.bounce(position));
+        ring.release(position);
+    });
+    return reply;
+}
+
+} // namespace ferry_device

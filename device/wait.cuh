@@ -1,0 +1,129 @@
+// Waits and tests on this PE's own words.
+#pragma once
+
+#include <ferry/constants.h>
+#include <ferry/device/copy.cuh>
+#include <ferry/device/order.cuh>
+
+namespace ferry_device
+{
+
+// Paces a wait on another PE, and tells the host once if it lasts too long.
+class Patience
+{
+  public:
+    FERRY_DEVICE ~Patience()
+    {
+        arch::resume();
+    }
+
+    FERRY_DEVICE void pause(const Call &call, ferry_device_cause cause, uint64_t first,
+                            uint64_t second, uint64_t third = 0, uint64_t fourth = 0)
+    {
+        arch::pause(round++);
+        if (round % rounds_per_look || !run_out(call.state->patience_ns) ||
+            !arch::counter_claim(&call.state->claims->stall))
+            return;
+        ferry_device_report *report = &call.state->mailbox->stall;
+        report->values[0] = first;
+        report->values[1] = second;
+        report->values[2] = third;
+        report->values[3] = fourth;
+        post(report, call.name, cause);
+    }
+
+  private:
+    static constexpr unsigned rounds_per_look = 64;
+    unsigned round = 0;
+    uint64_t since = 0;
+
+    FERRY_DEVICE bool run_out(uint64_t patience)
+    {
+        uint64_t now = arch::nanoseconds();
+        if (!since)
+            since = now;
+        return patience && (int64_t)(now - since) >= (int64_t)patience;
+    }
+};
+
+FERRY_DEVICE void require_words(const Call &call, const void *words, size_t count, size_t width)
+{
+    call.require_symmetric(words, bytes_of(count, width));
+    call.require_aligned(words, width);
+}
+
+FERRY_DEVICE void require_comparison(const Call &call, int cmp)
+{
+    call.require(cmp >= SHMEM_CMP_LT && cmp <= SHMEM_CMP_GE, FERRY_DEVICE_BAD_COMPARISON,
+                 (uint64_t)(int64_t)cmp);
+}
+
+// A comparison is the set of outcomes that satisfy it.
+template <class T> FERRY_DEVICE bool satisfies(T value, int cmp, T wanted)
+{
+    return cmp & (value < wanted ? SHMEM_CMP_LT : value == wanted ? SHMEM_CMP_EQ : SHMEM_CMP_GT);
+}
+
+template <class T> FERRY_DEVICE T observe(const T *word)
+{
+    // Pairs with the fence before a direct signal, or with the proxy's atomic.
+    return from_bits<T>(arch::load_acquire(reinterpret_cast<const BitsOf<T> *>(word)));
+}
+
+template <class T> FERRY_DEVICE T poll(const Call &call, const T *word, int cmp, T wanted)
+{
+    Patience patience;
+    FERRY_KEEP_LOOP
+    for (;;) {
+        T value = observe(word);
+        if (satisfies(value, cmp, wanted))
+            return value;
+        patience.pause(call, FERRY_DEVICE_STALLED_WAIT, (uintptr_t)word, (uint64_t)value,
+                       (uint64_t)wanted, (uint64_t)cmp);
+    }
+}
+
+// Returns the value that ended the wait, to the group's leader.
+template <class Scope, class T>
+FERRY_DEVICE T wait_until(const Call &call, const T *word, int cmp, T wanted)
+{
+    require_words(call, word, 1, sizeof(T));
+    require_comparison(call, cmp);
+    T value = T();
+    Scope::sync();
+    if (Scope::leads()) {
+        value = poll(call, word, cmp, wanted);
+        flush_if_needed<Thread>(call);
+    }
+    Scope::sync();
+    return value;
+}
+
+template <class Scope, class T>
+FERRY_DEVICE int test(const Call &call, const T *word, int cmp, T wanted)
+{
+    require_words(call, word, 1, sizeof(T));
+    require_comparison(call, cmp);
+    bool satisfied = false;
+    Scope::sync();
+    if (Scope::leads()) {
+        satisfied = satisfies(observe(word), cmp, wanted);
+        if (satisfied)
+            flush_if_needed<Thread>(call);
+        else
+            arch::yield();
+    }
+    Scope::sync();
+    return (int)Scope::from_leader(satisfied);
+}
+
+FERRY_DEVICE uint64_t signal_fetch(const Call &call, const uint64_t *word)
+{
+    require_words(call, word, 1, sizeof(*word));
+    arch::yield();
+    uint64_t value = observe(word);
+    flush_if_needed<Thread>(call);
+    return value;
+}
+
+} // namespace ferry_device

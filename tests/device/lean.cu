@@ -1,0 +1,49 @@
+// Kernels that are only compiled: check-code reads their PTX and ptxas's figures.
+#include <shmemg.h>
+
+#define KERNEL extern "C" __global__ void
+
+KERNEL enqueue_p(long *dest, long value, int pe)
+{
+    shmemg_long_p(dest, value, pe);
+}
+
+KERNEL enqueue_putmem(long *dest, long value, int pe)
+{
+    shmemg_putmem(dest, &value, sizeof(value), pe);
+}
+
+KERNEL enqueue_add(long *dest, long value, int pe)
+{
+    shmemg_long_atomic_add(dest, value, pe);
+}
+
+KERNEL fetch(long *dest, long *old, int pe)
+{
+    *old = shmemg_long_atomic_fetch_inc(dest, pe);
+}
+
+#define SIGNAL_KERNEL(name, suffix)                                                                \
+    KERNEL signal_##name##suffix(void *dest, const void *source, size_t bytes, uint64_t *flag,     \
+                                 int pe)                                                           \
+    {                                                                                              \
+        shmemg_##name##suffix(dest, source, bytes, flag, 1, SHMEM_SIGNAL_ADD, pe);                 \
+        shmemg_quiet##suffix();                                                                    \
+    }
+
+SIGNAL_KERNEL(putmem_signal, )
+SIGNAL_KERNEL(putmem_signal, _htg)
+SIGNAL_KERNEL(putmem_signal, _tg)
+SIGNAL_KERNEL(putmem_signal_nbi, )
+SIGNAL_KERNEL(putmem_signal_nbi, _htg)
+SIGNAL_KERNEL(putmem_signal_nbi, _tg)
+
+KERNEL wait_signal(uint64_t *flag)
+{
+    shmemg_signal_wait_until(flag, SHMEM_CMP_GE, 1);
+}
+
+KERNEL wait_barrier()
+{
+    shmemg_barrier_all_tg();
+}
