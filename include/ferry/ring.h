@@ -1,8 +1,8 @@
 /* The ring format: the one definition that kernels and proxies share. Not part of the API.
  *
  * A producer reserves positions with an atomic add in GPU memory, waits until they are below
- * `freed` + the ring's size, and stores one slot. Every 64-bit word of a slot carries the lap's tag,
- * so the slot itself says when it is whole, in whatever order its words arrive.
+ * `freed` + the ring's size, and stores one slot. Every 64-bit word of a slot carries the lap's
+ * tag, so the slot itself says when it is whole, in whatever order its words arrive.
  *
  * Each position owns FERRY_BOUNCE_BYTES of pinned space. A command that needs more reserves
  * several positions and stores only the first slot; its space is contiguous even across the end of
@@ -32,11 +32,11 @@ enum ferry_opcode {
     FERRY_OP_GET,         /* b bytes to address a, which lies in a segment that the proxy writes */
     FERRY_OP_GET_BOUNCED, /* b bytes to the command's bounce space; held until released */
     FERRY_OP_ATOMIC,      /* `atomic` on `width` bytes, with operand a and comparand b */
-    FERRY_OP_FETCH,       /* the same; the old value goes to the bounce space; held until released */
-    FERRY_OP_FENCE,       /* for each PE, orders the ring's later commands after its earlier ones */
-    FERRY_OP_SYNC,        /* starts a barrier of device team a, and is complete at once */
-    FERRY_OP_FLUSH,       /* makes what a NIC has written to this GPU visible to running kernels */
-    FERRY_OP_RELEASE      /* stored over word 0 of a held command once its reply has been read */
+    FERRY_OP_FETCH,  /* the same; the old value goes to the bounce space; held until released */
+    FERRY_OP_FENCE,  /* for each PE, orders the ring's later commands after its earlier ones */
+    FERRY_OP_SYNC,   /* starts a barrier of device team a, and is complete at once */
+    FERRY_OP_FLUSH,  /* makes what a NIC has written to this GPU visible to running kernels */
+    FERRY_OP_RELEASE /* stored over word 0 of a held command once its reply has been read */
 };
 
 enum ferry_atomic {

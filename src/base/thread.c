@@ -10,7 +10,8 @@ pthread_t thread_start(const char *name, void *(*run)(void *), void *argument)
     sigset_t blocked;
     sigset_t previous;
     sigfillset(&blocked);
-    // A fault that is blocked kills the process without running a debugger's or sanitizer's handler.
+    // A fault that is blocked kills the process without running a debugger's or sanitizer's
+    // handler.
     sigdelset(&blocked, SIGSEGV);
     sigdelset(&blocked, SIGBUS);
     pthread_sigmask(SIG_SETMASK, &blocked, &previous);

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "boot/boot.h"
 #include "heap/keys.h"
+#include "heap/static_data.h"
 
 struct segment segments[FERRY_MAX_SEGMENTS];
 
@@ -90,6 +91,8 @@ struct symmetric symmetric_require(const char *call, const void *address, size_t
     if (found.segment)
         fatal(call, "%zu bytes at %p run past the end of %s, which is %zu bytes away", length,
               address, name_of(found.segment), segment_extent(found.segment) - found.offset);
+    if (static_data_is_constant(address, 1))
+        fatal(call, "address %p is not symmetric for this call: it is a const object", address);
     fatal(call,
           "address %p is not symmetric; use memory from shmem_malloc or shmemg_malloc, or a global "
           "or static variable",

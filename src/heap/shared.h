@@ -4,7 +4,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-// Every mapping starts at a multiple of this, so an aligned offset is an aligned address on all PEs.
+// Every mapping starts at a multiple of this, so an aligned offset is an aligned address on all
+// PEs.
 #define SHARED_ALIGNMENT ((size_t)1 << 30)
 
 // Returns the descriptor of `size` zeroed bytes that cost nothing until touched.

@@ -43,7 +43,8 @@ static void open_control(struct net_endpoint *endpoint)
     endpoint->control = control;
     control->endpoint = endpoint;
     control->listener = (struct net_watch){address_listen(&control->port), control_accept};
-    // The kernel keeps a caller until it has spoken, so a crowd of slow PEs is no crowd of strangers.
+    // The kernel keeps a caller until it has spoken, so a crowd of slow PEs is no crowd of
+    // strangers.
     int seconds = 1;
     setsockopt(control->listener.descriptor, IPPROTO_TCP, TCP_DEFER_ACCEPT, &seconds,
                sizeof(seconds));

@@ -32,8 +32,8 @@ struct net_key {
 struct net_memory {
     void *base;
     size_t length;
-    bool device;           // GPU memory, which the CPU must not touch
-    int dmabuf;            // its dma-buf descriptor, which stays the caller's, or -1
+    bool device; // GPU memory, which the CPU must not touch
+    int dmabuf;  // its dma-buf descriptor, which stays the caller's, or -1
     uint64_t dmabuf_offset;
 };
 

@@ -7,7 +7,7 @@
 
 #include "net/net.h"
 
-#define TCP_BATCH_BYTES ((size_t)32 << 10) // gathered records are sent once they reach this
+#define TCP_BATCH_BYTES ((size_t)32 << 10)  // gathered records are sent once they reach this
 #define TCP_CHUNK_BYTES ((size_t)256 << 10) // the longest write or read
 #define TCP_REPLY_WINDOW (2 * (TCP_CHUNK_BYTES + sizeof(struct record)))
 #define TCP_MAX_AWAITED 1024
@@ -16,10 +16,10 @@
 #define TCP_OUTPUT_BYTES (2 * TCP_BATCH_BYTES + TCP_CHUNK_BYTES + TCP_REPLY_WINDOW)
 
 enum record_type {
-    RECORD_WRITE = 1, // `length` bytes follow, for offset `value` of the region
-    RECORD_READ,      // asks for `length` bytes from offset `value` of the region
-    RECORD_CALL,      // `length` bytes follow; asks for a reply of `value` bytes
-    RECORD_REPLY,     // `length` bytes follow, for the oldest request that awaits some
+    RECORD_WRITE = 1,  // `length` bytes follow, for offset `value` of the region
+    RECORD_READ,       // asks for `length` bytes from offset `value` of the region
+    RECORD_CALL,       // `length` bytes follow; asks for a reply of `value` bytes
+    RECORD_REPLY,      // `length` bytes follow, for the oldest request that awaits some
     RECORD_ACKNOWLEDGE // `value` requests have been applied
 };
 

@@ -184,7 +184,8 @@ void access_put_signal(const char *call, struct context *context, int pe, struct
         if (signal_is_mapped && !symmetric_mapped(to, pe))
             access_quiet_pe(call, context, pe);
     }
-    // Stores to a mapped PE come before a signal that takes the engine. Pairs with a wait's acquire.
+    // Stores to a mapped PE come before a signal that takes the engine. Pairs with a wait's
+    // acquire.
     atomic_thread_fence(memory_order_release);
     access_atomic(context, pe, signal, op, NULL, flags | ACCESS_ORDERED);
 }

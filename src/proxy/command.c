@@ -5,7 +5,8 @@
 #include "proxy/engine.h"
 #include "proxy/ring.h"
 
-_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "a short value is an operand's first bytes");
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
+               "a short value is an operand's first bytes");
 
 #define NOT_POSTED UINT64_MAX
 
@@ -137,8 +138,9 @@ ALWAYS_INLINE void run_atomic(struct ring *ring, const struct ferry_command *com
 {
     struct operation operation = aim(ring, command, REQUEST_ATOMIC, command->width);
     const struct segment *segment = operation.remote.segment;
-    if (unlikely(segment->domain == DOMAIN_GPU ||
-                 !atomic_is_valid(segment->base + command->offset, command->atomic, command->width)))
+    if (unlikely(
+            segment->domain == DOMAIN_GPU ||
+            !atomic_is_valid(segment->base + command->offset, command->atomic, command->width)))
         reject(ring, "is no atomic that the proxy can perform");
     operation.atomic = (struct atomic_op){command->atomic, command->width, command->a, command->b};
     if (command->opcode == FERRY_OP_FETCH)

@@ -6,7 +6,8 @@
 
 #include "heap/segment.h"
 
-// The control segment begins with the doorbell. The rest belongs to the collectives.
+// The control segment begins with the doorbell and the runtime's notes. The rest is the
+// collectives'.
 #define CONTROL_RESERVED_BYTES 256
 
 // What a sleeper asks to be woken for.

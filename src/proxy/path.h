@@ -47,7 +47,8 @@ struct path {
     uint64_t checkpoint;
 };
 
-// Makes operations of `kind`, or with NET_KINDS all, wait for those posted that they could overtake.
+// Makes operations of `kind`, or with NET_KINDS all, wait for those posted that they could
+// overtake.
 void path_hold(struct path *path, enum net_kind kind);
 
 // Post as much as the link takes, and return whether that was all.

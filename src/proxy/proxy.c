@@ -37,12 +37,14 @@ void proxy_call(struct shard *shard)
 // Returns whether the endpoint has something to be read.
 static bool doze(struct shard *shard, enum proxy_state state, uint64_t nanoseconds)
 {
-    struct pollfd sources[] = {{shard->proxy_alarm, POLLIN, 0}, {shard->endpoint->epoll, POLLIN, 0}};
+    struct pollfd sources[] = {{shard->proxy_alarm, POLLIN, 0},
+                               {shard->endpoint->epoll, POLLIN, 0}};
     struct timespec limit = clock_duration(nanoseconds);
     // Pairs with proxy_call.
     shard->proxy_state = state;
     if (!shard->proxy_called)
-        ppoll(sources, state == PROXY_PARKED ? 1 : 2, nanoseconds == FOR_EVER ? NULL : &limit, NULL);
+        ppoll(sources, state == PROXY_PARKED ? 1 : 2, nanoseconds == FOR_EVER ? NULL : &limit,
+              NULL);
     shard->proxy_state = PROXY_RUNNING;
     eventfd_t calls;
     if (sources[0].revents)

@@ -29,8 +29,8 @@ struct shard {
 
     // The rest is also used without the lock.
     _Atomic bool has_rings;
-    _Atomic bool rings_moved;  // since the proxy last looked
-    _Atomic bool host_polled;  // likewise
+    _Atomic bool rings_moved; // since the proxy last looked
+    _Atomic bool host_polled; // likewise
     _Alignas(CACHE_LINE) _Atomic enum proxy_state proxy_state;
     _Atomic bool proxy_called;
     int proxy_alarm; // an eventfd

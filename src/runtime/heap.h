@@ -25,10 +25,13 @@ struct heap {
     size_t alignment; // of the base on every PE, and so the most that a block can ask for
     bool fixed;       // the user set its size: it grows to the limit in one step
     bool seamless;    // a block may span two steps of growth
+    bool born_zeroed; // new memory reads as zero
+
     struct allocator allocator;
+    size_t high_water; // no block has ever reached beyond this
 };
 
-// The caller has filled in everything but the allocator.
+// The caller has filled in everything before the allocator.
 void heap_open(struct heap *heap);
 void heap_close(struct heap *heap);
 
@@ -40,3 +43,10 @@ void *heap_reallocate(const char *call, struct heap *heap, void *block, size_t s
 void heap_free(const char *call, struct heap *heap, void *block);
 
 extern HIDDEN struct heap host_heap;
+
+// Collective. The engine need not run yet.
+void host_heap_start(void);
+void host_heap_stop(void);
+
+// Collective: the most host memory that every PE can have at once.
+size_t host_memory_share(void);

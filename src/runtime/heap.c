@@ -1,0 +1,130 @@
+#include "runtime/heap.h"
+
+#include <stdio.h>
+
+#include "base/log.h"
+#include "boot/boot.h"
+#include "coll/coll.h"
+#include "runtime/agreement.h"
+
+// A step of growth costs an exchange of keys, so a heap doubles, within these bounds.
+#define SMALLEST_STEP ((size_t)4 << 20)
+#define LARGEST_STEP ((size_t)1 << 30)
+
+void heap_open(struct heap *heap)
+{
+    heap->allocator = (struct allocator){0};
+    heap->high_water = 0;
+}
+
+void heap_close(struct heap *heap)
+{
+    allocator_clear(&heap->allocator);
+}
+
+static bool grow_to(struct heap *heap, size_t extent, struct net_reason *why)
+{
+    if (!heap->backing->grow(heap, extent, why))
+        return false;
+    allocator_grow(&heap->allocator, extent, heap->seamless);
+    return true;
+}
+
+static bool grow_to_fit(struct heap *heap, size_t size, size_t alignment, struct net_reason *why)
+{
+    size_t extent = heap->allocator.size;
+    size_t needed = allocator_size_to_fit(&heap->allocator, size, alignment, heap->seamless);
+    if (needed > heap->limit) {
+        snprintf(why->text, sizeof(why->text), "%zu of its %zu bytes are in use; raise %s",
+                 heap->allocator.used, heap->limit, heap->variable);
+        return false;
+    }
+    if (heap->fixed)
+        return grow_to(heap, heap->limit, why);
+    needed = min_size(round_up(needed, heap->granule), heap->limit);
+    size_t step = min_size(max_size(extent, SMALLEST_STEP), LARGEST_STEP);
+    size_t ample = min_size(round_up(extent + step, heap->granule), heap->limit);
+    return (ample > needed && grow_to(heap, ample, why)) || grow_to(heap, needed, why);
+}
+
+// Every PE comes to the same answer, so one message is enough.
+static size_t take_by_growing(const char *call, struct heap *heap, size_t size, size_t alignment)
+{
+    struct net_reason why;
+    if (alignment > heap->alignment)
+        snprintf(why.text, sizeof(why.text), "it aligns blocks to at most %zu bytes",
+                 heap->alignment);
+    else if (grow_to_fit(heap, size, alignment, &why))
+        return allocator_take(&heap->allocator, size, alignment);
+    if (job.pe == 0)
+        log_notice(call, "the %s has no room for %zu bytes: %s", heap->name, size, why.text);
+    return ALLOCATOR_FULL;
+}
+
+static void *hand_out(struct heap *heap, size_t offset, size_t size, bool zero)
+{
+    if (offset == ALLOCATOR_FULL)
+        return NULL;
+    char *block = heap->segment->base + offset;
+    // Memory that was never handed out stays untouched, and so costs nothing.
+    size_t dirty = heap->born_zeroed ? heap->high_water - min_size(offset, heap->high_water) : size;
+    if (zero && dirty)
+        heap->backing->zero(block, min_size(size, dirty));
+    heap->high_water = max_size(heap->high_water, offset + round_up(size, ALLOCATOR_GRAIN));
+    return block;
+}
+
+void *heap_allocate(const char *call, struct heap *heap, size_t size, size_t alignment, bool zero)
+{
+    alignment = max_size(alignment, ALLOCATOR_GRAIN);
+    size_t offset = alignment > heap->alignment ? ALLOCATOR_FULL
+                                                : allocator_take(&heap->allocator, size, alignment);
+    void *block = hand_out(heap, offset, size, zero);
+    agreement_barrier(call,
+                      (struct intent){INTENT_ALLOCATE, heap->segment->id, size, alignment, 0});
+    if (block)
+        return block;
+    block = hand_out(heap, take_by_growing(call, heap, size, alignment), size, zero);
+    coll_barrier_all(call);
+    return block;
+}
+
+static size_t require_block(const char *call, const struct heap *heap, const void *block)
+{
+    size_t offset = (uintptr_t)block - (uintptr_t)heap->segment->base;
+    if (!allocator_length(&heap->allocator, offset))
+        fatal(call, "%p is not a block of the %s: it was never allocated there, or is already free",
+              block, heap->name);
+    return offset;
+}
+
+static void *move_block(const char *call, struct heap *heap, size_t offset, size_t size)
+{
+    size_t new_offset = allocator_take(&heap->allocator, size, ALLOCATOR_GRAIN);
+    if (new_offset == ALLOCATOR_FULL)
+        new_offset = take_by_growing(call, heap, size, ALLOCATOR_GRAIN);
+    void *moved = hand_out(heap, new_offset, size, false);
+    if (!moved)
+        return NULL;
+    heap->backing->copy(moved, heap->segment->base + offset,
+                        min_size(size, allocator_length(&heap->allocator, offset)));
+    allocator_give_back(&heap->allocator, offset);
+    return moved;
+}
+
+void *heap_reallocate(const char *call, struct heap *heap, void *block, size_t size)
+{
+    size_t offset = require_block(call, heap, block);
+    agreement_barrier(call, (struct intent){INTENT_REALLOCATE, heap->segment->id, size, 0, offset});
+    block = allocator_resize(&heap->allocator, offset, size) ? hand_out(heap, offset, size, false)
+                                                             : move_block(call, heap, offset, size);
+    coll_barrier_all(call);
+    return block;
+}
+
+void heap_free(const char *call, struct heap *heap, void *block)
+{
+    size_t offset = require_block(call, heap, block);
+    agreement_barrier(call, (struct intent){INTENT_FREE, heap->segment->id, 0, 0, offset});
+    allocator_give_back(&heap->allocator, offset);
+}

@@ -1,0 +1,152 @@
+#include "runtime/runtime.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "base/settings.h"
+#include "boot/boot.h"
+#include "coll/coll.h"
+#include "heap/shared.h"
+#include "heap/static_data.h"
+#include "proxy/doorbell.h"
+#include "proxy/engine.h"
+#include "runtime/agreement.h"
+#include "runtime/heap.h"
+#include "runtime/symmetric.h"
+
+#define MAX_STOP_STEPS 16
+
+unsigned runtime_pes;
+
+static unsigned starts; // that no stop has matched
+static bool has_run;
+static void (*stop_steps[MAX_STOP_STEPS])(const char *call);
+static size_t n_stop_steps;
+
+static void require_extent(const char *call, struct segment *segment, size_t extent,
+                           const char *what)
+{
+    struct net_reason why;
+    if (!symmetric_extend(segment, extent, NULL, &why))
+        fatal(call, "cannot register %s (%zu bytes): %s", what, extent, why.text);
+}
+
+static size_t control_bytes(void)
+{
+    return CONTROL_RESERVED_BYTES + coll_control_bytes();
+}
+
+static void start_control_segment(const char *call)
+{
+    size_t size = control_bytes();
+    int descriptor = shared_create("ferry-control", size);
+    struct segment *segment = segment_create(SEGMENT_CONTROL, shared_map(descriptor, size));
+    symmetric_map_peers(segment, descriptor, size);
+    close(descriptor);
+    require_extent(call, segment, size, "the library's own memory");
+}
+
+static void stop_control_segment(void)
+{
+    struct segment *segment = &segments[SEGMENT_CONTROL];
+    symmetric_unmap_peers(segment, control_bytes());
+    segment_destroy(segment);
+    shared_unmap(segment->base, control_bytes());
+}
+
+// Different programs can make up one job, but then they have no static data in common.
+static bool is_same_everywhere(size_t size)
+{
+    size_t *sizes = must_allocate((size_t)job.n_pes, sizeof(*sizes));
+    boot_allgather(&size, sizeof(size), sizes);
+    bool same = true;
+    for (int pe = 0; pe < job.n_pes; pe++)
+        same &= sizes[pe] == size;
+    free(sizes);
+    return same;
+}
+
+static void start_static_segment(const char *call, const struct static_data *data)
+{
+    struct segment *segment = segment_create(SEGMENT_STATIC, data->base);
+    if (!is_same_everywhere(data->size)) {
+        if (job.pe == 0)
+            log_notice(call, "the PEs run different programs, so their global and static variables "
+                             "are not symmetric");
+    } else if (data->size) {
+        symmetric_map_peers(segment, data->descriptor, data->size);
+        require_extent(call, segment, data->size, "the program's static data");
+    }
+}
+
+static void stop_static_segment(void)
+{
+    symmetric_unmap_peers(&segments[SEGMENT_STATIC], static_data_prepare()->size);
+    segment_destroy(&segments[SEGMENT_STATIC]);
+}
+
+static void start(const char *call)
+{
+    settings_load(call);
+    const struct static_data *static_data = static_data_prepare();
+    boot_start(call);
+    net_start(call);
+    start_control_segment(call);
+    start_static_segment(call, static_data);
+    host_heap_start();
+    engine_start(); // whose exchange of ports is the barrier that makes the segments usable
+    coll_start();
+    agreement_start();
+    has_run = true;
+    // Pairs with the acquire in shmem_query_initialized.
+    __atomic_store_n(&runtime_pes, (unsigned)job.n_pes, __ATOMIC_RELEASE);
+}
+
+static void stop(const char *call)
+{
+    agreement_barrier(call, (struct intent){.kind = INTENT_FINALIZE});
+    while (n_stop_steps)
+        stop_steps[--n_stop_steps](call);
+    coll_stop();
+    __atomic_store_n(&runtime_pes, 0, __ATOMIC_RELAXED);
+    engine_stop();
+    host_heap_stop();
+    stop_static_segment();
+    stop_control_segment();
+    net_stop();
+    boot_stop();
+}
+
+void runtime_start(const char *call)
+{
+    if (starts++ == 0)
+        start(call);
+    else
+        coll_barrier_all(call);
+}
+
+void runtime_stop(const char *call)
+{
+    runtime_require(call);
+    if (--starts == 0)
+        stop(call);
+    else
+        coll_barrier_all(call);
+}
+
+void runtime_reject(const char *call, int pe, int n_pes)
+{
+    if (runtime_pes)
+        fatal(call, "PE %d is out of range (0..%d)", pe, n_pes - 1);
+    if (has_run)
+        fatal(call, "called after shmem_finalize; call shmem_init again first");
+    fatal(call, "called before shmem_init; call shmem_init or shmem_init_thread first");
+}
+
+void runtime_at_stop(void (*step)(const char *call))
+{
+    if (n_stop_steps == MAX_STOP_STEPS)
+        fatal(NULL, "more than %d steps are registered for the library's end", MAX_STOP_STEPS);
+    stop_steps[n_stop_steps++] = step;
+}
