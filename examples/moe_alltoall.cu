@@ -8,13 +8,14 @@
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
-#include <cstring>
 #include <getopt.h>
 #include <numeric>
 #include <vector>
 
 #include <cuda_bf16.h>
 #include <shmemg.h>
+
+#include "moe_reference.h"
 
 constexpr int threads = 256, warps = threads / 32, most_topk = 32, pack_size = 8;
 
@@ -29,7 +30,7 @@ struct alignas(8) Label {
 };
 
 struct Layer {
-    int tokens = 128, hidden = 7168, experts = 256, topk = 8;
+    int tokens, hidden, experts, topk;
     int packs;    // in a row
     int capacity; // rows that one PE can send to another
 
@@ -81,15 +82,16 @@ __device__ void route(const Layer &layer, int token, int *chosen)
 // One warp sends one copy of a token.
 __device__ void send_row(const Layer &layer, int token, Label label)
 {
-    int pes = shmemg_n_pes(), pe = label.expert % pes, row = 0;
+    int pes = shmemg_n_pes(), pe = label.expert % pes;
+    size_t row = 0;
     if (threadIdx.x % 32 == 0) {
-        row = shmemg_my_pe() * layer.capacity + atomicAdd(&layer.sent[pe], 1);
+        row = (size_t)shmemg_my_pe() * layer.capacity + atomicAdd(&layer.sent[pe], 1);
         shmemg_putmem(&layer.labels[row], &label, sizeof(label), pe);
         if (shmemg_ptr(layer.inbox, pe) && pe != shmemg_my_pe())
             atomicAdd(&layer.sent[pes], 1);
     }
     row = __shfl_sync(~0u, row, 0);
-    shmemg_putmem_nbi_htg(layer.inbox + (size_t)row * layer.packs,
+    shmemg_putmem_nbi_htg(layer.inbox + row * layer.packs,
                           layer.input + (size_t)token * layer.packs, layer.packs * sizeof(Pack),
                           pe);
 }
@@ -179,90 +181,6 @@ __global__ void combine(Layer layer)
     }
 }
 
-// The input, and the check, which shares no code with the kernels
-
-struct Options {
-    int iters = 10, seed = 1;
-    double skew = 0;
-};
-
-struct Batch {
-    std::vector<uint16_t> input; // bfloat16, in padded rows
-    std::vector<float> scores;
-};
-
-static uint16_t narrow(float value)
-{
-    uint32_t bits;
-    memcpy(&bits, &value, sizeof(bits));
-    return (uint16_t)((bits + 0x7fff + (bits >> 16 & 1)) >> 16);
-}
-
-static float widen(uint16_t half)
-{
-    uint32_t bits = (uint32_t)half << 16;
-    float value;
-    memcpy(&value, &bits, sizeof(value));
-    return value;
-}
-
-// New in every iteration, so that a stale row cannot pass.
-static Batch make_batch(const Layer &layer, const Options &options, int iteration)
-{
-    uint64_t state = ((uint64_t)options.seed << 40) ^ ((uint64_t)iteration << 20) ^ shmem_my_pe();
-    auto random = [&state] {
-        state = (state ^ state >> 29) * 6364136223846793005u + 1442695040888963407u;
-        return (float)(state >> 48) / 65536;
-    };
-    Batch batch = {std::vector<uint16_t>((size_t)layer.tokens * layer.packs * pack_size),
-                   std::vector<float>((size_t)layer.tokens * layer.experts)};
-    for (uint16_t &value : batch.input)
-        value = narrow((float)((int)(random() * 256) - 128) / 64);
-    for (float &score : batch.scores)
-        score = 0.25f + random();
-    for (size_t token = 0; token < (size_t)layer.tokens; token++)
-        if (random() < options.skew)
-            batch.scores[token * layer.experts] = 2;
-    return batch;
-}
-
-static std::vector<float> expected_output(const Layer &layer, const Batch &batch, size_t token)
-{
-    const float *scores = &batch.scores[token * layer.experts];
-    const uint16_t *input = &batch.input[token * layer.packs * pack_size];
-    std::vector<int> order(layer.experts);
-    std::iota(order.begin(), order.end(), 0);
-    std::stable_sort(order.begin(), order.end(),
-                     [&](int a, int b) { return scores[a] > scores[b]; });
-    order.resize(layer.topk);
-    float total = 0;
-    for (int expert : order)
-        total += scores[expert];
-    std::vector<float> output(layer.hidden);
-    for (int expert : order) {
-        float weight = scores[expert] / total;
-        float shift = (float)(expert % 17) * 0.125f - 1, scale = (float)(64 + expert % 61) / 64;
-        for (int i = 0; i < layer.hidden; i++)
-            output[i] += weight * widen(narrow((widen(input[i]) + shift) * scale));
-    }
-    return output;
-}
-
-static void verify(const Layer &layer, const Batch &batch, const float *output, int iteration)
-{
-    for (int token = 0; token < layer.tokens; token++, output += layer.hidden) {
-        std::vector<float> expected = expected_output(layer, batch, token);
-        for (int i = 0; i < layer.hidden; i++) {
-            // Only the rounding of the float sum may differ.
-            if (std::fabs(output[i] - expected[i]) <= 2e-5f)
-                continue;
-            fprintf(stderr, "mismatch: PE %d, iteration %d, token %d, element %d: %g, not %g\n",
-                    shmem_my_pe(), iteration, token, i, output[i], expected[i]);
-            shmem_global_exit(1);
-        }
-    }
-}
-
 // The host program
 
 static void check(cudaError_t error)
@@ -295,8 +213,9 @@ static double number(const char *flag, double least, double most, bool whole = t
     return value;
 }
 
-static void parse(int argc, char **argv, Layer &layer, Options &options)
+static Options parse(int argc, char **argv)
 {
+    Options options;
     const char *usage = "usage: moe_alltoall [--tokens 128] [--hidden 7168] [--experts 256] "
                         "[--topk 8] [--iters 10] [--seed 1] [--skew 0]\n"
                         "  --tokens  on each PE\n"
@@ -309,10 +228,10 @@ static void parse(int argc, char **argv, Layer &layer, Options &options)
     for (int flag; (flag = getopt_long(argc, argv, "h", flags, nullptr)) != -1;) {
         // clang-format off
         switch (flag) {
-        case 't': layer.tokens = (int)number("tokens", 0, 1 << 20); break;
-        case 'd': layer.hidden = (int)number("hidden", 1, 1 << 20); break;
-        case 'e': layer.experts = (int)number("experts", 1, 1 << 20); break;
-        case 'k': layer.topk = (int)number("topk", 1, most_topk); break;
+        case 't': options.tokens = (int)number("tokens", 0, 1 << 20); break;
+        case 'd': options.hidden = (int)number("hidden", 1, 1 << 20); break;
+        case 'e': options.experts = (int)number("experts", 1, 1 << 20); break;
+        case 'k': options.topk = (int)number("topk", 1, most_topk); break;
         case 'i': options.iters = (int)number("iters", 1, 1 << 20); break;
         case 's': options.seed = (int)number("seed", 0, INT32_MAX); break;
         case 'w': options.skew = number("skew", 0, 1, false); break;
@@ -322,8 +241,9 @@ static void parse(int argc, char **argv, Layer &layer, Options &options)
     }
     if (optind < argc)
         leave(2, "%s", usage);
-    if (layer.topk > layer.experts)
+    if (options.topk > options.experts)
         leave(2, "%s", "moe_alltoall: --topk is more than --experts\n");
+    return options;
 }
 
 template <class T> static void symmetric(T *&pointer, size_t count)
@@ -338,8 +258,11 @@ template <class T> static void local(T *&pointer, size_t count)
     check(cudaMalloc((void **)&pointer, std::max<size_t>(count, 1) * sizeof(T)));
 }
 
-static void allocate(Layer &layer)
+static Layer allocate(const Options &options)
 {
+    Layer layer = {};
+    layer.tokens = options.tokens, layer.hidden = options.hidden;
+    layer.experts = options.experts, layer.topk = options.topk;
     size_t tokens = layer.tokens, pes = shmem_n_pes();
     layer.packs = (layer.hidden + pack_size - 1) / pack_size;
     layer.capacity = layer.tokens * std::min(layer.topk, (layer.experts - 1) / (int)pes + 1);
@@ -353,6 +276,7 @@ static void allocate(Layer &layer)
     local(layer.weights, tokens * layer.topk);
     local(layer.output, tokens * layer.hidden);
     local(layer.sent, pes + 1);
+    return layer;
 }
 
 // Runs the layer once, and gives the milliseconds of dispatch and of combine.
@@ -435,20 +359,18 @@ static void report(const Layer &layer, const Options &options, std::vector<float
 int main(int argc, char **argv)
 {
     shmem_init();
-    Layer layer = {};
-    Options options;
-    parse(argc, argv, layer, options);
+    Options options = parse(argc, argv);
     int gpus = 0;
     if (cudaGetDeviceCount(&gpus) == cudaSuccess && gpus > 0)
         check(cudaSetDevice(shmem_my_pe() % gpus));
-    allocate(layer);
+    Layer layer = allocate(options);
 
     std::vector<float> output((size_t)layer.tokens * layer.hidden), times[2];
     for (int iteration = 0; iteration < options.iters; iteration++) {
         static float mine[2], slowest[2];
-        Batch batch = make_batch(layer, options, iteration);
+        Batch batch = make_batch(options, iteration);
         run(layer, batch, output.data(), mine);
-        verify(layer, batch, output.data(), iteration);
+        verify(options, batch, output.data(), iteration);
         shmem_float_max_reduce(SHMEM_TEAM_WORLD, slowest, mine, 2);
         times[0].push_back(slowest[0]);
         times[1].push_back(slowest[1]);

@@ -4,6 +4,7 @@
 // kernels touch, and "word" is symmetric memory.
 #pragma once
 
+#include <assert.h>
 #include <string.h>
 
 #include <ferry/device_state.h>
