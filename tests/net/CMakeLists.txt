@@ -1,0 +1,34 @@
+add_library(net_wrapper OBJECT wrapper/install.c wrapper/links.c wrapper/memory.c)
+set_target_properties(net_wrapper PROPERTIES C_VISIBILITY_PRESET hidden)
+target_link_libraries(net_wrapper PRIVATE ferry_objects)
+
+# libferry with the wrapper in it. A program takes it up when this folder is on LD_LIBRARY_PATH, and
+# FERRY_TEST_NET turns the wrapper on: see wrapper/wrapper.h.
+set(FERRY_TEST_NET_DIR "${CMAKE_CURRENT_BINARY_DIR}/lib" CACHE INTERNAL "")
+add_library(ferry_test_net SHARED)
+target_link_libraries(ferry_test_net PRIVATE ferry_objects net_wrapper)
+get_target_property(link_options ferry LINK_OPTIONS)
+get_target_property(abi ferry SOVERSION)
+set_target_properties(ferry_test_net PROPERTIES
+  OUTPUT_NAME ferry SOVERSION ${abi} LINK_OPTIONS "${link_options}"
+  LIBRARY_OUTPUT_DIRECTORY "${FERRY_TEST_NET_DIR}")
+
+ferry_test_program(net_conformance INTERNAL
+  conformance/calls.c conformance/harness.c conformance/links.c conformance/main.c
+  conformance/memory.c conformance/order.c)
+target_link_libraries(net_conformance PRIVATE net_wrapper)
+
+# These take the transport from the environment, and tests/cluster runs them again on Soft-RoCE.
+ferry_job_test(net.conformance.alone NODES 1 COMMAND $<TARGET_FILE:net_conformance>)
+ferry_job_test(net.conformance.pair NODES 2 COMMAND $<TARGET_FILE:net_conformance>)
+ferry_job_test(net.conformance.ring NODES 3 COMMAND $<TARGET_FILE:net_conformance>)
+ferry_job_test(net.conformance.chaos NODES 3 COMMAND $<TARGET_FILE:net_conformance>
+  ENV FERRY_TEST_NET=chaos,atomics)
+ferry_job_test(net.conformance.invalid NODES 2 COMMAND $<TARGET_FILE:net_conformance> invalid
+  FAILS_WITH "PE 1: .*PE 0")
+ferry_job_test(net.conformance.range NODES 2 COMMAND $<TARGET_FILE:net_conformance> range
+  FAILS_WITH "PE [01]: .*PE [01]")
+if(FERRY_WITH_OFI)
+  ferry_job_test(net.ofi_tcp NODES 3 COMMAND $<TARGET_FILE:net_conformance>
+    ENV FERRY_TRANSPORT=ofi FI_PROVIDER=tcp FI_TCP_IFACE=lo PRINTS "ofi: restart")
+endif()

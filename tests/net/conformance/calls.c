@@ -1,0 +1,178 @@
+// Calls: their sizes, their order, and those that the server puts off.
+#include "harness.h"
+
+static const size_t payload_lengths[] = {0,   1,    7,    8,    100,
+                                         480, 1000, 4097, 8192, NET_CALL_PAYLOAD_MAX};
+static const size_t reply_lengths[] = {0, 1, 8, 13, 4096, NET_CALL_PAYLOAD_MAX};
+
+#define SHAPES (COUNT_OF(payload_lengths) * COUNT_OF(reply_lengths))
+#define CALL_LANE 1
+
+static unsigned served;
+
+// The lengths of call `number`, which both sides work out.
+static struct net_call shape(unsigned number)
+{
+    return (struct net_call){
+        .header_length = (size_t)(number % 7 % 4 + 1) * 8,
+        .payload_length = payload_lengths[number % COUNT_OF(payload_lengths)],
+        .reply_length = reply_lengths[number / COUNT_OF(payload_lengths)],
+    };
+}
+
+static enum net_answer serve_shapes(struct net_link *link, const void *message, size_t length,
+                                    void *reply, size_t reply_length)
+{
+    struct net_call expected = shape(served);
+    CHECK(link->peer == harness.previous && link->lane == CALL_LANE);
+    CHECK_EQUAL(length, expected.header_length + expected.payload_length);
+    CHECK_EQUAL(reply_length, expected.reply_length);
+    CHECK(is_filled(message, expected.header_length, served));
+    CHECK(is_filled((const char *)message + expected.header_length, expected.payload_length,
+                    served + 1000));
+    fill(reply, reply_length, served++ + 2000);
+    return NET_SERVED;
+}
+
+static uint8_t *reply_room(unsigned number)
+{
+    return harness.plain + (size_t)number * (NET_CALL_PAYLOAD_MAX + 9);
+}
+
+void calls_of_every_size(void)
+{
+    static uint8_t payload[1 + NET_CALL_PAYLOAD_MAX];
+    uint64_t header[NET_CALL_HEADER_MAX / 8];
+    served = 0;
+    serve_with(serve_shapes);
+    memset(harness.plain, 0, ARENA_BYTES);
+    struct net_link *link = link_up(harness.next, CALL_LANE);
+    for (unsigned number = 0; number < SHAPES; number++) {
+        struct net_call call = shape(number);
+        fill(header, call.header_length, number);
+        fill(payload + 1, call.payload_length, number + 1000);
+        call.header = header;
+        call.payload = call.payload_length ? payload + 1 : NULL;
+        call.reply = call.reply_length ? reply_room(number) : NULL;
+        post_call(link, call);
+    }
+    drain(link);
+    for (unsigned number = 0; number < SHAPES; number++) {
+        size_t length = shape(number).reply_length;
+        CHECK(is_filled(reply_room(number), length, number + 2000));
+        CHECK(is_zero(reply_room(number) + length, 9));
+    }
+    meet();
+    CHECK_EQUAL(served, SHAPES);
+}
+
+#define OTHER_LANE 2
+#define STUCK_CALL 2
+#define MAX_CALLS 5000
+
+static bool relented;
+static unsigned offers; // of the stuck call
+
+// Puts one call off until told otherwise, and answers every other with its number and one.
+static enum net_answer serve_reluctantly(struct net_link *link, const void *message, size_t length,
+                                         void *reply, size_t reply_length)
+{
+    uint64_t number = *(const uint64_t *)message;
+    CHECK(reply_length == 8 && is_filled((const char *)message + 8, length - 8, (unsigned)number));
+    if (link->lane == CALL_LANE) {
+        CHECK_EQUAL(number, served);
+        CHECK(link->server_state == (number == STUCK_CALL && offers ? &offers : NULL));
+        if (number == STUCK_CALL && !relented) {
+            memset(reply, 0xee, reply_length);
+            link->server_state = &offers;
+            offers++;
+            return NET_LATER;
+        }
+        link->server_state = NULL;
+        served++;
+    }
+    number++;
+    memcpy(reply, &number, sizeof number);
+    return NET_SERVED;
+}
+
+static bool try_numbered_call(struct net_link *link, uint64_t number, uint64_t *reply)
+{
+    uint8_t payload[2000];
+    fill(payload, sizeof payload, (unsigned)number);
+    *reply = 0;
+    return net.transport->call(link,
+                               &(struct net_call){&number, 8, payload, sizeof payload, reply, 8});
+}
+
+// Posts calls until the link has gone on refusing them, so that its buffers are full on both sides.
+static uint64_t pile_up_calls(struct net_link *link, uint64_t *replies)
+{
+    uint64_t count = 0;
+    for (int refusals = 0; count < MAX_CALLS && (refusals < 100 || count <= STUCK_CALL + 1);) {
+        if (try_numbered_call(link, count, &replies[count])) {
+            count++;
+            continue;
+        }
+        refusals++;
+        net.transport->flush(link);
+        net_poll(link->endpoint, true);
+    }
+    net.transport->flush(link);
+    return count;
+}
+
+static void use_another_lane(void)
+{
+    struct net_link *link = link_up(harness.next, OTHER_LANE);
+    uint64_t number = 41;
+    uint64_t reply = 0;
+    post_call(link, (struct net_call){&number, 8, NULL, 0, &reply, 8});
+    fill(harness.plain, 100000, 5);
+    post_transfer(
+        link, NET_WRITE,
+        (struct net_transfer){&harness.keys[harness.next], 0, harness.plain, NULL, 100000});
+    drain(link);
+    CHECK(reply == 42 && is_filled(harness.next_target, 100000, 5));
+}
+
+void calls_put_off(void)
+{
+    static uint64_t replies[MAX_CALLS];
+    served = offers = 0;
+    relented = false;
+    serve_with(serve_reluctantly);
+    struct net_link *link = link_up(harness.next, CALL_LANE);
+    uint64_t first = link->posted;
+    uint64_t count = pile_up_calls(link, replies);
+    while (offers < 3)
+        progress();
+    meet();
+    use_another_lane();
+    CHECK(link->completed <= first + STUCK_CALL);
+    CHECK_EQUAL(replies[STUCK_CALL], 0);
+    meet();
+
+    relented = true;
+    drain(link);
+    for (uint64_t number = 0; number < count; number++)
+        CHECK_EQUAL(replies[number], number + 1);
+}
+
+static enum net_answer find_invalid(struct net_link *link, const void *message, size_t length,
+                                    void *reply, size_t reply_length)
+{
+    (void)link, (void)message, (void)length, (void)reply, (void)reply_length;
+    return NET_INVALID;
+}
+
+void call_found_invalid(void)
+{
+    serve_with(find_invalid);
+    struct net_link *link = link_up(harness.next, 0);
+    uint64_t header = 0;
+    if (job.pe != 0)
+        return;
+    post_call(link, (struct net_call){.header = &header, .header_length = sizeof header});
+    drain(link);
+}

@@ -1,0 +1,270 @@
+#include "harness.h"
+
+#include <poll.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <sys/eventfd.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/log.h"
+
+#define HANG_MILLISECONDS 60000
+
+struct harness harness;
+
+static int met = -1; // an eventfd, readable when a meeting is over
+static unsigned idle_polls;
+
+static enum net_answer serve(struct net_link *link, const void *message, size_t length, void *reply,
+                             size_t reply_length)
+{
+    CHECK(harness.serve);
+    CHECK((uintptr_t)message % 8 == 0);
+    return harness.serve(link, message, length, reply, reply_length);
+}
+
+static uint8_t *map_arena(int descriptor)
+{
+    int flags = descriptor < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED;
+    void *arena = mmap(NULL, ARENA_BYTES, PROT_READ | PROT_WRITE, flags, descriptor, 0);
+    CHECK(arena != MAP_FAILED);
+    return arena;
+}
+
+static void map_next_target(int pe, int descriptor, void *unused)
+{
+    (void)unused;
+    if (pe == harness.next)
+        harness.next_target = map_arena(descriptor);
+}
+
+static void map_arenas(void)
+{
+    int descriptor = memfd_create("target", MFD_CLOEXEC);
+    CHECK(descriptor >= 0 && ftruncate(descriptor, ARENA_BYTES) == 0);
+    harness.target = harness.next_target = map_arena(descriptor);
+    boot_share_descriptor(descriptor, map_next_target, NULL);
+    close(descriptor);
+    harness.registered = map_arena(-1);
+    harness.plain = map_arena(-1);
+}
+
+struct net_region *must_register(void *base, size_t length)
+{
+    struct net_reason why;
+    struct net_memory memory = {base, length, .dmabuf = -1};
+    struct net_region *region = net.transport->register_memory(&memory, &why);
+    if (!region)
+        fatal(NULL, "cannot register: %s", why.text);
+    CHECK(region->memory.base == base && region->memory.length == length);
+    return region;
+}
+
+struct net_key pass_key(const struct net_region *region)
+{
+    struct net_key keys[job.n_pes];
+    meet();
+    boot_allgather(&region->key, sizeof keys[0], keys);
+    return keys[harness.next];
+}
+
+static struct net_region *target_region;
+
+void harness_start(void)
+{
+    if (!harness.target) {
+        CHECK_EQUAL(job.n_nodes, 1);
+        harness.next = (job.pe + 1) % job.n_pes;
+        harness.previous = (job.pe + job.n_pes - 1) % job.n_pes;
+        harness.keys = must_allocate((size_t)job.n_pes, sizeof *harness.keys);
+        met = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+        map_arenas();
+    }
+    net_start("conformance");
+    // One region is older than the endpoints and one younger: both must work on all of them.
+    target_region = must_register(harness.target, ARENA_BYTES);
+    net_open_endpoints(harness.endpoints, ENDPOINTS, serve);
+    harness.registered_region = must_register(harness.registered, ARENA_BYTES);
+    boot_allgather(&target_region->key, sizeof *harness.keys, harness.keys);
+}
+
+// PE 0 hangs up while the others still poll, which is no failure in a job that is closing.
+void harness_stop(void)
+{
+    meet();
+    net.closing = true;
+    meet();
+    if (job.pe != 0) {
+        meet();
+        for (int i = 0; i < ENDPOINTS; i++)
+            net_poll(harness.endpoints[i], true);
+    }
+    net_close_endpoints(harness.endpoints, ENDPOINTS);
+    if (job.pe == 0)
+        boot_barrier();
+    net.transport->deregister_memory(harness.registered_region);
+    net.transport->deregister_memory(target_region);
+    net_stop();
+}
+
+void doze(bool trusted)
+{
+    struct pollfd sets[ENDPOINTS + 1] = {[ENDPOINTS] = {met, POLLIN, 0}};
+    for (int i = 0; i < ENDPOINTS; i++)
+        sets[i] = (struct pollfd){harness.endpoints[i]->epoll, POLLIN, 0};
+    if (poll(sets, COUNT_OF(sets), trusted ? HANG_MILLISECONDS : 1) == 0 && trusted)
+        fatal(NULL, "slept for a minute: a wake-up or an operation is lost");
+    for (int i = 0; i < ENDPOINTS; i++)
+        net_poll(harness.endpoints[i], sets[i].revents);
+}
+
+static uint64_t activity(void)
+{
+    uint64_t sum = 0;
+    for (int i = 0; i < ENDPOINTS; i++)
+        sum += harness.endpoints[i]->activity;
+    return sum;
+}
+
+void progress(void)
+{
+    uint64_t before = activity();
+    if (idle_polls++ > harness.patience) {
+        bool trusted = true;
+        for (int i = 0; i < ENDPOINTS; i++)
+            trusted &= net.transport->prepare_to_sleep(harness.endpoints[i]);
+        doze(trusted && activity() == before);
+    } else {
+        for (int i = 0; i < ENDPOINTS; i++)
+            net_poll(harness.endpoints[i], false);
+    }
+    for (int i = 0; i < ENDPOINTS; i++)
+        net.transport->acknowledge(harness.endpoints[i]);
+    if (activity() != before)
+        idle_polls = 0;
+}
+
+static void *attend(void *unused)
+{
+    boot_barrier();
+    eventfd_write(met, 1);
+    return unused;
+}
+
+void meet(void)
+{
+    pthread_t delegate;
+    CHECK(pthread_create(&delegate, NULL, attend, NULL) == 0);
+    for (eventfd_t count; eventfd_read(met, &count) != 0;)
+        progress();
+    pthread_join(delegate, NULL);
+    idle_polls = 0;
+}
+
+void serve_with(net_server *server)
+{
+    meet();
+    harness.serve = server;
+    meet();
+}
+
+struct net_link *link_up(int peer, int lane)
+{
+    struct net_endpoint *endpoint = harness.endpoints[peer % ENDPOINTS];
+    struct net_link *link = net_link_to(endpoint, peer, lane);
+    CHECK(link->endpoint == endpoint && link->peer == peer && link->lane == lane);
+    while (!link->up)
+        progress();
+    return link;
+}
+
+static void flush(struct net_link *link)
+{
+    net.transport->flush(link);
+    CHECK_EQUAL(link->sent, link->posted);
+}
+
+void drain(struct net_link *link)
+{
+    flush(link);
+    while (link->completed < link->posted) {
+        uint64_t completed = link->completed;
+        uint64_t before = link->endpoint->activity;
+        progress();
+        CHECK(link->completed >= completed && link->completed <= link->posted);
+        CHECK(link->completed == completed || link->endpoint->activity > before);
+    }
+}
+
+// Checks the count of an attempt that began at `posted`, and makes room after a refusal.
+static bool settle(struct net_link *link, uint64_t posted, bool accepted)
+{
+    CHECK_EQUAL(link->posted, posted + accepted);
+    CHECK(link->sent <= link->posted);
+    if (accepted) {
+        idle_polls = 0;
+    } else {
+        flush(link);
+        progress();
+    }
+    return accepted;
+}
+
+void post_transfer(struct net_link *link, enum net_kind kind, struct net_transfer transfer)
+{
+    bool reusable = kind == NET_WRITE && (!transfer.region || net.abilities.copies_writes);
+    while (transfer.length) {
+        uint64_t posted = link->posted;
+        size_t taken =
+            (kind == NET_WRITE ? net.transport->write : net.transport->read)(link, &transfer);
+        CHECK(taken <= transfer.length);
+        if (reusable)
+            memset(transfer.local, 0, taken);
+        settle(link, posted, taken > 0);
+        transfer.local = (char *)transfer.local + taken;
+        transfer.offset += taken;
+        transfer.length -= taken;
+    }
+}
+
+void post_atomic(struct net_link *link, struct net_atomic atomic)
+{
+    uint64_t posted = link->posted;
+    while (!settle(link, posted, net.transport->atomic(link, &atomic)))
+        continue;
+}
+
+void post_call(struct net_link *link, struct net_call call)
+{
+    uint64_t posted = link->posted;
+    while (!settle(link, posted, net.transport->call(link, &call)))
+        continue;
+}
+
+static uint8_t pattern(size_t index, unsigned seed)
+{
+    return (uint8_t)(((uint32_t)index + seed * 7919U) * 2654435761U >> 24 | 1);
+}
+
+void fill(void *bytes, size_t length, unsigned seed)
+{
+    for (size_t i = 0; i < length; i++)
+        ((uint8_t *)bytes)[i] = pattern(i, seed);
+}
+
+bool is_filled(const void *bytes, size_t length, unsigned seed)
+{
+    for (size_t i = 0; i < length; i++)
+        if (((const uint8_t *)bytes)[i] != pattern(i, seed))
+            return false;
+    return true;
+}
+
+bool is_zero(const void *bytes, size_t length)
+{
+    for (size_t i = 0; i < length; i++)
+        if (((const uint8_t *)bytes)[i])
+            return false;
+    return true;
+}

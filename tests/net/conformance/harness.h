@@ -1,0 +1,84 @@
+// What the cases share. Every PE runs each case at once, mostly against the next PE of a ring.
+//
+// The PEs are on one node, so each also maps the next one's target memory. That shows what has
+// really happened there at any moment, without the transport's help.
+#pragma once
+
+#include <string.h>
+
+#include "boot/boot.h"
+#include "net/net.h"
+#include "support/check.h"
+
+#define ARENA_BYTES ((size_t)2 << 20)
+#define ENDPOINTS 2
+
+struct harness {
+    struct net_endpoint *endpoints[ENDPOINTS];
+    int next;
+    int previous;
+    uint8_t *target;      // registered, and zero when a case begins
+    uint8_t *next_target; // the next PE's
+    struct net_key *keys; // of each PE's target
+    uint8_t *registered;  // for the local side of transfers
+    struct net_region *registered_region;
+    uint8_t *plain; // likewise, but unknown to the transport
+    net_server *serve;
+    unsigned patience; // idle polls before a wait sleeps
+};
+
+extern struct harness harness;
+
+void harness_start(void);
+void harness_stop(void);
+
+// Polls once. When that has long been fruitless it sleeps first, as far as the transport allows.
+void progress(void);
+// Waits for the epoll sets: without limit if `trusted`, which fails the test if it takes a minute.
+void doze(bool trusted);
+// A barrier that polls, and does not itself use the transport.
+void meet(void);
+// Collective: calls go to `serve` from now on.
+void serve_with(net_server *serve);
+
+struct net_link *link_up(int peer, int lane);
+// Flushes, and polls until everything posted is complete.
+void drain(struct net_link *link);
+
+// These try until everything is accepted, and check how the link counts.
+void post_transfer(struct net_link *link, enum net_kind kind, struct net_transfer transfer);
+void post_atomic(struct net_link *link, struct net_atomic atomic);
+void post_call(struct net_link *link, struct net_call call);
+
+struct net_region *must_register(void *base, size_t length);
+// Collective: returns the next PE's key.
+struct net_key pass_key(const struct net_region *region);
+
+// A pattern that has no zero byte, and that a shift or another seed changes.
+void fill(void *bytes, size_t length, unsigned seed);
+bool is_filled(const void *bytes, size_t length, unsigned seed);
+bool is_zero(const void *bytes, size_t length);
+
+// The cases, by file.
+void writes_of_every_size(void);
+void reads_of_every_size(void);
+void edges_of_regions(void);
+void registration_beside_traffic(void);
+void device_memory_is_refused(void);
+void atomics_give_old_values(void);
+void write_out_of_range(void);
+
+void calls_of_every_size(void);
+void calls_put_off(void);
+void call_found_invalid(void);
+
+void full_queues_refuse(void);
+void completion_is_a_prefix(void);
+void sent_needs_no_flush(void);
+void promised_order_holds(void);
+
+void all_dial_at_once(void);
+void links_to_self(void);
+void sleepers_wake(void);
+void idle_endpoints_are_silent(void);
+void everything_starts_again(void);

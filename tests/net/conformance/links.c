@@ -1,0 +1,160 @@
+// How links come up, and how endpoints sleep.
+#include <dirent.h>
+#include <poll.h>
+
+#include "harness.h"
+
+static uint64_t greetings;
+
+// Each call says who sent it on which lane.
+static enum net_answer serve_greeting(struct net_link *link, const void *message, size_t length,
+                                      void *reply, size_t reply_length)
+{
+    const int *sender = message;
+    CHECK(length == 8 && reply_length == sizeof job.pe);
+    CHECK(link->peer == sender[0] && link->lane == sender[1]);
+    memcpy(reply, &job.pe, reply_length);
+    greetings++;
+    return NET_SERVED;
+}
+
+static void post_greeting(struct net_link *link, int *reply)
+{
+    _Alignas(8) const int sender[] = {job.pe, link->lane};
+    *reply = -1;
+    post_call(link, (struct net_call){sender, sizeof sender, NULL, 0, reply, sizeof *reply});
+}
+
+static void greet(struct net_link *link)
+{
+    int reply;
+    post_greeting(link, &reply);
+    drain(link);
+    CHECK_EQUAL(reply, link->peer);
+}
+
+void all_dial_at_once(void)
+{
+    static const int lanes[] = {0, 8, 9, 10, NET_MAX_LANES - 1};
+    greetings = 0;
+    serve_with(serve_greeting);
+    for (size_t i = 0; i < COUNT_OF(lanes); i++) {
+        struct net_link *links[job.n_pes];
+        for (int pe = 0; pe < job.n_pes; pe++)
+            links[pe] = net_link_to(harness.endpoints[pe % ENDPOINTS], pe, lanes[i]);
+        boot_barrier(); // nobody has polled, so every call crosses another
+        for (int pe = 0; pe < job.n_pes; pe++) {
+            CHECK(link_up(pe, lanes[i]) == links[pe]);
+            greet(links[pe]);
+        }
+        meet();
+    }
+    meet();
+    CHECK_EQUAL(greetings, COUNT_OF(lanes) * (size_t)job.n_pes);
+}
+
+void links_to_self(void)
+{
+    serve_with(serve_greeting);
+    const struct net_key *key = &harness.keys[job.pe];
+    for (unsigned i = 0; i < ENDPOINTS; i++) {
+        struct net_link *link = net_link_to(harness.endpoints[i], job.pe, 4);
+        while (!link->up)
+            progress();
+        greet(link);
+        fill(harness.plain, 300000, i);
+        post_transfer(link, NET_WRITE, (struct net_transfer){key, 8, harness.plain, NULL, 300000});
+        drain(link);
+        CHECK(is_filled(harness.target + 8, 300000, i));
+        post_transfer(link, NET_READ, (struct net_transfer){key, 8, harness.plain, NULL, 300000});
+        if (net.abilities.atomics)
+            post_atomic(link, (struct net_atomic){key, 0, false, 1, 0, NULL});
+        drain(link);
+        CHECK(is_filled(harness.plain, 300000, i));
+        CHECK_EQUAL(*(uint64_t *)harness.target, net.abilities.atomics ? i + 1 : 0);
+    }
+}
+
+static bool all_prepare_to_sleep(void)
+{
+    bool trusted = true;
+    for (int i = 0; i < ENDPOINTS; i++) {
+        net.transport->acknowledge(harness.endpoints[i]);
+        trusted &= net.transport->prepare_to_sleep(harness.endpoints[i]);
+    }
+    return trusted;
+}
+
+// One thread may post while another already sleeps, so the promise covers later operations.
+static void post_behind_a_sleeper(struct net_link *link)
+{
+    bool trusted = all_prepare_to_sleep();
+    uint64_t word = 1;
+    struct net_transfer transfer = {&harness.keys[link->peer], 0, &word, NULL, sizeof word};
+    if (net.transport->write(link, &transfer)) {
+        net.transport->flush(link);
+        if (link->completed < link->posted)
+            doze(trusted);
+    }
+    drain(link);
+}
+
+// A call goes round the ring while every wait sleeps at once.
+void sleepers_wake(void)
+{
+    greetings = 0;
+    serve_with(serve_greeting);
+    harness.patience = 0;
+    struct net_link *link = link_up(harness.next, 0);
+    for (uint64_t lap = 0; lap < 100; lap++) {
+        while (greetings < lap + (job.pe != 0))
+            progress();
+        greet(link);
+        post_behind_a_sleeper(link);
+    }
+}
+
+static bool is_silent(void)
+{
+    struct pollfd sets[ENDPOINTS];
+    for (int i = 0; i < ENDPOINTS; i++)
+        sets[i] = (struct pollfd){harness.endpoints[i]->epoll, POLLIN, 0};
+    all_prepare_to_sleep();
+    return poll(sets, ENDPOINTS, 0) == 0;
+}
+
+// An epoll set that stayed readable would keep a sleeper's core busy.
+void idle_endpoints_are_silent(void)
+{
+    serve_with(serve_greeting);
+    greet(link_up(harness.next, 0));
+    meet();
+    for (int looks = 0; !is_silent(); looks++) {
+        CHECK(looks < 100);
+        doze(false);
+    }
+}
+
+static int count_descriptors(void)
+{
+    DIR *folder = opendir("/proc/self/fd");
+    CHECK(folder);
+    int count = 0;
+    while (readdir(folder))
+        count++;
+    closedir(folder);
+    return count;
+}
+
+void everything_starts_again(void)
+{
+    int descriptors[2];
+    for (size_t i = 0; i < COUNT_OF(descriptors); i++) {
+        harness_stop();
+        descriptors[i] = count_descriptors();
+        harness_start();
+        serve_with(serve_greeting);
+        greet(link_up(harness.next, 0));
+    }
+    CHECK_EQUAL(descriptors[1], descriptors[0]);
+}

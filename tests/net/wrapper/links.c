@@ -1,0 +1,331 @@
+// The wrapper's links. Each keeps a window of accepted operations, and passes them to the inner
+// link when their turn comes. Time is counted in polls.
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "boot/boot.h"
+#include "wrapper.h"
+
+#define WINDOW 64
+#define MAX_ENDPOINTS 16
+
+struct operation {
+    enum net_kind kind;
+    struct net_key key;
+    union {
+        struct net_transfer transfer; // what is left of it
+        struct net_atomic atomic;
+        struct net_call call;
+    };
+    void *copy;          // of what the caller may reuse on return
+    uint64_t unused_old; // for an atomic whose caller wants no result
+    unsigned delay;      // polls until it is passed on
+    uint64_t ticket;     // the inner link's count once it had all of this, or 0 until then
+};
+
+struct link {
+    struct net_link outer;
+    struct net_link *inner;
+    struct link *next;
+    struct operation window[WINDOW];
+};
+
+// Endpoints are the inner transport's own. This is the wrapper's part of one.
+struct shard {
+    net_server *serve;
+    struct link *links;
+    uint64_t random;
+    struct net_watch alarm; // readable while the wrapper holds something back
+    bool ringing;
+    bool put_off_a_call;
+    bool refused;
+};
+
+static struct shard shards[MAX_ENDPOINTS];
+
+static struct link *link_of(struct net_link *outer)
+{
+    return CONTAINER_OF(outer, struct link, outer);
+}
+
+static struct shard *shard_of(const struct net_link *link)
+{
+    return &shards[link->endpoint->index];
+}
+
+// A number below `bound`, which is always 0 without chaos.
+static unsigned roll(struct shard *shard, size_t bound)
+{
+    shard->random = shard->random * 6364136223846793005U + 1442695040888963407U;
+    return wrapper.chaos ? (unsigned)((shard->random >> 33) % bound) : 0;
+}
+
+static bool one_in(struct shard *shard, unsigned odds)
+{
+    return roll(shard, odds) == 1;
+}
+
+static void set_alarm(struct shard *shard, bool ringing)
+{
+    eventfd_t count;
+    if (ringing && !shard->ringing)
+        eventfd_write(shard->alarm.descriptor, 1);
+    else if (!ringing && shard->ringing)
+        eventfd_read(shard->alarm.descriptor, &count);
+    shard->ringing = ringing;
+}
+
+static void ignore_alarm(struct net_watch *watch, uint32_t events)
+{
+    (void)watch;
+    (void)events;
+}
+
+static enum net_answer serve(struct net_link *inner, const void *message, size_t length,
+                             void *reply, size_t reply_length)
+{
+    struct shard *shard = shard_of(inner);
+    if (wrapper_serve_atomic(message, length, reply))
+        return NET_SERVED;
+    if (one_in(shard, 16)) {
+        shard->put_off_a_call = true;
+        set_alarm(shard, true);
+        return NET_LATER;
+    }
+    return shard->serve(inner->server_state, message, length, reply, reply_length);
+}
+
+static struct net_endpoint *open_endpoint(const struct net_endpoint *common)
+{
+    if (common->index >= MAX_ENDPOINTS)
+        fatal(NULL, "the test transport takes only %d endpoints", MAX_ENDPOINTS);
+    struct shard *shard = &shards[common->index];
+    *shard = (struct shard){
+        .serve = common->serve,
+        .random = (wrapper.seed << 32) + (uint64_t)job.pe * MAX_ENDPOINTS + (uint64_t)common->index,
+        .alarm = {eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC), ignore_alarm},
+    };
+    struct net_endpoint intercepted = *common;
+    intercepted.serve = serve;
+    struct net_endpoint *endpoint = wrapper.inner->open_endpoint(&intercepted);
+    net_watch(endpoint, &shard->alarm, EPOLLIN);
+    return endpoint;
+}
+
+static void close_endpoint(struct net_endpoint *endpoint)
+{
+    struct net_watch *alarm = &shards[endpoint->index].alarm;
+    net_unwatch(endpoint, alarm);
+    close(alarm->descriptor);
+    wrapper.inner->close_endpoint(endpoint);
+}
+
+static struct net_link *open_link(const struct net_link *common, void *greeting)
+{
+    struct shard *shard = shard_of(common);
+    struct link *link = must_allocate(1, sizeof *link);
+    link->outer = *common;
+    link->inner = wrapper.inner->open_link(common, greeting);
+    link->inner->server_state = &link->outer;
+    link->next = shard->links;
+    shard->links = link;
+    return &link->outer;
+}
+
+static void connect_link(struct net_link *outer, const void *peer_greeting)
+{
+    wrapper.inner->connect_link(link_of(outer)->inner, peer_greeting);
+}
+
+static void adopt_socket(struct net_link *outer, int socket)
+{
+    wrapper.inner->adopt_socket(link_of(outer)->inner, socket);
+    link_of(outer)->inner->up = true;
+}
+
+static void close_link(struct net_link *outer)
+{
+    struct link *link = link_of(outer);
+    struct link **place = &shard_of(outer)->links;
+    while (*place != link)
+        place = &(*place)->next;
+    *place = link->next;
+    wrapper.inner->close_link(link->inner);
+    for (int i = 0; i < WINDOW; i++)
+        free(link->window[i].copy);
+    free(link);
+}
+
+// Returns the next place in the window, or NULL to refuse.
+static struct operation *admit(struct net_link *outer, enum net_kind kind)
+{
+    struct shard *shard = shard_of(outer);
+    if (!outer->up)
+        fatal(NULL, "test transport: an operation was posted on a link that is not up");
+    if (outer->posted - outer->completed == WINDOW)
+        return NULL;
+    if (one_in(shard, 8)) {
+        shard->refused = true;
+        set_alarm(shard, true); // nothing else may be under way to wake a sleeper for its next try
+        return NULL;
+    }
+    struct operation *operation = &link_of(outer)->window[outer->posted++ % WINDOW];
+    *operation = (struct operation){.kind = kind, .delay = roll(shard, one_in(shard, 8) ? 40 : 3)};
+    return operation;
+}
+
+static size_t post_transfer(struct net_link *outer, enum net_kind kind,
+                            const struct net_transfer *transfer)
+{
+    struct operation *operation = admit(outer, kind);
+    if (!operation)
+        return 0;
+    struct net_transfer *held = &operation->transfer;
+    *held = *transfer;
+    operation->key = *transfer->key;
+    held->key = &operation->key;
+    wrapper_translate(held);
+    if (!held->region)
+        held->length = min_size(held->length, 1 << 16);
+    if (held->length > 32 && one_in(shard_of(outer), 4))
+        held->length = 16 * (size_t)(1 + roll(shard_of(outer), held->length / 16 - 1));
+    if (kind == NET_WRITE && !held->region) {
+        operation->copy = must_allocate(1, held->length);
+        held->local = memcpy(operation->copy, transfer->local, held->length);
+    }
+    return held->length;
+}
+
+static size_t post_write(struct net_link *outer, const struct net_transfer *transfer)
+{
+    return post_transfer(outer, NET_WRITE, transfer);
+}
+
+static size_t post_read(struct net_link *outer, const struct net_transfer *transfer)
+{
+    return post_transfer(outer, NET_READ, transfer);
+}
+
+static bool post_atomic(struct net_link *outer, const struct net_atomic *atomic)
+{
+    struct operation *operation = admit(outer, NET_ATOMIC);
+    if (!operation)
+        return false;
+    operation->atomic = *atomic;
+    operation->key = *atomic->key;
+    operation->atomic.key = &operation->key;
+    if (!atomic->old)
+        operation->atomic.old = &operation->unused_old;
+    return true;
+}
+
+static bool post_call(struct net_link *outer, const struct net_call *call)
+{
+    struct operation *operation = admit(outer, NET_CALL);
+    if (!operation)
+        return false;
+    char *copy = operation->copy = must_allocate(1, call->header_length + call->payload_length + 1);
+    operation->call = *call;
+    operation->call.header = memcpy(copy, call->header, call->header_length);
+    if (call->payload_length)
+        operation->call.payload =
+            memcpy(copy + call->header_length, call->payload, call->payload_length);
+    return true;
+}
+
+// Returns whether the inner link now has all of the operation.
+static bool pass_on(struct net_link *inner, struct operation *operation)
+{
+    if (operation->kind == NET_CALL)
+        return wrapper.inner->call(inner, &operation->call);
+    if (operation->kind == NET_ATOMIC)
+        return wrapper_post_atomic(inner, &operation->atomic);
+    struct net_transfer *rest = &operation->transfer;
+    size_t taken =
+        (operation->kind == NET_WRITE ? wrapper.inner->write : wrapper.inner->read)(inner, rest);
+    rest->local = (char *)rest->local + taken;
+    rest->offset += taken;
+    rest->length -= taken;
+    return rest->length == 0;
+}
+
+// Passes on what is due among the flushed operations. Returns whether a delay holds any back.
+static bool release(struct link *link)
+{
+    bool delayed = false;
+    bool call_waits = false;
+    for (uint64_t n = link->outer.completed; n < link->outer.sent; n++) {
+        struct operation *operation = &link->window[n % WINDOW];
+        if (operation->ticket || (operation->kind == NET_CALL && call_waits))
+            continue;
+        if (operation->delay) {
+            operation->delay--;
+            delayed = true;
+            call_waits |= operation->kind == NET_CALL;
+        } else if (pass_on(link->inner, operation)) {
+            operation->ticket = link->inner->posted;
+        } else {
+            delayed = true;
+            break;
+        }
+    }
+    if (link->inner->sent != link->inner->posted)
+        wrapper.inner->flush(link->inner);
+    return delayed;
+}
+
+static void retire(struct link *link)
+{
+    while (link->outer.completed < link->outer.sent) {
+        struct operation *operation = &link->window[link->outer.completed % WINDOW];
+        if (!operation->ticket || operation->ticket > link->inner->completed)
+            return;
+        free(operation->copy);
+        operation->copy = NULL;
+        link->outer.completed++;
+        link->outer.endpoint->activity++;
+    }
+}
+
+static void flush(struct net_link *outer)
+{
+    outer->sent = outer->posted;
+    if (release(link_of(outer)))
+        set_alarm(shard_of(outer), true);
+}
+
+static bool poll_endpoint(struct net_endpoint *endpoint)
+{
+    struct shard *shard = &shards[endpoint->index];
+    shard->put_off_a_call = false;
+    endpoint->activity += shard->refused; // as if room had come free
+    shard->refused = false;
+    bool can_spare_a_look = wrapper.inner->poll(endpoint);
+    bool holding = shard->put_off_a_call;
+    for (struct link *link = shard->links; link; link = link->next) {
+        holding |= release(link);
+        retire(link);
+    }
+    set_alarm(shard, holding);
+    return can_spare_a_look;
+}
+
+void wrapper_fill_link_functions(struct net_transport *table)
+{
+    table->open_endpoint = open_endpoint;
+    table->close_endpoint = close_endpoint;
+    table->open_link = open_link;
+    table->connect_link = connect_link;
+    table->adopt_socket = adopt_socket;
+    table->close_link = close_link;
+    table->write = post_write;
+    table->read = post_read;
+    table->atomic = post_atomic;
+    table->call = post_call;
+    table->flush = flush;
+    table->poll = poll_endpoint;
+}
