@@ -7,6 +7,8 @@
 
 #include <shmem.h>
 
+#include <ferry/shmemx_boot.h>
+
 #ifdef __cplusplus
 extern "C" {
 #endif

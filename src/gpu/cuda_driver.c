@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "base/log.h"
 #include "gpu/cuda_loader.h"
 #include "gpu/gpu.h"
 
@@ -236,10 +237,11 @@ static struct gpu_allocation inspect(const void *address)
     unsigned attributes[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED,
                              CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, CU_POINTER_ATTRIBUTE_BUFFER_ID};
     void *values[] = {&type, &managed, &ordinal, &id};
-    // This call takes no context, and answers zeros for memory that the driver does not know.
-    if (!CUDA_TRY(cuPointerGetAttributes, COUNT_OF(attributes), attributes, values,
-                  cuda_from_address(address)))
-        return (struct gpu_allocation){GPU_MEMORY_UNKNOWN, false, 0};
+    // The driver answers zeros for memory that it does not know, so a failure means a dead GPU.
+    if (!cuda_enter() || !CUDA_TRY(cuPointerGetAttributes, COUNT_OF(attributes), attributes, values,
+                                   cuda_from_address(address)))
+        fatal(NULL, "cannot tell what kind of memory %p is: %s", address, gpu_error());
+    cuda_leave();
     enum gpu_memory_kind kind = kind_of(type, managed);
     return (struct gpu_allocation){kind, kind == GPU_MEMORY_DEVICE && ordinal != cuda_gpu.device,
                                    id};

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "boot/topology.h"
 #include "gpu/cuda_driver.h"
 
 struct gpu gpu;
@@ -74,8 +75,11 @@ void *gpu_allocate_pinned(size_t size)
         gpu_fail("cannot map %zu bytes: %s", size, strerror(errno));
         return NULL;
     }
-    // A fork must not make these copy-on-write: the CPU would move to pages that the GPU cannot see.
+    // A fork must not make these copy-on-write: the CPU would move to pages that the GPU cannot
+    // see.
     madvise(memory, size, MADV_DONTFORK);
+    if (gpu.device.pci_address[0])
+        topology_bind_memory(memory, size, topology_numa_node(gpu.device.pci_address));
     if (gpu.driver->pin(memory, size))
         return memory;
     munmap(memory, size);

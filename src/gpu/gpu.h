@@ -26,7 +26,7 @@ bool gpu_fail(const char *format, ...) PRINTF_LIKE(1);
 void *gpu_allocate(size_t size);
 void gpu_release(void *memory);
 
-// Zeroed pinned memory, or NULL. gpu_release_pinned takes NULL too.
+// Zeroed pinned memory near the GPU, or NULL. gpu_release_pinned takes NULL too.
 void *gpu_allocate_pinned(size_t size);
 void gpu_release_pinned(void *memory, size_t size);
 

@@ -106,6 +106,7 @@ void gpu_make_copies_synchronous(const void *address)
     if (!cuda_enter())
         return;
     const unsigned on = 1;
-    libcuda.cuPointerSetAttribute(&on, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, cuda_from_address(address));
+    libcuda.cuPointerSetAttribute(&on, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS,
+                                  cuda_from_address(address));
     cuda_leave();
 }

@@ -12,6 +12,10 @@
 // with a buffer of the user's diverts here on this. One with none diverts on `segment->device`.
 extern HIDDEN bool gpu_memory_exists;
 
+// Local, with the GPU open. gpu_access_stop follows even a failure.
+bool gpu_access_start(void);
+void gpu_access_stop(void);
+
 // Whether the CPU must not touch this address.
 bool gpu_is_device_memory(const void *address);
 

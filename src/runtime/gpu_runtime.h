@@ -13,4 +13,8 @@ bool gpu_runtime_start(const char *call, bool required);
 
 bool gpu_runtime_is_started(void);
 
+// Local. If the program has chosen its GPU already, tells the transports, which take the nearest
+// NIC.
+void gpu_runtime_before_net(void);
+
 extern HIDDEN struct heap gpu_heap;

@@ -1,0 +1,47 @@
+// The GPU heap. The first block starts it, if shmem_init_thread has not.
+#include <shmemg.h>
+
+#include "api/entry.h"
+#include "runtime/gpu_runtime.h"
+#include "runtime/runtime.h"
+
+static void *allocate(const char *call, size_t size, size_t alignment, bool zero)
+{
+    runtime_require(call);
+    if (!size)
+        return NULL;
+    gpu_runtime_start(call, true);
+    return heap_allocate(call, &gpu_heap, size, alignment, zero);
+}
+
+// As cudaMalloc's blocks are, so that any vector type and any CUDA library can use them.
+#define BLOCK_ALIGNMENT 256
+
+EXPORT void *shmemg_malloc(size_t size)
+{
+    return allocate(__func__, size, BLOCK_ALIGNMENT, false);
+}
+
+EXPORT void *shmemg_calloc(size_t count, size_t size)
+{
+    size_t bytes;
+    bool too_large = __builtin_mul_overflow(count, size, &bytes);
+    return allocate(__func__, too_large ? SIZE_MAX : bytes, BLOCK_ALIGNMENT, true);
+}
+
+EXPORT void *shmemg_align(size_t alignment, size_t size)
+{
+    if (size && __builtin_popcountl(alignment) != 1)
+        fatal(__func__, "the alignment %zu is not a power of two", alignment);
+    return allocate(__func__, size, max_size(alignment, BLOCK_ALIGNMENT), false);
+}
+
+EXPORT void shmemg_free(void *ptr)
+{
+    runtime_require(__func__);
+    if (!ptr)
+        return;
+    if (!gpu_runtime_is_started())
+        fatal(__func__, "%p is not a block of the GPU heap, which has none", ptr);
+    heap_free(__func__, &gpu_heap, ptr);
+}

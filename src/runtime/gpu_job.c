@@ -1,0 +1,103 @@
+#include "runtime/gpu_job.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "base/settings.h"
+#include "boot/boot.h"
+#include "gpu/gpu.h"
+#include "runtime/symmetric.h"
+
+struct gpu_job gpu_job;
+
+// Returns every PE's item, for the caller to free.
+static void *gather(const void *mine, size_t size)
+{
+    void *all = must_allocate((size_t)job.n_pes, size);
+    boot_allgather(mine, size, all);
+    return all;
+}
+
+bool gpu_agree(bool mine)
+{
+    struct net_reason why;
+    snprintf(why.text, sizeof(why.text), "%s", gpu_error());
+    return symmetric_agree(mine, &why) || gpu_fail("%s", why.text);
+}
+
+size_t gpu_job_largest(size_t mine)
+{
+    size_t *all = gather(&mine, sizeof(mine));
+    size_t largest = 0;
+    for (int pe = 0; pe < job.n_pes; pe++)
+        largest = max_size(largest, all[pe]);
+    free(all);
+    return largest;
+}
+
+struct card {
+    uint8_t uuid[GPU_UUID_BYTES];
+    size_t device_memory;
+    size_t heap_size;
+    int32_t heap_setting;
+    int32_t is_executor;
+};
+
+static struct card own_card(void)
+{
+    struct card card = {
+        .device_memory = gpu.device.memory,
+        .heap_size = settings.gpu_heap_size,
+        .heap_setting = settings.gpu_heap,
+        .is_executor = gpu.device.is_executor,
+    };
+    memcpy(card.uuid, gpu.device.uuid, sizeof(card.uuid));
+    return card;
+}
+
+static void require_same_settings(const char *call, const struct card *cards, int pe)
+{
+    if (cards[pe].heap_size != cards[0].heap_size)
+        fatal(call, "SHMEM_DEVICE_SYMMETRIC_SIZE differs between PE 0 and PE %d", pe);
+    if (cards[pe].heap_setting != cards[0].heap_setting)
+        fatal(call, "FERRY_GPU_HEAP differs between PE 0 and PE %d", pe);
+}
+
+static bool find_links(const struct card *cards)
+{
+    if (gpu_job.has_executor || !settings.direct)
+        return true;
+    gpu_job.weakest = job.n_nodes == 1 ? GPU_LINK_ATOMICS : GPU_LINK_NONE;
+    for (int i = 0; i < job.n_local; i++) {
+        int pe = job.local_pes[i];
+        if (!gpu_link_to(cards[pe].uuid, &gpu_job.links[pe]))
+            return false;
+        if (gpu_job.links[pe] < gpu_job.weakest)
+            gpu_job.weakest = gpu_job.links[pe];
+    }
+    return true;
+}
+
+bool gpu_job_survey(const char *call)
+{
+    struct card mine = own_card();
+    struct card *cards = gather(&mine, sizeof(mine));
+    gpu_job = (struct gpu_job){.device_memory = SIZE_MAX};
+    gpu_job.links = must_allocate((size_t)job.n_pes, sizeof(*gpu_job.links));
+    for (int pe = 0; pe < job.n_pes; pe++) {
+        require_same_settings(call, cards, pe);
+        gpu_job.has_executor |= cards[pe].is_executor != 0;
+        gpu_job.device_memory = min_size(gpu_job.device_memory, cards[pe].device_memory);
+    }
+    bool found = find_links(cards);
+    free(cards);
+    return gpu_agree(found);
+}
+
+void gpu_job_forget(void)
+{
+    free(gpu_job.links);
+    gpu_job = (struct gpu_job){0};
+}

@@ -1,0 +1,147 @@
+#include "runtime/gpu_reports.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "base/settings.h"
+#include "proxy/engine.h"
+#include "runtime/runtime.h"
+
+struct account {
+    char call[sizeof(((struct ferry_device_report *)NULL)->call) + 1];
+    char place[96];
+    char cause[160];
+    const char *remedy; // begins with "; ", or is empty
+};
+
+static const struct ferry_device_mailbox *watched;
+static bool warned;
+
+#define SET_CAUSE(account, ...) snprintf((account)->cause, sizeof((account)->cause), __VA_ARGS__)
+
+static const char *comparison(uint64_t mask)
+{
+    // By the bits of SHMEM_CMP_*: less, equal, greater.
+    static const char *const signs[] = {"?", "<", "==", "<=", ">", "!=", ">=", "?"};
+    return signs[mask % COUNT_OF(signs)];
+}
+
+static void explain(struct account *account, uint32_t cause, const uint64_t *values)
+{
+    switch (cause) {
+    case FERRY_DEVICE_BAD_PE:
+        SET_CAUSE(account, "PE %d is out of range (0..%d)", (int)values[0], (int)values[1] - 1);
+        break;
+    case FERRY_DEVICE_NOT_SYMMETRIC:
+        SET_CAUSE(account, "the range of %" PRIu64 " bytes at %#" PRIx64 " is not symmetric",
+                  values[1], values[0]);
+        account->remedy = "; kernels reach memory from shmemg_malloc, and buffers registered with "
+                          "shmemx_buffer_register_symmetric";
+        break;
+    case FERRY_DEVICE_MISALIGNED:
+        SET_CAUSE(account, "address %#" PRIx64 " is not aligned to %d bytes", values[0],
+                  (int)values[1]);
+        break;
+    case FERRY_DEVICE_BAD_COMPARISON:
+        SET_CAUSE(account, "%d is not a comparison", (int)values[0]);
+        account->remedy = "; use one of SHMEM_CMP_*";
+        break;
+    case FERRY_DEVICE_BAD_SIGNAL_OP:
+        SET_CAUSE(account, "%d is not a signal operation", (int)values[0]);
+        account->remedy = "; use SHMEM_SIGNAL_SET or SHMEM_SIGNAL_ADD";
+        break;
+    case FERRY_DEVICE_BAD_CONTEXT:
+        SET_CAUSE(account, "%#" PRIx64 " is not a device context", values[0]);
+        break;
+    case FERRY_DEVICE_BAD_TEAM:
+        SET_CAUSE(account, "%#" PRIx64 " is not a device team", values[0]);
+        break;
+    case FERRY_DEVICE_NULL_BUFFER:
+        SET_CAUSE(account, "the local buffer of %" PRIu64 " bytes is NULL", values[0]);
+        break;
+    case FERRY_DEVICE_STALLED_WAIT:
+        SET_CAUSE(account, "the word at %#" PRIx64 ", which is %" PRId64 ", to be %s %" PRId64,
+                  values[0], (int64_t)values[1], comparison(values[3]), (int64_t)values[2]);
+        break;
+    case FERRY_DEVICE_STALLED_BARRIER:
+        SET_CAUSE(account, "the other PEs to reach barrier %" PRIu64 " of their kernels",
+                  values[1]);
+        break;
+    default:
+        SET_CAUSE(account, "a kernel overwrote the library's memory");
+    }
+}
+
+static struct account read_report(const struct ferry_device_report *report)
+{
+    struct account account = {.remedy = ""};
+    memcpy(account.call, report->call, sizeof(report->call));
+    snprintf(account.place, sizeof(account.place), "in block (%u,%u,%u) thread (%u,%u,%u)",
+             report->block[0], report->block[1], report->block[2], report->thread[0],
+             report->thread[1], report->thread[2]);
+    explain(&account, report->cause, report->values);
+    return account;
+}
+
+static _Noreturn void end_for(const struct ferry_device_report *report)
+{
+    if (report->cause == FERRY_DEVICE_EXIT)
+        end_job((int)report->values[0]);
+    struct account account = read_report(report);
+    fatal(account.call, "%s, %s%s", account.cause, account.place, account.remedy);
+}
+
+static void tell_of_stall(const struct ferry_device_report *report)
+{
+    struct account account = read_report(report);
+    if (settings.timeout > 0)
+        fatal(account.call, "waited %g s (FERRY_TIMEOUT) for %s, %s", settings.timeout,
+              account.cause, account.place);
+    log_notice(account.call, "still waiting for %s, %s; FERRY_TIMEOUT ends such waits",
+               account.cause, account.place);
+}
+
+static bool is_ready(const struct ferry_device_report *report)
+{
+    // Pairs with the release that ends a kernel's report.
+    return __atomic_load_n(&report->ready, __ATOMIC_ACQUIRE);
+}
+
+static enum task_state look(struct engine_task *task)
+{
+    (void)task;
+    if (is_ready(&watched->error))
+        end_for(&watched->error);
+    if (!warned && is_ready(&watched->stall)) {
+        warned = true;
+        tell_of_stall(&watched->stall);
+    }
+    return TASK_IDLE;
+}
+
+static struct engine_task task = {.step = look};
+
+void gpu_reports_watch(const struct ferry_device_mailbox *mailbox)
+{
+    watched = mailbox;
+    warned = false;
+    engine_add_task(&task);
+}
+
+void gpu_reports_unwatch(void)
+{
+    engine_remove_task(&task);
+}
+
+__attribute__((visibility("default"))) void
+ferry_module_fail(const struct ferry_device_report *report)
+{
+    struct account account = read_report(report);
+    runtime_require(account.call);
+    fatal(account.call,
+          "a kernel ran before the GPU heap started, %s; first call shmemg_malloc, or pass "
+          "SHMEM_DEVICE_KERNEL_INIT to shmem_init_thread",
+          account.place);
+}

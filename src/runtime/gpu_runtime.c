@@ -1,0 +1,84 @@
+#include "runtime/gpu_runtime.h"
+
+#include "base/log.h"
+#include "boot/boot.h"
+#include "coll/coll.h"
+#include "gpu/gpu.h"
+#include "net/select.h"
+#include "runtime/gpu_access.h"
+#include "runtime/gpu_heap.h"
+#include "runtime/gpu_job.h"
+#include "runtime/gpu_modules.h"
+#include "runtime/gpu_state.h"
+#include "runtime/runtime.h"
+
+static bool started;
+
+static bool open_device(void)
+{
+    const struct gpu_driver *driver;
+    return gpu_modules_driver(&driver) && gpu_open(driver);
+}
+
+static bool acquire(const char *call)
+{
+    return gpu_agree(open_device()) && gpu_job_survey(call) && gpu_heap_open(call) &&
+           gpu_agree(gpu_state_create() && gpu_access_start());
+}
+
+// Undoes as much of `acquire` as was done.
+static void release(void)
+{
+    gpu_access_stop();
+    gpu_state_destroy();
+    gpu_heap_close();
+    gpu_rows_stop();
+    gpu_job_forget();
+    gpu_close();
+}
+
+static void stop(const char *call)
+{
+    // A kernel that still runs needs its rings, and its peers' heaps and proxies.
+    gpu.driver->synchronize();
+    coll_barrier_all(call);
+    gpu_modules_point_at(NULL);
+    gpu_state_detach(call);
+    release();
+    started = false;
+}
+
+bool gpu_runtime_start(const char *call, bool required)
+{
+    if (started)
+        return true;
+    runtime_require(call);
+    if (!acquire(call)) {
+        if (required)
+            fatal(call, "cannot start the GPU heap: %s", gpu_error());
+        if (job.pe == 0)
+            log_notice(call, "going on without the GPU: %s", gpu_error());
+        release();
+        return false;
+    }
+    if (gpu.device.pci_address[0])
+        net_set_gpu(gpu.device.pci_address);
+    gpu_modules_point_at(gpu_state_attach());
+    runtime_at_stop(stop);
+    started = true;
+    // No kernel may reach a barrier before every PE's proxy is ready to take part in it.
+    coll_sync_all(call);
+    return true;
+}
+
+bool gpu_runtime_is_started(void)
+{
+    return started;
+}
+
+void gpu_runtime_before_net(void)
+{
+    struct gpu_device device = {0};
+    if (cuda_describe_current(&device))
+        net_set_gpu(device.pci_address);
+}

@@ -1,0 +1,92 @@
+// Only this thread calls CUDA for a peer, so a copy that stalls holds up no proxy.
+#include <semaphore.h>
+#include <string.h>
+
+#include "base/thread.h"
+#include "gpu/gpu.h"
+#include "proxy/engine.h"
+#include "runtime/gpu_errand.h"
+#include "runtime/gpu_serve.h"
+
+// Pinned in advance: a copy from pageable memory, like an allocation, may wait for kernels.
+#define SPACE_BYTES ((size_t)ERRANDS * NET_CALL_PAYLOAD_MAX)
+
+static char *space;
+static struct errands errands;
+static sem_t queued; // posted once for each errand, and once more to stop
+static _Atomic bool stopping;
+static pthread_t copier;
+
+static void apply_atomic(struct errand *errand, char *target)
+{
+    size_t width = errand->request.length;
+    uint64_t *old = (uint64_t *)(void *)errand->data;
+    uint64_t *word = old + 1;
+    *old = 0;
+    gpu_must_copy(NULL, old, target, width);
+    *word = *old;
+    if (request_apply(&errand->request, word))
+        gpu_must_copy(NULL, target, word, width);
+}
+
+static void carry_out(struct errand *errand)
+{
+    char *target = errand->segment->base + errand->request.offset;
+    if (errand->request.kind == REQUEST_PUT)
+        gpu_must_copy(NULL, target, errand->data, errand->request.length);
+    else if (errand->request.kind == REQUEST_GET)
+        gpu_must_copy(NULL, errand->data, target, errand->request.length);
+    else
+        apply_atomic(errand, target);
+}
+
+static void *run_copier(void *unused)
+{
+    while (!stopping) {
+        if (sem_wait(&queued) != 0)
+            continue;
+        struct errand *errand = errands_next(&errands);
+        if (!errand)
+            continue;
+        carry_out(errand);
+        errand_finish(errand);
+        engine_wake_tasks();
+    }
+    return unused;
+}
+
+static void wake_copier(void)
+{
+    sem_post(&queued);
+}
+
+bool copier_start(void)
+{
+    if (space)
+        return true;
+    space = gpu_allocate_pinned(SPACE_BYTES);
+    if (!space)
+        return false;
+    errands_init(&errands, space, NET_CALL_PAYLOAD_MAX, wake_copier);
+    sem_init(&queued, 0, 0);
+    stopping = false;
+    copier = thread_start("ferry-copier", run_copier, NULL);
+    return true;
+}
+
+void copier_stop(void)
+{
+    if (!space)
+        return;
+    stopping = true;
+    wake_copier();
+    pthread_join(copier, NULL);
+    sem_destroy(&queued);
+    gpu_release_pinned(space, SPACE_BYTES);
+    space = NULL;
+}
+
+enum net_answer copier_serve(struct segment *segment, const struct request *request, void **state)
+{
+    return errands_offer(&errands, segment, request, state);
+}
