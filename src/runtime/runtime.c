@@ -20,7 +20,7 @@
 unsigned runtime_pes;
 
 static unsigned starts; // that no stop has matched
-static bool has_run;
+static pid_t started_in; // 0 before the first start
 static void (*stop_steps[MAX_STOP_STEPS])(const char *call);
 static size_t n_stop_steps;
 
@@ -98,9 +98,8 @@ static void start(const char *call)
     engine_start(); // whose exchange of ports is the barrier that makes the segments usable
     coll_start();
     agreement_start();
-    has_run = true;
-    // Pairs with the acquire in shmem_query_initialized.
-    __atomic_store_n(&runtime_pes, (unsigned)job.n_pes, __ATOMIC_RELEASE);
+    started_in = getpid();
+    __atomic_store_n(&runtime_pes, (unsigned)job.n_pes, __ATOMIC_RELAXED);
 }
 
 static void stop(const char *call)
@@ -116,6 +115,15 @@ static void stop(const char *call)
     stop_control_segment();
     net_stop();
     boot_stop();
+}
+
+// Older programs just return from main. Wire-up's destructor, which runs later, then waits for the
+// other PEs while the proxies go on serving them.
+__attribute__((destructor)) static void leave_without_stopping(void)
+{
+    if (!runtime_pes || getpid() != started_in)
+        return;
+    net.closing = true;
 }
 
 void runtime_start(const char *call)
@@ -139,7 +147,7 @@ void runtime_reject(const char *call, int pe, int n_pes)
 {
     if (runtime_pes)
         fatal(call, "PE %d is out of range (0..%d)", pe, n_pes - 1);
-    if (has_run)
+    if (started_in)
         fatal(call, "called after shmem_finalize; call shmem_init again first");
     fatal(call, "called before shmem_init; call shmem_init or shmem_init_thread first");
 }

@@ -1,0 +1,25 @@
+ferry_test_program(proxy_engine engine.c)
+
+# engine_test(NAME CASE NODES [more arguments of ferry_job_test])
+function(engine_test name case nodes)
+  ferry_job_test(proxy.${name} NODES ${nodes} COMMAND $<TARGET_FILE:proxy_engine> ${case} ${ARGN})
+endfunction()
+
+foreach(case burst flood quiet_under_traffic)
+  engine_test(${case} ${case} 1,1 LABELS threads)
+  engine_test(${case}.self ${case} 1 ENV FERRY_DIRECT=0)
+  engine_test(${case}.two_proxies ${case} 2,1 ENV FERRY_PROXIES=2)
+endforeach()
+engine_test(late_acknowledgement late_acknowledgement 1,1)
+engine_test(no_finalize no_finalize 2,1,1)
+
+engine_test(full_heap full_heap 2,1 ENV SHMEM_SYMMETRIC_SIZE=1M
+  PRINTS "^ferry: PE 0: shmem_malloc: the host heap has no room .* raise SHMEM_SYMMETRIC_SIZE")
+engine_test(larger_than_memory larger_than_memory 2,1 PRINTS "raise SHMEM_SYMMETRIC_SIZE")
+engine_test(sizes_differ sizes_differ 2,1
+  FAILS_WITH "shmem_malloc: this PE allocates [0-9]+ bytes .* but PE [01] allocates")
+engine_test(one_finalizes_early one_finalizes_early 2,1
+  FAILS_WITH "PE 0: shmem_finalize: this PE is finishing, but PE 2 is in a barrier")
+engine_test(double_free double_free 2 FAILS_WITH "shmem_free: .* is not a block of the host heap")
+engine_test(timeout wait_in_vain 1 ENV FERRY_TIMEOUT=0.2
+  FAILS_WITH "shmem_long_wait_until: waited .* FERRY_TIMEOUT ends the job")

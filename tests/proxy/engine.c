@@ -1,0 +1,213 @@
+// The engine's promises to host threads. The argument names the case.
+#include <pthread.h>
+#include <shmem.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "support/check.h"
+
+static int me;
+static int n_pes;
+static int next;
+static int previous;
+
+// Waits with no library call.
+static void await_value(const long *word, long value)
+{
+    while (__atomic_load_n(word, __ATOMIC_ACQUIRE) != value)
+        usleep(100);
+}
+
+// Whatever a burst leaves gathered has to go without another call, by sender or target.
+static void burst(void)
+{
+    enum {
+        LONGEST = 20011
+    };
+    const long lengths[] = {1, 2, 3, 1366, LONGEST};
+    long *words = shmem_calloc(LONGEST, sizeof(long));
+    for (size_t round = 0; round < 20; round++) {
+        long length = lengths[round % 5];
+        for (long i = 0; i < length; i++)
+            shmem_long_p(&words[i], (long)round * LONGEST + i + 1, next);
+        for (long i = 0; i < length; i++)
+            await_value(&words[i], (long)round * LONGEST + i + 1);
+        // No barrier until the put has arrived there too, or its flush would do the work.
+        static long arrived;
+        shmem_long_atomic_inc(&arrived, previous);
+        await_value(&arrived, (long)round + 1);
+    }
+}
+
+// The acknowledgement of the packet that ended a wait is kept back, but not for ever.
+static void late_acknowledgement(void)
+{
+    static long flag;
+    static long quieted;
+    for (long round = 1; round <= 50; round++) {
+        if (me == 0) {
+            shmem_long_p(&flag, round, 1);
+            shmem_quiet();
+            shmem_long_p(&quieted, round, 1);
+        } else if (me == 1) {
+            shmem_long_wait_until(&flag, SHMEM_CMP_EQ, round);
+            await_value(&quieted, round);
+        }
+        shmem_barrier_all();
+    }
+}
+
+static unsigned char pattern(int pe, size_t at)
+{
+    return (unsigned char)((size_t)pe * 41 + at + at / 251);
+}
+
+// Both directions fill the sockets at once, with odd lengths, across the heap's chunks.
+static void flood(void)
+{
+    const size_t size = (size_t)24 << 20;
+    const size_t lengths[] = {1, 4095, 4097, 16383, 16385, 65537, 262143, 262145, 3000001};
+    shmem_free(shmem_malloc((size_t)1 << 20));
+    shmem_free(shmem_malloc((size_t)7 << 20));
+    unsigned char *source = shmem_malloc(size);
+    unsigned char *dest = shmem_malloc(size);
+    unsigned char *fetched = malloc(size);
+    CHECK(source && dest && fetched);
+    for (size_t at = 0; at < size; at++)
+        source[at] = pattern(me, at);
+    shmem_barrier_all();
+
+    for (size_t at = 0, turn = 0, length = 0; at < size; at += length, turn++) {
+        length = lengths[turn % 9] < size - at ? lengths[turn % 9] : size - at;
+        shmem_putmem_nbi(dest + at, source + at, length, next);
+        shmem_getmem_nbi(fetched + at, source + at, length, previous);
+    }
+    shmem_barrier_all();
+    for (size_t at = 0; at < size; at++) {
+        CHECK_EQUAL(dest[at], pattern(previous, at));
+        CHECK_EQUAL(fetched[at], pattern(previous, at));
+    }
+    free(fetched);
+}
+
+static long noise;
+static bool noise_over;
+
+static void *make_noise(void *made)
+{
+    while (!__atomic_load_n(&noise_over, __ATOMIC_RELAXED)) {
+        shmem_long_atomic_inc(&noise, next);
+        ++*(long *)made;
+    }
+    return NULL;
+}
+
+// Another thread keeps the link busy for good, and a quiet still ends, and is exact.
+static void quiet_under_traffic(void)
+{
+    static long word;
+    static long made_by_previous;
+    long made = 0;
+    shmem_ctx_t other;
+    CHECK(shmem_ctx_create(0, &other) == 0);
+    pthread_t thread;
+    CHECK(pthread_create(&thread, NULL, make_noise, &made) == 0);
+    for (long round = 1; round <= 50; round++) {
+        shmem_long_atomic_set(&word, round, next);
+        shmem_quiet();
+        CHECK_EQUAL(shmem_ctx_long_atomic_fetch(other, &word, next), round);
+    }
+    __atomic_store_n(&noise_over, true, __ATOMIC_RELAXED);
+    pthread_join(thread, NULL);
+    shmem_long_p(&made_by_previous, made, next);
+    shmem_barrier_all();
+    CHECK_EQUAL(noise, made_by_previous);
+    shmem_ctx_destroy(other);
+}
+
+static void full_heap(void)
+{
+    const size_t size = (size_t)1 << 20; // SHMEM_SYMMETRIC_SIZE
+    char *all = shmem_malloc(size);
+    CHECK(all && !shmem_malloc(1) && !shmem_realloc(all, size + 1));
+    shmem_char_p(&all[size - 1], 'x', next);
+    shmem_barrier_all();
+    CHECK_EQUAL(all[size - 1], 'x');
+    shmem_free(all);
+    CHECK(!shmem_malloc(size + 1) && !shmem_malloc(SIZE_MAX));
+    all = shmem_calloc(size, 1);
+    CHECK(all && all[size - 1] == 0);
+}
+
+static void larger_than_memory(void)
+{
+    CHECK(!shmem_malloc((size_t)1 << 50));
+    CHECK(shmem_malloc((size_t)40 << 20));
+}
+
+static void sizes_differ(void)
+{
+    shmem_malloc(me == 1 ? (size_t)100 << 20 : 8);
+}
+
+static void one_finalizes_early(void)
+{
+    if (me != 0)
+        shmem_barrier_all();
+}
+
+static void double_free(void)
+{
+    void *block = shmem_malloc(8);
+    shmem_free(block);
+    shmem_free(block);
+}
+
+static void wait_in_vain(void)
+{
+    static long never;
+    if (me == 0)
+        shmem_long_wait_until(&never, SHMEM_CMP_EQ, 1);
+}
+
+// The PE that has left still serves the others.
+static void no_finalize(void)
+{
+    static long value;
+    value = me + 100;
+    shmem_barrier_all();
+    for (int i = 0; i < me * 200; i++)
+        CHECK_EQUAL(shmem_long_g(&value, 0), 100);
+    exit(EXIT_SUCCESS);
+}
+
+#define CASE(name)                                                                                 \
+    {                                                                                              \
+#name, name                                                                                \
+    }
+
+int main(int argc, char **argv)
+{
+    static const struct {
+        const char *name;
+        void (*run)(void);
+    } cases[] = {CASE(burst),        CASE(late_acknowledgement), CASE(flood),
+                 CASE(full_heap),    CASE(quiet_under_traffic),  CASE(larger_than_memory),
+                 CASE(sizes_differ), CASE(one_finalizes_early),  CASE(double_free),
+                 CASE(wait_in_vain), CASE(no_finalize)};
+    CHECK(argc == 2);
+    size_t chosen = 0;
+    while (strcmp(cases[chosen].name, argv[1]) != 0)
+        CHECK(++chosen < sizeof(cases) / sizeof(cases[0]));
+
+    shmem_init();
+    me = shmem_my_pe();
+    n_pes = shmem_n_pes();
+    next = (me + 1) % n_pes;
+    previous = (me + n_pes - 1) % n_pes;
+    cases[chosen].run();
+    shmem_finalize();
+    return 0;
+}

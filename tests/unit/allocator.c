@@ -1,0 +1,147 @@
+// The allocator against a model that marks each grain with its owner.
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/compiler.h"
+#include "heap/allocator.h"
+#include "unit/unit.h"
+
+#define GRAINS 4096
+#define HEAP_BYTES (GRAINS * ALLOCATOR_GRAIN)
+#define SLOTS 96
+
+struct model {
+    struct allocator allocator;
+    bool taken[GRAINS];
+    size_t offset[SLOTS];
+    size_t grains[SLOTS]; // 0 for an empty slot
+    unsigned seed;
+};
+
+static size_t grains_of(size_t bytes)
+{
+    return round_up(bytes, ALLOCATOR_GRAIN) / ALLOCATOR_GRAIN;
+}
+
+static bool is_free(const struct model *model, size_t first, size_t count)
+{
+    return first + count <= GRAINS && !memchr(model->taken + first, true, count);
+}
+
+static void mark(struct model *model, int slot, bool taken)
+{
+    memset(model->taken + model->offset[slot] / ALLOCATOR_GRAIN, taken, model->grains[slot]);
+}
+
+static size_t random_length(struct model *model)
+{
+    size_t largest = (size_t)16 << rand_r(&model->seed) % 13;
+    return 1 + (size_t)rand_r(&model->seed) % largest;
+}
+
+static void take(struct model *model, int slot)
+{
+    size_t length = random_length(model);
+    size_t alignment = ALLOCATOR_GRAIN << rand_r(&model->seed) % 8;
+    size_t offset = allocator_take(&model->allocator, length, alignment);
+    if (offset == ALLOCATOR_FULL) {
+        for (size_t first = 0; first < GRAINS; first += alignment / ALLOCATOR_GRAIN)
+            assert_false(is_free(model, first, grains_of(length)));
+        return;
+    }
+    assert_int_equal(offset % alignment, 0);
+    assert_true(is_free(model, offset / ALLOCATOR_GRAIN, grains_of(length)));
+    model->offset[slot] = offset;
+    model->grains[slot] = grains_of(length);
+    mark(model, slot, true);
+}
+
+static void resize(struct model *model, int slot)
+{
+    size_t length = random_length(model);
+    mark(model, slot, false);
+    bool has_room = is_free(model, model->offset[slot] / ALLOCATOR_GRAIN, grains_of(length));
+    assert_int_equal(allocator_resize(&model->allocator, model->offset[slot], length), has_room);
+    if (has_room)
+        model->grains[slot] = grains_of(length);
+    mark(model, slot, true);
+}
+
+static void give_back(struct model *model, int slot)
+{
+    assert_int_equal(allocator_length(&model->allocator, model->offset[slot]),
+                     model->grains[slot] * ALLOCATOR_GRAIN);
+    allocator_give_back(&model->allocator, model->offset[slot]);
+    assert_int_equal(allocator_length(&model->allocator, model->offset[slot]), 0);
+    mark(model, slot, false);
+    model->grains[slot] = 0;
+}
+
+static void run_seed(unsigned seed)
+{
+    struct model model = {.seed = seed};
+    allocator_grow(&model.allocator, HEAP_BYTES / 4, true);
+    allocator_grow(&model.allocator, HEAP_BYTES, true);
+    for (int step = 0; step < 20000; step++) {
+        int slot = rand_r(&model.seed) % SLOTS;
+        if (!model.grains[slot])
+            take(&model, slot);
+        else if (rand_r(&model.seed) % 3)
+            give_back(&model, slot);
+        else
+            resize(&model, slot);
+    }
+    for (int slot = 0; slot < SLOTS; slot++)
+        if (model.grains[slot])
+            give_back(&model, slot);
+    assert_int_equal(model.allocator.used, 0);
+    assert_int_equal(allocator_take(&model.allocator, HEAP_BYTES, ALLOCATOR_GRAIN), 0);
+    allocator_clear(&model.allocator);
+}
+
+static void matches_the_model(void **state)
+{
+    (void)state;
+    for (unsigned seed = 1; seed <= 10; seed++)
+        run_seed(seed);
+}
+
+static void no_block_spans_a_seam(void **state)
+{
+    (void)state;
+    struct allocator allocator = {0};
+    allocator_grow(&allocator, 4096, false);
+    assert_int_equal(allocator_size_to_fit(&allocator, 5000, 64, false), 4096 + 5056);
+    assert_int_equal(allocator_size_to_fit(&allocator, 5000, 64, true), 5056);
+    allocator_grow(&allocator, 8192, false);
+    assert_int_equal(allocator_take(&allocator, 5000, 64), ALLOCATOR_FULL);
+
+    size_t one = allocator_take(&allocator, 4096, 64);
+    size_t other = allocator_take(&allocator, 4096, 64);
+    assert_int_equal(one + other, 4096);
+    allocator_give_back(&allocator, 4096);
+    assert_false(allocator_resize(&allocator, 0, 4097));
+    allocator_give_back(&allocator, 0);
+    assert_int_equal(allocator_take(&allocator, 4097, 64), ALLOCATOR_FULL);
+    allocator_clear(&allocator);
+}
+
+static void huge_requests_do_not_wrap(void **state)
+{
+    (void)state;
+    struct allocator allocator = {0};
+    allocator_grow(&allocator, 4096, true);
+    assert_int_equal(allocator_take(&allocator, SIZE_MAX, 64), ALLOCATOR_FULL);
+    assert_int_equal(allocator_size_to_fit(&allocator, SIZE_MAX - 8, 64, true), SIZE_MAX);
+    assert_int_equal(allocator_take(&allocator, 8, 64), 0);
+    assert_false(allocator_resize(&allocator, 0, SIZE_MAX));
+    allocator_clear(&allocator);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {cmocka_unit_test(matches_the_model),
+                                       cmocka_unit_test(no_block_spans_a_seam),
+                                       cmocka_unit_test(huge_requests_do_not_wrap)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

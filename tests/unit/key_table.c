@@ -1,0 +1,24 @@
+#include "heap/keys.h"
+#include "unit/unit.h"
+
+static void finds_the_chunk_at_every_edge(void **state)
+{
+    (void)state;
+    static struct key_table table;
+    size_t start = 0;
+    for (size_t count = 1; count <= 9; count++) {
+        size_t end = start + count * count * 4096;
+        key_table_append(&table, (struct key_chunk){.start = start, .end = end});
+        start = end;
+        for (size_t i = 0; i < count; i++) {
+            assert_ptr_equal(key_table_find(&table, table.chunks[i].start), &table.chunks[i]);
+            assert_ptr_equal(key_table_find(&table, table.chunks[i].end - 1), &table.chunks[i]);
+        }
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {cmocka_unit_test(finds_the_chunk_at_every_edge)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

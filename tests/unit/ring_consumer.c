@@ -1,0 +1,233 @@
+// The consumer of a ring, over a transport that completes only what the test lets it.
+#include <stdlib.h>
+
+#include "boot/boot.h"
+#include "proxy/ring.h"
+#include "unit/unit.h"
+
+#define PES 3
+#define SLOTS 256
+#define LOG2_SLOTS 8
+
+static struct ring ring;
+static struct net_link links[PES];
+static bool refusing[PES];
+static uint64_t last_value[PES];
+static char heap[1 << 16];
+static uint64_t reserved;
+
+static size_t take_write(struct net_link *link, const struct net_transfer *transfer)
+{
+    if (refusing[link->peer])
+        return 0;
+    memcpy(&last_value[link->peer], transfer->local, sizeof(uint64_t));
+    link->posted++;
+    return transfer->length;
+}
+
+static bool take_call(struct net_link *link, const struct net_call *call)
+{
+    (void)call;
+    link->posted++;
+    return true;
+}
+
+static struct path *path_to(int pe)
+{
+    return shard_find_path(shards, LANE_DEVICE, pe);
+}
+
+static int set_up(void **state)
+{
+    (void)state;
+    static const struct net_transport transport = {.write = take_write, .call = take_call};
+    static struct net_key keys[PES];
+    static struct key_table table;
+    job.n_pes = PES;
+    net.transport = &transport; // which keeps no order
+    shard_count = 1;
+    shard_open(shards, NULL);
+    shards->paths[LANE_DEVICE] = calloc(PES, sizeof(struct path *));
+    for (int pe = 0; pe < PES; pe++) {
+        links[pe] = (struct net_link){.peer = pe, .lane = LANE_DEVICE, .up = true};
+        refusing[pe] = false;
+        struct path *path = shards->paths[LANE_DEVICE][pe] = malloc(sizeof(*path));
+        *path = (struct path){.link = &links[pe], .backlog_end = &path->backlog, .active = true};
+    }
+    table.chunks[0] = (struct key_chunk){.end = sizeof(heap), .keys = keys};
+    struct segment *segment = segment_create(SEGMENT_GPU, heap);
+    segment->keys = &table;
+    segment->extent = sizeof(heap);
+
+    void *memory = aligned_alloc(CACHE_LINE, ferry_ring_bytes(SLOTS));
+    memset(memory, 0, ferry_ring_bytes(SLOTS));
+    ring_open(&ring, shards, LANE_DEVICE, memory, SLOTS);
+    reserved = 0;
+    return 0;
+}
+
+static int tear_down(void **state)
+{
+    (void)state;
+    free(ring.status);
+    ring_close(&ring);
+    shard_close(shards);
+    free(segments[SEGMENT_GPU].mapped);
+    return 0;
+}
+
+static struct ferry_slot slot_for(struct ferry_command command, uint64_t position)
+{
+    command.segment = SEGMENT_GPU;
+    return ferry_slot_encode(&command, ferry_lap_tag(position, LOG2_SLOTS));
+}
+
+static void publish(struct ferry_command command, uint32_t span)
+{
+    ring.slots[reserved % SLOTS] = slot_for(command, reserved);
+    reserved += span;
+    ring.status->published = reserved;
+}
+
+static struct ferry_command put_value(uint32_t pe, uint64_t value)
+{
+    return (struct ferry_command){.opcode = FERRY_OP_PUT_VALUE, .width = 8, .pe = pe, .a = value};
+}
+
+static void complete_all_to(int pe)
+{
+    links[pe].completed = links[pe].posted;
+    ring_retry_backlog(path_to(pe));
+    ring_retire(&ring);
+}
+
+static void a_slot_is_taken_only_when_whole(void **state)
+{
+    (void)state;
+    struct ferry_slot slot = slot_for(put_value(1, 42), 0);
+    for (int missing = 0; missing < 4; missing++) {
+        ring.slots[0] = slot;
+        ring.slots[0].word[missing] = 0;
+        assert_false(ring_consume(&ring));
+    }
+    ring.slots[0] = slot;
+    assert_true(ring_consume(&ring));
+    assert_int_equal(last_value[1], 42);
+}
+
+static void a_faster_put_does_not_stand_in_for_a_slower(void **state)
+{
+    (void)state;
+    publish(put_value(1, 1), 1);
+    publish(put_value(2, 2), 1);
+    ring_consume(&ring);
+    complete_all_to(2);
+    assert_int_equal(ring.status->complete, 0);
+    complete_all_to(1);
+    assert_int_equal(ring.status->complete, 2);
+}
+
+static void a_refusal_holds_up_only_its_own_peer(void **state)
+{
+    (void)state;
+    refusing[1] = true;
+    publish(put_value(1, 11), 1);
+    publish(put_value(2, 22), 1);
+    ring_consume(&ring);
+    assert_int_equal(last_value[2], 22);
+    complete_all_to(2);
+    complete_all_to(1);
+    assert_int_equal(ring.status->complete, 0);
+
+    refusing[1] = false;
+    publish(put_value(1, 12), 1);
+    ring_consume(&ring);
+    assert_int_equal(links[1].posted, 0); // it may not pass the one that was refused
+    ring_retry_backlog(path_to(1));
+    assert_int_equal(links[1].posted, 2);
+    assert_int_equal(last_value[1], 12);
+    complete_all_to(1);
+    assert_int_equal(ring.status->complete, 3);
+}
+
+static void a_fence_holds_back_later_commands_to_the_same_peer(void **state)
+{
+    (void)state;
+    publish(put_value(1, 1), 1);
+    publish((struct ferry_command){.opcode = FERRY_OP_FENCE}, 1);
+    publish(put_value(1, 2), 1);
+    publish(put_value(1, 3), 1);
+    publish(put_value(2, 4), 1);
+    ring_consume(&ring);
+    assert_int_equal(links[1].posted, 1);
+    assert_int_equal(links[2].posted, 1);
+    complete_all_to(1);
+    assert_int_equal(links[1].posted, 3);
+}
+
+static void a_signal_waits_for_its_data(void **state)
+{
+    (void)state;
+    publish(put_value(1, 1), 1);
+    publish((struct ferry_command){.opcode = FERRY_OP_ATOMIC, .width = 8, .pe = 1, .ordered = 1},
+            1);
+    ring_consume(&ring);
+    assert_int_equal(links[1].posted, 1);
+    complete_all_to(1);
+    assert_int_equal(links[1].posted, 2);
+}
+
+static void a_reply_keeps_its_place_until_released(void **state)
+{
+    (void)state;
+    publish((struct ferry_command){.opcode = FERRY_OP_FETCH, .width = 8, .pe = 1}, 1);
+    ring_consume(&ring);
+    complete_all_to(1);
+    assert_int_equal(ring.status->complete, 1);
+    assert_int_equal(ring.status->freed, 0);
+    ring.slots[0].word[0] = slot_for((struct ferry_command){.opcode = FERRY_OP_RELEASE}, 0).word[0];
+    ring_retire(&ring);
+    assert_int_equal(ring.status->freed, 1);
+}
+
+static void skipped_slots_never_look_ready(void **state)
+{
+    (void)state;
+    struct ferry_command bounced = {
+        .opcode = FERRY_OP_PUT_BOUNCED, .pe = 1, .b = FERRY_MAX_BOUNCED};
+    // The fourth lap's tag is that of untouched memory.
+    for (int i = 0; i < 3 * SLOTS / (int)FERRY_MAX_SPAN; i++) {
+        publish(bounced, FERRY_MAX_SPAN);
+        ring_consume(&ring);
+        complete_all_to(1);
+    }
+    publish(put_value(1, 1), 1);
+    ring_consume(&ring);
+    assert_int_equal(ring.head, 3 * SLOTS + 1);
+}
+
+static void a_drain_reaches_past_an_unfilled_slot(void **state)
+{
+    (void)state;
+    assert_int_equal(ring_published_end(&ring), 0);
+    reserved += 5; // by a kernel that has not published yet
+    publish(put_value(1, 1), 1);
+    assert_false(ring_consume(&ring));
+    assert_int_equal(ring_published_end(&ring), 6);
+}
+
+#define RING_TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        RING_TEST(a_slot_is_taken_only_when_whole),
+        RING_TEST(a_faster_put_does_not_stand_in_for_a_slower),
+        RING_TEST(a_refusal_holds_up_only_its_own_peer),
+        RING_TEST(a_fence_holds_back_later_commands_to_the_same_peer),
+        RING_TEST(a_signal_waits_for_its_data),
+        RING_TEST(a_reply_keeps_its_place_until_released),
+        RING_TEST(skipped_slots_never_look_ready),
+        RING_TEST(a_drain_reaches_past_an_unfilled_slot)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

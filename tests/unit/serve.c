@@ -1,0 +1,91 @@
+// Every offset and length that comes from a peer is checked.
+#include "boot/boot.h"
+#include "heap/segment.h"
+#include "net/tcp_link.h"
+#include "proxy/message.h"
+#include "unit/unit.h"
+
+static uint64_t words[8];
+
+static enum net_answer offer(struct message message, size_t length, size_t reply_length)
+{
+    static struct net_endpoint endpoint;
+    struct net_link link = {.endpoint = &endpoint};
+    uint64_t reply[16];
+    return serve_message(&link, &message, length, reply, reply_length);
+}
+
+static struct message add_at(uint64_t offset, uint8_t width)
+{
+    return (struct message){.kind = REQUEST_ATOMIC,
+                            .atomic = FERRY_ATOMIC_ADD,
+                            .width = width,
+                            .offset = offset,
+                            .operand = 5};
+}
+
+static void atomics_stay_inside_and_aligned(void **state)
+{
+    (void)state;
+    assert_int_equal(offer(add_at(56, 8), MESSAGE_ATOMIC_BYTES, 8), NET_SERVED);
+    assert_int_equal(words[7], 5);
+    assert_int_equal(offer(add_at(64, 8), MESSAGE_ATOMIC_BYTES, 0), NET_INVALID);
+    assert_int_equal(offer(add_at(UINT64_MAX - 7, 8), MESSAGE_ATOMIC_BYTES, 0), NET_INVALID);
+    assert_int_equal(offer(add_at(4, 8), MESSAGE_ATOMIC_BYTES, 0), NET_INVALID);
+    assert_int_equal(offer(add_at(0, 2), MESSAGE_ATOMIC_BYTES, 0), NET_INVALID);
+    assert_int_equal(offer(add_at(0, 8), MESSAGE_ATOMIC_BYTES, 4), NET_INVALID);
+    assert_int_equal(offer(add_at(0, 8), MESSAGE_TRANSFER_BYTES, 0), NET_INVALID);
+    assert_int_equal(words[0], 0);
+}
+
+static void transfers_stay_inside(void **state)
+{
+    (void)state;
+    struct message put = {.kind = REQUEST_PUT, .offset = 48, .operand = 7, .comparand = 8};
+    assert_int_equal(offer(put, sizeof(put), 0), NET_SERVED);
+    assert_int_equal(words[7], 8);
+    put.offset++;
+    assert_int_equal(offer(put, sizeof(put), 0), NET_INVALID);
+
+    struct message get = {.kind = REQUEST_GET};
+    assert_int_equal(offer(get, MESSAGE_TRANSFER_BYTES, 64), NET_SERVED);
+    assert_int_equal(offer(get, MESSAGE_TRANSFER_BYTES, 65), NET_INVALID);
+    assert_int_equal(offer(get, 8, 8), NET_INVALID);
+}
+
+static void only_symmetric_segments_are_served(void **state)
+{
+    (void)state;
+    const uint32_t ids[] = {SEGMENT_GPU, FERRY_MAX_SEGMENTS - 1, FERRY_MAX_SEGMENTS, UINT32_MAX};
+    segment_create_local_only(FERRY_MAX_SEGMENTS - 1, words)->extent = sizeof(words);
+    for (size_t i = 0; i < COUNT_OF(ids); i++) {
+        struct message get = {.kind = REQUEST_GET, .segment = ids[i]};
+        assert_int_equal(offer(get, MESSAGE_TRANSFER_BYTES, 8), NET_INVALID);
+    }
+}
+
+static void tcp_reaches_only_registered_ranges(void **state)
+{
+    (void)state;
+    struct net_reason why;
+    struct net_region *region = tcp_register(&(struct net_memory){words, 64, false, -1, 0}, &why);
+    uint16_t index = (uint16_t)region->key.word[0];
+    assert_ptr_equal(tcp_resolve(index, 56, 8), &words[7]);
+    assert_null(tcp_resolve(index, 57, 8));
+    assert_null(tcp_resolve(index, UINT64_MAX, 2));
+    assert_null(tcp_resolve(index, 8, SIZE_MAX));
+    assert_null(tcp_resolve(index + 1, 0, 1));
+    tcp_deregister(region);
+    assert_null(tcp_resolve(index, 0, 1));
+}
+
+int main(void)
+{
+    job.n_pes = 1;
+    segment_create(SEGMENT_HOST, words)->extent = sizeof(words);
+    const struct CMUnitTest tests[] = {cmocka_unit_test(atomics_stay_inside_and_aligned),
+                                       cmocka_unit_test(transfers_stay_inside),
+                                       cmocka_unit_test(only_symmetric_segments_are_served),
+                                       cmocka_unit_test(tcp_reaches_only_registered_ranges)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
