@@ -34,11 +34,11 @@ static void give_up(struct handshake *handshake, const char *cause)
         used += (size_t)snprintf(tried + used, sizeof(tried) - used, "%s%s", i ? ", " : "", host);
     }
     int peer = handshake->connection->link->peer;
-    if (!net.closing)
-        fatal(NULL,
-              "cannot reach PE %d at %s, port %d: %s; check that it is alive and that no firewall "
-              "is in the way, or name the interface with FERRY_TCP_INTERFACE",
-              peer, tried, handshake->control->peer_ports[peer], cause);
+    net_link_failed(
+        handshake->connection->link,
+        "cannot reach PE %d at %s, port %d: %s; check that it is alive and that no firewall "
+        "is in the way, or name the interface with FERRY_TCP_INTERFACE",
+        peer, tried, handshake->control->peer_ports[peer], cause);
     handshake_end(handshake);
 }
 

@@ -2,6 +2,8 @@
 #include <errno.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
@@ -166,9 +168,22 @@ void net_poll(struct net_endpoint *endpoint, bool woken)
     }
 }
 
+void net_link_failed(const struct net_link *link, const char *format, ...)
+{
+    char message[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof(message), format, arguments);
+    va_end(arguments);
+    if (net.closing)
+        return;
+    if (!net.on_loss)
+        fatal(NULL, "%s", message);
+    net.on_loss(link, message);
+}
+
 void net_link_lost(const struct net_link *link, const char *cause)
 {
-    if (!net.closing)
-        fatal(NULL, "lost the connection to PE %d: %s; look for an earlier message from that PE",
-              link->peer, cause);
+    net_link_failed(link, "lost the connection to PE %d: %s; look for an earlier message from it",
+                    link->peer, cause);
 }

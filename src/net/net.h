@@ -175,6 +175,8 @@ struct net {
     const struct net_transport *transport; // NULL until net_start
     struct net_abilities abilities;
     _Atomic bool closing; // set once no PE will post again: a peer that hangs up is no failure
+    // For a tool that tests links: unless NULL, it hears of each failure and the job goes on.
+    void (*on_loss)(const struct net_link *link, const char *message);
 };
 
 extern HIDDEN struct net net;
@@ -200,3 +202,5 @@ void net_unwatch(struct net_endpoint *endpoint, struct net_watch *watch);
 
 // For transports: ends the job because the link failed, unless the job is closing.
 void net_link_lost(const struct net_link *link, const char *cause);
+// The same, with the whole message.
+void net_link_failed(const struct net_link *link, const char *format, ...) PRINTF_LIKE(2);
