@@ -2,6 +2,7 @@
 #include "api/team.h"
 
 #include "coll/coll.h"
+#include "coll/split.h"
 
 static void (*_Atomic destroy_step)(const char *call, const struct team *team);
 
@@ -57,6 +58,83 @@ ENTRY(int, shmem_team_translate_pe, shmem_team_t src_team, int src_pe, shmem_tea
     return team_rank_of(to, team_world_pe(from, src_pe));
 }
 
+// Whether the mask names the number of contexts, which is all that there is to configure.
+static bool require_config(const char *call, const shmem_team_config_t *config, long mask)
+{
+    if (mask & ~SHMEM_TEAM_NUM_CONTEXTS)
+        fatal(call, "the mask is %#lx; pass 0 or SHMEM_TEAM_NUM_CONTEXTS", mask);
+    if (mask && !config)
+        fatal(call, "the configuration is NULL, so its mask must be 0");
+    return mask != 0;
+}
+
+static int contexts_asked_for(const char *call, const shmem_team_config_t *config, long mask)
+{
+    int contexts = require_config(call, config, mask) ? config->num_contexts : 0;
+    if (contexts < 0)
+        fatal(call, "num_contexts is %d, and must not be negative", contexts);
+    return contexts;
+}
+
+static void hand_over(const char *call, struct team *team, int contexts, shmem_team_t *handle)
+{
+    if (!handle)
+        fatal(call, "the pointer for the new team's handle is NULL");
+    if (team)
+        team->num_contexts = contexts;
+    *handle = team_handle(team);
+}
+
+ENTRY(int, shmem_team_get_config, shmem_team_t team, long config_mask, shmem_team_config_t *config)
+{
+    const struct team *found = team_from_handle(__func__, team);
+    if (!found)
+        return -1;
+    if (require_config(__func__, config, config_mask))
+        config->num_contexts = found->num_contexts;
+    return 0;
+}
+
+ENTRY(int, shmem_team_split_strided, shmem_team_t parent_team, int start, int stride, int size,
+      const shmem_team_config_t *config, long config_mask, shmem_team_t *new_team)
+{
+    struct team *parent = team_from_handle(__func__, parent_team);
+    int contexts = contexts_asked_for(__func__, config, config_mask);
+    struct team *child = NULL;
+    bool made = parent && team_split_strided(__func__, parent, start, stride, size, &child);
+    hand_over(__func__, child, contexts, new_team);
+    return made ? 0 : -1;
+}
+
+ENTRY(int, shmem_team_split_2d, shmem_team_t parent_team, int xrange,
+      const shmem_team_config_t *xaxis_config, long xaxis_mask, shmem_team_t *xaxis_team,
+      const shmem_team_config_t *yaxis_config, long yaxis_mask, shmem_team_t *yaxis_team)
+{
+    struct team *parent = team_from_handle(__func__, parent_team);
+    int row_contexts = contexts_asked_for(__func__, xaxis_config, xaxis_mask);
+    int column_contexts = contexts_asked_for(__func__, yaxis_config, yaxis_mask);
+    struct team *row = NULL;
+    struct team *column = NULL;
+    bool made = parent && team_split_2d(__func__, parent, xrange, &row, &column);
+    hand_over(__func__, row, row_contexts, xaxis_team);
+    hand_over(__func__, column, column_contexts, yaxis_team);
+    return made ? 0 : -1;
+}
+
+ENTRY(void, shmem_team_destroy, shmem_team_t team)
+{
+    struct team *found = team_from_handle(__func__, team);
+    if (!found)
+        return;
+    if (!found->serial)
+        fatal(__func__, "%s is predefined, and cannot be destroyed",
+              team == SHMEM_TEAM_WORLD ? "SHMEM_TEAM_WORLD" : "SHMEM_TEAM_SHARED");
+    void (*step)(const char *, const struct team *) = atomic_load(&destroy_step);
+    if (step)
+        step(__func__, found);
+    team_close(found);
+}
+
 ENTRY(void, shmem_barrier_all, void)
 {
     runtime_require(__func__);
@@ -73,4 +151,18 @@ ENTRY(int, shmem_team_sync, shmem_team_t team)
 {
     team_sync(__func__, team_require(__func__, team));
     return 0;
+}
+
+ENTRY(void, shmem_barrier, FERRY_ACTIVE_SET_PARAMETERS, long *pSync)
+{
+    struct team *team = active_set_require(__func__, ACTIVE_SET_ARGUMENTS);
+    team_barrier(__func__, team);
+    active_set_leave(team);
+}
+
+ENTRY(void, shmem_sync, FERRY_ACTIVE_SET_PARAMETERS, long *pSync)
+{
+    struct team *team = active_set_require(__func__, ACTIVE_SET_ARGUMENTS);
+    team_sync(__func__, team);
+    active_set_leave(team);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "api/entry.h"
+#include "coll/active_set.h"
 #include "coll/team.h"
 #include "runtime/runtime.h"
 
@@ -15,7 +16,7 @@ static inline shmem_team_t team_handle(const struct team *team)
     if (!team->serial)
         return team->slot == SLOT_WORLD ? SHMEM_TEAM_WORLD : SHMEM_TEAM_SHARED;
     uintptr_t bits = (uintptr_t)team->serial << TEAM_HANDLE_SERIAL_SHIFT | team->slot << 1;
-    return (shmem_team_t)bits; // NOLINT(performance-no-int-to-ptr): it is never dereferenced
+    return (shmem_team_t)bits;
 }
 
 // NULL for SHMEM_TEAM_INVALID. Any other handle without a team ends the job, as does a call while
@@ -27,3 +28,19 @@ struct team *team_require(const char *call, shmem_team_t handle);
 
 // Has shmem_team_destroy call `step` first.
 void team_on_destroy(void (*step)(const char *call, const struct team *team));
+
+// The arguments that name an active set, as its entry points have them.
+#define ACTIVE_SET_ARGUMENTS PE_start, logPE_stride, PE_size, pSync
+
+// The set's team, which active_set_leave gives back.
+static inline struct team *active_set_require(const char *call, int start, int log_stride, int size,
+                                              long *sync)
+{
+    _Static_assert(ACTIVE_SET_SYNC_WORDS <= SHMEM_SYNC_SIZE && SHMEM_SYNC_VALUE == 0,
+                   "pSync is long enough, and is left as it was found");
+    runtime_require(call);
+    return active_set_enter(call, start, log_stride, size, sync);
+}
+
+// What many typed entry points share. It stays out of line, so that each of them is only a jump.
+#define SHARED_BODY static __attribute__((noinline))

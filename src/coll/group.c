@@ -5,6 +5,7 @@
 #define LINE 64
 #define FEWEST_CELLS 16
 #define MOST_CELLS 256
+#define LONGEST_LETTER_ON_NODE 2048
 
 // A short letter shares a cache line with the stamp that announces it. Nothing but stamps is ever
 // stored in a stamp's place, and each round has a new one, so cells need no clearing.
@@ -93,6 +94,12 @@ static size_t parcel_bytes(size_t length)
     return length <= offsetof(struct cell, stamp) ? 0 : round_up(length, LINE);
 }
 
+bool group_prefers_letter(const struct group *group, size_t length)
+{
+    return length <= group_longest_letter(group) &&
+           (!group->on_one_node || length <= LONGEST_LETTER_ON_NODE);
+}
+
 bool round_fits(const struct group *group, size_t boxes, size_t length)
 {
     const struct mailbox *mailbox = &group->mailbox;
@@ -156,6 +163,20 @@ const void *round_receive(const struct round *round, int from, int box)
     return control_own(letter_of(round, box));
 }
 
+void group_shift(struct group *group, int to, const void *out, size_t out_length, int from,
+                 void *in, size_t in_length, size_t longest)
+{
+    for (size_t done = 0; done < longest; done += group_longest_letter(group)) {
+        size_t piece = min_size(longest - done, group_longest_letter(group));
+        struct round round = round_open(group, 1, piece);
+        size_t sent = min_size(done, out_length);
+        size_t received = min_size(done, in_length);
+        round_send(&round, to, 0, (const char *)out + sent, min_size(piece, out_length - sent));
+        memcpy((char *)in + received, round_receive(&round, from, 0),
+               min_size(piece, in_length - received));
+    }
+}
+
 // Where this CPU sees a member's copy, or NULL.
 static void *reach(const struct group *group, int member, struct symmetric at)
 {
@@ -194,6 +215,14 @@ void group_finish_gets(struct group *group)
     if (group->get_in_engine)
         access_quiet(group->attendance->call, &collective_context);
     group->get_in_engine = false;
+}
+
+void group_complete(struct group *group)
+{
+    if (group->put_in_engine)
+        access_quiet(group->attendance->call, &collective_context);
+    group->put_in_engine = false;
+    group_sync(group);
 }
 
 void group_deliver(struct group *group, int to)

@@ -11,6 +11,10 @@
 #include "coll/barrier.h"
 #include "coll/control.h"
 
+// The least that a group's scratch memory holds.
+#define LEAST_SCRATCH_BYTES ((size_t)512 << 10)
+#define SCRATCH_BYTES_PER_PE ((size_t)1024)
+
 struct mailbox {
     size_t cells;   // the offset of both halves' cells
     size_t parcels; // the same for what does not fit into a cell
@@ -33,6 +37,8 @@ struct group {
     const int *first;
     const int *team_ranks;
     const struct attendance *attendance;
+    char *scratch; // private, and any algorithm's to use
+    size_t scratch_bytes;
 
     bool on_one_node;
     struct barrier barrier;
@@ -44,7 +50,7 @@ struct group {
 };
 
 // Takes `size` zeroed bytes of the control segment. The caller has set the fields up to
-// `attendance`. `node` and `leaders` divide the members as barrier_plan takes them.
+// `scratch_bytes`. `node` and `leaders` divide the members as barrier_plan takes them.
 void group_open(struct group *group, size_t offset, size_t size, struct members node,
                 struct members leaders);
 
@@ -99,6 +105,10 @@ static inline size_t group_longest_letter(const struct group *group)
     return group->mailbox.bytes_per_half;
 }
 
+// Whether data of this length is better copied through the mailbox than moved in bulk, which first
+// has to meet the other side.
+bool group_prefers_letter(const struct group *group, size_t length);
+
 bool round_fits(const struct group *group, size_t boxes, size_t length);
 // For letters of up to `length` bytes, which fit.
 struct round round_open(struct group *group, size_t boxes, size_t length);
@@ -107,15 +117,23 @@ void round_send(const struct round *round, int to, int box, const void *data, si
 // The letter is aligned for any type, and stays until the next round or group_sync.
 const void *round_receive(const struct round *round, int from, int box);
 
+// Sends to one member and receives from another, in as many rounds as `longest` takes: the most
+// that any member sends. The buffers do not overlap.
+void group_shift(struct group *group, int to, const void *out, size_t out_length, int from,
+                 void *in, size_t in_length, size_t longest);
+
 // --- Bulk data, straight between the members' buffers. The other side has entered the collective.
 
-// The data may be reused on return. A letter or a delivery to the same member has to follow.
+// The data may be reused on return. A letter or a delivery to the same member has to follow, or
+// else group_complete.
 void group_put(struct group *group, int to, struct symmetric at, const void *data, size_t length);
 // Returns where the data can be read after group_finish_gets: in place if that member is mapped,
 // and otherwise in `space`. The length is not zero.
 const void *group_get(struct group *group, int from, struct symmetric at, void *space,
                       size_t length);
 void group_finish_gets(struct group *group);
+// Waits until every member's puts are in place.
+void group_complete(struct group *group);
 
 // Tells a member that the puts to it are in place. Deliveries are only counted, so those of two
 // collectives need a meeting between them.

@@ -26,24 +26,62 @@ size_t slot_size(int slot)
     return slot_offset(slot + 1) - slot_offset(slot);
 }
 
-uint64_t slots_free(int first, int count)
-{
-    uint64_t mask = 0;
-    for (int i = 0; i < count; i++)
-        mask |= (uint64_t)!atomic_load_explicit(&taken[first + i], memory_order_relaxed) << i;
-    return mask;
-}
-
 bool slot_try_claim(int slot)
 {
     // Pairs with the store in slot_release, which follows the zeroing.
     return !atomic_exchange_explicit(&taken[slot], true, memory_order_acquire);
 }
 
-void slot_release(int slot, bool used)
+static void unclaim(int slot)
 {
-    if (used)
-        memset(control_own(slot_offset(slot)), 0, slot_size(slot));
     // Pairs with the exchange in slot_try_claim.
     atomic_store_explicit(&taken[slot], false, memory_order_release);
+}
+
+void slot_release(int slot)
+{
+    memset(control_own(slot_offset(slot)), 0, slot_size(slot));
+    unclaim(slot);
+}
+
+static uint64_t usable_slots(const struct slot_search *search, int first, int count)
+{
+    uint64_t mask = 0;
+    for (int i = 0; i < count; i++)
+        if (!search->needs_slot || !atomic_load_explicit(&taken[first + i], memory_order_relaxed))
+            mask |= UINT64_C(1) << i;
+    return mask;
+}
+
+// Two searches that spoilt each other's attempt must not keep choosing alike.
+static int choose(uint64_t candidates, uint64_t salt, uint64_t attempt)
+{
+    const uint64_t golden = UINT64_C(0x9e3779b97f4a7c15);
+    uint64_t random = (salt + 1) * golden * attempt >> 32;
+    for (uint64_t skip = random % __builtin_popcountll(candidates); skip > 0; skip--)
+        candidates &= candidates - 1;
+    return __builtin_ctzll(candidates);
+}
+
+static int agree_within(const struct slot_search *search, int first, int count)
+{
+    for (uint64_t attempt = 0;; attempt++) {
+        uint64_t candidates = search->poll(search->argument, usable_slots(search, first, count));
+        int slot = candidates ? first + choose(candidates, search->salt, attempt) : -1;
+        bool wants = search->needs_slot && slot >= 0;
+        bool claimed = wants && slot_try_claim(slot);
+        if (search->poll(search->argument, claimed == wants))
+            return slot;
+        if (claimed)
+            unclaim(slot);
+    }
+}
+
+int slot_agree(const struct slot_search *search)
+{
+    int slot = -1;
+    for (int done = 0; done < search->count && slot < 0; done += SLOT_POLL_BITS)
+        slot = agree_within(search, search->first + done,
+                            (int)min_size(SLOT_POLL_BITS, search->count - done));
+    return slot;
 }

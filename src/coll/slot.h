@@ -19,9 +19,25 @@ enum {
 size_t slot_offset(int slot);
 size_t slot_size(int slot);
 
-// Bit i says whether slot first + i is free on this PE. At most 64.
-uint64_t slots_free(int first, int count);
 // Thread-safe. A free slot is zeroed.
 bool slot_try_claim(int slot);
-// Nothing is on its way to the slot any more. `used` says that it has to be zeroed again.
-void slot_release(int slot, bool used);
+// Nothing is on its way to the slot any more.
+void slot_release(int slot);
+
+// The bits of a word that a poll has to carry.
+#define SLOT_POLL_BITS 48
+
+// PEs that look for a slot together.
+struct slot_search {
+    int first;
+    int count;
+    bool needs_slot; // or else this PE only takes part
+    uint64_t salt;   // the same on all of them, and unlike that of searches on other threads
+    // Returns the AND of every PE's word. It is called an even number of times.
+    uint64_t (*poll)(void *argument, uint64_t word);
+    void *argument;
+};
+
+// Claims a slot that is free on all PEs that need it, or returns -1, on all alike. It is the lowest
+// such slot unless other threads search too.
+int slot_agree(const struct slot_search *search);

@@ -52,6 +52,9 @@ static void sort_by_node(struct team *team, int n_nodes)
     // Each entry becomes its node's end, and is then counted down to its beginning.
     for (int rank = 0; rank < team->size; rank++)
         team->node_first[team->node_of[rank]]++;
+    for (int node = 0; node < n_nodes; node++)
+        if (team->widest_node < team->node_first[node])
+            team->widest_node = team->node_first[node];
     for (int node = 1; node <= n_nodes; node++)
         team->node_first[node] += team->node_first[node - 1];
     for (int rank = team->size - 1; rank >= 0; rank--) {
@@ -116,9 +119,22 @@ static void allocate_lists(struct team *team)
         *lists[i] = block + i * length;
 }
 
+static void allocate_workspace(struct team *team)
+{
+    size_t scratch = max_size(LEAST_SCRATCH_BYTES, team->size * SCRATCH_BYTES_PER_PE);
+    size_t table = ((size_t)team->size + 1) * TABLE_WORDS_PER_PE * sizeof(size_t);
+    team->staging = must_allocate(1, STAGING_BYTES + scratch + table);
+    team->table = (size_t *)(team->staging + STAGING_BYTES + scratch);
+    struct group *groups[] = {&team->all, &team->node, &team->leaders};
+    for (size_t i = 0; i < COUNT_OF(groups); i++) {
+        groups[i]->scratch = team->staging + STAGING_BYTES;
+        groups[i]->scratch_bytes = scratch;
+    }
+}
+
 struct team *team_open(int slot, const int *from, int start, int stride, int size)
 {
-    static _Atomic uint32_t opened;
+    static _Atomic uint64_t opened;
 
     struct team *team = must_allocate(1, sizeof(*team));
     team->slot = slot;
@@ -130,6 +146,7 @@ struct team *team_open(int slot, const int *from, int start, int stride, int siz
         team->pes[rank] = from ? from[start + rank * stride] : start + rank * stride;
     team->rank = team_rank_of(team, job.pe);
     form_groups(team);
+    allocate_workspace(team);
     occupy_slot(team);
     // Pairs with the load in team_in_slot.
     atomic_store_explicit(&teams[slot], team, memory_order_release);
@@ -139,8 +156,8 @@ struct team *team_open(int slot, const int *from, int start, int stride, int siz
 void team_close(struct team *team)
 {
     atomic_store_explicit(&teams[team->slot], NULL, memory_order_relaxed);
-    slot_release(team->slot, true);
-    free(team->workspace);
+    slot_release(team->slot);
+    free(team->staging);
     free(team->pes);
     free(team);
 }

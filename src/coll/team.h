@@ -4,12 +4,15 @@
 #include "coll/group.h"
 #include "coll/slot.h"
 
+#define STAGING_BYTES ((size_t)48 << 10)
+#define TABLE_WORDS_PER_PE 6
+
 struct team {
     int size;
     int rank;
     int *pes; // by rank: the number in the world. Ascending or descending.
     int slot;
-    uint32_t serial; // tells it from the teams that had its slot before; 0 for the predefined ones
+    uint64_t serial; // tells it from the teams that had its slot before; 0 for the predefined ones
     int num_contexts;
 
     struct attendance attendance;
@@ -26,7 +29,11 @@ struct team {
     int *pes_by_node;
     int *leader_pes;
 
-    struct workspace *workspace; // made by the first collective that needs it
+    int widest_node;
+
+    // Private memory, untouched until a collective needs it.
+    char *staging; // STAGING_BYTES, for small data on its way through several algorithms
+    size_t *table; // TABLE_WORDS_PER_PE for each member and one more
 };
 
 // By slot; NULL where this PE has no team.

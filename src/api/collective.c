@@ -1,0 +1,129 @@
+// The collectives that only move data.
+#include "coll/collective.h"
+#include "api/team.h"
+#include "ferry/shmemx_coll.h"
+
+SHARED_BODY int broadcast(shmem_team_t team, void *dest, const void *source, size_t count, int root,
+                          size_t size, const char *call)
+{
+    coll_broadcast(call, team_require(call, team), dest, source, require_bytes(call, count, size),
+                   root, true);
+    return 0;
+}
+
+SHARED_BODY int collect(shmem_team_t team, void *dest, const void *source, size_t count,
+                        size_t size, const char *call)
+{
+    coll_collect(call, team_require(call, team), dest, source, require_bytes(call, count, size));
+    return 0;
+}
+
+SHARED_BODY int fcollect(shmem_team_t team, void *dest, const void *source, size_t count,
+                         size_t size, const char *call)
+{
+    coll_fcollect(call, team_require(call, team), dest, source, require_bytes(call, count, size));
+    return 0;
+}
+
+SHARED_BODY int alltoall(shmem_team_t team, void *dest, const void *source, ptrdiff_t dst,
+                         ptrdiff_t sst, size_t count, size_t size, const char *call)
+{
+    coll_alltoall(call, team_require(call, team), dest, source, dst, sst, count, size);
+    return 0;
+}
+
+// A routine's name is BEFORE, its kind, and AFTER.
+#define DEFINE_ON_TEAMS(BEFORE, AFTER, T, size)                                                    \
+    ENTRY(int, BEFORE##broadcast##AFTER, shmem_team_t team, T *dest, const T *source,              \
+          size_t nelems, int PE_root)                                                              \
+    {                                                                                              \
+        return broadcast(team, dest, source, nelems, PE_root, size, __func__);                     \
+    }                                                                                              \
+    ENTRY(int, BEFORE##collect##AFTER, shmem_team_t team, T *dest, const T *source, size_t nelems) \
+    {                                                                                              \
+        return collect(team, dest, source, nelems, size, __func__);                                \
+    }                                                                                              \
+    ENTRY(int, BEFORE##fcollect##AFTER, shmem_team_t team, T *dest, const T *source,               \
+          size_t nelems)                                                                           \
+    {                                                                                              \
+        return fcollect(team, dest, source, nelems, size, __func__);                               \
+    }                                                                                              \
+    ENTRY(int, BEFORE##alltoall##AFTER, shmem_team_t team, T *dest, const T *source,               \
+          size_t nelems)                                                                           \
+    {                                                                                              \
+        return alltoall(team, dest, source, 1, 1, nelems, size, __func__);                         \
+    }                                                                                              \
+    ENTRY(int, BEFORE##alltoalls##AFTER, shmem_team_t team, T *dest, const T *source,              \
+          ptrdiff_t dst, ptrdiff_t sst, size_t nelems)                                             \
+    {                                                                                              \
+        return alltoall(team, dest, source, dst, sst, nelems, size, __func__);                     \
+    }
+
+#define DEFINE_TYPED(N, T, unused) DEFINE_ON_TEAMS(shmem_##N##_, , T, sizeof(T))
+FERRY_RMA_TYPES(DEFINE_TYPED, )
+DEFINE_ON_TEAMS(shmem_, mem, void, 1)
+
+#define DEFINE_ON_ACTIVE_SETS(bits)                                                                \
+    ENTRY(void, shmem_broadcast##bits, void *dest, const void *source, size_t nelems, int PE_root, \
+          FERRY_ACTIVE_SET_PARAMETERS, long *pSync)                                                \
+    {                                                                                              \
+        struct team *team = active_set_require(__func__, ACTIVE_SET_ARGUMENTS);                    \
+        coll_broadcast(__func__, team, dest, source, require_bytes(__func__, nelems, bits / 8),    \
+                       PE_root, false);                                                            \
+        active_set_leave(team);                                                                    \
+    }                                                                                              \
+    ENTRY(void, shmem_collect##bits, void *dest, const void *source, size_t nelems,                \
+          FERRY_ACTIVE_SET_PARAMETERS, long *pSync)                                                \
+    {                                                                                              \
+        struct team *team = active_set_require(__func__, ACTIVE_SET_ARGUMENTS);                    \
+        coll_collect(__func__, team, dest, source, require_bytes(__func__, nelems, bits / 8));     \
+        active_set_leave(team);                                                                    \
+    }                                                                                              \
+    ENTRY(void, shmem_fcollect##bits, void *dest, const void *source, size_t nelems,               \
+          FERRY_ACTIVE_SET_PARAMETERS, long *pSync)                                                \
+    {                                                                                              \
+        struct team *team = active_set_require(__func__, ACTIVE_SET_ARGUMENTS);                    \
+        coll_fcollect(__func__, team, dest, source, require_bytes(__func__, nelems, bits / 8));    \
+        active_set_leave(team);                                                                    \
+    }                                                                                              \
+    ENTRY(void, shmem_alltoall##bits, void *dest, const void *source, size_t nelems,               \
+          FERRY_ACTIVE_SET_PARAMETERS, long *pSync)                                                \
+    {                                                                                              \
+        struct team *team = active_set_require(__func__, ACTIVE_SET_ARGUMENTS);                    \
+        coll_alltoall(__func__, team, dest, source, 1, 1, nelems, bits / 8);                       \
+        active_set_leave(team);                                                                    \
+    }                                                                                              \
+    ENTRY(void, shmem_alltoalls##bits, void *dest, const void *source, ptrdiff_t dst,              \
+          ptrdiff_t sst, size_t nelems, FERRY_ACTIVE_SET_PARAMETERS, long *pSync)                  \
+    {                                                                                              \
+        struct team *team = active_set_require(__func__, ACTIVE_SET_ARGUMENTS);                    \
+        coll_alltoall(__func__, team, dest, source, dst, sst, nelems, bits / 8);                   \
+        active_set_leave(team);                                                                    \
+    }
+
+DEFINE_ON_ACTIVE_SETS(32)
+DEFINE_ON_ACTIVE_SETS(64)
+
+EXPORT int shmemx_gathermem(shmem_team_t team, void *dest, const void *source, size_t nbytes,
+                            int PE_root)
+{
+    coll_gather(__func__, team_require(__func__, team), dest, source, nbytes, PE_root);
+    return 0;
+}
+
+EXPORT int shmemx_scattermem(shmem_team_t team, void *dest, const void *source, size_t nbytes,
+                             int PE_root)
+{
+    coll_scatter(__func__, team_require(__func__, team), dest, source, nbytes, PE_root);
+    return 0;
+}
+
+EXPORT int shmemx_alltoallmem_uneven(shmem_team_t team, void *dest, const size_t *dest_offsets,
+                                     const size_t *dest_sizes, const void *source,
+                                     const size_t *source_offsets, const size_t *source_sizes)
+{
+    coll_alltoall_uneven(__func__, team_require(__func__, team), dest,
+                         (struct splits){dest_offsets, dest_sizes}, source,
+                         (struct splits){source_offsets, source_sizes});
+    return 0;
+}

@@ -1,0 +1,134 @@
+#include "coll/active_set.h"
+
+#include <stdio.h>
+
+#include "base/log.h"
+#include "coll/buffer.h"
+#include "proxy/wait.h"
+
+// Teams in these slots stay. The other slots serve one call at a time, once those are full.
+#define KEPT_SETS 40
+
+// Above the payload of a word in pSync: it has been written.
+#define MARK (UINT64_C(0xfe77) << SLOT_POLL_BITS)
+#define PAYLOAD ((UINT64_C(1) << SLOT_POLL_BITS) - 1)
+
+_Static_assert(sizeof(long) == sizeof(uint64_t), "a pSync word carries a poll");
+
+// Threads may use one set at once with different pSyncs, so the pSync is part of its identity.
+struct set {
+    int start;
+    int stride;
+    int size;
+    struct symmetric sync;
+};
+
+// Published by team_open, for the same slot.
+static struct set kept[KEPT_SETS];
+
+struct meeting {
+    const char *call;
+    const struct set *set;
+    int rank;
+    size_t polls;
+    _Atomic uint64_t *awaited;
+    int awaited_pe;
+};
+
+static int neighbour(const struct meeting *meeting, int distance)
+{
+    const struct set *set = meeting->set;
+    return set->start + (meeting->rank + distance + set->size) % set->size * set->stride;
+}
+
+static bool word_has_come(void *argument)
+{
+    const struct meeting *meeting = argument;
+    // Pairs with the atomic that the neighbour issues in poll_set.
+    return (atomic_load_explicit(meeting->awaited, memory_order_acquire) & ~PAYLOAD) == MARK;
+}
+
+static void describe_word(void *argument, char *text, size_t size)
+{
+    const struct meeting *meeting = argument;
+    snprintf(text, size,
+             "PE %d, or one that it waits for, to reach this call with the same active set and "
+             "pSync",
+             meeting->awaited_pe);
+}
+
+// A dissemination. Polls alternate between the halves of pSync, and nobody gets two polls ahead, so
+// a word is cleared before it is written again.
+static uint64_t poll_set(void *argument, uint64_t word)
+{
+    struct meeting *meeting = argument;
+    struct symmetric at = meeting->set->sync;
+    at.offset += meeting->polls++ % 2 * MAX_ROUNDS * sizeof(long);
+    for (int distance = 1; distance < meeting->set->size; distance *= 2) {
+        access_atomic(&collective_context, neighbour(meeting, distance), at,
+                      control_set(MARK | word), NULL, 0);
+        meeting->awaited = (_Atomic uint64_t *)(at.segment->base + at.offset);
+        meeting->awaited_pe = neighbour(meeting, -distance);
+        wait_until_over(
+            &(struct wait){meeting->call, WAKE_FOR_DATA, word_has_come, describe_word, meeting});
+        word &= atomic_exchange_explicit(meeting->awaited, 0, memory_order_relaxed);
+        at.offset += sizeof(long);
+    }
+    return word;
+}
+
+static struct team *make_team(const char *call, const struct set *set)
+{
+    struct meeting meeting = {call, set, .rank = (job.pe - set->start) / set->stride};
+    struct slot_search search = {TEAM_SLOTS,       ACTIVE_SET_SLOTS, true,
+                                 set->sync.offset, poll_set,         &meeting};
+    int slot = slot_agree(&search);
+    if (slot < 0)
+        fatal(call,
+              "too many threads are in collectives on active sets at once: beyond %d pairs of set "
+              "and pSync, there is room for %d; use teams",
+              KEPT_SETS, ACTIVE_SET_SLOTS - KEPT_SETS);
+    if (slot - TEAM_SLOTS < KEPT_SETS)
+        kept[slot - TEAM_SLOTS] = *set;
+    return team_open(slot, NULL, set->start, set->stride, set->size);
+}
+
+static struct set require_set(const char *call, int start, int log_stride, int size, long *sync)
+{
+    bool is_set = start >= 0 && size > 0 && log_stride >= 0 && log_stride < 31;
+    int64_t last = is_set ? start + ((int64_t)(size - 1) << log_stride) : 0;
+    if (unlikely(!is_set || last >= job.n_pes))
+        fatal(call, "PE_start %d, logPE_stride %d and PE_size %d are no set of PEs in 0..%d", start,
+              log_stride, size, job.n_pes - 1);
+    int stride = 1 << log_stride;
+    if (unlikely(job.pe < start || job.pe > last || (job.pe - start) & (stride - 1)))
+        fatal(call,
+              "this PE is not in the active set (PE_start %d, logPE_stride %d, PE_size %d); only "
+              "members may make the call",
+              start, log_stride, size);
+    return (struct set){start, stride, size,
+                        buffer_require(call, sync, sizeof(long[ACTIVE_SET_SYNC_WORDS])).at};
+}
+
+static bool is_same_set(const struct set *a, const struct set *b)
+{
+    return a->sync.offset == b->sync.offset && a->sync.segment == b->sync.segment &&
+           a->start == b->start && a->stride == b->stride && a->size == b->size;
+}
+
+struct team *active_set_enter(const char *call, int start, int log_stride, int size, long *sync)
+{
+    struct set set = require_set(call, start, log_stride, size, sync);
+    for (int i = 0; i < KEPT_SETS; i++) {
+        struct team *team = team_in_slot(TEAM_SLOTS + i);
+        if (team && is_same_set(&kept[i], &set))
+            return team;
+    }
+    return make_team(call, &set);
+}
+
+void active_set_leave(struct team *team)
+{
+    if (team->slot - TEAM_SLOTS >= KEPT_SETS)
+        team_close(team);
+}

@@ -1,0 +1,38 @@
+// What the collectives borrow from one another. Arguments are checked, lengths are not zero, and a
+// buffer that is private on one member is private on all.
+#pragma once
+
+#include "coll/buffer.h"
+#include "coll/collective.h"
+
+// Up to this total, a collective with a root or a scattered result is done as one that gives every
+// PE everything, in the team's staging memory: that takes fewer steps than meeting the other side.
+#define STAGED_BYTES 4096
+
+void group_broadcast(struct group *group, struct buffer dest, struct buffer source, size_t length,
+                     int root, bool fill_root);
+void team_broadcast(struct team *team, struct buffer dest, struct buffer source, size_t length,
+                    int root, bool fill_root);
+
+// Where the blocks lie in a gathered array.
+struct blocks {
+    size_t length;         // of each, unless there are offsets
+    const size_t *offsets; // by the team's rank, and the end
+    bool by_member;        // the array has a block for each member of the group, not of the team
+};
+
+// Each member has its own blocks in place already.
+void group_allgather(struct group *group, struct buffer array, struct blocks blocks);
+void team_allgather(struct team *team, struct buffer array, struct blocks blocks);
+
+struct reduction {
+    struct buffer dest;
+    struct buffer source;
+    size_t count;
+    struct reducer reducer;
+};
+
+void team_allreduce(struct team *team, const struct reduction *reduction);
+
+// Ends the job unless `root` is a rank of the team.
+void team_require_root(const char *call, const struct team *team, int root);

@@ -1,0 +1,318 @@
+#include "base/log.h"
+#include "coll/algorithm.h"
+
+// Blocks this short cost less to forward, or to bundle by node, than to send one by one.
+#define SHORT_BLOCK 256
+// Up to this many members, forwarding saves too few messages to pay for its rounds.
+#define FEW_MEMBERS 4
+#define BUNDLE_BYTES (STAGING_BYTES / 3)
+
+_Static_assert(SHORT_BLOCK <= SCRATCH_BYTES_PER_PE / 2, "forwarding holds all blocks twice");
+
+// An array with a block for each member.
+struct side {
+    struct buffer buffer;
+    size_t step; // from one element to the next, in bytes
+};
+
+struct exchange {
+    struct side dest;
+    struct side source;
+    size_t count; // elements in a block
+    size_t size;  // of an element
+};
+
+static size_t block_bytes(const struct exchange *exchange)
+{
+    return exchange->count * exchange->size;
+}
+
+static struct buffer block_of(const struct exchange *exchange, struct side side, int member)
+{
+    return buffer_from(side.buffer, member * exchange->count * side.step);
+}
+
+static void copy_block(const struct exchange *exchange, char *to, size_t to_step, const char *from,
+                       size_t from_step)
+{
+    if (to_step == exchange->size && from_step == exchange->size)
+        memcpy(to, from, block_bytes(exchange));
+    else
+        for (size_t i = 0; i < exchange->count; i++)
+            memcpy(to + i * to_step, from + i * from_step, exchange->size);
+}
+
+static void pack_block(const struct exchange *exchange, char *packed, int to)
+{
+    copy_block(exchange, packed, exchange->size, block_of(exchange, exchange->source, to).data,
+               exchange->source.step);
+}
+
+static void unpack_block(const struct exchange *exchange, const char *packed, int from)
+{
+    copy_block(exchange, block_of(exchange, exchange->dest, from).data, exchange->dest.step, packed,
+               exchange->size);
+}
+
+static void keep_own_block(const struct exchange *exchange, int rank)
+{
+    copy_block(exchange, block_of(exchange, exchange->dest, rank).data, exchange->dest.step,
+               block_of(exchange, exchange->source, rank).data, exchange->source.step);
+}
+
+// One round, in which box i has the letter of the member i + 1 places before.
+static void exchange_letters(struct group *group, const struct exchange *exchange)
+{
+    int size = group->members.size;
+    uint64_t meeting = group_meeting_begin(group);
+    struct round round = round_open(group, size - 1, block_bytes(exchange));
+    for (int distance = 1; distance < size; distance++) {
+        int to = group_neighbour(group, distance);
+        const char *letter = block_of(exchange, exchange->source, to).data;
+        if (exchange->source.step != exchange->size) {
+            pack_block(exchange, group->scratch, to);
+            letter = group->scratch;
+        }
+        round_send(&round, to, distance - 1, letter, block_bytes(exchange));
+    }
+    keep_own_block(exchange, group->members.rank);
+    for (int distance = 1; distance < size; distance++) {
+        int from = group_neighbour(group, -distance);
+        unpack_block(exchange, round_receive(&round, from, distance - 1), from);
+    }
+    group_meeting_end(group, meeting);
+}
+
+// Moves the blocks whose index has the bit `distance` that many members onwards.
+static void forward_blocks(struct group *group, char *blocks, size_t block, int distance)
+{
+    int size = group->members.size;
+    char *out = blocks + size * block;
+    char *in = out + size / 2 * block;
+    size_t length = 0;
+    for (int i = distance; i < size; i = (i + 1) | distance, length += block)
+        memcpy(out + length, blocks + i * block, block);
+    group_shift(group, group_neighbour(group, distance), out, length,
+                group_neighbour(group, -distance), in, length, length);
+    for (int i = distance; i < size; i = (i + 1) | distance, in += block)
+        memcpy(blocks + i * block, in, block);
+}
+
+// Bruck's algorithm: block i has i members to travel, and does so one bit at a time.
+static void exchange_forwarding(struct group *group, const struct exchange *exchange)
+{
+    int size = group->members.size;
+    size_t block = block_bytes(exchange);
+    uint64_t meeting = group_meeting_begin(group);
+    for (int i = 0; i < size; i++)
+        pack_block(exchange, group->scratch + i * block, group_neighbour(group, i));
+    for (int distance = 1; distance < size; distance *= 2)
+        forward_blocks(group, group->scratch, block, distance);
+    for (int i = 0; i < size; i++)
+        unpack_block(exchange, group->scratch + i * block, group_neighbour(group, -i));
+    group_meeting_end(group, meeting);
+}
+
+static void put_block(struct group *group, const struct exchange *exchange, int to)
+{
+    struct buffer dest = block_of(exchange, exchange->dest, group->members.rank);
+    const char *source = block_of(exchange, exchange->source, to).data;
+    if (exchange->dest.step == exchange->size && exchange->source.step == exchange->size)
+        group_put(group, to, dest.at, source, block_bytes(exchange));
+    else
+        for (size_t i = 0; i < exchange->count; i++)
+            group_put(group, to, buffer_from(dest, i * exchange->dest.step).at,
+                      source + i * exchange->source.step, exchange->size);
+}
+
+static void exchange_in_bulk(struct group *group, const struct exchange *exchange)
+{
+    group_sync(group);
+    for (int distance = 1; distance < group->members.size; distance++) {
+        int to = group_neighbour(group, distance);
+        put_block(group, exchange, to);
+        group_deliver(group, to);
+    }
+    keep_own_block(exchange, group->members.rank);
+    group_await_deliveries(group, group->members.size - 1);
+}
+
+static void group_alltoall(struct group *group, const struct exchange *exchange)
+{
+    int size = group->members.size;
+    size_t block = block_bytes(exchange);
+    bool fits = group_prefers_letter(group, block) && round_fits(group, size - 1, block);
+    bool may_forward = block <= SHORT_BLOCK && size / 2 * block <= group_longest_letter(group);
+    if (fits && (!may_forward || group->on_one_node || size <= FEW_MEMBERS))
+        exchange_letters(group, exchange);
+    else if (may_forward || buffer_is_private(exchange->dest.buffer))
+        exchange_forwarding(group, exchange);
+    else
+        exchange_in_bulk(group, exchange);
+}
+
+static struct exchange private_exchange(void *dest, const void *source, size_t length)
+{
+    return (struct exchange){
+        {buffer_private(dest), length}, {buffer_private(source), length}, 1, length};
+}
+
+// A bundle has all that one node sends to another, as a square of blocks, by sender and receiver.
+static size_t bundle_bytes(const struct team *team, size_t block)
+{
+    return (size_t)team->widest_node * team->widest_node * block;
+}
+
+// `rows` has all blocks of each PE of this node, by the team's rank.
+static void make_bundles(const struct team *team, char *bundles, const char *rows, size_t block)
+{
+    for (int node = 0; node < team->leaders.members.size; node++) {
+        const int *receivers = team->ranks_by_node + team->node_first[node];
+        int n_receivers = team->node_first[node + 1] - team->node_first[node];
+        char *bundle = bundles + node * bundle_bytes(team, block);
+        for (size_t sender = 0; sender < (size_t)team->node.members.size; sender++)
+            for (int receiver = 0; receiver < n_receivers; receiver++)
+                memcpy(bundle + (sender * team->widest_node + receiver) * block,
+                       rows + (sender * team->size + receivers[receiver]) * block, block);
+    }
+}
+
+static void open_bundles(const struct team *team, const struct exchange *exchange,
+                         const char *bundles)
+{
+    size_t block = block_bytes(exchange);
+    for (int index = 0; index < team->size; index++) {
+        int from = team->ranks_by_node[index];
+        int node = team->node_of[from];
+        size_t sender = index - team->node_first[node];
+        unpack_block(exchange,
+                     bundles + node * bundle_bytes(team, block) +
+                         (sender * team->widest_node + team->node.members.rank) * block,
+                     from);
+    }
+}
+
+// Only the leaders use the network.
+static void exchange_bundles(struct team *team, const struct exchange *exchange)
+{
+    size_t block = block_bytes(exchange);
+    size_t row = team->size * block;
+    size_t bundle = bundle_bytes(team, block);
+    char *rows = team->staging;
+    char *out = rows + BUNDLE_BYTES;
+    struct buffer in = buffer_private(out + BUNDLE_BYTES);
+
+    for (int to = 0; to < team->size; to++)
+        pack_block(exchange, rows + team->node.members.rank * row + to * block, to);
+    group_allgather(&team->node, buffer_private(rows),
+                    (struct blocks){.length = row, .by_member = true});
+    if (team->node.members.rank == 0) {
+        make_bundles(team, out, rows, block);
+        struct exchange between_nodes = private_exchange(in.data, out, bundle);
+        group_alltoall(&team->leaders, &between_nodes);
+    }
+    group_broadcast(&team->node, in, in, team->leaders.members.size * bundle, 0, false);
+    open_bundles(team, exchange, in.data);
+}
+
+static void team_alltoall(struct team *team, const struct exchange *exchange)
+{
+    size_t block = block_bytes(exchange);
+    if (team->layered && block <= SHORT_BLOCK &&
+        bundle_bytes(team, block) <= BUNDLE_BYTES / team->leaders.members.size)
+        exchange_bundles(team, exchange);
+    else
+        group_alltoall(&team->all, exchange);
+}
+
+// Returns the bytes from the first element to the end of the last.
+static size_t require_side(const char *call, struct side *side, const void *array, ptrdiff_t stride,
+                           size_t elements, size_t size)
+{
+    side->step = buffer_length(call, stride, size);
+    size_t span = buffer_length(call, elements, side->step) - side->step + size;
+    side->buffer = buffer_require(call, array, span);
+    return span;
+}
+
+void coll_alltoall(const char *call, struct team *team, void *dest, const void *source,
+                   ptrdiff_t dest_stride, ptrdiff_t source_stride, size_t count, size_t size)
+{
+    team_enter(team, call);
+    if (unlikely(dest_stride < 1 || source_stride < 1))
+        fatal(call, "the strides are %td and %td, and each must be at least 1", dest_stride,
+              source_stride);
+    if (!count)
+        return;
+    struct exchange exchange = {.count = count, .size = size};
+    size_t elements = buffer_length(call, team->size, count);
+    size_t dest_span = require_side(call, &exchange.dest, dest, dest_stride, elements, size);
+    size_t source_span =
+        require_side(call, &exchange.source, source, source_stride, elements, size);
+    // Strided arrays may interleave.
+    if ((dest_stride == 1 && source_stride == 1) || dest == source)
+        buffer_require_apart(call, dest, dest_span, source, source_span, "");
+    team_alltoall(team, &exchange);
+}
+
+// What a receiver tells each sender.
+struct place {
+    size_t offset; // in the segment
+    size_t length;
+    size_t segment;
+};
+
+_Static_assert(2 * sizeof(struct place) <= TABLE_WORDS_PER_PE * sizeof(size_t), "both tables fit");
+
+static struct buffer require_split(const char *call, const void *array, struct splits splits,
+                                   int rank)
+{
+    return buffer_require(call, (const void *)((uintptr_t)array + splits.offsets[rank]),
+                          splits.lengths[rank]);
+}
+
+// Returns how many other PEs will send something.
+static int list_places(const char *call, const struct team *team, struct place *places, void *dest,
+                       struct splits splits)
+{
+    int senders = 0;
+    for (int rank = 0; rank < team->size; rank++) {
+        places[rank] = (struct place){0};
+        if (!splits.lengths[rank])
+            continue;
+        struct symmetric at = require_split(call, dest, splits, rank).at;
+        places[rank] = (struct place){at.offset, splits.lengths[rank], at.segment->id};
+        senders += rank != team->rank;
+    }
+    return senders;
+}
+
+void coll_alltoall_uneven(const char *call, struct team *team, void *dest, struct splits to_receive,
+                          const void *source, struct splits to_send)
+{
+    team_enter(team, call);
+    if (!to_receive.offsets || !to_receive.lengths || !to_send.offsets || !to_send.lengths)
+        fatal(call, "an array of offsets or sizes is NULL; each needs an entry for every PE");
+    if (dest && dest == source)
+        fatal(call, "dest and source are both %p; they must be apart", dest);
+    struct place *mine = (struct place *)team->table;
+    struct place *theirs = mine + team->size;
+    int senders = list_places(call, team, mine, dest, to_receive);
+    struct exchange of_places = private_exchange(theirs, mine, sizeof(struct place));
+    team_alltoall(team, &of_places);
+
+    for (int distance = 1; distance <= team->size; distance++) {
+        int to = group_neighbour(&team->all, distance);
+        struct place place = theirs[to];
+        if (place.length != to_send.lengths[to])
+            fatal(call, "this PE sends %zu bytes to PE %d, which expects %zu", to_send.lengths[to],
+                  team->pes[to], place.length);
+        if (!place.length)
+            continue;
+        group_put(&team->all, to, (struct symmetric){&segments[place.segment], place.offset},
+                  require_split(call, source, to_send, to).data, place.length);
+        if (to != team->rank)
+            group_deliver(&team->all, to);
+    }
+    group_await_deliveries(&team->all, senders);
+}

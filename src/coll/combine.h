@@ -1,0 +1,55 @@
+// The arithmetic of reductions: loops that combine two arrays, element by element.
+#pragma once
+
+#include <stddef.h>
+
+enum element {
+    ELEMENT_INT8,
+    ELEMENT_INT16,
+    ELEMENT_INT32,
+    ELEMENT_INT64,
+    ELEMENT_UINT8,
+    ELEMENT_UINT16,
+    ELEMENT_UINT32,
+    ELEMENT_UINT64,
+    ELEMENT_HALF,
+    ELEMENT_BFLOAT16,
+    ELEMENT_FLOAT,
+    ELEMENT_DOUBLE,
+    ELEMENT_LONG_DOUBLE,
+    ELEMENT_COMPLEX_FLOAT,
+    ELEMENT_COMPLEX_DOUBLE,
+    ELEMENTS
+};
+
+enum operation {
+    OPERATION_AND,
+    OPERATION_OR,
+    OPERATION_XOR,
+    OPERATION_MAX,
+    OPERATION_MIN,
+    OPERATION_SUM,
+    OPERATION_PROD,
+    OPERATION_AVG,
+    OPERATIONS
+};
+
+// How many PEs have gone into each operand, and how many the whole reduction has. Only an average
+// looks at it.
+struct shares {
+    int left;
+    int right;
+    int total;
+};
+
+// `out` may be either operand, and otherwise overlaps neither.
+typedef void combiner(void *out, const void *left, const void *right, size_t count,
+                      struct shares shares);
+
+struct reducer {
+    combiner *combine;
+    size_t size; // of an element
+};
+
+// The element has that operation.
+struct reducer reducer_for(enum element element, enum operation operation);

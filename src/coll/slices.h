@@ -1,0 +1,13 @@
+// Reductions in which each member reads one slice of every source, and writes that slice of the
+// results. Nobody else touches the slice, so `dest` may be `source`.
+#pragma once
+
+#include "coll/algorithm.h"
+
+#define EVERY_MEMBER (-1)
+
+// The result goes to one member, or to EVERY_MEMBER.
+void reduce_by_slices(struct group *group, const struct reduction *reduction, int to);
+// The reduction's count is one member's slice, which goes to the start of its own `dest`.
+void reduce_scatter_by_slices(struct group *group, const struct reduction *reduction);
+void scan_by_slices(struct group *group, const struct reduction *reduction, bool inclusive);

@@ -1,0 +1,63 @@
+// The order in which a group combines its members' values. Every algorithm keeps to it, so a
+// floating-point result does not depend on which one runs.
+//
+// The tree is a perfect binary one over a power of two of seats. Where there are more members than
+// seats, the first seats have two, which are combined first.
+#pragma once
+
+#include "coll/algorithm.h"
+
+struct tree {
+    const struct group *group;
+    struct reducer reducer;
+    int levels;
+    int seats;
+    int double_seats;
+};
+
+static inline struct tree tree_of(const struct group *group, struct reducer reducer)
+{
+    int levels = 31 - __builtin_clz((unsigned)group->members.size);
+    return (struct tree){group, reducer, levels, 1 << levels, group->members.size - (1 << levels)};
+}
+
+// The first member of a seat, which acts for both.
+static inline int tree_member(const struct tree *tree, int seat)
+{
+    return seat + (seat < tree->double_seats ? seat : tree->double_seats);
+}
+
+static inline int tree_seat(const struct tree *tree, int member)
+{
+    return member < 2 * tree->double_seats ? member / 2 : member - tree->double_seats;
+}
+
+// Combines what stands for the members from `first` up to `middle` with what stands for those from
+// there up to `end`.
+static inline void tree_combine(const struct tree *tree, void *out, const void *left,
+                                const void *right, size_t count, int first, int middle, int end)
+{
+    const struct group *group = tree->group;
+    struct shares shares = {group_first(group, middle) - group_first(group, first),
+                            group_first(group, end) - group_first(group, middle),
+                            group->attendance->members.size};
+    tree->reducer.combine(out, left, right, count, shares);
+}
+
+// Combines the two members of a seat.
+static inline void tree_combine_pair(const struct tree *tree, void *out, const void *first,
+                                     const void *second, size_t count, int seat)
+{
+    tree_combine(tree, out, first, second, count, 2 * seat, 2 * seat + 1, 2 * seat + 2);
+}
+
+// Combines the subtree of `width` seats that holds `seat` with its sibling.
+static inline void tree_combine_siblings(const struct tree *tree, void *out, const void *own,
+                                         const void *sibling, size_t count, int seat, int width)
+{
+    int first = seat & ~(2 * width - 1);
+    bool is_right = seat & width;
+    tree_combine(tree, out, is_right ? sibling : own, is_right ? own : sibling, count,
+                 tree_member(tree, first), tree_member(tree, first + width),
+                 tree_member(tree, first + 2 * width));
+}
