@@ -76,9 +76,10 @@ static bool describe(int device, struct gpu_device *about)
                       &about->host_atomics);
 }
 
-bool cuda_count_devices(int *count)
+bool cuda_count_devices(int *driver_version, int *count)
 {
-    return cuda_load(false) && CUDA_TRY(cuInit, 0) && CUDA_TRY(cuDeviceGetCount, count);
+    return cuda_load(false) && CUDA_TRY(cuDriverGetVersion, driver_version) &&
+           CUDA_TRY(cuInit, 0) && CUDA_TRY(cuDeviceGetCount, count);
 }
 
 bool cuda_describe(int ordinal, struct gpu_device *device, struct cuda_abilities *abilities)

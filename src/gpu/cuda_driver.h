@@ -28,7 +28,7 @@ bool cuda_enter(void);
 void cuda_leave(void);
 
 // These need no open GPU, and make no context.
-bool cuda_count_devices(int *count);
+bool cuda_count_devices(int *driver_version, int *count);
 bool cuda_describe(int ordinal, struct gpu_device *device, struct cuda_abilities *abilities);
 // Fails unless the program has already made a context current.
 bool cuda_describe_current(struct gpu_device *device);

@@ -32,6 +32,9 @@ struct gpu_allocation {
 // Any thread but a proxy may call these. Work is finished on return. After a failure, gpu_error
 // has the cause.
 struct gpu_driver {
+    // Tells a driver that makes up its devices how many PEs will want one. May be NULL.
+    void (*introduce)(int pe, int machine_pes);
+
     // Takes the device that is current.
     bool (*open)(struct gpu_device *device);
     void (*close)(void);

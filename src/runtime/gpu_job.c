@@ -12,8 +12,7 @@
 
 struct gpu_job gpu_job;
 
-// Returns every PE's item, for the caller to free.
-static void *gather(const void *mine, size_t size)
+void *gpu_job_gather(const void *mine, size_t size)
 {
     void *all = must_allocate((size_t)job.n_pes, size);
     boot_allgather(mine, size, all);
@@ -29,7 +28,7 @@ bool gpu_agree(bool mine)
 
 size_t gpu_job_largest(size_t mine)
 {
-    size_t *all = gather(&mine, sizeof(mine));
+    size_t *all = gpu_job_gather(&mine, sizeof(mine));
     size_t largest = 0;
     for (int pe = 0; pe < job.n_pes; pe++)
         largest = max_size(largest, all[pe]);
@@ -83,7 +82,7 @@ static bool find_links(const struct card *cards)
 bool gpu_job_survey(const char *call)
 {
     struct card mine = own_card();
-    struct card *cards = gather(&mine, sizeof(mine));
+    struct card *cards = gpu_job_gather(&mine, sizeof(mine));
     gpu_job = (struct gpu_job){.device_memory = SIZE_MAX};
     gpu_job.links = must_allocate((size_t)job.n_pes, sizeof(*gpu_job.links));
     for (int pe = 0; pe < job.n_pes; pe++) {

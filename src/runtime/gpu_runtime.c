@@ -6,6 +6,7 @@
 #include "gpu/gpu.h"
 #include "net/select.h"
 #include "runtime/gpu_access.h"
+#include "runtime/gpu_buffers.h"
 #include "runtime/gpu_heap.h"
 #include "runtime/gpu_job.h"
 #include "runtime/gpu_modules.h"
@@ -44,6 +45,7 @@ static void stop(const char *call)
     coll_barrier_all(call);
     gpu_modules_point_at(NULL);
     gpu_state_detach(call);
+    gpu_buffers_release();
     release();
     started = false;
 }
@@ -76,9 +78,12 @@ bool gpu_runtime_is_started(void)
     return started;
 }
 
-void gpu_runtime_before_net(void)
+void gpu_runtime_prepare(void)
 {
+    const struct gpu_driver *driver;
     struct gpu_device device = {0};
-    if (cuda_describe_current(&device))
+    if (gpu_modules_driver(&driver) && driver && driver->introduce)
+        driver->introduce(job.pe, job.machine_pes);
+    if (!driver && cuda_describe_current(&device))
         net_set_gpu(device.pci_address);
 }

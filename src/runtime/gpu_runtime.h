@@ -13,8 +13,8 @@ bool gpu_runtime_start(const char *call, bool required);
 
 bool gpu_runtime_is_started(void);
 
-// Local. If the program has chosen its GPU already, tells the transports, which take the nearest
-// NIC.
-void gpu_runtime_before_net(void);
+// Local, between wire-up and the transport's start. Gives the executor its devices, or tells the
+// transports of the GPU if the program has already chosen one, so that they take the nearest NIC.
+void gpu_runtime_prepare(void);
 
 extern HIDDEN struct heap gpu_heap;

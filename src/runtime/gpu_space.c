@@ -5,30 +5,31 @@
 #include "base/log.h"
 #include "boot/boot.h"
 #include "gpu/gpu.h"
+#include "proxy/engine.h"
 #include "runtime/gpu_job.h"
 #include "runtime/symmetric.h"
 
 static struct gpu_space *spaces[FERRY_MAX_SEGMENTS];
 
-struct gpu_space *gpu_space_create(uint32_t id, void *base, const struct gpu_row *row)
+struct gpu_space *gpu_space_create(struct segment *segment, const struct gpu_row *row)
 {
     struct gpu_space *space = must_allocate(1, sizeof(*space));
-    space->segment = segment_create(id, base);
+    space->segment = segment;
     space->segment->device = row->device;
     space->segment->relayed = row->relayed;
     space->segment->domain = row->domain;
     space->segment->serve = row->serve;
     space->row = row;
     space->peers = (char **)must_allocate((size_t)job.n_pes, sizeof(*space->peers));
-    space->bar.base = base;
-    spaces[id] = space;
+    space->bar.base = segment->base;
+    spaces[segment->id] = space;
     return space;
 }
 
 void gpu_space_destroy(struct gpu_space *space)
 {
     uint32_t id = space->segment->id;
-    segment_destroy(space->segment);
+    engine_destroy_segment(space->segment);
     bar_shrink(&space->bar, 0);
     spaces[id] = NULL;
     free((void *)space->peers);
@@ -40,23 +41,25 @@ struct gpu_space *gpu_space_of(const struct segment *segment)
     return spaces[segment->id];
 }
 
-void gpu_export_dmabuf(struct net_memory *chunk)
+static void export_dmabuf(struct net_memory *chunk)
 {
-    chunk->dmabuf = dmabuf_export(chunk->base, chunk->length, &chunk->dmabuf_offset);
+    if (chunk->device)
+        chunk->dmabuf = dmabuf_export(chunk->base, chunk->length, &chunk->dmabuf_offset);
 }
 
-static bool exchange_keys(struct gpu_space *space, size_t extent)
+static bool make_keys(struct segment *segment, size_t extent)
 {
     struct net_reason why;
-    return symmetric_extend(space->segment, extent, space->row->device ? gpu_export_dmabuf : NULL,
-                            &why) ||
-           gpu_fail("%s", why.text);
+    bool made = segment->local_only ? symmetric_extend_local(segment, extent, export_dmabuf, &why)
+                                    : symmetric_extend(segment, extent, export_dmabuf, &why);
+    return made || gpu_fail("%s", why.text);
 }
 
 bool gpu_space_extend(struct gpu_space *space, size_t extent)
 {
-    bool has_bar = !space->row->uses_bar || gpu_agree(bar_grow(&space->bar, extent));
-    if (has_bar && exchange_keys(space, extent))
+    bool needs_bar = space->row->uses_bar && !space->segment->local_only;
+    bool has_bar = !needs_bar || gpu_agree(bar_grow(&space->bar, extent));
+    if (has_bar && make_keys(space->segment, extent))
         return true;
     bar_shrink(&space->bar, segment_extent(space->segment));
     return false;

@@ -12,19 +12,17 @@ struct gpu_space {
     struct bar bar;
 };
 
-// The space has no extent and no peer yet.
-struct gpu_space *gpu_space_create(uint32_t id, void *base, const struct gpu_row *row);
+// Takes over a segment that has just been created.
+struct gpu_space *gpu_space_create(struct segment *segment, const struct gpu_row *row);
 void gpu_space_destroy(struct gpu_space *space);
 
 struct gpu_space *gpu_space_of(const struct segment *segment);
 
-// Collective: makes the memory up to `extent`, which exists, reachable in the way of the row.
-// Fails on all PEs or on none.
+// Makes the memory up to `extent`, which exists, reachable in the way of the row. Unless the
+// segment is local only, this is collective, and fails on all PEs or on none.
 bool gpu_space_extend(struct gpu_space *space, size_t extent);
 
 // Whether this PE should try to map the device memory of `pe`, which is on its node.
 bool gpu_space_may_map(int pe);
 // After a try has failed, with gpu_error set: whether the space can go on without that mapping.
 bool gpu_space_can_spare(const struct gpu_space *space, int pe);
-
-void gpu_export_dmabuf(struct net_memory *chunk);

@@ -164,8 +164,9 @@ static bool upload_peers(uint32_t slot, const struct gpu_space *space)
                                                   (const void *)space->peers, peer_table_bytes());
 }
 
-bool gpu_state_show_buffer(uint32_t slot, const struct gpu_space *space, bool symmetric)
+bool gpu_state_show_buffer(uint32_t slot, const struct gpu_space *space)
 {
+    bool symmetric = !space->segment->local_only;
     if (symmetric && !upload_peers(slot, space))
         return false;
     struct ferry_device_segment entry = describe(space, symmetric ? buffer_peers[slot] : NULL);

@@ -17,8 +17,7 @@ void gpu_state_detach(const char *call);
 
 void gpu_state_show_heap_extent(void);
 
-// Makes entry `slot` of the registered buffers describe the space. With `symmetric` false, kernels
-// use it only as the local side of a transfer.
-bool gpu_state_show_buffer(uint32_t slot, const struct gpu_space *space, bool symmetric);
+// Makes entry `slot` of the registered buffers describe the space.
+bool gpu_state_show_buffer(uint32_t slot, const struct gpu_space *space);
 // Does nothing to an entry that is not shown.
 void gpu_state_hide_buffer(uint32_t slot);

@@ -83,7 +83,7 @@ static bool open_store(struct heap *heap, const struct gpu_row *row)
     reserve = gpu_heap_limit(gpu_job.device_memory, granule);
     if (!gpu_agree(vmm_reserve(&ranges[job.pe], reserve, SHARED_ALIGNMENT)))
         return false;
-    space = gpu_space_create(SEGMENT_GPU, ranges[job.pe].base, row);
+    space = gpu_space_create(segment_create(SEGMENT_GPU, ranges[job.pe].base), row);
     if (gpu_space_may_map(job.pe))
         space->peers[job.pe] = ranges[job.pe].base;
 

@@ -79,7 +79,7 @@ static bool open_store(struct heap *heap, const struct gpu_row *row)
 {
     reserve = gpu_heap_limit(host_memory_share(), GRANULE);
     descriptor = shared_create("ferry-gpu-heap", 0);
-    space = gpu_space_create(SEGMENT_GPU, shared_map(descriptor, reserve), row);
+    space = gpu_space_create(segment_create(SEGMENT_GPU, shared_map(descriptor, reserve)), row);
     symmetric_map_peers(space->segment, descriptor, reserve);
     for (int i = 0; i < job.n_local; i++)
         space->peers[job.local_pes[i]] = space->segment->mapped[job.local_pes[i]];

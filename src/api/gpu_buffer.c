@@ -1,0 +1,37 @@
+// Registration of the program's own buffers.
+#include <shmemx.h>
+
+#include "api/entry.h"
+#include "gpu/gpu.h"
+#include "runtime/gpu_buffers.h"
+#include "runtime/gpu_runtime.h"
+#include "runtime/runtime.h"
+
+static int outcome(const char *call, bool succeeded)
+{
+    if (!succeeded)
+        log_notice(call, "%s", gpu_error());
+    return succeeded ? 0 : -1;
+}
+
+EXPORT int shmemx_buffer_register(void *address, size_t size, shmemx_buffer_t *buffer)
+{
+    runtime_require(__func__);
+    bool started = gpu_runtime_is_started() ||
+                   gpu_fail("the GPU heap has not started; first call shmemg_malloc, or pass "
+                            "SHMEM_DEVICE_HOST_INIT to shmem_init_thread");
+    return outcome(__func__, started && gpu_buffer_register(address, size, buffer));
+}
+
+EXPORT int shmemx_buffer_register_symmetric(void *address, size_t size, shmemx_buffer_t *buffer)
+{
+    if (!gpu_runtime_start(__func__, false))
+        return -1;
+    return outcome(__func__, gpu_buffer_register_symmetric(__func__, address, size, buffer));
+}
+
+EXPORT int shmemx_buffer_unregister(shmemx_buffer_t buffer)
+{
+    runtime_require(__func__);
+    return outcome(__func__, gpu_buffer_unregister(__func__, buffer));
+}

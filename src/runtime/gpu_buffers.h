@@ -1,0 +1,15 @@
+// The program's own buffers, registered as the local side of transfers or as symmetric memory.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+// The GPU heap has started. A failure changes nothing, and sets gpu_error. Those on symmetric
+// buffers are collective, and fail on all PEs or on none.
+bool gpu_buffer_register(void *address, size_t size, uint64_t *handle);
+bool gpu_buffer_register_symmetric(const char *call, void *address, size_t size, uint64_t *handle);
+bool gpu_buffer_unregister(const char *call, uint64_t handle);
+
+// Forgets every buffer, once nothing uses any.
+void gpu_buffers_release(void);
