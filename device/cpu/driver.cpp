@@ -1,0 +1,104 @@
+// The executor as libferry's GPU. All of its memory is the host's.
+#include <cstdio>
+#include <cstring>
+
+#include <cuda_runtime_api.h>
+
+#include "gpu/driver.h"
+#include "hooks.h"
+
+namespace
+{
+
+void introduce(int pe, int machine_pes)
+{
+    ferry_cpu::set_pe(pe);
+    ferry_cpu::set_device_count(machine_pes);
+}
+
+bool open_device(gpu_device *device)
+{
+    std::snprintf(device->name, sizeof(device->name), "CPU executor");
+    device->is_executor = true;
+    device->host_atomics = true;
+    return true;
+}
+
+void do_nothing() {}
+
+bool enter()
+{
+    return true;
+}
+
+void *allocate(size_t size)
+{
+    void *memory = nullptr;
+    return cudaMalloc(&memory, size) == cudaSuccess ? memory : nullptr;
+}
+
+void release(void *memory)
+{
+    cudaFree(memory);
+}
+
+// So that the program's asynchronous copies treat it as they would on a GPU.
+bool pin(void *memory, size_t size)
+{
+    return cudaHostRegister(memory, size, cudaHostRegisterMapped) == cudaSuccess;
+}
+
+void unpin(void *memory)
+{
+    cudaHostUnregister(memory);
+}
+
+// Not cudaMemcpy, which would wait for the program's kernels.
+bool copy(void *dest, const void *source, size_t length)
+{
+    std::memcpy(dest, source, length);
+    return true;
+}
+
+bool zero(void *dest, size_t length)
+{
+    std::memset(dest, 0, length);
+    return true;
+}
+
+void synchronize()
+{
+    cudaDeviceSynchronize();
+}
+
+gpu_memory_kind kind_of(cudaMemoryType type)
+{
+    switch (type) {
+    case cudaMemoryTypeHost:
+        return GPU_MEMORY_PINNED;
+    case cudaMemoryTypeDevice:
+        return GPU_MEMORY_DEVICE;
+    case cudaMemoryTypeManaged:
+        return GPU_MEMORY_MANAGED;
+    default:
+        return GPU_MEMORY_UNKNOWN;
+    }
+}
+
+gpu_allocation inspect(const void *address)
+{
+    cudaPointerAttributes attributes = {};
+    cudaPointerGetAttributes(&attributes, address);
+    return {kind_of(attributes.type), false, 0};
+}
+
+const gpu_driver driver = {introduce, open_device, do_nothing, enter, do_nothing,
+                           allocate,  release,     pin,        unpin, copy,
+                           zero,      synchronize, inspect};
+
+} // namespace
+
+extern "C" FERRY_CPU_API const void *ferry_cpu_driver()
+{
+    return &driver;
+}
