@@ -3,6 +3,7 @@
 
 #include "base/settings.h"
 #include "boot/boot.h"
+#include "boot/topology.h"
 #include "proxy/proxy.h"
 
 static struct net_endpoint *endpoints[MAX_SHARDS];
@@ -27,6 +28,12 @@ void engine_stop(void)
         shard_close(&shards[i]);
     net_close_endpoints(endpoints, shard_count);
     shard_count = 0;
+}
+
+void engine_move_proxies(int numa_node)
+{
+    for (int i = 0; i < shard_count; i++)
+        topology_move_thread(shards[i].proxy, numa_node);
 }
 
 void engine_destroy_segment(struct segment *segment)

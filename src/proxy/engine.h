@@ -14,6 +14,9 @@ void engine_start(void);
 // Collective, and every operation is complete.
 void engine_stop(void);
 
+// Keeps the proxy threads to those of their CPUs that are near a NUMA node.
+void engine_move_proxies(int numa_node);
+
 // segment_destroy while the engine runs. Every operation on the segment is complete.
 void engine_destroy_segment(struct segment *segment);
 

@@ -12,6 +12,7 @@
 #include "proxy/doorbell.h"
 #include "proxy/engine.h"
 #include "runtime/agreement.h"
+#include "runtime/gpu_runtime.h"
 #include "runtime/heap.h"
 #include "runtime/symmetric.h"
 
@@ -91,6 +92,7 @@ static void start(const char *call)
     settings_load(call);
     const struct static_data *static_data = static_data_prepare();
     boot_start(call);
+    gpu_runtime_prepare();
     net_start(call);
     start_control_segment(call);
     start_static_segment(call, static_data);

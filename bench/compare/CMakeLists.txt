@@ -1,0 +1,10 @@
+# scripts/compare builds these itself, with each library. Here they are kept compiling.
+if(BUILD_TESTING)
+  add_executable(compare_operations operations.c)
+  target_link_libraries(compare_operations PRIVATE ferry)
+  add_executable(compare_collectives collectives.c)
+  target_link_libraries(compare_collectives PRIVATE ferry)
+  add_executable(compare_floors floors.c)
+  target_compile_definitions(compare_floors PRIVATE _GNU_SOURCE)
+  target_link_libraries(compare_floors PRIVATE Threads::Threads)
+endif()

@@ -1,0 +1,240 @@
+// What the machine does with no library in the way: `floors memory` or `floors tcp`. A figure has
+// the name of the one that it bounds.
+#include <errno.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "figure.h"
+
+#define RING_SLOTS 4096
+
+static _Alignas(4096) char window[LARGE_WINDOW];
+static _Alignas(4096) char source[SMALL_WINDOW];
+static size_t piece_bytes;
+static size_t window_bytes;
+static int sockets[2];
+
+static struct {
+    _Alignas(128) _Atomic long value;
+} words[2];
+
+static _Alignas(128) struct {
+    _Atomic long word[4];
+} ring[RING_SLOTS];
+
+struct side {
+    void (*run)(int side, long count);
+    long count;
+};
+
+static cpu_set_t allowed;
+
+// Gives each side a core, as a launcher gives each PE one.
+static void bind_side(int side)
+{
+    cpu_set_t own;
+    CPU_ZERO(&own);
+    for (int cpu = 0, seen = 0; cpu < CPU_SETSIZE; cpu++)
+        if (CPU_ISSET(cpu, &allowed) && seen++ == side)
+            CPU_SET(cpu, &own);
+    expect(sched_setaffinity(0, sizeof(own), &own) == 0, "the set-up: it needs two cores");
+}
+
+static void *run_second_side(void *argument)
+{
+    bind_side(1);
+    const struct side *side = argument;
+    side->run(1, side->count);
+    return NULL;
+}
+
+// Runs `run` on two threads. One that needs only one ignores side 1.
+static void time_sides(const char *name, void (*run)(int side, long count))
+{
+    double each = 0;
+    for (long count = 4; count;) {
+        words[0].value = words[1].value = 0;
+        memset(ring, 0, sizeof(ring));
+        pthread_t second;
+        expect(pthread_create(&second, NULL, run_second_side, &(struct side){run, count}) == 0,
+               name);
+        double began = now();
+        run(0, count);
+        pthread_join(second, NULL);
+        double elapsed = now() - began;
+        each = elapsed / (double)count;
+        count = next_count(count, elapsed);
+    }
+    print_figure(name, each);
+}
+
+static void locked_adds(int side, long count)
+{
+    for (long i = 0; side == 0 && i < count; i++)
+        expect(atomic_fetch_add(&words[0].value, 1) == i, "locked adds");
+}
+
+static void handoffs(int side, long count)
+{
+    for (long i = 1; i <= count; i += 2) {
+        // Each release pairs with the other side's acquire.
+        if (side == 0)
+            atomic_store_explicit(&words[1].value, i, memory_order_release);
+        while (atomic_load_explicit(&words[side].value, memory_order_acquire) != i) {
+        }
+        if (side == 1)
+            atomic_store_explicit(&words[0].value, i, memory_order_release);
+    }
+}
+
+static void produce(long count)
+{
+    for (long i = 1, freed = 0; i <= count; i++) {
+        while (i - freed > RING_SLOTS) // pairs with the consumer's release
+            freed = atomic_load_explicit(&words[0].value, memory_order_acquire);
+        for (int word = 0; word < 4; word++)
+            atomic_store_explicit(&ring[i % RING_SLOTS].word[word], i, memory_order_relaxed);
+    }
+}
+
+static void consume(long count)
+{
+    for (long i = 1; i <= count; i++) {
+        for (int word = 0; word < 4; word++)
+            while (atomic_load_explicit(&ring[i % RING_SLOTS].word[word], memory_order_relaxed) !=
+                   i) {
+            }
+        if (i % 512 == 0) // pairs with the producer's acquire
+            atomic_store_explicit(&words[0].value, i, memory_order_release);
+    }
+}
+
+static void ring_commands(int side, long count)
+{
+    (side == 0 ? produce : consume)(count);
+}
+
+static char *place_of(long piece)
+{
+    return window + (size_t)piece % (window_bytes / piece_bytes) * piece_bytes;
+}
+
+static void copies(int side, long count)
+{
+    if (side == 1)
+        return;
+    source[0] = (char)count;
+    for (long i = 0; i < count; i++)
+        memcpy(place_of(i), source, piece_bytes);
+    expect(memcmp(place_of(count - 1), source, piece_bytes) == 0, "memcpy");
+}
+
+static void send_all(int side, const void *data, size_t length)
+{
+    expect(send(sockets[side], data, length, 0) == (ssize_t)length, "a send");
+}
+
+static void poll_for(int side, void *data, size_t length)
+{
+    for (size_t got = 0; got < length;) {
+        ssize_t result = recv(sockets[side], (char *)data + got, length - got, MSG_DONTWAIT);
+        expect(result > 0 || errno == EAGAIN, "a receive");
+        got += result > 0 ? (size_t)result : 0;
+    }
+}
+
+static void round_trips(int side, long count)
+{
+    for (long i = 0, echo = 0; i < count; i++) {
+        if (side == 0)
+            send_all(0, &i, sizeof(i));
+        poll_for(side, &echo, sizeof(echo));
+        expect(echo == i, "a round trip");
+        if (side == 1)
+            send_all(1, &i, sizeof(i));
+    }
+}
+
+static void one_way_trips(int side, long count)
+{
+    round_trips(side, (count + 1) / 2);
+}
+
+// In sends of 1 MiB, whatever the size of the pieces that it is reckoned in.
+static void stream(int side, long count)
+{
+    size_t total = (size_t)count * piece_bytes;
+    for (size_t at = 0; at < total; at += SMALL_WINDOW) {
+        size_t length = total - at < SMALL_WINDOW ? total - at : SMALL_WINDOW;
+        if (side == 0)
+            send_all(0, source, length);
+        else
+            poll_for(1, window + at % window_bytes, length);
+    }
+    expect(side == 0 || memcmp(window, source, piece_bytes) == 0, "a stream");
+}
+
+static void connect_sockets(void)
+{
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    struct sockaddr *any = (struct sockaddr *)&address;
+    socklen_t size = sizeof(address);
+    int listener = socket(AF_INET, SOCK_STREAM, 0);
+    sockets[0] = socket(AF_INET, SOCK_STREAM, 0);
+    expect(!bind(listener, any, size) && !listen(listener, 1) &&
+               !getsockname(listener, any, &size) && !connect(sockets[0], any, size),
+           "the loopback connection");
+    sockets[1] = accept(listener, NULL, NULL);
+    close(listener);
+    for (int side = 0, on = 1; side < 2; side++)
+        setsockopt(sockets[side], IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
+}
+
+static void time_pieces(void (*move)(int side, long count))
+{
+    static const struct {
+        const char *name;
+        size_t piece;
+        size_t window;
+    } shapes[] = {{"put_7KiB", TOKEN_BYTES, SMALL_WINDOW},
+                  {"put_1MiB", SMALL_WINDOW, SMALL_WINDOW},
+                  {"put_7KiB_64MiB_window", TOKEN_BYTES, LARGE_WINDOW},
+                  {"put_1MiB_64MiB_window", SMALL_WINDOW, LARGE_WINDOW}};
+    for (size_t i = 0; i < sizeof(shapes) / sizeof(shapes[0]); i++) {
+        piece_bytes = shapes[i].piece;
+        window_bytes = shapes[i].window;
+        time_sides(shapes[i].name, move);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    sched_getaffinity(0, sizeof(allowed), &allowed);
+    bind_side(0);
+    memset(window, 1, sizeof(window));
+    memset(source, 2, sizeof(source));
+    if (argc > 1 && strcmp(argv[1], "tcp") == 0) {
+        connect_sockets();
+        time_sides("put_quiet", round_trips);
+        time_sides("get", round_trips);
+        time_sides("fetch_add", round_trips);
+        time_sides("half_ping_pong", one_way_trips);
+        time_sides("barrier", one_way_trips);
+        time_pieces(stream);
+    } else {
+        time_sides("put_quiet", locked_adds);
+        time_sides("fetch_add", locked_adds);
+        time_sides("add", locked_adds);
+        time_sides("half_ping_pong", handoffs);
+        time_sides("barrier", handoffs);
+        time_sides("ring_command", ring_commands);
+        time_pieces(copies);
+    }
+    return 0;
+}

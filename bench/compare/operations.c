@@ -1,0 +1,184 @@
+// One-sided operations from PE 0 to PE 1, which waits in a barrier unless the figure says
+// otherwise.
+#include <string.h>
+#include <unistd.h>
+
+#include "together.h"
+
+#define WINDOW_WORDS (long)(SMALL_WINDOW / sizeof(long))
+
+static int me;
+static long *words; // the window
+static long *flag;
+static char *source;
+static size_t put_bytes;
+static size_t window_bytes;
+
+static void clear(void)
+{
+    memset(words, 0, SMALL_WINDOW);
+    *flag = 0;
+    shmem_barrier_all();
+}
+
+// Ends the timing, and lets PE 1 check.
+static double finish(double began)
+{
+    shmem_quiet();
+    double elapsed = now() - began;
+    shmem_barrier_all();
+    return elapsed;
+}
+
+static double put_quiet(long count)
+{
+    double began = now();
+    for (long i = 1; me == 0 && i <= count; i++) {
+        shmem_long_p(words, i, 1);
+        shmem_quiet();
+    }
+    double elapsed = finish(began);
+    expect(me != 1 || *words == count, "put and quiet");
+    return elapsed;
+}
+
+static double get(long count)
+{
+    *words = 3;
+    shmem_barrier_all();
+    long sum = 0;
+    double began = now();
+    for (long i = 0; me == 0 && i < count; i++)
+        sum += shmem_long_g(words, 1);
+    expect(me != 0 || sum == 3 * count, "get");
+    return finish(began);
+}
+
+static double fetch_add(long count)
+{
+    clear();
+    double began = now();
+    for (long i = 0; me == 0 && i < count; i++)
+        expect(shmem_long_atomic_fetch_add(words, 1, 1) == i, "fetch-add");
+    return finish(began);
+}
+
+static double fetch_add_while_computing(long count)
+{
+    clear();
+    double began = now();
+    for (long i = 0; me == 0 && i < count; i++)
+        expect(shmem_long_atomic_fetch_add(words, 1, 1) == i, "fetch-add");
+    double elapsed = now() - began;
+    if (me == 0)
+        shmem_long_p(flag, 1, 1);
+    // A library that needs the target's help gets it after each stretch of 10 ms.
+    while (me == 1 && !shmem_long_test(flag, SHMEM_CMP_EQ, 1))
+        for (double stretch = now(); now() - stretch < 1e7;) {
+        }
+    finish(began);
+    return elapsed;
+}
+
+static double half_ping_pong(long count)
+{
+    clear();
+    double began = now();
+    for (long i = 1; i <= count; i += 2) {
+        if (me == 0)
+            shmem_long_p(flag, i, 1);
+        shmem_long_wait_until(flag, SHMEM_CMP_EQ, i);
+        if (me == 1)
+            shmem_long_p(flag, i, 0);
+    }
+    return finish(began);
+}
+
+static double put_rate(long count)
+{
+    double began = now();
+    for (long i = 0; me == 0 && i < count; i++)
+        shmem_long_p(&words[i % WINDOW_WORDS], count + i % WINDOW_WORDS, 1);
+    double elapsed = finish(began);
+    for (long i = 0; me == 1 && i < count && i < WINDOW_WORDS; i++)
+        expect(words[i] == count + i, "8-byte puts");
+    return elapsed;
+}
+
+static double add_rate(long count)
+{
+    clear();
+    double began = now();
+    for (long i = 0; me == 0 && i < count; i++)
+        shmem_long_atomic_add(&words[i % WINDOW_WORDS], 1, 1);
+    double elapsed = finish(began);
+    for (long i = 0; me == 1 && i < WINDOW_WORDS; i++)
+        expect(words[i] == count / WINDOW_WORDS + (i < count % WINDOW_WORDS), "adds");
+    return elapsed;
+}
+
+static double long_puts(long count)
+{
+    long places = (long)(window_bytes / put_bytes);
+    memset(source, (int)(count % 251) + 1, put_bytes);
+    double began = now();
+    for (long i = 0; me == 0 && i < count; i++)
+        shmem_putmem_nbi((char *)words + (size_t)(i % places) * put_bytes, source, put_bytes, 1);
+    double elapsed = finish(began);
+    for (long i = 0; me == 1 && i < count && i < places; i++)
+        expect(memcmp((char *)words + (size_t)i * put_bytes, source, put_bytes) == 0, "long puts");
+    return elapsed;
+}
+
+static void time_long_puts(const char *name, size_t bytes, size_t window)
+{
+    put_bytes = bytes;
+    window_bytes = window;
+    time_together(name, long_puts);
+}
+
+static void time_first_put_after_idling(void)
+{
+    const int rounds = 10;
+    double total = 0;
+    for (long i = 1; me == 0 && i <= rounds; i++) {
+        usleep(20000);
+        double began = now();
+        shmem_long_p(words, i, 1);
+        shmem_quiet();
+        total += now() - began;
+    }
+    shmem_barrier_all();
+    expect(me != 1 || *words == rounds, "put after idling");
+    if (me == 0)
+        print_figure("put_after_idling", total / rounds);
+}
+
+int main(void)
+{
+    shmem_init();
+    me = shmem_my_pe();
+    words = shmem_align(4096, LARGE_WINDOW);
+    source = shmem_align(4096, SMALL_WINDOW);
+    flag = shmem_align(4096, sizeof(*flag));
+    expect(shmem_n_pes() == 2 && words && source && flag, "the set-up: it needs two PEs");
+    memset(words, 0, LARGE_WINDOW);
+    shmem_barrier_all();
+    for (size_t at = 0; me == 0 && at < LARGE_WINDOW; at += SMALL_WINDOW)
+        shmem_putmem((char *)words + at, source, SMALL_WINDOW, 1);
+
+    time_together("put_quiet", put_quiet);
+    time_together("get", get);
+    time_together("fetch_add", fetch_add);
+    time_together("half_ping_pong", half_ping_pong);
+    time_together("put_8B", put_rate);
+    time_together("add", add_rate);
+    time_long_puts("put_7KiB", TOKEN_BYTES, SMALL_WINDOW);
+    time_long_puts("put_1MiB", SMALL_WINDOW, SMALL_WINDOW);
+    time_long_puts("put_7KiB_64MiB_window", TOKEN_BYTES, LARGE_WINDOW);
+    time_long_puts("put_1MiB_64MiB_window", SMALL_WINDOW, LARGE_WINDOW);
+    time_together("fetch_add_busy_target", fetch_add_while_computing);
+    time_first_put_after_idling();
+    shmem_finalize();
+    return 0;
+}
