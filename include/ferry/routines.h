@@ -4,10 +4,10 @@
 /* clang-format off */
 
 #define FERRY_DECLARE(result, name, suffix, ...) \
-    result FERRY_API(shmem_##name##suffix)(__VA_ARGS__);
+    result FERRY_API(shmem##name##suffix)(__VA_ARGS__);
 #define FERRY_DECLARE_WITH_CTX(result, name, suffix, ...) \
     FERRY_DECLARE(result, name, suffix, __VA_ARGS__) \
-    FERRY_DECLARE(result, ctx_##name, suffix, shmem_ctx_t ctx, __VA_ARGS__)
+    FERRY_DECLARE(result, _ctx##name, suffix, shmem_ctx_t ctx, __VA_ARGS__)
 
 #pragma GCC visibility push(default)
 #ifdef __cplusplus

@@ -1,7 +1,8 @@
 /* The signature of each typed routine, once. Not part of the API.
  *
  * A family is a row function for the tables of types.h. For each of its routines it expands
- * D(result, name, suffix, parameters...), where D declares the C function or the C++ overload. */
+ * D(result, name, suffix, parameters...), where D declares the C function or the C++ overload.
+ * The name gets its underscore at once, as a program may have a macro called uint or ulong. */
 #ifndef FERRY_SIGNATURES_H
 #define FERRY_SIGNATURES_H
 
@@ -12,52 +13,52 @@
 #define FERRY_ACTIVE_SET_PARAMETERS int PE_start, int logPE_stride, int PE_size
 
 #define FERRY_RMA_FAMILY(N, T, D)                                                                  \
-    D(void, N, _p, T *dest, T value, int pe)                                                       \
-    D(T, N, _g, const T *source, int pe)                                                           \
-    D(void, N, _put, T *dest, const T *source, size_t nelems, int pe)                              \
-    D(void, N, _get, T *dest, const T *source, size_t nelems, int pe)                              \
-    D(void, N, _put_nbi, T *dest, const T *source, size_t nelems, int pe)                          \
-    D(void, N, _get_nbi, T *dest, const T *source, size_t nelems, int pe)                          \
-    D(void, N, _iput, T *dest, const T *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems,       \
+    D(void, _##N, _p, T *dest, T value, int pe)                                                    \
+    D(T, _##N, _g, const T *source, int pe)                                                        \
+    D(void, _##N, _put, T *dest, const T *source, size_t nelems, int pe)                           \
+    D(void, _##N, _get, T *dest, const T *source, size_t nelems, int pe)                           \
+    D(void, _##N, _put_nbi, T *dest, const T *source, size_t nelems, int pe)                       \
+    D(void, _##N, _get_nbi, T *dest, const T *source, size_t nelems, int pe)                       \
+    D(void, _##N, _iput, T *dest, const T *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems,    \
       int pe)                                                                                      \
-    D(void, N, _iget, T *dest, const T *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems,       \
+    D(void, _##N, _iget, T *dest, const T *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems,    \
       int pe)                                                                                      \
-    D(void, N, _ibput, T *dest, const T *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize,       \
+    D(void, _##N, _ibput, T *dest, const T *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize,    \
       size_t nblocks, int pe)                                                                      \
-    D(void, N, _ibget, T *dest, const T *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize,       \
+    D(void, _##N, _ibget, T *dest, const T *source, ptrdiff_t dst, ptrdiff_t sst, size_t bsize,    \
       size_t nblocks, int pe)                                                                      \
-    D(void, N, _put_signal, T *dest, const T *source, size_t nelems, FERRY_SIGNAL_PARAMETERS,      \
+    D(void, _##N, _put_signal, T *dest, const T *source, size_t nelems, FERRY_SIGNAL_PARAMETERS,   \
       int pe)                                                                                      \
-    D(void, N, _put_signal_nbi, T *dest, const T *source, size_t nelems, FERRY_SIGNAL_PARAMETERS,  \
-      int pe)
+    D(void, _##N, _put_signal_nbi, T *dest, const T *source, size_t nelems,                        \
+      FERRY_SIGNAL_PARAMETERS, int pe)
 
 /* S is a number of bits, or "mem". */
 #define FERRY_CONTIGUOUS_FAMILY(S, D)                                                              \
-    D(void, put##S, , void *dest, const void *source, size_t nelems, int pe)                       \
-    D(void, get##S, , void *dest, const void *source, size_t nelems, int pe)                       \
-    D(void, put##S, _nbi, void *dest, const void *source, size_t nelems, int pe)                   \
-    D(void, get##S, _nbi, void *dest, const void *source, size_t nelems, int pe)                   \
-    D(void, put##S, _signal, void *dest, const void *source, size_t nelems,                        \
+    D(void, _put##S, , void *dest, const void *source, size_t nelems, int pe)                      \
+    D(void, _get##S, , void *dest, const void *source, size_t nelems, int pe)                      \
+    D(void, _put##S, _nbi, void *dest, const void *source, size_t nelems, int pe)                  \
+    D(void, _get##S, _nbi, void *dest, const void *source, size_t nelems, int pe)                  \
+    D(void, _put##S, _signal, void *dest, const void *source, size_t nelems,                       \
       FERRY_SIGNAL_PARAMETERS, int pe)                                                             \
-    D(void, put##S, _signal_nbi, void *dest, const void *source, size_t nelems,                    \
+    D(void, _put##S, _signal_nbi, void *dest, const void *source, size_t nelems,                   \
       FERRY_SIGNAL_PARAMETERS, int pe)
 
 #define FERRY_STRIDED_FAMILY(S, D)                                                                 \
-    D(void, iput##S, , void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst,               \
+    D(void, _iput##S, , void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst,              \
       size_t nelems, int pe)                                                                       \
-    D(void, iget##S, , void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst,               \
+    D(void, _iget##S, , void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst,              \
       size_t nelems, int pe)                                                                       \
-    D(void, ibput##S, , void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst,              \
+    D(void, _ibput##S, , void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst,             \
       size_t bsize, size_t nblocks, int pe)                                                        \
-    D(void, ibget##S, , void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst,              \
+    D(void, _ibget##S, , void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst,             \
       size_t bsize, size_t nblocks, int pe)
 
 #define FERRY_EXTENDED_AMO_FAMILY(N, T, D)                                                         \
-    D(T, N, _atomic_fetch, const T *source, int pe)                                                \
-    D(void, N, _atomic_fetch_nbi, T *fetch, const T *source, int pe)                               \
-    D(void, N, _atomic_set, T *dest, T value, int pe)                                              \
-    D(T, N, _atomic_swap, T *dest, T value, int pe)                                                \
-    D(void, N, _atomic_swap_nbi, T *fetch, T *dest, T value, int pe)
+    D(T, _##N, _atomic_fetch, const T *source, int pe)                                             \
+    D(void, _##N, _atomic_fetch_nbi, T *fetch, const T *source, int pe)                            \
+    D(void, _##N, _atomic_set, T *dest, T value, int pe)                                           \
+    D(T, _##N, _atomic_swap, T *dest, T value, int pe)                                             \
+    D(void, _##N, _atomic_swap_nbi, T *fetch, T *dest, T value, int pe)
 
 #define FERRY_UPDATE_FAMILY(N, T, D, OP)                                                           \
     D(void, N, _atomic##OP, T *dest, T value, int pe)                                              \
@@ -65,21 +66,21 @@
     D(void, N, _atomic_fetch##OP##_nbi, T *fetch, T *dest, T value, int pe)
 
 #define FERRY_AMO_FAMILY(N, T, D)                                                                  \
-    D(T, N, _atomic_compare_swap, T *dest, T cond, T value, int pe)                                \
-    D(void, N, _atomic_compare_swap_nbi, T *fetch, T *dest, T cond, T value, int pe)               \
-    D(void, N, _atomic_inc, T *dest, int pe)                                                       \
-    D(T, N, _atomic_fetch_inc, T *dest, int pe)                                                    \
-    D(void, N, _atomic_fetch_inc_nbi, T *fetch, T *dest, int pe)                                   \
-    FERRY_UPDATE_FAMILY(N, T, D, _add)
+    D(T, _##N, _atomic_compare_swap, T *dest, T cond, T value, int pe)                             \
+    D(void, _##N, _atomic_compare_swap_nbi, T *fetch, T *dest, T cond, T value, int pe)            \
+    D(void, _##N, _atomic_inc, T *dest, int pe)                                                    \
+    D(T, _##N, _atomic_fetch_inc, T *dest, int pe)                                                 \
+    D(void, _##N, _atomic_fetch_inc_nbi, T *fetch, T *dest, int pe)                                \
+    FERRY_UPDATE_FAMILY(_##N, T, D, _add)
 
 #define FERRY_BITWISE_AMO_FAMILY(N, T, D)                                                          \
-    FERRY_UPDATE_FAMILY(N, T, D, _and)                                                             \
-    FERRY_UPDATE_FAMILY(N, T, D, _or)                                                              \
-    FERRY_UPDATE_FAMILY(N, T, D, _xor)
+    FERRY_UPDATE_FAMILY(_##N, T, D, _and)                                                          \
+    FERRY_UPDATE_FAMILY(_##N, T, D, _or)                                                           \
+    FERRY_UPDATE_FAMILY(_##N, T, D, _xor)
 
 #define FERRY_WAIT_FAMILY(N, T, D)                                                                 \
-    D(void, N, _wait_until, T *ivar, int cmp, T cmp_value)                                         \
-    D(int, N, _test, T *ivar, int cmp, T cmp_value)
+    D(void, _##N, _wait_until, T *ivar, int cmp, T cmp_value)                                      \
+    D(int, _##N, _test, T *ivar, int cmp, T cmp_value)
 
 #define FERRY_WAIT_SET_FORMS(N, T, D, FORM, VALUE)                                                 \
     D(void, N, _wait_until_all##FORM, T *ivars, size_t nelems, const int *status, int cmp, VALUE)  \
@@ -93,61 +94,62 @@
       int cmp, VALUE)
 
 #define FERRY_WAIT_SET_FAMILY(N, T, D)                                                             \
-    FERRY_WAIT_SET_FORMS(N, T, D, , T cmp_value)                                                   \
-    FERRY_WAIT_SET_FORMS(N, T, D, _vector, const T *cmp_values)
+    FERRY_WAIT_SET_FORMS(_##N, T, D, , T cmp_value)                                                \
+    FERRY_WAIT_SET_FORMS(_##N, T, D, _vector, const T *cmp_values)
 
 #define FERRY_COLLECTIVE_FAMILY(N, T, D)                                                           \
-    D(int, N, _broadcast, shmem_team_t team, T *dest, const T *source, size_t nelems, int PE_root) \
-    D(int, N, _collect, shmem_team_t team, T *dest, const T *source, size_t nelems)                \
-    D(int, N, _fcollect, shmem_team_t team, T *dest, const T *source, size_t nelems)               \
-    D(int, N, _alltoall, shmem_team_t team, T *dest, const T *source, size_t nelems)               \
-    D(int, N, _alltoalls, shmem_team_t team, T *dest, const T *source, ptrdiff_t dst,              \
+    D(int, _##N, _broadcast, shmem_team_t team, T *dest, const T *source, size_t nelems,           \
+      int PE_root)                                                                                 \
+    D(int, _##N, _collect, shmem_team_t team, T *dest, const T *source, size_t nelems)             \
+    D(int, _##N, _fcollect, shmem_team_t team, T *dest, const T *source, size_t nelems)            \
+    D(int, _##N, _alltoall, shmem_team_t team, T *dest, const T *source, size_t nelems)            \
+    D(int, _##N, _alltoalls, shmem_team_t team, T *dest, const T *source, ptrdiff_t dst,           \
       ptrdiff_t sst, size_t nelems)
 
 #define FERRY_REDUCTION(N, T, D, OP)                                                               \
     D(int, N, OP, shmem_team_t team, T *dest, const T *source, size_t nreduce)
 
 #define FERRY_BITWISE_REDUCE_FAMILY(N, T, D)                                                       \
-    FERRY_REDUCTION(N, T, D, _and_reduce)                                                          \
-    FERRY_REDUCTION(N, T, D, _or_reduce)                                                           \
-    FERRY_REDUCTION(N, T, D, _xor_reduce)
+    FERRY_REDUCTION(_##N, T, D, _and_reduce)                                                       \
+    FERRY_REDUCTION(_##N, T, D, _or_reduce)                                                        \
+    FERRY_REDUCTION(_##N, T, D, _xor_reduce)
 
 #define FERRY_ORDERED_REDUCE_FAMILY(N, T, D)                                                       \
-    FERRY_REDUCTION(N, T, D, _max_reduce)                                                          \
-    FERRY_REDUCTION(N, T, D, _min_reduce)
+    FERRY_REDUCTION(_##N, T, D, _max_reduce)                                                       \
+    FERRY_REDUCTION(_##N, T, D, _min_reduce)
 
 #define FERRY_ARITHMETIC_REDUCE_FAMILY(N, T, D)                                                    \
-    FERRY_REDUCTION(N, T, D, _sum_reduce)                                                          \
-    FERRY_REDUCTION(N, T, D, _prod_reduce)                                                         \
-    FERRY_REDUCTION(N, T, D, _sum_inscan)                                                          \
-    FERRY_REDUCTION(N, T, D, _sum_exscan)
+    FERRY_REDUCTION(_##N, T, D, _sum_reduce)                                                       \
+    FERRY_REDUCTION(_##N, T, D, _prod_reduce)                                                      \
+    FERRY_REDUCTION(_##N, T, D, _sum_inscan)                                                       \
+    FERRY_REDUCTION(_##N, T, D, _sum_exscan)
 
 /* The rest are deprecated. */
 
 #define FERRY_OLD_AMO_FAMILY(N, T, D)                                                              \
-    D(T, N, _cswap, T *dest, T cond, T value, int pe)                                              \
-    D(void, N, _inc, T *dest, int pe)                                                              \
-    D(T, N, _finc, T *dest, int pe)                                                                \
-    D(void, N, _add, T *dest, T value, int pe)                                                     \
-    D(T, N, _fadd, T *dest, T value, int pe)
+    D(T, _##N, _cswap, T *dest, T cond, T value, int pe)                                           \
+    D(void, _##N, _inc, T *dest, int pe)                                                           \
+    D(T, _##N, _finc, T *dest, int pe)                                                             \
+    D(void, _##N, _add, T *dest, T value, int pe)                                                  \
+    D(T, _##N, _fadd, T *dest, T value, int pe)
 
 #define FERRY_OLD_EXTENDED_AMO_FAMILY(N, T, D)                                                     \
-    D(T, N, _fetch, const T *source, int pe)                                                       \
-    D(void, N, _set, T *dest, T value, int pe)                                                     \
-    D(T, N, _swap, T *dest, T value, int pe)
+    D(T, _##N, _fetch, const T *source, int pe)                                                    \
+    D(void, _##N, _set, T *dest, T value, int pe)                                                  \
+    D(T, _##N, _swap, T *dest, T value, int pe)
 
-#define FERRY_OLD_WAIT_FAMILY(N, T, D) D(void, N, _wait, T *ivar, T cmp_value)
+#define FERRY_OLD_WAIT_FAMILY(N, T, D) D(void, _##N, _wait, T *ivar, T cmp_value)
 
 #define FERRY_ACTIVE_SET_FAMILY(S, D)                                                              \
-    D(void, broadcast##S, , void *dest, const void *source, size_t nelems, int PE_root,            \
+    D(void, _broadcast##S, , void *dest, const void *source, size_t nelems, int PE_root,           \
       FERRY_ACTIVE_SET_PARAMETERS, long *pSync)                                                    \
-    D(void, collect##S, , void *dest, const void *source, size_t nelems,                           \
+    D(void, _collect##S, , void *dest, const void *source, size_t nelems,                          \
       FERRY_ACTIVE_SET_PARAMETERS, long *pSync)                                                    \
-    D(void, fcollect##S, , void *dest, const void *source, size_t nelems,                          \
+    D(void, _fcollect##S, , void *dest, const void *source, size_t nelems,                         \
       FERRY_ACTIVE_SET_PARAMETERS, long *pSync)                                                    \
-    D(void, alltoall##S, , void *dest, const void *source, size_t nelems,                          \
+    D(void, _alltoall##S, , void *dest, const void *source, size_t nelems,                         \
       FERRY_ACTIVE_SET_PARAMETERS, long *pSync)                                                    \
-    D(void, alltoalls##S, , void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst,          \
+    D(void, _alltoalls##S, , void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst,         \
       size_t nelems, FERRY_ACTIVE_SET_PARAMETERS, long *pSync)
 
 #define FERRY_TO_ALL(N, T, D, OP)                                                                  \
@@ -155,17 +157,17 @@
       long *pSync)
 
 #define FERRY_BITWISE_TO_ALL_FAMILY(N, T, D)                                                       \
-    FERRY_TO_ALL(N, T, D, _and_to_all)                                                             \
-    FERRY_TO_ALL(N, T, D, _or_to_all)                                                              \
-    FERRY_TO_ALL(N, T, D, _xor_to_all)
+    FERRY_TO_ALL(_##N, T, D, _and_to_all)                                                          \
+    FERRY_TO_ALL(_##N, T, D, _or_to_all)                                                           \
+    FERRY_TO_ALL(_##N, T, D, _xor_to_all)
 
 #define FERRY_ORDERED_TO_ALL_FAMILY(N, T, D)                                                       \
-    FERRY_TO_ALL(N, T, D, _max_to_all)                                                             \
-    FERRY_TO_ALL(N, T, D, _min_to_all)
+    FERRY_TO_ALL(_##N, T, D, _max_to_all)                                                          \
+    FERRY_TO_ALL(_##N, T, D, _min_to_all)
 
 #define FERRY_ARITHMETIC_TO_ALL_FAMILY(N, T, D)                                                    \
-    FERRY_TO_ALL(N, T, D, _sum_to_all)                                                             \
-    FERRY_TO_ALL(N, T, D, _prod_to_all)
+    FERRY_TO_ALL(_##N, T, D, _sum_to_all)                                                          \
+    FERRY_TO_ALL(_##N, T, D, _prod_to_all)
 
 /* NOLINTEND(bugprone-macro-parentheses) */
 /* clang-format on */
