@@ -1,0 +1,107 @@
+// Mistakes, each of which has to end the job. CMakeLists.txt has the message for each.
+#include "host/case.h"
+
+static long word, words[4];
+static uint64_t signal_word;
+static const long constant = 1;
+
+static shmem_ctx_t destroyed_context(void)
+{
+    shmem_ctx_t ctx, successor;
+    shmem_ctx_create(0, &ctx);
+    shmem_ctx_destroy(ctx);
+    shmem_ctx_create(0, &successor);
+    return ctx;
+}
+
+static shmem_ctx_t context_of_destroyed_team(void)
+{
+    shmem_team_t team;
+    shmem_ctx_t ctx = reversed_context(&team);
+    shmem_team_destroy(team);
+    return ctx;
+}
+
+static shmem_ctx_t context_of_first_pe(void)
+{
+    shmem_team_t team;
+    shmem_ctx_t ctx;
+    shmem_team_split_strided(SHMEM_TEAM_WORLD, 0, 1, 1, NULL, 0, &team);
+    if (team == SHMEM_TEAM_INVALID)
+        shmem_long_wait_until(&word, SHMEM_CMP_NE, 0);
+    shmem_team_create_ctx(team, 0, &ctx);
+    return ctx;
+}
+
+static shmem_ctx_t context_from_before_finalize(void)
+{
+    shmem_ctx_t ctx;
+    shmem_init();
+    shmem_ctx_create(0, &ctx);
+    shmem_finalize();
+    return ctx;
+}
+
+static void *misaligned(void)
+{
+    return (char *)words + 2;
+}
+
+#define MISUSE(name, ...)                                                                          \
+    CASE(misuse_##name)                                                                            \
+    {                                                                                              \
+        __VA_ARGS__;                                                                               \
+    }
+#define BARE_MISUSE(name, ...)                                                                     \
+    BARE_CASE(misuse_##name)                                                                       \
+    {                                                                                              \
+        __VA_ARGS__;                                                                               \
+    }
+
+BARE_MISUSE(put_before_init, shmem_long_p(&word, 1, 0))
+BARE_MISUSE(query_before_init, shmem_my_pe())
+BARE_MISUSE(malloc_before_init, shmem_malloc(8))
+BARE_MISUSE(wait_before_init, shmem_long_wait_until(&word, SHMEM_CMP_EQ, 0))
+BARE_MISUSE(quiet_after_finalize, shmem_init(), shmem_finalize(), shmem_quiet())
+BARE_MISUSE(context_after_finalize, shmem_ctx_long_g(context_from_before_finalize(), &word, 0))
+BARE_MISUSE(finalize_twice, shmem_init(), shmem_finalize(), shmem_finalize())
+BARE_MISUSE(thread_level, shmem_init_thread(7, &(int){0}))
+
+MISUSE(pe_too_high, shmem_long_p(&word, 1, 9))
+MISUSE(pe_negative, shmem_long_atomic_fetch_add(&word, 1, -1))
+MISUSE(pe_outside_team, shmem_ctx_long_p(context_of_first_pe(), &word, 1, 1))
+MISUSE(pe_in_quiet, shmem_pe_quiet((int[]){0, 4}, 2))
+
+MISUSE(put_to_stack, shmem_long_put(&(long){0}, &word, 1, 0))
+MISUSE(get_from_malloc, shmem_getmem(&word, calloc(1, 8), 8, 0))
+MISUSE(put_to_constant, shmem_long_p((long *)&constant, 1, 0))
+MISUSE(wait_on_stack, shmem_int_wait_until(&(int){0}, SHMEM_CMP_EQ, 1))
+MISUSE(signal_on_stack,
+       shmem_putmem_signal(&word, &word, 8, &(uint64_t){0}, 1, SHMEM_SIGNAL_SET, 0))
+MISUSE(past_heap, shmem_putmem(shmem_malloc(8), &word, (size_t)1 << 46, 0))
+MISUSE(past_static_data, shmem_long_iget(words, words, 1, (ptrdiff_t)1 << 30, 2, 0))
+MISUSE(null_source, shmem_long_put(&word, NULL, 1, 0))
+MISUSE(null_fetch, shmem_long_atomic_fetch_nbi(NULL, &word, 0))
+
+MISUSE(count_overflow, shmem_long_put(words, words, (size_t)-1, 0))
+MISUSE(stride_overflow, shmem_long_iput(words, words, PTRDIFF_MAX / 4, 1, 2, 0))
+MISUSE(blocks_overlap, shmem_long_ibput(words, words, 1, 2, 2, 2, 0))
+
+MISUSE(misaligned_atomic, shmem_int_atomic_add(misaligned(), 1, 0))
+MISUSE(misaligned_wait, shmem_long_test(misaligned(), SHMEM_CMP_EQ, 0))
+MISUSE(comparison, shmem_long_wait_until(&word, SHMEM_SIGNAL_SET, 0))
+MISUSE(signal_operator, shmem_long_put_signal(&word, words, 1, &signal_word, 1, SHMEM_CMP_EQ, 0))
+
+MISUSE(invalid_context, shmem_ctx_long_p(SHMEM_CTX_INVALID, &word, 1, 0))
+MISUSE(destroyed_context, shmem_ctx_quiet(destroyed_context()))
+MISUSE(destroyed_team, shmem_ctx_long_g(context_of_destroyed_team(), &word, 0))
+MISUSE(destroy_default, shmem_ctx_destroy(SHMEM_CTX_DEFAULT))
+
+MISUSE(alignment, shmem_align(24, 8))
+MISUSE(lock_twice, shmem_set_lock(&word), shmem_set_lock(&word))
+MISUSE(lock_not_held, shmem_clear_lock(&word))
+MISUSE(lock_not_zero, word = 5, shmem_set_lock(&word))
+
+// With FERRY_TIMEOUT, the report says what was awaited.
+MISUSE(endless_wait, words[0] = -7, shmem_long_wait_until(words, SHMEM_CMP_GE, 3))
+MISUSE(endless_wait_all, words[0] = 1, shmem_long_wait_until_all(words, 4, NULL, SHMEM_CMP_EQ, 1))

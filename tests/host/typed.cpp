@@ -1,0 +1,2 @@
+// The same cases, through the C++ overloads.
+#include "host/typed.c" // NOLINT(bugprone-suspicious-include)
