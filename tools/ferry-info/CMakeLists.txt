@@ -1,0 +1,6 @@
+configure_file(build.h.in build.h @ONLY)
+add_executable(ferry-info check.c gpus.c machine.c main.c network.c probe.c report.c)
+target_include_directories(ferry-info PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
+target_link_libraries(ferry-info PRIVATE ferry_internal)
+set_target_properties(ferry-info PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${FERRY_BIN_DIR}")
+install(TARGETS ferry-info RUNTIME DESTINATION bin)

@@ -1,0 +1,118 @@
+// --check: tests every pair of PEs, and has PE 0 name those that fail.
+#include <shmem.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "boot/boot.h"
+#include "info.h"
+#include "probe.h"
+#include "report.h"
+
+// Beyond this many, a PE's failures are only counted. It gives the cause of the first few.
+#define MAX_NAMED 256
+#define MAX_CAUSES 4
+
+struct verdict {
+    char host[64];
+    int failures;
+    int peers[MAX_NAMED];
+    char causes[MAX_CAUSES][320];
+};
+
+static struct verdict own;
+
+static void note_failure(int peer, const char *cause)
+{
+    if (own.failures < MAX_NAMED)
+        own.peers[own.failures] = peer;
+    if (own.failures < MAX_CAUSES)
+        snprintf(own.causes[own.failures], sizeof own.causes[0], "%s", cause);
+    own.failures++;
+}
+
+// The PEs of a node meet in shared memory, and for that the library has to run.
+static void probe_node(void)
+{
+    int *marks = shmem_calloc((size_t)job.n_pes + 1, sizeof *marks);
+    if (!marks)
+        end_job(EXIT_FAILURE);
+    for (int i = 0; i < job.n_local; i++) {
+        int peer = job.local_pes[i];
+        shmem_int_p(&marks[job.pe], peer + 1, peer);
+        shmem_quiet();
+        if (shmem_int_atomic_fetch(&marks[job.pe], peer) != peer + 1)
+            note_failure(peer, "what was written to its heap came back changed");
+    }
+    shmem_free(marks);
+}
+
+static void report_failure(const struct verdict *all, int pe, int index)
+{
+    int peer = all[pe].peers[index];
+    char title[200];
+    snprintf(title, sizeof title, "PE %d (%s) -> PE %d (%s)", pe, all[pe].host, peer,
+             all[peer].host);
+    report_group(NULL);
+    report_text("pair", title);
+    if (report_is_json()) {
+        report_number("from", (unsigned)pe);
+        report_number("to", (unsigned)peer);
+    }
+    report_text("cause", index < MAX_CAUSES ? all[pe].causes[index] : NULL);
+    report_close();
+}
+
+static bool report_verdicts(const struct verdict *all, const char *transport, bool json)
+{
+    unsigned long long failures = 0;
+    for (int pe = 0; pe < job.n_pes; pe++)
+        failures += (unsigned)all[pe].failures;
+    report_begin(json);
+    report_list("failures");
+    for (int pe = 0; pe < job.n_pes; pe++)
+        for (int i = 0; i < all[pe].failures && i < MAX_NAMED; i++)
+            report_failure(all, pe, i);
+    report_close();
+    report_group("check");
+    report_number("pes", (unsigned)job.n_pes);
+    report_number("nodes", (unsigned)job.n_nodes);
+    report_text("transport", transport);
+    report_number("ordered_pairs", (unsigned long long)job.n_pes * (unsigned)(job.n_pes - 1));
+    report_number("failed", failures);
+    report_close();
+    return report_end();
+}
+
+// Collective.
+static bool conclude(const char *transport, bool json)
+{
+    struct verdict *all = must_allocate((size_t)job.n_pes, sizeof *all);
+    gethostname(own.host, sizeof own.host - 1);
+    boot_allgather(&own, sizeof own, all);
+    bool written = job.pe != 0 || report_verdicts(all, transport, json);
+    free(all);
+    if (job.n_pes == 1)
+        log_notice(TOOL, "this job has one PE and so no pairs; start it with a launcher, such as "
+                         "`ferryrun -n 2 " TOOL " --check`");
+    return boot_all(written && own.failures == 0);
+}
+
+bool check_pairs(bool json)
+{
+    boot_start(TOOL);
+    const char *transport = probe_network(note_failure);
+    // With a broken link, the library could not even pass a barrier.
+    if (!boot_all(own.failures == 0)) {
+        conclude(transport, json);
+        boot_stop();
+        return false;
+    }
+    boot_stop();
+    shmem_init();
+    probe_node();
+    bool passed = conclude(transport, json);
+    shmem_finalize();
+    return passed;
+}
