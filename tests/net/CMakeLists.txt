@@ -32,3 +32,6 @@ if(FERRY_WITH_OFI)
   ferry_job_test(net.ofi_tcp NODES 3 COMMAND $<TARGET_FILE:net_conformance>
     ENV FERRY_TRANSPORT=ofi FI_PROVIDER=tcp FI_TCP_IFACE=lo PRINTS "ofi: restart")
 endif()
+
+ferry_test_program(net_strangers strangers.c)
+ferry_job_test(net.strangers NODES 1,1 COMMAND $<TARGET_FILE:net_strangers>)

@@ -1,0 +1,100 @@
+// Each PE calls its own listening sockets as a stranger might. Every such connection must be
+// dropped unanswered, and the job must go on.
+#include <arpa/inet.h>
+#include <errno.h>
+#include <poll.h>
+#include <shmem.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "support/check.h"
+
+#define MAX_DESCRIPTORS 1024
+#define SILENT_CALLERS 100 // more than a PE keeps waiting
+
+static int is_ip_listener(int descriptor, struct sockaddr_in *address)
+{
+    int listens = 0;
+    socklen_t size = sizeof listens;
+    if (getsockopt(descriptor, SOL_SOCKET, SO_ACCEPTCONN, &listens, &size) != 0 || !listens)
+        return 0;
+    size = sizeof *address;
+    CHECK(getsockname(descriptor, (struct sockaddr *)address, &size) == 0);
+    if (address->sin_family == AF_UNIX)
+        return 0;
+    // All PEs share a machine, so nothing else may be able to call.
+    CHECK(address->sin_family == AF_INET && address->sin_addr.s_addr == htonl(INADDR_LOOPBACK));
+    return 1;
+}
+
+static int call_and_say(const struct sockaddr_in *address, const void *bytes, size_t length)
+{
+    int caller = socket(AF_INET, SOCK_STREAM, 0);
+    CHECK(connect(caller, (const struct sockaddr *)address, sizeof *address) == 0);
+    if (length)
+        CHECK(send(caller, bytes, length, MSG_NOSIGNAL) > 0);
+    return caller;
+}
+
+static void check_dropped(int caller)
+{
+    char answer;
+    CHECK(poll(&(struct pollfd){caller, POLLIN, 0}, 1, 60000) == 1);
+    ssize_t got = recv(caller, &answer, 1, 0);
+    CHECK(got == 0 || (got < 0 && errno == ECONNRESET));
+    close(caller);
+}
+
+static void check_job_works(void)
+{
+    static long sum;
+    static long rounds;
+    for (int pe = 0; pe < shmem_n_pes(); pe++)
+        shmem_long_atomic_add(&sum, 1, pe);
+    shmem_barrier_all();
+    CHECK_EQUAL(sum, ++rounds * shmem_n_pes());
+    shmem_barrier_all();
+}
+
+static void talk_nonsense(const struct sockaddr_in *address)
+{
+    static unsigned char bytes[1 << 16];
+    static const char request[] = "GET / HTTP/1.1\r\nHost: localhost\r\n\r\n";
+    check_dropped(call_and_say(address, request, strlen(request)));
+
+    memset(bytes, 0xff, sizeof bytes); // every length in it is huge
+    check_dropped(call_and_say(address, bytes, sizeof bytes));
+
+    memset(bytes, 0, sizeof bytes); // PE 0 on lane 0, and all is in order but the secret
+    check_dropped(call_and_say(address, bytes, 512));
+
+    close(call_and_say(address, bytes, 3));
+}
+
+// The job does its work while the silent callers wait.
+static void say_too_little(const struct sockaddr_in *address)
+{
+    int callers[SILENT_CALLERS];
+    for (int i = 0; i < SILENT_CALLERS; i++)
+        callers[i] = call_and_say(address, "?", (size_t)i % 4 != 0);
+    check_job_works();
+    for (int i = 0; i < SILENT_CALLERS; i++)
+        check_dropped(callers[i]);
+}
+
+int main(void)
+{
+    shmem_init();
+    struct sockaddr_in listeners[16] = {0};
+    int count = 0;
+    for (int descriptor = 0; descriptor < MAX_DESCRIPTORS && count < 16; descriptor++)
+        count += is_ip_listener(descriptor, &listeners[count]);
+    CHECK(count > 0);
+    for (int i = 0; i < count; i++) {
+        say_too_little(&listeners[i]);
+        talk_nonsense(&listeners[i]);
+    }
+    check_job_works();
+    shmem_finalize();
+    return 0;
+}
