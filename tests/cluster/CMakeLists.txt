@@ -1,0 +1,58 @@
+set(rigs "${CMAKE_CURRENT_SOURCE_DIR}/rigs")
+
+ferry_test_program(cluster_all_to_all all_to_all.c)
+ferry_test_program(cluster_footprint footprint.c)
+ferry_test_program(cluster_choices choices.c INTERNAL)
+
+# rig_test(NAME COMMAND...): a command that starts a rig.
+function(rig_test name)
+  add_test(NAME cluster.${name} COMMAND ${ARGN})
+  set_tests_properties(cluster.${name} PROPERTIES TIMEOUT 900 SKIP_RETURN_CODE 77 LABELS "slow;rig")
+endfunction()
+
+# scenario(RIG NAME [ARGUMENT]): see across-nodes.
+function(scenario rig)
+  list(JOIN ARGN . name)
+  rig_test(${name} "${rigs}/${rig}" "${CMAKE_CURRENT_SOURCE_DIR}/across-nodes"
+    "${PROJECT_BINARY_DIR}" ${ARGN})
+endfunction()
+
+foreach(name unique_id ipv6_only unreachable wrong_mtu)
+  scenario(nodes ${name})
+endforeach()
+
+if(FERRY_WITH_PMIX)
+  scenario(nodes decoys)
+  scenario(nodes launcher mpirun)
+  scenario(nodes launcher prterun)
+  scenario(slurm launcher srun)
+  scenario(slurm plain_srun)
+
+  pkg_check_modules(OPEN_MPI QUIET IMPORTED_TARGET ompi-c)
+  if(OPEN_MPI_FOUND)
+    ferry_test_program(cluster_with_mpi with_mpi.c)
+    # Open MPI has a shmem.h too, so Ferry's folder has to come first.
+    target_include_directories(cluster_with_mpi PRIVATE "${FERRY_INCLUDE_DIR}")
+    target_link_libraries(cluster_with_mpi PRIVATE PkgConfig::OPEN_MPI)
+    scenario(nodes with_mpi mpirun)
+    scenario(slurm with_mpi srun)
+  else()
+    message(STATUS "Open MPI not found: leaving out cluster.with_mpi")
+  endif()
+endif()
+
+ferry_job_test(cluster.64_pes.one_node NODES 64 COMMAND $<TARGET_FILE:cluster_all_to_all>
+  PRINTS "^verified 64" LABELS slow)
+ferry_job_test(cluster.64_pes.eight_nodes NODES 8,8,8,8,8,8,8,8
+  COMMAND $<TARGET_FILE:cluster_all_to_all> PRINTS "^verified 64" LABELS slow)
+
+foreach(name arguments report check)
+  add_test(NAME cluster.info.${name}
+    COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/info" "${PROJECT_BINARY_DIR}" ${name})
+  set_tests_properties(cluster.info.${name} PROPERTIES TIMEOUT 120 SKIP_RETURN_CODE 77)
+endforeach()
+
+add_test(NAME cluster.footprint
+  COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/footprint" "${PROJECT_BINARY_DIR}" 2)
+set_tests_properties(cluster.footprint PROPERTIES
+  TIMEOUT 300 LABELS slow PASS_REGULAR_EXPRESSION "\\| 2 \\| 2 \\|( [0-9]+ \\|)+\n")
