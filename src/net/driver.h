@@ -11,8 +11,8 @@ struct net_driver {
     bool (*has_hardware)(void);
     // These two need a started transport.
     void (*describe)(struct net_hardware *hardware);
-    // Whether it runs on an RDMA fabric, and so beats plain TCP.
-    bool (*is_fast)(void);
+    // Whether it only imitates an RDMA fabric, and so loses to plain TCP. NULL for never.
+    bool (*is_imitation)(void);
 };
 
 extern HIDDEN const struct net_driver verbs_driver;

@@ -10,8 +10,7 @@
 #include "base/settings.h"
 #include "boot/boot.h"
 #include "net/driver.h"
-
-extern const struct net_transport tcp_transport;
+#include "net/tcp.h"
 
 // The words of FERRY_TRANSPORT after "auto" name the drivers, in order.
 #define ASKED_AUTO 0
@@ -46,7 +45,7 @@ static void describe_tcp(struct net_hardware *hardware)
     *hardware = (struct net_hardware){.fabric = "IP", .devices = "sockets"};
 }
 
-static const struct net_driver tcp_driver = {"tcp", &tcp_transport, always, describe_tcp, always};
+static const struct net_driver tcp_driver = {"tcp", &tcp_transport, always, describe_tcp, NULL};
 
 static const struct net_driver *const drivers[NET_TRANSPORTS] = {&verbs_driver, &ofi_driver,
                                                                  &tcp_driver};
@@ -83,7 +82,7 @@ static enum outcome start_driver(const struct net_driver *driver, struct net_fin
 
 static bool beats_tcp(const struct net_driver *driver, struct net_finding *finding)
 {
-    return driver->is_fast() ||
+    return !driver->is_imitation || !driver->is_imitation() ||
            net_refuse(&finding->why_not,
                       "%s is no RDMA fabric; FERRY_TRANSPORT=%s uses it all the same",
                       finding->hardware.fabric, driver->name);

@@ -1,0 +1,189 @@
+// A link: an address in the endpoint's table, and the posting of its blocks.
+#include <rdma/fi_atomic.h>
+#include <rdma/fi_cm.h>
+#include <rdma/fi_rma.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/settings.h"
+#include "net/ofi/ofi.h"
+
+// A peer that does not answer may tie up no more than this part of the endpoint's operations.
+#define LINK_SHARE 4
+// So many tries must also have failed, or it may be this PE that was not running.
+#define REFUSALS_TO_GIVE_UP 200
+
+struct greeting {
+    struct rdma_name name;
+    char address[NET_GREETING_BYTES - sizeof(struct rdma_name)];
+};
+
+// One operation on its way to the provider.
+struct posting {
+    struct fid_ep *endpoint;
+    const struct rdma_work *work;
+    void *descriptor;
+    fi_addr_t peer;
+    struct ofi_operation *context;
+    uint64_t flags;
+};
+
+void ofi_report_failure(struct rdma_link *link, const char *cause)
+{
+    rdma_link_failed(link, ofi.device,
+                     "%s; check that the PE is alive and that its device can be reached from this "
+                     "one, or choose others with FERRY_RDMA_DEVICES",
+                     cause);
+}
+
+struct net_link *ofi_open_link(const struct net_link *common, void *greeting)
+{
+    struct ofi_link *link = must_allocate(1, sizeof(*link));
+    rdma_open_link(&link->shared, common);
+    struct greeting own = {.name = link->shared.name};
+    size_t length = sizeof(own.address);
+    int error =
+        fi_getname(&ofi_endpoint_of(common->endpoint)->port.endpoint->fid, own.address, &length);
+    if (error)
+        fatal(NULL, "%s does not tell its address: %s; choose another provider with FI_PROVIDER",
+              ofi.device, libfabric.strerror(-error));
+    memcpy(greeting, &own, sizeof(own));
+    return &link->shared.base;
+}
+
+void ofi_connect_link(struct net_link *base, const void *peer_greeting)
+{
+    struct ofi_link *link = CONTAINER_OF(base, struct ofi_link, shared.base);
+    struct greeting peer;
+    memcpy(&peer, peer_greeting, sizeof(peer));
+    struct fid_av *addresses = ofi_endpoint_of(base->endpoint)->port.addresses;
+    if (fi_av_insert(addresses, peer.address, 1, &link->address, 0, NULL) != 1)
+        ofi_report_failure(&link->shared, "its address is refused");
+    rdma_connect_link(&link->shared, peer.name, 1);
+}
+
+void ofi_close_link(struct net_link *base)
+{
+    struct ofi_link *link = CONTAINER_OF(base, struct ofi_link, shared.base);
+    rdma_close_link(&link->shared);
+    free(link);
+}
+
+static ssize_t post_send(struct posting *posting)
+{
+    struct iovec local = {posting->work->local, posting->work->length};
+    struct fi_msg message = {&local, &posting->descriptor, 1, posting->peer, posting->context, 0};
+    // The peer's acknowledgement is what completes a call. This only frees the buffer.
+    return fi_sendmsg(posting->endpoint, &message, posting->flags | FI_INJECT_COMPLETE);
+}
+
+static ssize_t post_transfer(struct posting *posting, uint32_t write_tag)
+{
+    const struct rdma_work *work = posting->work;
+    struct iovec local = {work->local, work->length};
+    struct fi_rma_iov remote = {work->address, work->length, work->access.whole};
+    struct fi_msg_rma message = {.msg_iov = &local,
+                                 .desc = &posting->descriptor,
+                                 .iov_count = 1,
+                                 .addr = posting->peer,
+                                 .rma_iov = &remote,
+                                 .rma_iov_count = 1,
+                                 .context = posting->context,
+                                 .data = write_tag};
+    if (work->opcode == RDMA_READ)
+        return fi_readmsg(posting->endpoint, &message, posting->flags);
+    return fi_writemsg(posting->endpoint, &message,
+                       posting->flags | FI_DELIVERY_COMPLETE |
+                           (ofi.wire.reports_landings ? FI_REMOTE_CQ_DATA : 0));
+}
+
+static ssize_t post_atomic(struct posting *posting)
+{
+    const struct rdma_work *work = posting->work;
+    struct rdma_operands *operands = work->local;
+    struct fi_ioc operand = {&operands->operand, 1};
+    struct fi_ioc comparand = {&operands->comparand, 1};
+    struct fi_ioc old = {&operands->old, 1};
+    struct fi_rma_ioc remote = {work->address, 1, work->access.whole};
+    struct fi_msg_atomic message = {.msg_iov = &operand,
+                                    .desc = &posting->descriptor,
+                                    .iov_count = 1,
+                                    .addr = posting->peer,
+                                    .rma_iov = &remote,
+                                    .rma_iov_count = 1,
+                                    .datatype = FI_UINT64,
+                                    .op = work->opcode == RDMA_FETCH_ADD ? FI_SUM : FI_CSWAP,
+                                    .context = posting->context};
+    uint64_t flags = posting->flags | FI_DELIVERY_COMPLETE;
+    if (work->opcode == RDMA_FETCH_ADD)
+        return fi_fetch_atomicmsg(posting->endpoint, &message, &old, &posting->descriptor, 1,
+                                  flags);
+    return fi_compare_atomicmsg(posting->endpoint, &message, &comparand, &posting->descriptor, 1,
+                                &old, &posting->descriptor, 1, flags);
+}
+
+// A provider that connects on demand says "try again" for ever to a peer that it cannot reach.
+static COLD void note_refusal(struct ofi_link *link, ssize_t error)
+{
+    if (error != -FI_EAGAIN) {
+        ofi_report_failure(&link->shared, libfabric.strerror((int)-error));
+        return;
+    }
+    if (link->reached)
+        return;
+    if (link->refusals++ == 0)
+        link->refused_since = clock_now();
+    if (link->refusals > REFUSALS_TO_GIVE_UP &&
+        (double)(clock_now() - link->refused_since) > settings.connect_timeout * (double)SECOND)
+        ofi_report_failure(&link->shared, "no connection comes about");
+}
+
+static bool has_room(const struct ofi_endpoint *endpoint, const struct ofi_link *link)
+{
+    return endpoint->free_operations && link->in_flight <= endpoint->n_sends / LINK_SHARE;
+}
+
+// Returns whether the provider took the block's next operation.
+static bool post_next(struct ofi_endpoint *endpoint, struct ofi_link *link,
+                      struct rdma_block *block)
+{
+    const struct rdma_work *work = &block->work[block->is.posted];
+    const struct ofi_region *region =
+        work->region ? (const struct ofi_region *)work->region : endpoint->buffers;
+    struct ofi_operation *operation = endpoint->free_operations;
+    endpoint->free_operations = operation->next_free;
+    link->in_flight++;
+    bool more =
+        (block->is.posted + 1 < block->is.count || block->next_queued) && has_room(endpoint, link);
+    struct posting posting = {.endpoint = endpoint->port.endpoint,
+                              .work = work,
+                              .descriptor = region ? region->descriptor : NULL,
+                              .peer = link->address,
+                              .context = operation,
+                              .flags = FI_COMPLETION | (more ? FI_MORE : 0)};
+    ssize_t error = work->opcode == RDMA_SEND   ? post_send(&posting)
+                    : work->opcode <= RDMA_READ ? post_transfer(&posting, block->is.write_tag)
+                                                : post_atomic(&posting);
+    if (unlikely(error)) {
+        endpoint->free_operations = operation;
+        link->in_flight--;
+        note_refusal(link, error);
+        return false;
+    }
+    operation->block = block;
+    block->is.posted++;
+    link->reached = true;
+    return true;
+}
+
+struct rdma_block *ofi_post(struct rdma_link *shared, struct rdma_block *queue)
+{
+    struct ofi_link *link = ofi_link_of(shared);
+    struct ofi_endpoint *endpoint = ofi_endpoint_of(shared->base.endpoint);
+    while (queue && has_room(endpoint, link) && post_next(endpoint, link, queue))
+        if (queue->is.posted == queue->is.count)
+            queue = queue->next_queued;
+    return queue;
+}

@@ -1,0 +1,161 @@
+// The libfabric transport, for EFA, Slingshot and the like: its table, and what it may promise.
+#include "net/ofi/ofi.h"
+
+#include <glob.h>
+#include <rdma/fi_atomic.h>
+#include <stdio.h>
+
+#include "base/settings.h"
+#include "net/driver.h"
+#include "net/rdma/host.h"
+#include "net/rdma/locality.h"
+
+struct ofi ofi;
+
+static void stop(void)
+{
+    ofi_close_port(&ofi.only_port);
+    OFI_CLOSE(ofi.domain);
+    OFI_CLOSE(ofi.fabric);
+    libfabric.freeinfo(ofi.info);
+    ofi = (struct ofi){0};
+    locality_forget();
+}
+
+static bool has_atomics(void)
+{
+    struct fi_atomic_attr limits;
+    return (ofi.info->caps & FI_ATOMIC) &&
+           fi_query_atomic(ofi.domain, FI_UINT64, FI_SUM, &limits, FI_FETCH_ATOMIC) == 0 &&
+           fi_query_atomic(ofi.domain, FI_UINT64, FI_CSWAP, &limits, FI_COMPARE_ATOMIC) == 0;
+}
+
+// An order of messages says nothing of their data beyond the size that goes with it.
+static bool orders(uint64_t any_of, size_t up_to)
+{
+    return (ofi.info->tx_attr->msg_order & ofi.info->rx_attr->msg_order & any_of) &&
+           up_to >= ofi.wire.longest_transfer;
+}
+
+// GPU memory and the host's are ordered with each other by nothing but a completion.
+static bool sends_follow_writes(void)
+{
+    return orders(FI_ORDER_SAW, SIZE_MAX) && !(ofi.info->caps & FI_HMEM);
+}
+
+// Slingshot's completion data is for messages alone.
+static bool writes_carry_data(void)
+{
+    return ofi.info->domain_attr->cq_data_size >= sizeof(uint32_t) &&
+           !ofi_provider_is(ofi.info, "cxi");
+}
+
+static struct net_abilities abilities_of_provider(void)
+{
+    const struct fi_ep_attr *limits = ofi.info->ep_attr;
+    struct net_abilities abilities = {.atomics = has_atomics(),
+                                      .device_memory = ofi.info->caps & FI_HMEM};
+    uint8_t *after_writes = &abilities.keeps_order[NET_WRITE];
+    if (orders(FI_ORDER_WAW | FI_ORDER_RMA_WAW, limits->max_order_waw_size))
+        *after_writes |= 1 << NET_WRITE;
+    if (orders(FI_ORDER_RAW | FI_ORDER_RMA_RAW, limits->max_order_raw_size))
+        *after_writes |= 1 << NET_READ;
+    // An atomic that fetches both reads and writes.
+    if (orders(FI_ORDER_WAW, limits->max_order_waw_size) &&
+        orders(FI_ORDER_RAW, limits->max_order_raw_size))
+        *after_writes |= 1 << NET_ATOMIC;
+    if (sends_follow_writes() || ofi.wire.reports_landings)
+        *after_writes |= 1 << NET_CALL;
+    abilities.keeps_order[NET_CALL] = 1 << NET_CALL;
+    return abilities;
+}
+
+static bool open_domain(struct net_reason *why_not)
+{
+    if (ofi_is_fabric(ofi.info) && !rdma_check_memlock(ofi.device, why_not))
+        return false;
+    int error = libfabric.fabric(ofi.info->fabric_attr, &ofi.fabric, NULL);
+    if (!error)
+        error = fi_domain(ofi.fabric, ofi.info, &ofi.domain, NULL);
+    if (error)
+        return net_refuse(why_not, "cannot open %s: %s; FI_LOG_LEVEL=warn shows the reason",
+                          ofi.device, libfabric.strerror(-error));
+    if (!ofi_needs(FI_MR_ENDPOINT))
+        return true;
+    if (settings.proxies > 1)
+        return net_refuse(why_not, "%s ties memory to one endpoint; use FERRY_PROXIES=1",
+                          ofi.device);
+    return ofi_open_port(&ofi.only_port, why_not);
+}
+
+static bool start(struct net_abilities *abilities, struct net_reason *why_not)
+{
+    ofi.info = ofi_choose(why_not);
+    if (!ofi.info)
+        return false;
+    snprintf(ofi.device, sizeof(ofi.device), "%s (%s)", ofi.info->domain_attr->name,
+             ofi.info->fabric_attr->prov_name);
+    if (!open_domain(why_not)) {
+        stop();
+        return false;
+    }
+    ofi.wire =
+        (struct rdma_wire){.post = ofi_post,
+                           .reap = ofi_reap,
+                           .arm = ofi_arm,
+                           .longest_transfer = min_size(ofi.info->ep_attr->max_msg_size, 1 << 30),
+                           .needs_polling = true};
+    ofi.wire.reports_landings = !sends_follow_writes() && writes_carry_data();
+    *abilities = abilities_of_provider();
+    return true;
+}
+
+static struct net_region *register_memory(const struct net_memory *memory, struct net_reason *why)
+{
+    struct ofi_region *region = ofi_register(memory, true, why);
+    return region ? &region->base : NULL;
+}
+
+static void deregister_memory(struct net_region *region)
+{
+    ofi_deregister(CONTAINER_OF(region, struct ofi_region, base));
+}
+
+static const struct net_transport transport = {
+    .name = "ofi",
+    .start = start,
+    .stop = stop,
+    .register_memory = register_memory,
+    .deregister_memory = deregister_memory,
+    .open_endpoint = ofi_open_endpoint,
+    .close_endpoint = ofi_close_endpoint,
+    .open_link = ofi_open_link,
+    .connect_link = ofi_connect_link,
+    .close_link = ofi_close_link,
+    RDMA_SHARED_ENTRIES,
+};
+
+static bool has_hardware(void)
+{
+    glob_t devices;
+    bool found = glob("/sys/class/{infiniband,cxi,gni}/*", GLOB_BRACE, NULL, &devices) == 0;
+    globfree(&devices);
+    return found;
+}
+
+static void describe(struct net_hardware *hardware)
+{
+    snprintf(hardware->fabric, sizeof(hardware->fabric), "%s", ofi.info->fabric_attr->prov_name);
+    snprintf(hardware->devices, sizeof(hardware->devices), "%s (%s, calls %s)",
+             ofi.info->domain_attr->name, ofi.info->fabric_attr->name,
+             ofi.wire.reports_landings ? "wait for writes at the target"
+             : sends_follow_writes()   ? "follow writes"
+                                       : "wait for writes at the source");
+}
+
+static bool is_imitation(void)
+{
+    return !ofi_is_fabric(ofi.info);
+}
+
+const struct net_driver ofi_driver = {"ofi", &transport, has_hardware, describe, is_imitation};

@@ -1,0 +1,188 @@
+// Chooses the provider, its capabilities and the device.
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/settings.h"
+#include "boot/boot.h"
+#include "net/driver.h"
+#include "net/ofi/ofi.h"
+#include "net/rdma/host.h"
+#include "net/rdma/locality.h"
+
+#define OLDEST_VERSION FI_VERSION(1, 9)
+
+struct ofi_library libfabric;
+
+// What to ask for beyond messages and RMA, best first.
+static const uint64_t extras[] = {FI_HMEM | FI_ATOMIC, FI_HMEM, FI_ATOMIC, 0};
+
+static bool load(struct net_reason *why_not)
+{
+#define SYMBOL(function)                                                                           \
+    {                                                                                              \
+        .name = "fi_" #function, .pointer = &libfabric.function                                    \
+    }
+    static const struct rdma_symbol symbols[] = {SYMBOL(version), SYMBOL(getinfo),
+                                                 SYMBOL(dupinfo), SYMBOL(freeinfo),
+                                                 SYMBOL(fabric),  SYMBOL(strerror)};
+    if (!rdma_load_library("libfabric.so.1", "libfabric", symbols, COUNT_OF(symbols), why_not))
+        return false;
+    return libfabric.version() >= OLDEST_VERSION ||
+           net_refuse(why_not, "libfabric is older than 1.9; install a newer one");
+}
+
+// A layered provider is named like "verbs;ofi_rxm".
+bool ofi_provider_is(const struct fi_info *info, const char *name)
+{
+    const char *full = info->fabric_attr->prov_name;
+    return strcspn(full, ";") == strlen(name) && strncmp(full, name, strlen(name)) == 0;
+}
+
+bool ofi_is_fabric(const struct fi_info *info)
+{
+    static const char *const fabrics[] = {"efa", "cxi", "verbs", "opx", "psm2", "gni"};
+    for (size_t i = 0; i < COUNT_OF(fabrics); i++)
+        if (ofi_provider_is(info, fabrics[i]))
+            return true;
+    return false;
+}
+
+static struct fi_info *ask(uint64_t extra)
+{
+    if ((extra & FI_HMEM) && access("/dev/nvidiactl", F_OK) != 0)
+        return NULL;
+    struct fi_info *hints = libfabric.dupinfo(NULL);
+    if (!hints)
+        return NULL;
+    hints->caps = FI_MSG | FI_RMA | FI_LOCAL_COMM | FI_REMOTE_COMM | extra;
+    hints->mode = FI_CONTEXT | FI_CONTEXT2;
+    hints->ep_attr->type = FI_EP_RDM;
+    hints->tx_attr->op_flags = FI_DELIVERY_COMPLETE;
+    hints->domain_attr->threading = FI_THREAD_SAFE;
+    hints->domain_attr->resource_mgmt = FI_RM_ENABLED;
+    hints->domain_attr->data_progress = FI_PROGRESS_MANUAL;
+    hints->domain_attr->mr_mode = FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY |
+                                  FI_MR_ENDPOINT | FI_MR_HMEM;
+    uint32_t version =
+        (uint32_t)min_size(libfabric.version(), FI_VERSION(FI_MAJOR_VERSION, FI_MINOR_VERSION));
+    struct fi_info *offers = NULL;
+    int error = libfabric.getinfo(version, NULL, NULL, 0, hints, &offers);
+    libfabric.freeinfo(hints);
+    return error ? NULL : offers;
+}
+
+static const char *nic_name(const struct fi_info *info)
+{
+    return info->nic && info->nic->device_attr && info->nic->device_attr->name
+               ? info->nic->device_attr->name
+               : "";
+}
+
+// The domains of a provider that runs on sockets are network interfaces.
+static bool domain_is_allowed(const struct fi_info *info)
+{
+    const char *name = info->domain_attr->name;
+    if (settings.rdma_devices)
+        return rdma_device_is_named(name) || rdma_device_is_named(nic_name(info));
+    if (ofi_is_fabric(info))
+        return true;
+    if (job.n_machines <= 1)
+        return strcmp(name, "lo") == 0;
+    return settings.tcp_interface ? strcmp(name, settings.tcp_interface) == 0
+                                  : strcmp(name, "lo") != 0;
+}
+
+// A provider that moves GPU memory, or does atomics on it, in software would call CUDA from the
+// proxy. Only Slingshot does both in the NIC.
+static bool keeps_off_cuda(const struct fi_info *info, uint64_t extra)
+{
+    return !(extra & FI_HMEM) ||
+           (ofi_is_fabric(info) && (!(extra & FI_ATOMIC) || ofi_provider_is(info, "cxi")));
+}
+
+static bool suits(const struct fi_info *info, uint64_t extra, bool fabrics_only)
+{
+    bool wanted = ofi_is_fabric(info) ||
+                  (!fabrics_only && (ofi_provider_is(info, "tcp") || getenv("FI_PROVIDER")));
+    // EFA's direct fabric leaves it to the sender to know that a receive is posted.
+    return wanted && keeps_off_cuda(info, extra) && domain_is_allowed(info) &&
+           strcmp(info->fabric_attr->name, "efa-direct") != 0 &&
+           info->ep_attr->max_msg_size >= RDMA_BLOCK_BYTES &&
+           info->domain_attr->mr_key_size <= sizeof(uint64_t);
+}
+
+static struct locality_nic place_of(const struct fi_info *info)
+{
+    struct locality_nic place = {0};
+    snprintf(place.name, sizeof(place.name), "%s", info->domain_attr->name);
+    if (info->nic && info->nic->bus_attr && info->nic->bus_attr->bus_type == FI_BUS_PCI) {
+        const struct fi_pci_attr *pci = &info->nic->bus_attr->attr.pci;
+        snprintf(place.pci, sizeof(place.pci), "%04x:%02x:%02x.%x", pci->domain_id, pci->bus_id,
+                 pci->device_id, pci->function_id);
+    } else {
+        char folder[128];
+        snprintf(folder, sizeof(folder), "/sys/class/infiniband/%s", place.name);
+        locality_find_pci(&place, folder);
+    }
+    return place;
+}
+
+// Whether the offer is another device of the provider that the first one has.
+static bool is_alternative(const struct fi_info *info, struct fi_info *const *found, int count)
+{
+    for (int i = 0; i < count; i++)
+        if (strcmp(found[i]->domain_attr->name, info->domain_attr->name) == 0)
+            return false;
+    return ofi_is_fabric(info) && info->addr_format == found[0]->addr_format &&
+           strcmp(info->fabric_attr->prov_name, found[0]->fabric_attr->prov_name) == 0;
+}
+
+static struct fi_info *choose_among(struct fi_info *offers, uint64_t extra, bool fabrics_only)
+{
+    struct fi_info *found[LOCALITY_MAX_NICS];
+    struct locality_nic places[LOCALITY_MAX_NICS];
+    int count = 0;
+    for (struct fi_info *info = offers; info && count < LOCALITY_MAX_NICS; info = info->next) {
+        if (!suits(info, extra, fabrics_only) || (count > 0 && !is_alternative(info, found, count)))
+            continue;
+        places[count] = place_of(info);
+        found[count++] = info;
+    }
+    if (count == 0)
+        return NULL;
+    int picked;
+    locality_choose(places, count, 1, &picked);
+    return libfabric.dupinfo(found[picked]);
+}
+
+static void explain_no_provider(struct net_reason *why)
+{
+    const char *provider = getenv("FI_PROVIDER");
+    net_refuse(why,
+               "libfabric has no provider%s%s with reliable messages and RMA on %s; see what "
+               "`fi_info -t FI_EP_RDM -c 'FI_MSG|FI_RMA'` lists, and check FI_PROVIDER and "
+               "FERRY_RDMA_DEVICES",
+               provider ? " " : "", provider ? provider : "",
+               settings.rdma_devices ? settings.rdma_devices : "any device");
+}
+
+struct fi_info *ofi_choose(struct net_reason *why_not)
+{
+    if (!load(why_not))
+        return NULL;
+    struct fi_info *offers[COUNT_OF(extras)] = {NULL};
+    struct fi_info *chosen = NULL;
+    for (size_t i = 0; !chosen && i < COUNT_OF(extras); i++) {
+        offers[i] = ask(extras[i]);
+        chosen = choose_among(offers[i], extras[i], true);
+    }
+    for (size_t i = 0; !chosen && i < COUNT_OF(extras); i++)
+        chosen = choose_among(offers[i], extras[i], false);
+    for (size_t i = 0; i < COUNT_OF(extras); i++)
+        libfabric.freeinfo(offers[i]);
+    if (!chosen)
+        explain_no_provider(why_not);
+    return chosen;
+}

@@ -1,0 +1,152 @@
+// The calling side: packs calls into packets, and completes them as replies and acknowledgements
+// come. Neither of those ever has to wait here, so the server needs no credit to send them.
+#include <string.h>
+
+#include "base/copy.h"
+#include "net/rdma/internal.h"
+
+struct rdma_block *requests_open(struct rdma_link *link)
+{
+    struct rdma_block *block = block_open(link, RDMA_REQUESTS);
+    block->is.awaits_service = true;
+    block->is.calls_end = link->caller.made + 1;
+    block_owe(&link->caller.owed, block);
+    return block;
+}
+
+void requests_queue(struct rdma_link *link)
+{
+    // Calls follow the writes before them.
+    transfers_queue(link);
+    if (link->open[RDMA_REQUESTS])
+        packet_queue(link, RDMA_REQUESTS, PACKET_REQUESTS);
+}
+
+// Returns the open packet in which a record of this size can begin, or NULL.
+static struct rdma_block *packet_with_room(struct rdma_link *link, size_t size)
+{
+    struct rdma_block *block = link->open[RDMA_REQUESTS];
+    if (likely(block && size <= PACKET_ROOM - block->is.used &&
+               block->is.n_calls < PACKET_MAX_CALLS))
+        return block;
+    if (block)
+        rdma_flush(&link->base);
+    return blocks_available(link, RDMA_REQUESTS, packets_for(size)) ? requests_open(link) : NULL;
+}
+
+static void pack_whole(struct rdma_block *block, struct record record, const struct net_call *call)
+{
+    char *place = ((struct packet *)block->data)->body + block->is.used;
+    *(struct record *)place = record;
+    place += sizeof(record);
+    if (call->header_length > 0)
+        memcpy(place, call->header, call->header_length);
+    if (call->payload_length > 0)
+        memcpy(place + call->header_length, call->payload, call->payload_length);
+    block->is.used += (uint32_t)(sizeof(record) + padded(record.length));
+}
+
+static void pack_in_parts(struct rdma_link *link, struct record record, const struct net_call *call)
+{
+    packet_append(link, RDMA_REQUESTS, &record, sizeof(record));
+    packet_append(link, RDMA_REQUESTS, call->header, call->header_length);
+    packet_append(link, RDMA_REQUESTS, call->payload, call->payload_length);
+    struct rdma_block *last = link->open[RDMA_REQUESTS];
+    last->is.used = (uint32_t)padded(last->is.used);
+}
+
+bool rdma_call(struct net_link *base, const struct net_call *call)
+{
+    struct rdma_link *link = link_of(base);
+    // It takes the first rail, where it could overtake writes on the others.
+    if (unlikely(link->transfers.stray_writes > 0))
+        return false;
+    struct record record = {(uint32_t)(call->header_length + call->payload_length),
+                            (uint32_t)call->reply_length};
+    size_t size = sizeof(record) + padded(record.length);
+    struct rdma_block *block = packet_with_room(link, size);
+    if (unlikely(!block))
+        return false;
+
+    block->calls[block->is.n_calls++] =
+        (struct rdma_call){base->posted++, call->reply, record.reply_length};
+    block->is.calls_end = link->caller.made + 1;
+    if (likely(size <= PACKET_ROOM))
+        pack_whole(block, record, call);
+    else
+        pack_in_parts(link, record, call);
+    link->caller.made++;
+    if (size > PACKET_ROOM)
+        rdma_flush(base);
+    return true;
+}
+
+static struct rdma_call *oldest_call(const struct rdma_link *link)
+{
+    if (link->caller.completed == link->caller.made)
+        return NULL;
+    return &link->caller.owed.head->calls[link->caller.index];
+}
+
+uint64_t caller_oldest(const struct rdma_link *link)
+{
+    const struct rdma_call *call = oldest_call(link);
+    return call ? call->operation : link->base.posted;
+}
+
+static void complete_oldest_call(struct rdma_link *link)
+{
+    struct rdma_queue *owed = &link->caller.owed;
+    link->caller.completed++;
+    link->caller.index++;
+    link->caller.reply_offset = 0;
+    while (owed->head && owed->head->is.calls_end == link->caller.completed) {
+        struct rdma_block *block = owed->head;
+        owed->head = block->next_owed;
+        link->caller.index = 0;
+        block->is.awaits_service = false;
+        if (block->is.done)
+            block_release(block);
+    }
+}
+
+void caller_advance(struct rdma_link *link)
+{
+    while (is_before(link->caller.completed, link->caller.acknowledged) &&
+           oldest_call(link)->reply_length == 0)
+        complete_oldest_call(link);
+    link_update_completed(link);
+}
+
+// Calls are served in order, so a reply also completes the calls before its own.
+static void place_replies(struct rdma_link *link, const struct packet *packet)
+{
+    for (size_t offset = 0; offset < packet->length;) {
+        const struct rdma_call *call = oldest_call(link);
+        if (unlikely(!call || link->caller.owed.head->is.open)) {
+            link_broke_protocol(link);
+            return;
+        }
+        size_t missing = call->reply_length - link->caller.reply_offset;
+        size_t part = min_size(missing, packet->length - offset);
+        if (part > 0)
+            copy_untorn(call->reply + link->caller.reply_offset, packet->body + offset, part);
+        offset += padded(part);
+        link->caller.reply_offset += (uint32_t)part;
+        if (part == missing)
+            complete_oldest_call(link);
+    }
+}
+
+void caller_take_replies(struct rdma_link *link, const struct packet *packet)
+{
+    struct rdma_inflow *replies = &link->caller.replies;
+    if (packet->sequence != replies->expected) {
+        inflow_park(link, replies, packet);
+        return;
+    }
+    place_replies(link, packet);
+    replies->expected++;
+    for (struct rdma_parked *next; (next = inflow_next(replies)); inflow_pop(link, replies))
+        place_replies(link, parked_packet(next));
+}

@@ -1,0 +1,106 @@
+// An endpoint's life, its polling and its sleep.
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "net/rdma/internal.h"
+
+static struct rdma_endpoint *endpoint_from(struct net_endpoint *base)
+{
+    return CONTAINER_OF(base, struct rdma_endpoint, base);
+}
+
+static void bell_rang(struct net_watch *watch, uint32_t events)
+{
+    (void)events;
+    eventfd_t rings;
+    eventfd_read(watch->descriptor, &rings);
+}
+
+// Only the wire's `arm` clears its descriptor. Were a poll to do so, another thread could sleep on,
+// unwarned and with nothing armed any more.
+void rdma_leave_event(struct net_watch *watch, uint32_t events)
+{
+    (void)watch;
+    (void)events;
+}
+
+void rdma_open_endpoint(struct rdma_endpoint *endpoint, const struct net_endpoint *common,
+                        const struct rdma_wire *wire)
+{
+    *endpoint = (struct rdma_endpoint){.base = *common, .wire = wire};
+    pools_create(endpoint);
+    endpoint->scratch = must_allocate(1, sizeof(*endpoint->scratch));
+    endpoint->bell = (struct net_watch){eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC), bell_rang};
+    if (endpoint->bell.descriptor < 0)
+        fatal(NULL, "cannot make an event descriptor: %s; raise `ulimit -n`", strerror(errno));
+    net_watch(&endpoint->base, &endpoint->bell, EPOLLIN);
+}
+
+void rdma_close_endpoint(struct rdma_endpoint *endpoint)
+{
+    net_unwatch(&endpoint->base, &endpoint->bell);
+    close(endpoint->bell.descriptor);
+    while (endpoint->spare) {
+        struct rdma_parked *spare = endpoint->spare;
+        endpoint->spare = spare->next;
+        free(spare);
+    }
+    free(endpoint->scratch);
+    free(endpoint->links);
+    pools_destroy(endpoint);
+}
+
+static void resume_links(struct rdma_link *link)
+{
+    while (link) {
+        struct rdma_link *next = link->next_busy;
+        link->busy = false;
+        server_resume(link);
+        link = next;
+    }
+}
+
+bool rdma_poll(struct net_endpoint *base)
+{
+    struct rdma_endpoint *endpoint = endpoint_from(base);
+    // Those that become busy during this poll wait for the next.
+    struct rdma_link *busy = endpoint->busy;
+    endpoint->busy = NULL;
+    endpoint->wire->reap(endpoint);
+    resume_links(busy);
+    return true;
+}
+
+void rdma_acknowledge(struct net_endpoint *base)
+{
+    struct rdma_endpoint *endpoint = endpoint_from(base);
+    while (endpoint->owing) {
+        struct rdma_link *link = endpoint->owing;
+        endpoint->owing = link->next_owing;
+        link->owes = false;
+        server_acknowledge(link);
+    }
+}
+
+void endpoint_wake_sleeper(struct rdma_endpoint *endpoint)
+{
+    if (likely(!endpoint->sleeper))
+        return;
+    endpoint->sleeper = false;
+    eventfd_write(endpoint->bell.descriptor, 1);
+}
+
+bool rdma_prepare_to_sleep(struct net_endpoint *base)
+{
+    struct rdma_endpoint *endpoint = endpoint_from(base);
+    enum rdma_arming arming = endpoint->wire->arm(endpoint);
+    endpoint->sleeper = true;
+    if (arming == RDMA_HAS_WORK)
+        endpoint_wake_sleeper(endpoint);
+    return arming != RDMA_CANNOT_ARM && !endpoint->busy;
+}

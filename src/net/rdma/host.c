@@ -1,0 +1,113 @@
+#include "net/rdma/host.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+
+#include "base/settings.h"
+#include "net/driver.h"
+#include "net/rdma/rdma.h"
+
+#define SMALL_HEAP_BYTES (8 << 20)
+
+#define MEMLOCK_REMEDY                                                                             \
+    "raise it with `ulimit -l unlimited`, in limits.conf, with LimitMEMLOCK for slurmd, or with "  \
+    "`--ulimit memlock=-1` for a container"
+
+bool rdma_load_library(const char *file, const char *package, const struct rdma_symbol *symbols,
+                       size_t count, struct net_reason *why_not)
+{
+    void *library = dlopen(file, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+    if (!library)
+        return net_refuse(why_not, "%s; install %s", dlerror(), package);
+    for (const struct rdma_symbol *symbol = symbols; symbol < symbols + count; symbol++) {
+        void *function = dlsym(library, symbol->name);
+        if (!function && !symbol->optional)
+            return net_refuse(why_not, "%s is too old to have %s; install a newer %s", file,
+                              symbol->name, package);
+        memcpy(symbol->pointer, (const void *)&function, sizeof(function));
+    }
+    return true;
+}
+
+bool rdma_device_is_named(const char *name)
+{
+    size_t wanted = strlen(name);
+    for (const char *entry = settings.rdma_devices; *entry; entry += strspn(entry, ", ")) {
+        size_t length = strcspn(entry, ", ");
+        if (wanted > 0 && length == wanted && memcmp(entry, name, length) == 0)
+            return true;
+        entry += length;
+    }
+    return false;
+}
+
+// Asks the kernel, because privileges lift the limit. No page is touched.
+static bool may_lock(size_t bytes)
+{
+    void *range = mmap(NULL, bytes, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (range == MAP_FAILED)
+        return true;
+    bool allowed = mlock2(range, bytes, MLOCK_ONFAULT) == 0 || (errno != ENOMEM && errno != EPERM);
+    munmap(range, bytes);
+    return allowed;
+}
+
+// Raises the limit as far as allowed. Returns it if it binds this process, and otherwise
+// RLIM_INFINITY.
+static rlim_t memlock_limit(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_MEMLOCK, &limit) != 0)
+        return RLIM_INFINITY;
+    // Launchers often pass on a low soft limit where the hard one is high.
+    if (limit.rlim_cur < limit.rlim_max) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_MEMLOCK, &limit);
+    }
+    if (limit.rlim_max == RLIM_INFINITY || may_lock(limit.rlim_max + (1 << 20)))
+        return RLIM_INFINITY;
+    return limit.rlim_max;
+}
+
+bool rdma_check_memlock(const char *device, struct net_reason *why_not)
+{
+    size_t needed = (size_t)settings.proxies * rdma_endpoint_bytes() +
+                    (settings.host_heap_size ? settings.host_heap_size : SMALL_HEAP_BYTES);
+    rlim_t limit = memlock_limit();
+    if (limit >= needed)
+        return true;
+    return net_refuse(why_not,
+                      "%s needs at least %zu KiB of locked memory, and the memlock limit is %zu "
+                      "KiB; " MEMLOCK_REMEDY,
+                      device, needed >> 10, (size_t)limit >> 10);
+}
+
+static const char *registration_remedy(const struct net_memory *memory, int error)
+{
+    if (memory->device)
+        return "GPUDirect needs dma-buf support in the NVIDIA open kernel modules and in the NIC's "
+               "driver, or the nvidia-peermem module";
+    if (error == EFAULT)
+        return "the whole range has to be mapped and writable";
+    if (error == ENOMEM)
+        return "free some memory, or use a smaller heap or fewer registered buffers";
+    return "look in dmesg for the driver's reason, or use FERRY_TRANSPORT=tcp";
+}
+
+void rdma_explain_registration(const char *device, const struct net_memory *memory, int error,
+                               const char *cause, struct net_reason *why)
+{
+    char remedy[256];
+    rlim_t limit = memlock_limit();
+    if (!memory->device && (error == ENOMEM || error == EPERM) && limit != RLIM_INFINITY)
+        snprintf(remedy, sizeof(remedy), "the memlock limit is %zu KiB, so " MEMLOCK_REMEDY,
+                 (size_t)limit >> 10);
+    else
+        snprintf(remedy, sizeof(remedy), "%s", registration_remedy(memory, error));
+    net_refuse(why, "%s cannot register %zu bytes of %s memory: %s; %s", device, memory->length,
+               memory->device ? "GPU" : "host", cause, remedy);
+}

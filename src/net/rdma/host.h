@@ -1,0 +1,25 @@
+// What verbs and libfabric both need to know about this machine and its user's wishes.
+#pragma once
+
+#include "net/net.h"
+
+// A function to look up, and the pointer that receives it.
+struct rdma_symbol {
+    const char *name;
+    void *pointer;
+    bool optional;
+};
+
+// Loads a library for good: its threads and exit handlers do not survive an unload.
+bool rdma_load_library(const char *file, const char *package, const struct rdma_symbol *symbols,
+                       size_t count, struct net_reason *why_not);
+
+// Whether FERRY_RDMA_DEVICES, which must be set, holds this name.
+bool rdma_device_is_named(const char *name);
+
+// Refuses a limit on locked memory that could not hold even the buffers and a small heap.
+bool rdma_check_memlock(const char *device, struct net_reason *why_not);
+
+// Says why a registration failed with this errno, and what to do about it.
+void rdma_explain_registration(const char *device, const struct net_memory *memory, int error,
+                               const char *cause, struct net_reason *why);

@@ -1,0 +1,133 @@
+// What the parts of the shared layer ask of one another, and the format of its packets.
+#pragma once
+
+#include "net/rdma/rdma.h"
+
+enum packet_kind {
+    PACKET_REQUESTS,
+    PACKET_REPLIES,
+    PACKET_ACKNOWLEDGEMENT
+};
+
+// Requests are records: a struct record and the message. Replies are bare, in the order of their
+// calls. Each is padded to 8 bytes, and one that no packet can hold has several to itself.
+struct packet {
+    struct rdma_name link;
+    uint32_t sequence; // among the link's packets of this kind
+    uint32_t served;   // how many of the receiver's calls the sender has served
+    uint32_t writes;   // that must land, since the last request packet, before these are served
+    uint16_t length;   // of the body
+    uint16_t kind;
+    char body[];
+};
+
+struct record {
+    uint32_t length;
+    uint32_t reply_length;
+};
+
+#define PACKET_ROOM (RDMA_BLOCK_BYTES - sizeof(struct packet))
+#define PACKET_MAX_CALLS 128
+#define MESSAGE_MAX (NET_CALL_HEADER_MAX + NET_CALL_PAYLOAD_MAX)
+
+// What the caller remembers of a call.
+struct rdma_call {
+    uint64_t operation;
+    char *reply;
+    uint32_t reply_length;
+};
+
+struct rdma_parked {
+    struct rdma_parked *next;
+    _Alignas(8) char bytes[RDMA_BLOCK_BYTES];
+};
+
+// Room for a message and a reply that span packets.
+struct rdma_scratch {
+    _Alignas(8) char record[sizeof(struct record) + MESSAGE_MAX + RDMA_BLOCK_BYTES];
+    _Alignas(8) char reply[NET_CALL_PAYLOAD_MAX];
+};
+
+static inline struct rdma_link *link_of(struct net_link *base)
+{
+    return CONTAINER_OF(base, struct rdma_link, base);
+}
+
+static inline struct rdma_endpoint *endpoint_of(const struct rdma_link *link)
+{
+    return CONTAINER_OF(link->base.endpoint, struct rdma_endpoint, base);
+}
+
+static inline size_t padded(size_t length)
+{
+    return (length + 7) & ~(size_t)7;
+}
+
+static inline uint32_t packets_for(size_t bytes)
+{
+    return (uint32_t)((bytes + PACKET_ROOM - 1) / PACKET_ROOM);
+}
+
+// Compares counters that wrap.
+static inline bool is_before(uint32_t a, uint32_t b)
+{
+    return (int32_t)(a - b) < 0;
+}
+
+static inline struct packet *parked_packet(struct rdma_parked *parked)
+{
+    return (struct packet *)parked->bytes;
+}
+
+// block.c
+void pools_create(struct rdma_endpoint *endpoint);
+void pools_destroy(struct rdma_endpoint *endpoint);
+// Whether the link may open so many blocks now.
+bool blocks_available(struct rdma_link *link, enum rdma_use use, uint32_t count);
+struct rdma_block *block_open(struct rdma_link *link, enum rdma_use use);
+// Takes the open block off the link, for it to be queued or released.
+struct rdma_block *block_close(struct rdma_link *link, enum rdma_use use);
+void block_queue(struct rdma_block *block);
+void block_owe(struct rdma_queue *owed, struct rdma_block *block);
+void block_release(struct rdma_block *block);
+void blocks_orphan(struct rdma_link *link);
+
+// link.c
+// Hands queued blocks to the wire, and brings `sent` up to date.
+void link_push(struct rdma_link *link);
+void link_update_completed(struct rdma_link *link);
+void link_mark_busy(struct rdma_link *link);
+void link_broke_protocol(struct rdma_link *link);
+
+// endpoint.c
+void endpoint_wake_sleeper(struct rdma_endpoint *endpoint);
+
+// packet.c
+// Closes the open block and queues it as a packet.
+void packet_queue(struct rdma_link *link, enum rdma_use use, enum packet_kind kind);
+// Adds bytes to the open packet, and to new ones as each fills. The blocks must be available.
+void packet_append(struct rdma_link *link, enum rdma_use use, const void *bytes, size_t length);
+void inflow_park(struct rdma_link *link, struct rdma_inflow *inflow, const struct packet *packet);
+// Returns the packet whose turn it is, if it is parked.
+struct rdma_parked *inflow_next(const struct rdma_inflow *inflow);
+// Frees the oldest parked packet and moves on to the next.
+void inflow_pop(struct rdma_link *link, struct rdma_inflow *inflow);
+
+// transfer.c
+void transfers_queue(struct rdma_link *link);
+void transfers_done(struct rdma_block *block);
+
+// caller.c
+struct rdma_block *requests_open(struct rdma_link *link);
+void requests_queue(struct rdma_link *link);
+void caller_take_replies(struct rdma_link *link, const struct packet *packet);
+// Completes the calls that are acknowledged and need nothing more.
+void caller_advance(struct rdma_link *link);
+// The number of the oldest call that is not complete, or `posted`.
+uint64_t caller_oldest(const struct rdma_link *link);
+
+// server.c
+void server_take_requests(struct rdma_link *link, const struct packet *packet);
+// Serves what is parked, and sends what is due.
+void server_resume(struct rdma_link *link);
+void server_acknowledge(struct rdma_link *link);

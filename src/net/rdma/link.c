@@ -1,0 +1,180 @@
+// A link's life, its queue of blocks for the wire, and the counts that it reports.
+#include <errno.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/random.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "net/rdma/internal.h"
+
+uint64_t rdma_random(void)
+{
+    uint64_t value;
+    ssize_t got;
+    do
+        got = getrandom(&value, sizeof(value), 0);
+    while (got < 0 && errno == EINTR);
+    if (got != sizeof(value))
+        fatal(NULL, "cannot get random bytes from the kernel: %s", strerror(errno));
+    return value;
+}
+
+static uint32_t take_slot(struct rdma_endpoint *endpoint, struct rdma_link *link)
+{
+    if (endpoint->n_links == endpoint->max_links) {
+        endpoint->max_links = endpoint->max_links ? 2 * endpoint->max_links : 16;
+        struct rdma_link **links = must_allocate(endpoint->max_links, sizeof(struct rdma_link *));
+        for (uint32_t slot = 0; slot < endpoint->n_links; slot++)
+            links[slot] = endpoint->links[slot];
+        free(endpoint->links);
+        endpoint->links = links;
+    }
+    endpoint->links[endpoint->n_links] = link;
+    return endpoint->n_links++;
+}
+
+void rdma_open_link(struct rdma_link *link, const struct net_link *common)
+{
+    *link = (struct rdma_link){.base = *common, .socket.descriptor = -1};
+    link->name = (struct rdma_name){take_slot(endpoint_of(link), link), (uint32_t)rdma_random()};
+}
+
+static void close_socket(struct rdma_link *link)
+{
+    if (link->socket.descriptor < 0)
+        return;
+    net_unwatch(link->base.endpoint, &link->socket);
+    close(link->socket.descriptor);
+    link->socket.descriptor = -1;
+}
+
+// An idle connection between NICs never hears that the other end has gone.
+static void socket_ended(struct net_watch *watch, uint32_t events)
+{
+    (void)events;
+    struct rdma_link *link = CONTAINER_OF(watch, struct rdma_link, socket);
+    int error = 0;
+    socklen_t size = sizeof(error);
+    getsockopt(watch->descriptor, SOL_SOCKET, SO_ERROR, &error, &size);
+    close_socket(link);
+    net_link_lost(&link->base, error ? strerror(error) : "it closed the connection");
+}
+
+void rdma_connect_link(struct rdma_link *link, struct rdma_name peer, uint32_t rails)
+{
+    link->peer_name = peer;
+    link->transfers.rails = rails;
+}
+
+static void set_option(int socket, int level, int name, int value)
+{
+    setsockopt(socket, level, name, &value, sizeof(value));
+}
+
+void rdma_adopt_socket(struct net_link *base, int socket)
+{
+    // A machine that dies closes no socket. The kernel answers these even for a stopped process.
+    set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
+    set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, 30);
+    set_option(socket, IPPROTO_TCP, TCP_KEEPINTVL, 5);
+    set_option(socket, IPPROTO_TCP, TCP_KEEPCNT, 6);
+    struct rdma_link *link = link_of(base);
+    link->socket = (struct net_watch){socket, socket_ended};
+    net_watch(base->endpoint, &link->socket, EPOLLRDHUP);
+}
+
+static void leave_lists(struct rdma_link *link)
+{
+    struct rdma_endpoint *endpoint = endpoint_of(link);
+    if (link->busy) {
+        struct rdma_link **place = &endpoint->busy;
+        while (*place != link)
+            place = &(*place)->next_busy;
+        *place = link->next_busy;
+    }
+    if (link->owes) {
+        struct rdma_link **place = &endpoint->owing;
+        while (*place != link)
+            place = &(*place)->next_owing;
+        *place = link->next_owing;
+    }
+}
+
+void rdma_close_link(struct rdma_link *link)
+{
+    close_socket(link);
+    leave_lists(link);
+    blocks_orphan(link);
+    while (link->server.requests.parked)
+        inflow_pop(link, &link->server.requests);
+    while (link->caller.replies.parked)
+        inflow_pop(link, &link->caller.replies);
+    endpoint_of(link)->links[link->name.slot] = NULL;
+}
+
+void link_mark_busy(struct rdma_link *link)
+{
+    struct rdma_endpoint *endpoint = endpoint_of(link);
+    if (link->busy)
+        return;
+    link->busy = true;
+    link->next_busy = endpoint->busy;
+    endpoint->busy = link;
+    endpoint_wake_sleeper(endpoint);
+}
+
+static uint64_t before_block(uint64_t operation, const struct rdma_block *block)
+{
+    return block && block->is.first < operation ? block->is.first : operation;
+}
+
+void link_push(struct rdma_link *link)
+{
+    link->base.sent = before_block(before_block(link->base.posted, link->open[RDMA_TRANSFERS]),
+                                   link->open[RDMA_REQUESTS]);
+    if (!link->unposted.head || unlikely(link->failed))
+        return;
+    struct rdma_endpoint *endpoint = endpoint_of(link);
+    link->unposted.head = endpoint->wire->post(link, link->unposted.head);
+    if (link->unposted.head)
+        link_mark_busy(link);
+    else if (endpoint->wire->needs_polling)
+        endpoint_wake_sleeper(endpoint);
+}
+
+void rdma_flush(struct net_link *base)
+{
+    requests_queue(link_of(base));
+    link_push(link_of(base));
+}
+
+void link_update_completed(struct rdma_link *link)
+{
+    link->base.completed = before_block(caller_oldest(link), link->transfers.owed.head);
+}
+
+void link_broke_protocol(struct rdma_link *link)
+{
+    link->failed = true;
+    net_link_lost(&link->base, "it broke the protocol");
+}
+
+void rdma_link_failed(struct rdma_link *link, const char *device, const char *format, ...)
+{
+    if (link->failed)
+        return;
+    link->failed = true;
+    char text[512];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof(text), format, arguments);
+    va_end(arguments);
+    net_link_failed(&link->base, "%s cannot reach PE %d: %s", device, link->base.peer, text);
+}

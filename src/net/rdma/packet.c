@@ -1,0 +1,139 @@
+// Packets: makes them, finds the link of one that arrives, and keeps those that come out of turn.
+#include <string.h>
+
+#include "base/log.h"
+#include "net/rdma/internal.h"
+
+void packet_queue(struct rdma_link *link, enum rdma_use use, enum packet_kind kind)
+{
+    struct rdma_block *block = block_close(link, use);
+    struct packet *packet = (struct packet *)block->data;
+    *packet = (struct packet){.link = link->peer_name,
+                              .served = link->server.served,
+                              .length = (uint16_t)block->is.used,
+                              .kind = kind};
+    if (kind == PACKET_REQUESTS) {
+        packet->sequence = link->caller.sequence++;
+        packet->writes = link->caller.writes;
+        link->caller.writes = 0;
+    } else if (kind == PACKET_REPLIES) {
+        packet->sequence = link->server.sequence++;
+    }
+    link->server.told = link->server.served;
+    link->server.told_at = link->server.requests.expected;
+    link->server.must_tell = false;
+
+    block->work[0] = (struct rdma_work){
+        .opcode = RDMA_SEND, .local = packet, .length = sizeof(*packet) + block->is.used};
+    block->is.count = 1;
+    block_queue(block);
+}
+
+static void turn_to_new_packet(struct rdma_link *link, enum rdma_use use)
+{
+    if (use == RDMA_REQUESTS) {
+        requests_queue(link);
+        requests_open(link);
+    } else {
+        packet_queue(link, use, PACKET_REPLIES);
+        block_open(link, use);
+    }
+}
+
+void packet_append(struct rdma_link *link, enum rdma_use use, const void *bytes, size_t length)
+{
+    for (size_t done = 0; done < length;) {
+        if (link->open[use]->is.used == PACKET_ROOM)
+            turn_to_new_packet(link, use);
+        struct rdma_block *block = link->open[use];
+        size_t part = min_size(length - done, PACKET_ROOM - block->is.used);
+        memcpy(((struct packet *)block->data)->body + block->is.used, (const char *)bytes + done,
+               part);
+        block->is.used += (uint32_t)part;
+        done += part;
+    }
+}
+
+void inflow_park(struct rdma_link *link, struct rdma_inflow *inflow, const struct packet *packet)
+{
+    // Copies are kept for reuse, so this allocates only at a new peak.
+    struct rdma_endpoint *endpoint = endpoint_of(link);
+    struct rdma_parked *copy = endpoint->spare;
+    if (copy)
+        endpoint->spare = copy->next;
+    else
+        copy = must_allocate(1, sizeof(*copy));
+    memcpy(copy->bytes, packet, sizeof(*packet) + packet->length);
+
+    struct rdma_parked **place = &inflow->parked;
+    while (*place && is_before(parked_packet(*place)->sequence, packet->sequence))
+        place = &(*place)->next;
+    copy->next = *place;
+    *place = copy;
+}
+
+struct rdma_parked *inflow_next(const struct rdma_inflow *inflow)
+{
+    struct rdma_parked *oldest = inflow->parked;
+    return oldest && parked_packet(oldest)->sequence == inflow->expected ? oldest : NULL;
+}
+
+void inflow_pop(struct rdma_link *link, struct rdma_inflow *inflow)
+{
+    struct rdma_endpoint *endpoint = endpoint_of(link);
+    struct rdma_parked *oldest = inflow->parked;
+    inflow->parked = oldest->next;
+    inflow->expected++;
+    oldest->next = endpoint->spare;
+    endpoint->spare = oldest;
+}
+
+static struct rdma_link *link_in_slot(const struct rdma_endpoint *endpoint, uint32_t slot)
+{
+    return slot < endpoint->n_links ? endpoint->links[slot] : NULL;
+}
+
+static bool is_well_formed(const struct rdma_link *link, const struct packet *packet, size_t length)
+{
+    if (length != sizeof(*packet) + packet->length || packet->length % 8 != 0 ||
+        is_before(link->caller.made, packet->served))
+        return false;
+    if (packet->kind == PACKET_REQUESTS)
+        return packet->sequence - link->server.requests.expected < RDMA_WINDOW;
+    if (packet->kind == PACKET_REPLIES)
+        return !is_before(packet->sequence, link->caller.replies.expected);
+    return packet->kind == PACKET_ACKNOWLEDGEMENT;
+}
+
+void rdma_receive(struct rdma_endpoint *endpoint, const void *bytes, size_t length)
+{
+    const struct packet *packet = bytes;
+    struct rdma_link *link =
+        length >= sizeof(*packet) ? link_in_slot(endpoint, packet->link.slot) : NULL;
+    // A stranger's packet must not end the job.
+    if (unlikely(!link || link->name.token != packet->link.token || link->failed))
+        return;
+    if (unlikely(!is_well_formed(link, packet, length))) {
+        link_broke_protocol(link);
+        return;
+    }
+    endpoint->base.activity++;
+    if (is_before(link->caller.acknowledged, packet->served))
+        link->caller.acknowledged = packet->served;
+    if (packet->kind == PACKET_REPLIES)
+        caller_take_replies(link, packet);
+    caller_advance(link);
+    if (packet->kind == PACKET_REQUESTS)
+        server_take_requests(link, packet);
+}
+
+void rdma_write_landed(struct rdma_endpoint *endpoint, uint32_t write_tag)
+{
+    struct rdma_link *link = link_in_slot(endpoint, write_tag / RDMA_EPOCHS);
+    if (!link)
+        return;
+    endpoint->base.activity++;
+    link->server.landed[write_tag % RDMA_EPOCHS]++;
+    if (link->server.requests.parked)
+        server_resume(link);
+}

@@ -1,0 +1,209 @@
+// The serving side. A packet that cannot be served at once is copied aside, so its receive buffer,
+// which all links share, is always free again straight away.
+#include <string.h>
+
+#include "net/rdma/internal.h"
+
+// An acknowledgement is not kept back while it stands for this much of the caller's window.
+#define MOST_UNTOLD_PACKETS (RDMA_WINDOW / 4)
+
+static void queue_replies(struct rdma_link *link)
+{
+    const struct rdma_block *block = link->open[RDMA_REPLIES];
+    if (block && block->is.used > 0)
+        packet_queue(link, RDMA_REPLIES, PACKET_REPLIES);
+    else if (block)
+        block_release(block_close(link, RDMA_REPLIES));
+}
+
+// Returns where the server should put a reply, or NULL if it could not be sent yet.
+static void *reserve_reply(struct rdma_link *link, size_t length)
+{
+    struct rdma_block *block = link->open[RDMA_REPLIES];
+    if (!block || length > PACKET_ROOM - block->is.used) {
+        queue_replies(link);
+        if (!blocks_available(link, RDMA_REPLIES, packets_for(length)))
+            return NULL;
+        block = block_open(link, RDMA_REPLIES);
+    }
+    if (length > PACKET_ROOM)
+        return endpoint_of(link)->scratch->reply;
+    return ((struct packet *)block->data)->body + block->is.used;
+}
+
+static void commit_reply(struct rdma_link *link, const void *reply, size_t length)
+{
+    if (length > PACKET_ROOM)
+        packet_append(link, RDMA_REPLIES, reply, padded(length));
+    else if (length > 0)
+        link->open[RDMA_REPLIES]->is.used += (uint32_t)padded(length);
+}
+
+static bool serve_record(struct rdma_link *link, const struct record *record)
+{
+    void *reply = record->reply_length > 0 ? reserve_reply(link, record->reply_length) : NULL;
+    enum net_answer answer = NET_LATER;
+    if (reply || record->reply_length == 0)
+        answer = link->base.endpoint->serve(&link->base, record + 1, record->length, reply,
+                                            record->reply_length);
+    if (likely(answer == NET_SERVED)) {
+        commit_reply(link, reply, record->reply_length);
+        link->server.served++;
+        link->base.endpoint->activity++;
+    } else if (answer == NET_LATER) {
+        link_mark_busy(link);
+    } else {
+        link_broke_protocol(link);
+    }
+    return answer == NET_SERVED;
+}
+
+static size_t record_size(const struct record *record)
+{
+    return sizeof(*record) + padded(record->length);
+}
+
+static bool is_legal(const struct record *record)
+{
+    return record->length <= MESSAGE_MAX && record->reply_length <= NET_CALL_PAYLOAD_MAX;
+}
+
+static bool spans_packets(const struct packet *packet)
+{
+    return packet->length == PACKET_ROOM &&
+           record_size((const struct record *)packet->body) > PACKET_ROOM;
+}
+
+static uint32_t *landings_for(struct rdma_link *link, const struct packet *packet)
+{
+    return &link->server.landed[packet->sequence % RDMA_EPOCHS];
+}
+
+// Returns whether the whole packet is served.
+static bool serve_packet(struct rdma_link *link, const struct packet *packet)
+{
+    if (*landings_for(link, packet) != packet->writes)
+        return false;
+    while (link->server.offset < packet->length) {
+        const struct record *record = (const struct record *)(packet->body + link->server.offset);
+        if (unlikely(!is_legal(record) ||
+                     record_size(record) > packet->length - link->server.offset)) {
+            link_broke_protocol(link);
+            return false;
+        }
+        if (!serve_record(link, record))
+            return false;
+        link->server.offset += (uint32_t)record_size(record);
+    }
+    link->server.offset = 0;
+    *landings_for(link, packet) = 0;
+    return true;
+}
+
+static bool has_all_parts(struct rdma_parked *first, uint32_t parts)
+{
+    struct rdma_parked *last = first;
+    for (uint32_t part = 1; last && part < parts; part++)
+        last = last->next;
+    return last && parked_packet(last)->sequence == parked_packet(first)->sequence + parts - 1;
+}
+
+// Serves a record that has several parked packets to itself, and frees them. Only the first of
+// them can follow writes.
+static bool serve_parts(struct rdma_link *link, struct rdma_parked *first)
+{
+    const struct packet *packet = parked_packet(first);
+    const struct record *record = (const struct record *)packet->body;
+    if (unlikely(!is_legal(record))) {
+        link_broke_protocol(link);
+        return false;
+    }
+    uint32_t parts = packets_for(record_size(record));
+    if (*landings_for(link, packet) != packet->writes || !has_all_parts(first, parts))
+        return false;
+
+    char *whole = endpoint_of(link)->scratch->record;
+    struct rdma_parked *parked = first;
+    for (uint32_t part = 0; part < parts; part++, parked = parked->next)
+        memcpy(whole + part * PACKET_ROOM, parked_packet(parked)->body,
+               parked_packet(parked)->length);
+    if (!serve_record(link, (const struct record *)whole))
+        return false;
+    *landings_for(link, packet) = 0;
+    while (parts-- > 0)
+        inflow_pop(link, &link->server.requests);
+    return true;
+}
+
+static void serve_parked(struct rdma_link *link)
+{
+    for (struct rdma_parked *next; (next = inflow_next(&link->server.requests));) {
+        if (spans_packets(parked_packet(next))) {
+            if (!serve_parts(link, next))
+                return;
+        } else {
+            if (!serve_packet(link, parked_packet(next)))
+                return;
+            inflow_pop(link, &link->server.requests);
+        }
+    }
+}
+
+static void queue_acknowledgement(struct rdma_link *link)
+{
+    if (blocks_available(link, RDMA_REPLIES, 1)) {
+        block_open(link, RDMA_REPLIES);
+        packet_queue(link, RDMA_REPLIES, PACKET_ACKNOWLEDGEMENT);
+    } else {
+        link->server.must_tell = true;
+        link_mark_busy(link);
+    }
+}
+
+static void keep_acknowledgement_back(struct rdma_link *link)
+{
+    struct rdma_endpoint *endpoint = endpoint_of(link);
+    if (link->owes)
+        return;
+    link->owes = true;
+    link->next_owing = endpoint->owing;
+    endpoint->owing = link;
+}
+
+static void send_answers(struct rdma_link *link)
+{
+    queue_replies(link);
+    if (link->server.must_tell ||
+        link->server.requests.expected - link->server.told_at >= MOST_UNTOLD_PACKETS)
+        queue_acknowledgement(link);
+    else if (link->server.told != link->server.served)
+        keep_acknowledgement_back(link);
+    link_push(link);
+}
+
+void server_resume(struct rdma_link *link)
+{
+    // A call that was put off is offered once a poll, when the link is taken off the busy list.
+    if (!link->busy)
+        serve_parked(link);
+    send_answers(link);
+}
+
+void server_take_requests(struct rdma_link *link, const struct packet *packet)
+{
+    struct rdma_inflow *requests = &link->server.requests;
+    if (packet->sequence == requests->expected && !spans_packets(packet) &&
+        serve_packet(link, packet))
+        requests->expected++;
+    else
+        inflow_park(link, requests, packet);
+    server_resume(link);
+}
+
+void server_acknowledge(struct rdma_link *link)
+{
+    if (link->server.told == link->server.served)
+        return;
+    queue_acknowledgement(link);
+    link_push(link);
+}

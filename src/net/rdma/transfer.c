@@ -1,0 +1,187 @@
+// Writes, reads and atomics: gathers them in blocks, and spreads large ones over the rails.
+#include <string.h>
+
+#include "base/copy.h"
+#include "net/rdma/internal.h"
+
+// A block that moves this much leaves at once, so that completion keeps pace with a stream.
+#define BLOCK_ENOUGH_BYTES (64 << 10)
+// What one rail takes of a transfer before the next has its turn.
+#define STRIPE_BYTES (64 << 10)
+
+_Static_assert(sizeof(struct net_key) == sizeof(uint64_t) + sizeof(union rdma_access),
+               "a key is an address and the access to it");
+
+struct net_key rdma_make_key(uint64_t address, union rdma_access access)
+{
+    struct net_key key = {{address}};
+    memcpy(&key.word[1], &access, sizeof(access));
+    return key;
+}
+
+void transfers_queue(struct rdma_link *link)
+{
+    if (!link->open[RDMA_TRANSFERS])
+        return;
+    struct rdma_block *block = block_close(link, RDMA_TRANSFERS);
+    block->is.write_tag = link->peer_name.slot * RDMA_EPOCHS + link->caller.sequence % RDMA_EPOCHS;
+    if (endpoint_of(link)->wire->reports_landings)
+        link->caller.writes += block->is.writes;
+    block_queue(block);
+}
+
+static __attribute__((noinline)) void send_open_block(struct rdma_link *link)
+{
+    transfers_queue(link);
+    link_push(link);
+}
+
+static __attribute__((noinline)) struct rdma_block *open_next_block(struct rdma_link *link)
+{
+    if (link->open[RDMA_TRANSFERS])
+        send_open_block(link);
+    if (!blocks_available(link, RDMA_TRANSFERS, 1))
+        return NULL;
+    struct rdma_block *block = block_open(link, RDMA_TRANSFERS);
+    block_owe(&link->transfers.owed, block);
+    return block;
+}
+
+// Returns an open block with so many bytes of its data free, or NULL.
+ALWAYS_INLINE struct rdma_block *block_with_room(struct rdma_link *link, size_t bytes)
+{
+    struct rdma_block *block = link->open[RDMA_TRANSFERS];
+    if (likely(block && bytes <= RDMA_BLOCK_BYTES - block->is.used))
+        return block;
+    return open_next_block(link);
+}
+
+ALWAYS_INLINE struct rdma_work *add_work(struct rdma_block *block, enum rdma_opcode opcode,
+                                         const struct net_key *key, size_t offset, size_t length)
+{
+    struct rdma_work *work = &block->work[block->is.count++];
+    work->opcode = opcode;
+    work->address = key->word[0] + offset;
+    memcpy(&work->access, &key->word[1], sizeof(work->access));
+    work->length = (uint32_t)length;
+    work->result = NULL;
+    block->is.writes += opcode == RDMA_WRITE;
+    block->is.bytes += length;
+    return work;
+}
+
+ALWAYS_INLINE void place_in_block(struct rdma_block *block, struct rdma_work *work, size_t bytes)
+{
+    work->region = NULL;
+    work->local = block->data + block->is.used;
+    block->is.used += (uint32_t)padded(bytes);
+}
+
+ALWAYS_INLINE void accept_work(struct rdma_link *link, const struct rdma_block *block)
+{
+    link->base.posted++;
+    if (unlikely(block->is.count == RDMA_BATCH || block->is.bytes >= BLOCK_ENOUGH_BYTES))
+        send_open_block(link);
+}
+
+static struct rdma_block *open_stripe(struct rdma_link *link, enum rdma_opcode opcode)
+{
+    struct rdma_block *block = open_next_block(link);
+    if (!block)
+        return NULL;
+    block->is.rail = (uint8_t)(link->transfers.next_rail++ % link->transfers.rails);
+    link->transfers.stray_writes += opcode == RDMA_WRITE && block->is.rail != 0;
+    return block;
+}
+
+ALWAYS_INLINE size_t move_registered(struct rdma_link *link, enum rdma_opcode opcode,
+                                     const struct net_transfer *transfer)
+{
+    _Static_assert(STRIPE_BYTES >= BLOCK_ENOUGH_BYTES, "a stripe has its block to itself");
+    bool striped = transfer->length >= STRIPE_BYTES && link->transfers.rails > 1;
+    struct rdma_block *block = striped ? open_stripe(link, opcode) : block_with_room(link, 0);
+    if (unlikely(!block))
+        return 0;
+    size_t length = min_size(transfer->length,
+                             striped ? STRIPE_BYTES : endpoint_of(link)->wire->longest_transfer);
+    struct rdma_work *work = add_work(block, opcode, transfer->key, transfer->offset, length);
+    work->local = transfer->local;
+    work->region = transfer->region;
+    accept_work(link, block);
+    return length;
+}
+
+ALWAYS_INLINE size_t move_through_block(struct rdma_link *link, enum rdma_opcode opcode,
+                                        const struct net_transfer *transfer)
+{
+    size_t length = min_size(transfer->length, RDMA_BLOCK_BYTES);
+    struct rdma_block *block = block_with_room(link, length);
+    if (unlikely(!block))
+        return 0;
+    struct rdma_work *work = add_work(block, opcode, transfer->key, transfer->offset, length);
+    place_in_block(block, work, length);
+    if (opcode == RDMA_WRITE) {
+        copy_untorn(work->local, transfer->local, length);
+    } else {
+        work->result = transfer->local;
+        block->is.fetches = true;
+    }
+    accept_work(link, block);
+    return length;
+}
+
+size_t rdma_write(struct net_link *base, const struct net_transfer *transfer)
+{
+    return transfer->region ? move_registered(link_of(base), RDMA_WRITE, transfer)
+                            : move_through_block(link_of(base), RDMA_WRITE, transfer);
+}
+
+size_t rdma_read(struct net_link *base, const struct net_transfer *transfer)
+{
+    return transfer->region ? move_registered(link_of(base), RDMA_READ, transfer)
+                            : move_through_block(link_of(base), RDMA_READ, transfer);
+}
+
+bool rdma_atomic(struct net_link *base, const struct net_atomic *atomic)
+{
+    struct rdma_link *link = link_of(base);
+    // It takes the first rail, where it could overtake writes on the others.
+    if (unlikely(link->transfers.stray_writes > 0))
+        return false;
+    struct rdma_block *block = block_with_room(link, sizeof(struct rdma_operands));
+    if (unlikely(!block))
+        return false;
+    struct rdma_work *work =
+        add_work(block, atomic->compare_swap ? RDMA_COMPARE_SWAP : RDMA_FETCH_ADD, atomic->key,
+                 atomic->offset, sizeof(uint64_t));
+    place_in_block(block, work, sizeof(struct rdma_operands));
+    *(struct rdma_operands *)work->local =
+        (struct rdma_operands){.operand = atomic->operand, .comparand = atomic->comparand};
+    work->result = atomic->old;
+    block->is.fetches |= atomic->old != NULL;
+    accept_work(link, block);
+    return true;
+}
+
+static void deliver_results(const struct rdma_block *block)
+{
+    for (const struct rdma_work *work = block->work; work < block->work + block->is.count; work++)
+        if (work->result)
+            copy_untorn(work->result, work->local, work->length);
+}
+
+void transfers_done(struct rdma_block *block)
+{
+    struct rdma_link *link = block->link;
+    if (block->is.fetches)
+        deliver_results(block);
+    link->transfers.stray_writes -= block->is.rail != 0 && block->is.writes > 0;
+
+    struct rdma_queue *owed = &link->transfers.owed;
+    while (owed->head && owed->head->is.done) {
+        struct rdma_block *oldest = owed->head;
+        owed->head = oldest->next_owed;
+        block_release(oldest);
+    }
+    link_update_completed(link);
+}

@@ -1,0 +1,11 @@
+// What the kernel knows of the network interface behind a RoCE GID.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+// Returns how many bits of the GID name its subnet, or 0 if no interface here has that address.
+int interface_prefix_bits(const uint8_t gid[16]);
+
+// Whether any routing table leads through this interface to a gateway.
+bool interface_has_gateway(unsigned interface_index, bool ipv4);

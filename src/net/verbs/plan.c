@@ -1,0 +1,132 @@
+#include "net/verbs/plan.h"
+
+#include <string.h>
+
+bool gid_is_ipv4(const uint8_t gid[16])
+{
+    static const uint8_t mapped[12] = {[10] = 0xff, [11] = 0xff};
+    return memcmp(gid, mapped, sizeof(mapped)) == 0;
+}
+
+bool addresses_share_subnet(const struct verbs_address *a, const struct verbs_address *b)
+{
+    size_t bits = min_size(min_size(a->prefix_bits, b->prefix_bits), 128);
+    size_t bytes = bits / 8;
+    return memcmp(a->gid, b->gid, bytes) == 0 &&
+           (bits % 8 == 0 || (a->gid[bytes] ^ b->gid[bytes]) >> (8 - bits % 8) == 0);
+}
+
+bool addresses_can_talk(const struct verbs_address *a, const struct verbs_address *b)
+{
+    return gid_is_ipv4(a->gid) == gid_is_ipv4(b->gid) &&
+           (addresses_share_subnet(a, b) || (a->flags & b->flags & ADDRESS_ROUTED));
+}
+
+// Every port that is up has a link-local entry, configured or not, so one of those proves nothing.
+static int gid_worth(const struct verbs_gid *entry)
+{
+    static const uint8_t unset[16];
+    const uint8_t *raw = entry->raw;
+    bool ipv4 = gid_is_ipv4(raw);
+    bool link_local =
+        ipv4 ? raw[12] == 169 && raw[13] == 254 : raw[0] == 0xfe && (raw[1] & 0xc0) == 0x80;
+    if (link_local || memcmp(raw, unset, sizeof(unset)) == 0)
+        return 0;
+    return 1 + 4 * entry->version2 + 2 * (entry->prefix_bits > 0) + ipv4;
+}
+
+const struct verbs_gid *plan_gid(const struct verbs_gid *entries, int count)
+{
+    const struct verbs_gid *best = NULL;
+    for (const struct verbs_gid *entry = entries; entry < entries + count; entry++)
+        if (gid_worth(entry) > (best ? gid_worth(best) : 0))
+            best = entry;
+    return best;
+}
+
+// Beside InfiniBand, or a faster port, an Ethernet port serves storage or management.
+static long port_worth(const struct verbs_port *port)
+{
+    return (port->ethernet ? 0 : 1L << 30) + 2L * port->gigabits + gid_is_ipv4(port->address.gid);
+}
+
+int plan_keep_best_ports(struct verbs_port *ports, int count)
+{
+    long best = 0;
+    for (int i = 0; i < count; i++)
+        if (port_worth(&ports[i]) > best)
+            best = port_worth(&ports[i]);
+    int kept = 0;
+    for (int i = 0; i < count; i++)
+        if (port_worth(&ports[i]) == best)
+            ports[kept++] = ports[i];
+    return kept;
+}
+
+int plan_add_spare_ports(const struct verbs_port *ports, int count, int picked[VERBS_MAX_NICS],
+                         int n_picked)
+{
+    for (int port = 0; port < count && n_picked < VERBS_MAX_NICS; port++) {
+        bool reached = false;
+        for (int i = 0; i < n_picked; i++)
+            reached |= addresses_can_talk(&ports[picked[i]].address, &ports[port].address);
+        if (!reached)
+            picked[n_picked++] = port;
+    }
+    return n_picked;
+}
+
+// Which of the follower's ports each of the leader's joins, and the reverse.
+struct pairing {
+    const struct verbs_side *side[2];
+    int partner[2][VERBS_MAX_NICS];
+};
+
+typedef bool address_test(const struct verbs_address *a, const struct verbs_address *b);
+
+// Joins a port of one side to the first free one, of the other's first `among`, that passes.
+static bool pair_port(struct pairing *pairing, int side, int port, int among, address_test *test)
+{
+    const struct verbs_address *address = &pairing->side[side]->addresses[port];
+    for (int other = 0; pairing->partner[side][port] < 0 && other < among; other++) {
+        if (pairing->partner[!side][other] < 0 &&
+            test(address, &pairing->side[!side]->addresses[other])) {
+            pairing->partner[side][port] = other;
+            pairing->partner[!side][other] = port;
+        }
+    }
+    return pairing->partner[side][port] >= 0;
+}
+
+static void pair_first_ports(struct pairing *pairing)
+{
+    memset(pairing->partner, -1, sizeof(pairing->partner));
+    if (pair_port(pairing, 0, 0, pairing->side[1]->n_nics, addresses_can_talk) &&
+        pair_port(pairing, 1, 0, pairing->side[0]->n_nics, addresses_can_talk))
+        return;
+    // The addresses say that there is no way, but only the network knows.
+    memset(pairing->partner, -1, sizeof(pairing->partner));
+    pairing->partner[0][0] = pairing->partner[1][0] = 0;
+}
+
+static void pair_other_rails(struct pairing *pairing, address_test *test)
+{
+    for (int port = 0; port < pairing->side[0]->n_rails; port++)
+        pair_port(pairing, 0, port, pairing->side[1]->n_rails, test);
+}
+
+struct verbs_plan plan_link(const struct verbs_side *own, const struct verbs_side *peer, bool leads)
+{
+    struct pairing pairing = {.side = {leads ? own : peer, leads ? peer : own}};
+    pair_first_ports(&pairing);
+    pair_other_rails(&pairing, addresses_share_subnet);
+    pair_other_rails(&pairing, addresses_can_talk);
+
+    struct verbs_plan plan = {0};
+    memcpy(plan.partner, pairing.partner[!leads], sizeof(plan.partner));
+    const int *partner_of_peer = pairing.partner[leads];
+    for (int rail = 0; rail < peer->n_rails; rail++)
+        if (partner_of_peer[rail] >= 0 && (rail == 0 || partner_of_peer[rail] < own->n_rails))
+            plan.sender[plan.n_rails++] = partner_of_peer[rail];
+    return plan;
+}

@@ -1,0 +1,82 @@
+// The decisions of the verbs transport, apart from any device: which GID, which ports, and which
+// of two PEs' ports talk to each other.
+#pragma once
+
+#include <net/if.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "net/rdma/locality.h"
+#include "net/rdma/rdma.h"
+
+// The most ports that a PE opens.
+#define VERBS_MAX_NICS 8
+
+enum address_flag {
+    ADDRESS_ROUTED = 1,   // its interface has a gateway, so other subnets are within reach
+    ADDRESS_NEEDS_GRH = 2 // packets to it carry its GID
+};
+
+// A port as its peers see it.
+struct verbs_address {
+    uint8_t gid[16];
+    uint16_t lid;
+    uint8_t prefix_bits; // of the GID, that name its subnet
+    uint8_t mtu;         // an enum ibv_mtu
+    uint8_t reads;       // reads and atomics that it can have in flight, in each role
+    uint8_t flags;
+};
+
+// An entry of a RoCE port's table.
+struct verbs_gid {
+    uint8_t raw[16];
+    int index;
+    bool version2;
+    int prefix_bits; // 0 unless an interface of this network namespace has the address
+    unsigned interface_index;
+    char interface[IF_NAMESIZE];
+};
+
+// A port that is up and has an address.
+struct verbs_port {
+    struct locality_nic place;
+    struct ibv_device *device;
+    uint8_t number;
+    bool ethernet;
+    int gigabits;
+    int gid_index;
+    struct verbs_address address;
+};
+
+// A PE's open ports. Peers reach its memory through the first `n_rails`, and send all atomics and
+// calls to the very first. The rest only lead to peers that those cannot reach.
+struct verbs_side {
+    uint8_t n_nics, n_rails;
+    struct verbs_address addresses[VERBS_MAX_NICS];
+};
+
+struct verbs_plan {
+    int partner[VERBS_MAX_NICS]; // for each port of this side, the peer's that it joins, or -1
+    int n_rails;
+    int sender[RDMA_MAX_RAILS]; // this side's ports that send, the one to the peer's first port
+                                // first
+};
+
+bool gid_is_ipv4(const uint8_t gid[16]);
+bool addresses_share_subnet(const struct verbs_address *a, const struct verbs_address *b);
+bool addresses_can_talk(const struct verbs_address *a, const struct verbs_address *b);
+
+// Returns the best entry, or NULL if none is of use.
+const struct verbs_gid *plan_gid(const struct verbs_gid *entries, int count);
+
+// Keeps only the ports of the best kind, in their order, and returns how many.
+int plan_keep_best_ports(struct verbs_port *ports, int count);
+
+// `picked` holds the rails. Adds a port for each network that they cannot reach, and returns the
+// new count.
+int plan_add_spare_ports(const struct verbs_port *ports, int count, int picked[VERBS_MAX_NICS],
+                         int n_picked);
+
+// The two ends of a link get matching plans, if just one of them says that it `leads`.
+struct verbs_plan plan_link(const struct verbs_side *own, const struct verbs_side *peer,
+                            bool leads);

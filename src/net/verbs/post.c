@@ -1,0 +1,108 @@
+// Turns blocks into chains of work requests: one doorbell for a chain, one completion for a block.
+#include <stdlib.h>
+#include <string.h>
+
+#include "net/verbs/verbs.h"
+
+#define CHAIN_MAX (2 * RDMA_BATCH)
+
+struct chain {
+    uint32_t length;
+    struct ibv_send_wr requests[CHAIN_MAX];
+    struct ibv_sge buffers[CHAIN_MAX];
+};
+
+// What is the same for every request of a chain.
+struct sender {
+    uint32_t nic, peer_nic;
+    uint32_t block_key;
+    uint32_t inline_bytes;
+};
+
+static void describe_atomic(struct ibv_send_wr *request, const struct rdma_work *work,
+                            uint32_t remote_key)
+{
+    const struct rdma_operands *operands = work->local;
+    bool adds = work->opcode == RDMA_FETCH_ADD;
+    request->opcode = adds ? IBV_WR_ATOMIC_FETCH_AND_ADD : IBV_WR_ATOMIC_CMP_AND_SWP;
+    request->wr.atomic.remote_addr = work->address;
+    request->wr.atomic.rkey = remote_key;
+    request->wr.atomic.compare_add = adds ? operands->operand : operands->comparand;
+    request->wr.atomic.swap = operands->operand;
+}
+
+ALWAYS_INLINE void describe(struct ibv_send_wr *request, struct ibv_sge *buffer,
+                            const struct rdma_work *work, struct sender sender)
+{
+    const struct verbs_region *region = (const struct verbs_region *)work->region;
+    *buffer = (struct ibv_sge){(uintptr_t)work->local, work->length,
+                               region ? region->local_keys[sender.nic] : sender.block_key};
+    request->next = request + 1;
+    request->sg_list = buffer;
+    request->num_sge = 1;
+    request->imm_data = 0;
+    request->wr.rdma.remote_addr = work->address;
+    request->wr.rdma.rkey = work->access.by_rail[sender.peer_nic];
+    // It is the CPU that copies inline data.
+    bool inlines = work->length <= sender.inline_bytes && !(region && region->base.memory.device);
+    if (likely(work->opcode == RDMA_WRITE) || work->opcode == RDMA_SEND) {
+        request->opcode = work->opcode == RDMA_WRITE ? IBV_WR_RDMA_WRITE : IBV_WR_SEND;
+        request->send_flags = inlines ? IBV_SEND_INLINE : 0;
+        return;
+    }
+    request->send_flags = 0;
+    if (work->opcode == RDMA_READ)
+        request->opcode = IBV_WR_RDMA_READ;
+    else
+        describe_atomic(request, work, request->wr.rdma.rkey);
+}
+
+static void add_block(struct chain *chain, struct rdma_block *block, struct sender sender)
+{
+    struct ibv_send_wr *requests = chain->requests + chain->length;
+    struct ibv_sge *buffers = chain->buffers + chain->length;
+    uint32_t count = block->is.count;
+    for (uint32_t i = 0; i < count; i++) {
+        // One that fails completes, signalled or not.
+        requests[i].wr_id = (uintptr_t)block;
+        describe(&requests[i], &buffers[i], &block->work[i], sender);
+    }
+    requests[count - 1].send_flags |= IBV_SEND_SIGNALED;
+    block->is.posted = count;
+    chain->length += count;
+}
+
+// Posts the first block, and those after it that take its rail and fit. Returns the first one left.
+static struct rdma_block *post_chain(struct verbs_link *link, struct rdma_block *queue)
+{
+    uint8_t index = queue->is.rail;
+    struct verbs_rail *rail = &link->rails[index];
+    const struct verbs_endpoint *endpoint = verbs_endpoint_of(link->shared.base.endpoint);
+    struct sender sender = {rail->nic, rail->peer_nic, endpoint->buffers->local_keys[rail->nic],
+                            link->inline_bytes};
+    size_t room = min_size(rail->room, CHAIN_MAX);
+    struct chain chain;
+    chain.length = 0;
+    do {
+        add_block(&chain, queue, sender);
+        queue = queue->next_queued;
+    } while (queue && queue->is.rail == index && chain.length + queue->is.count <= room);
+
+    chain.requests[chain.length - 1].next = NULL;
+    rail->room -= chain.length;
+    struct ibv_send_wr *refused;
+    int error = ibv_post_send(rail->pair, chain.requests, &refused);
+    if (unlikely(error))
+        rdma_link_failed(&link->shared, verbs.nics[rail->nic].port.place.name,
+                         "it refuses work: %s; look in dmesg for the driver's reason",
+                         strerror(abs(error)));
+    return queue;
+}
+
+struct rdma_block *verbs_post(struct rdma_link *shared, struct rdma_block *queue)
+{
+    struct verbs_link *link = verbs_link_of(shared);
+    while (queue && queue->is.count <= link->rails[queue->is.rail].room)
+        queue = post_chain(link, queue);
+    return queue;
+}

@@ -1,0 +1,246 @@
+// Finds the ports that could carry traffic, and what is wrong with the others.
+#include <arpa/inet.h>
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "base/settings.h"
+#include "net/driver.h"
+#include "net/rdma/host.h"
+#include "net/verbs/interface.h"
+#include "net/verbs/verbs.h"
+
+// An address vector has 8 bits for the index.
+#define MAX_GIDS 256
+#define INFINIBAND_PREFIX_BITS 64
+
+enum verdict {
+    USABLE,
+    UNUSABLE,
+    NOT_NAMED
+};
+
+struct survey {
+    struct verbs_port *ports;
+    int count;
+    struct net_reason *why_none; // about the first that is unusable
+    bool has_reason;
+};
+
+const char *verbs_address_text(const struct verbs_address *address, char text[VERBS_ADDRESS_TEXT])
+{
+    if (address->lid != 0)
+        snprintf(text, VERBS_ADDRESS_TEXT, "LID %u", address->lid);
+    else if (gid_is_ipv4(address->gid))
+        inet_ntop(AF_INET, address->gid + 12, text, VERBS_ADDRESS_TEXT);
+    else
+        inet_ntop(AF_INET6, address->gid, text, VERBS_ADDRESS_TEXT);
+    return text;
+}
+
+// The table can have gaps, and in a container entries that cannot be read.
+static int read_gids(struct ibv_context *context, uint8_t port, int length, struct verbs_gid *gids)
+{
+    int count = 0;
+    for (int index = 0; index < length && index < MAX_GIDS; index++) {
+        struct ibv_gid_entry entry;
+        if (ibv.query_gid_ex(context, port, (uint32_t)index, &entry, 0, sizeof(entry)) != 0)
+            continue;
+        struct verbs_gid *gid = &gids[count++];
+        *gid = (struct verbs_gid){.index = index,
+                                  .version2 = entry.gid_type == IBV_GID_TYPE_ROCE_V2,
+                                  .interface_index = entry.ndev_ifindex};
+        memcpy(gid->raw, entry.gid.raw, sizeof(gid->raw));
+        if (entry.gid_type != IBV_GID_TYPE_IB && if_indextoname(entry.ndev_ifindex, gid->interface))
+            gid->prefix_bits = interface_prefix_bits(gid->raw);
+    }
+    return count;
+}
+
+static int keep_gids_of_named_interfaces(struct verbs_gid *gids, int count)
+{
+    int kept = 0;
+    for (int i = 0; i < count; i++)
+        if (rdma_device_is_named(gids[i].interface))
+            gids[kept++] = gids[i];
+    return kept;
+}
+
+static const struct verbs_gid *choose_gid(const struct verbs_port *port,
+                                          const struct verbs_gid *gids, int count,
+                                          struct net_reason *why)
+{
+    if (settings.verbs_gid_index < 0 && port->ethernet) {
+        const struct verbs_gid *best = plan_gid(gids, count);
+        if (!best)
+            net_refuse(why,
+                       "%s has no usable GID, as %s has no IP address here beyond a link-local "
+                       "one; give it one, or name an entry with FERRY_VERBS_GID_INDEX",
+                       port->place.name,
+                       count > 0 && gids[0].interface[0] ? gids[0].interface : "its interface");
+        return best;
+    }
+    long index = settings.verbs_gid_index < 0 ? 0 : settings.verbs_gid_index;
+    for (int i = 0; i < count; i++)
+        if (gids[i].index == index)
+            return &gids[i];
+    net_refuse(why,
+               "%s has no usable GID at index %ld; unset FERRY_VERBS_GID_INDEX, or choose one "
+               "that `ibv_devinfo -v` lists",
+               port->place.name, index);
+    return NULL;
+}
+
+static void set_address(struct verbs_port *port, const struct ibv_port_attr *attributes,
+                        const struct verbs_gid *gid)
+{
+    struct verbs_address *address = &port->address;
+    port->gid_index = gid->index;
+    memcpy(address->gid, gid->raw, sizeof(address->gid));
+    address->mtu = (uint8_t)attributes->active_mtu;
+    if (settings.verbs_mtu != 0 && settings.verbs_mtu < address->mtu)
+        address->mtu = (uint8_t)settings.verbs_mtu; // its words are numbered like enum ibv_mtu
+    if (!port->ethernet) {
+        address->lid = attributes->lid;
+        address->prefix_bits = INFINIBAND_PREFIX_BITS;
+        address->flags = attributes->flags & IBV_QPF_GRH_REQUIRED ? ADDRESS_NEEDS_GRH : 0;
+        return;
+    }
+    // With no prefix known, every peer counts as a neighbour.
+    address->prefix_bits = (uint8_t)gid->prefix_bits;
+    address->flags = ADDRESS_NEEDS_GRH;
+    if (gid->version2 && interface_has_gateway(gid->interface_index, gid_is_ipv4(gid->raw)))
+        address->flags |= ADDRESS_ROUTED;
+}
+
+static int read_gigabits(const struct verbs_port *port)
+{
+    char path[IBV_SYSFS_PATH_MAX + 32];
+    char rate[32] = "";
+    snprintf(path, sizeof(path), "%s/ports/%u/rate", port->device->ibdev_path, port->number);
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return 0;
+    bool read = fgets(rate, sizeof(rate), file) != NULL;
+    fclose(file);
+    return read ? (int)strtol(rate, NULL, 10) : 0;
+}
+
+static bool is_up(const struct verbs_port *port, const struct ibv_port_attr *attributes,
+                  struct net_reason *why)
+{
+    if (attributes->state == IBV_PORT_ACTIVE)
+        return true;
+    if (attributes->state == IBV_PORT_DOWN)
+        return net_refuse(why,
+                          "port %s is down; check its cable%s, or name another in "
+                          "FERRY_RDMA_DEVICES",
+                          port->place.name,
+                          port->ethernet ? " and bring its interface up" : " and its switch");
+    return net_refuse(why, "port %s has a link but is not active; start a subnet manager",
+                      port->place.name);
+}
+
+static enum verdict examine_port(struct ibv_context *context, struct verbs_port *port,
+                                 struct net_reason *why)
+{
+    struct ibv_port_attr attributes;
+    int error = verbs_query_port(context, port->number, &attributes);
+    port->ethernet = attributes.link_layer == IBV_LINK_LAYER_ETHERNET;
+    struct verbs_gid gids[MAX_GIDS];
+    int count = read_gids(context, port->number, attributes.gid_tbl_len, gids);
+    if (settings.rdma_devices && !rdma_device_is_named(port->device->name) &&
+        !rdma_device_is_named(port->place.name)) {
+        count = keep_gids_of_named_interfaces(gids, count);
+        if (count == 0)
+            return NOT_NAMED;
+    }
+    if (error) {
+        net_refuse(why, "cannot query port %s: %s; look in dmesg for the driver's reason",
+                   port->place.name, strerror(error));
+        return UNUSABLE;
+    }
+    const struct verbs_gid *gid =
+        is_up(port, &attributes, why) ? choose_gid(port, gids, count, why) : NULL;
+    if (!gid)
+        return UNUSABLE;
+    set_address(port, &attributes, gid);
+    port->gigabits = read_gigabits(port);
+    locality_find_pci(&port->place, port->device->ibdev_path);
+    return USABLE;
+}
+
+static void note_unusable(struct survey *survey, const struct net_reason *why)
+{
+    log_debug("verbs: %s", why->text);
+    if (!survey->has_reason)
+        *survey->why_none = *why;
+    survey->has_reason = true;
+}
+
+static void survey_ports(struct survey *survey, struct ibv_device *device,
+                         struct ibv_context *context, const struct ibv_device_attr *limits)
+{
+    int reads = limits->max_qp_rd_atom < limits->max_qp_init_rd_atom ? limits->max_qp_rd_atom
+                                                                     : limits->max_qp_init_rd_atom;
+    for (int number = 1; number <= limits->phys_port_cnt && survey->count < LOCALITY_MAX_NICS;
+         number++) {
+        struct verbs_port *port = &survey->ports[survey->count];
+        *port = (struct verbs_port){.device = device, .number = (uint8_t)number};
+        port->address.reads = (uint8_t)min_size((size_t)reads, 16);
+        snprintf(port->place.name, sizeof(port->place.name), "%s:%u", device->name, port->number);
+        struct net_reason why;
+        enum verdict verdict = examine_port(context, port, &why);
+        if (verdict == USABLE)
+            survey->count++;
+        else if (verdict == UNUSABLE)
+            note_unusable(survey, &why);
+    }
+}
+
+static bool survey_device(struct survey *survey, struct ibv_device *device, struct net_reason *why)
+{
+    if (device->transport_type != IBV_TRANSPORT_IB)
+        return net_refuse(why, "%s is neither InfiniBand nor RoCE; use FERRY_TRANSPORT=ofi",
+                          device->name);
+    struct ibv_context *context = ibv.open_device(device);
+    if (!context)
+        return net_refuse(why, "cannot open %s: %s; give this user or container /dev/infiniband",
+                          device->name, strerror(errno));
+    struct ibv_device_attr limits;
+    bool suits = ibv.query_device(context, &limits) == 0 && limits.max_srq > 0;
+    if (suits)
+        survey_ports(survey, device, context, &limits);
+    ibv.close_device(context);
+    return suits || net_refuse(why, "%s has no shared receive queues; use FERRY_TRANSPORT=ofi",
+                               device->name);
+}
+
+static void explain_no_match(struct ibv_device **devices, struct net_reason *why)
+{
+    char names[256] = "";
+    size_t used = 0;
+    for (; *devices && used < sizeof(names); devices++)
+        used += (size_t)snprintf(names + used, sizeof(names) - used, "%s%s", used ? ", " : "",
+                                 (*devices)->name);
+    net_refuse(why, "FERRY_RDMA_DEVICES=%s names no port of this machine; it has %s",
+               settings.rdma_devices ? settings.rdma_devices : "", names);
+}
+
+int verbs_survey(struct ibv_device **devices, struct verbs_port ports[LOCALITY_MAX_NICS],
+                 struct net_reason *why_none)
+{
+    struct survey survey = {.ports = ports, .why_none = why_none};
+    for (struct ibv_device **device = devices; *device; device++) {
+        struct net_reason why;
+        if (survey_device(&survey, *device, &why))
+            continue;
+        if (!settings.rdma_devices || rdma_device_is_named((*device)->name))
+            note_unusable(&survey, &why);
+    }
+    if (survey.count == 0 && !survey.has_reason)
+        explain_no_match(devices, why_none);
+    return survey.count;
+}

@@ -1,0 +1,179 @@
+// The verbs transport, for InfiniBand and RoCE: its table, and the opening of its ports.
+#include "net/verbs/verbs.h"
+
+#include <errno.h>
+#include <glob.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "base/settings.h"
+#include "net/driver.h"
+#include "net/rdma/host.h"
+
+struct verbs verbs;
+
+static void stop(void)
+{
+    for (int i = 0; i < verbs.side.n_nics; i++) {
+        if (verbs.nics[i].domain)
+            ibv.dealloc_pd(verbs.nics[i].domain);
+        if (verbs.nics[i].context)
+            ibv.close_device(verbs.nics[i].context);
+    }
+    verbs = (struct verbs){0};
+    locality_forget();
+}
+
+static bool open_nic(const struct verbs_port *port, struct net_reason *why_not)
+{
+    verbs.side.addresses[verbs.side.n_nics] = port->address;
+    struct verbs_nic *nic = &verbs.nics[verbs.side.n_nics++];
+    *nic = (struct verbs_nic){.port = *port, .context = ibv.open_device(port->device)};
+    if (nic->context)
+        nic->domain = ibv.alloc_pd(nic->context);
+    struct ibv_device_attr limits;
+    if (!nic->domain || ibv.query_device(nic->context, &limits) != 0)
+        return net_refuse(why_not, "cannot open %s: %s; look in dmesg for the driver's reason",
+                          port->place.name, strerror(errno));
+    nic->atomics = limits.atomic_cap != IBV_ATOMIC_NONE;
+    nic->max_receives = limits.max_srq_wr;
+    return true;
+}
+
+static int compare_names(const void *a, const void *b)
+{
+    return strverscmp(((const struct verbs_port *)a)->place.name,
+                      ((const struct verbs_port *)b)->place.name);
+}
+
+static bool open_nics(struct ibv_device **devices, struct net_reason *why_not)
+{
+    struct verbs_port ports[LOCALITY_MAX_NICS];
+    int count = verbs_survey(devices, ports, why_not);
+    if (count == 0)
+        return false;
+    qsort(ports, (size_t)count, sizeof(*ports), compare_names);
+    count = plan_keep_best_ports(ports, count);
+
+    struct locality_nic places[LOCALITY_MAX_NICS];
+    for (int i = 0; i < count; i++)
+        places[i] = ports[i].place;
+    int picked[VERBS_MAX_NICS];
+    verbs.side.n_rails = (uint8_t)locality_choose(places, count, (int)settings.verbs_rails, picked);
+    int n_picked = plan_add_spare_ports(ports, count, picked, verbs.side.n_rails);
+    if (!rdma_check_memlock(ports[picked[0]].place.name, why_not))
+        return false;
+    for (int i = 0; i < n_picked; i++)
+        if (!open_nic(&ports[picked[i]], why_not))
+            return false;
+    return true;
+}
+
+static struct net_abilities abilities_of_nics(void)
+{
+    struct net_abilities abilities = {.atomics = true, .device_memory = true};
+    for (int i = 0; i < verbs.side.n_nics; i++)
+        abilities.atomics &= verbs.nics[i].atomics;
+    // On one queue pair nothing overtakes a write, but anything may overtake a read or an atomic.
+    // With several rails, atomics and calls wait for the writes on the others.
+    abilities.keeps_order[NET_WRITE] = 1 << NET_ATOMIC | 1 << NET_CALL;
+    if (verbs.side.n_rails == 1)
+        abilities.keeps_order[NET_WRITE] |= 1 << NET_WRITE | 1 << NET_READ;
+    abilities.keeps_order[NET_CALL] = 1 << NET_CALL;
+    return abilities;
+}
+
+static bool start(struct net_abilities *abilities, struct net_reason *why_not)
+{
+    if (!verbs_load(why_not))
+        return false;
+    int count = 0;
+    struct ibv_device **devices = ibv.get_device_list(&count);
+    bool started = devices && count > 0
+                       ? open_nics(devices, why_not)
+                       : net_refuse(why_not, "libibverbs finds no device; if there is a card, load "
+                                             "its driver and install ibverbs-providers, and give "
+                                             "a container /dev/infiniband");
+    if (devices)
+        ibv.free_device_list(devices);
+    if (started)
+        *abilities = abilities_of_nics();
+    else
+        stop();
+    return started;
+}
+
+static struct net_region *register_memory(const struct net_memory *memory, struct net_reason *why)
+{
+    struct verbs_region *region = verbs_register(memory, true, why);
+    return region ? &region->base : NULL;
+}
+
+static void deregister_memory(struct net_region *region)
+{
+    verbs_deregister(CONTAINER_OF(region, struct verbs_region, base));
+}
+
+static const struct net_transport transport = {
+    .name = "verbs",
+    .start = start,
+    .stop = stop,
+    .register_memory = register_memory,
+    .deregister_memory = deregister_memory,
+    .open_endpoint = verbs_open_endpoint,
+    .close_endpoint = verbs_close_endpoint,
+    .open_link = verbs_open_link,
+    .connect_link = verbs_connect_link,
+    .close_link = verbs_close_link,
+    RDMA_SHARED_ENTRIES,
+};
+
+static bool is_channel_adapter(const char *node_type_file)
+{
+    FILE *file = fopen(node_type_file, "re");
+    if (!file)
+        return false;
+    bool is = fgetc(file) == '0' + IBV_NODE_CA;
+    fclose(file);
+    return is;
+}
+
+// EFA and iWARP cards are listed too, as other kinds of node.
+static bool has_hardware(void)
+{
+    glob_t files;
+    bool found = false;
+    if (glob("/sys/class/infiniband/*/node_type", 0, NULL, &files) == 0)
+        for (size_t i = 0; i < files.gl_pathc; i++)
+            found |= is_channel_adapter(files.gl_pathv[i]);
+    globfree(&files);
+    return found;
+}
+
+static const char *fabric_of(const struct verbs_port *port)
+{
+    if (!port->ethernet)
+        return "InfiniBand";
+    return gid_is_ipv4(port->address.gid) ? "RoCE over IPv4" : "RoCE over IPv6";
+}
+
+static void describe(struct net_hardware *hardware)
+{
+    snprintf(hardware->fabric, sizeof(hardware->fabric), "%s", fabric_of(&verbs.nics[0].port));
+    size_t used = 0;
+    for (int i = 0; i < verbs.side.n_nics && used < sizeof(hardware->devices); i++) {
+        const struct verbs_port *port = &verbs.nics[i].port;
+        char address[VERBS_ADDRESS_TEXT];
+        used += (size_t)snprintf(hardware->devices + used, sizeof(hardware->devices) - used,
+                                 "%s%s (%s%s, GID %d, MTU %d%s)", i ? ", " : "", port->place.name,
+                                 verbs_address_text(&port->address, address),
+                                 port->address.flags & ADDRESS_ROUTED ? ", routed" : "",
+                                 port->gid_index, 128 << port->address.mtu,
+                                 i < verbs.side.n_rails ? "" : ", spare");
+    }
+}
+
+const struct net_driver verbs_driver = {
+    .name = "verbs", .transport = &transport, .has_hardware = has_hardware, .describe = describe};
