@@ -4,6 +4,8 @@ set_target_properties(ferry_objects PROPERTIES C_VISIBILITY_PRESET hidden)
 target_include_directories(ferry_objects PUBLIC . "${PROJECT_SOURCE_DIR}/include")
 target_compile_definitions(ferry_objects PUBLIC _GNU_SOURCE FERRY_VERSION="${PROJECT_VERSION}")
 target_link_libraries(ferry_objects PUBLIC Threads::Threads ${CMAKE_DL_LIBS} m)
+# Fast paths fill small structs field by field, and gcc's wide copies of those stall on the stores.
+target_compile_options(ferry_objects PRIVATE -fno-tree-slp-vectorize)
 
 # In layer order: a folder includes only those before it.
 foreach(layer base boot gpu net heap proxy coll runtime api)

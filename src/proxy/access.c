@@ -12,74 +12,76 @@
 #define IN_PLACE_BYTES 1024
 #define IN_PLACE_BLOCKING_PUT_BYTES 65536
 
+// Internal flags, beside enum access_flags.
+enum {
+    UNTIL_COMPLETE = 1 << 8,
+    SEND_NOW = 1 << 9 // even on a busy link
+};
+
 // An operation on its way from a host thread.
 struct issue {
     struct operation operation;
     int lane;
     int pe;
-    bool flush; // even on a busy link
-    bool keep;  // even on an idle one
+    unsigned flags;
     struct ticket ticket;
 };
 
-ALWAYS_INLINE struct issue issue_for(const struct context *context, int pe, enum request_kind kind,
-                                     struct symmetric remote, const void *local, size_t length,
-                                     unsigned flags)
+static struct issue issue_for(const struct context *context, int pe, enum request_kind kind,
+                              struct symmetric remote, const void *local, size_t length,
+                              unsigned flags)
 {
-    bool keep = flags & ACCESS_MORE;
-    return (struct issue){
-        .operation = {.kind = kind,
-                      .order = flags & ACCESS_ORDERED ? ORDER_THIS : ORDER_ANY,
-                      .remote = remote,
-                      .length = length,
-                      .local = (char *)local},
-        .lane = context->lane,
-        .pe = pe,
-        // A peer is waiting for each message of a collective, although its sender may not be.
-        .flush = !keep && context->lane == LANE_COLLECTIVES,
-        .keep = keep};
+    struct operation operation = {.kind = kind,
+                                  .order = flags & ACCESS_ORDERED ? ORDER_THIS : ORDER_ANY,
+                                  .remote = remote,
+                                  .length = length,
+                                  .local = (char *)local};
+    return (struct issue){.operation = operation, .lane = context->lane, .pe = pe, .flags = flags};
 }
 
-ALWAYS_INLINE bool try_issue(struct issue *issue)
+ALWAYS_INLINE uint64_t epoch_of(int lane)
 {
-    struct shard *shard = shard_of(issue->pe);
-    lock_acquire(&shard->lock);
-    struct path *path = shard_path(shard, issue->lane, issue->pe);
-    struct net_link *link = path->link;
-    uint64_t epoch = atomic_load_explicit(&lanes[issue->lane].epoch, memory_order_relaxed);
-    if (unlikely(path->host_epoch != epoch)) {
-        path->host_epoch = epoch;
-        issue->operation.order = ORDER_FENCE;
-    }
+    return atomic_load_explicit(&lanes[lane].epoch, memory_order_relaxed);
+}
 
-    uint64_t sent = link->sent;
-    bool finished = path_post(path, &issue->operation);
-    bool filled_a_batch = link->sent != sent;
-    issue->ticket = (struct ticket){link, link->posted};
-    if (unlikely(issue->flush || !finished))
+// Sends what is due after a post, and lets go of the lock. `sent` is link->sent before the post.
+ALWAYS_INLINE void leave_path(struct shard *shard, struct path *path, uint64_t sent, unsigned flags)
+{
+    bool filled_a_batch = path->link->sent != sent;
+    bool more = flags & ACCESS_MORE;
+    // A peer is waiting for each message of a collective, although its sender may not be.
+    if (unlikely(flags & (SEND_NOW | UNTIL_COMPLETE) ||
+                 (!more && path->link->lane == LANE_COLLECTIVES)))
         path_flush(path);
-    else if (!issue->keep)
+    else if (!more)
         path_flush_if_idle(path);
     if (unlikely(filled_a_batch))
         proxy_stand_in_for_burst(shard);
     lock_release(&shard->lock);
-    return finished;
 }
 
-static bool is_issued(void *issue)
+static bool try_issue(void *argument)
 {
-    return try_issue(issue);
+    struct issue *issue = argument;
+    struct shard *shard = shard_of(issue->pe);
+    lock_acquire(&shard->lock);
+    struct path *path = shard_path(shard, issue->lane, issue->pe);
+    uint64_t epoch = epoch_of(issue->lane);
+    if (path->host_epoch != epoch) {
+        path->host_epoch = epoch;
+        issue->operation.order = ORDER_FENCE;
+    }
+    uint64_t sent = path->link->sent;
+    bool finished = path_post(path, &issue->operation);
+    issue->ticket = (struct ticket){path->link, path->link->posted};
+    leave_path(shard, path, sent, issue->flags | (finished ? 0 : SEND_NOW));
+    return finished;
 }
 
 static void describe_issue(void *argument, char *text, size_t size)
 {
     const struct issue *issue = argument;
     snprintf(text, size, "PE %d to answer", issue->pe);
-}
-
-static COLD void wait_to_issue(struct issue *issue)
-{
-    wait_until_over(&(struct wait){NULL, WAKE_FOR_LIBRARY, is_issued, describe_issue, issue});
 }
 
 bool engine_is_done(struct ticket ticket)
@@ -96,57 +98,95 @@ static bool is_complete(void *issue)
     return engine_is_done(((const struct issue *)issue)->ticket);
 }
 
-ALWAYS_INLINE void run_issue(struct issue *issue, bool until_complete)
+static void run_issue(struct issue *issue)
 {
-    issue->flush |= until_complete;
-    if (unlikely(!try_issue(issue)))
-        wait_to_issue(issue);
-    if (until_complete)
+    wait_until_over(&(struct wait){NULL, WAKE_FOR_LIBRARY, try_issue, describe_issue, issue});
+    if (issue->flags & UNTIL_COMPLETE)
         wait_until_over(&(struct wait){NULL, WAKE_FOR_LIBRARY, is_complete, describe_issue, issue});
 }
 
 // Returns the segment in which the transport should use the local buffer in place, or NULL.
-ALWAYS_INLINE const struct segment *segment_in_place(const struct operation *operation,
-                                                     size_t worthwhile, unsigned flags)
+static const struct segment *segment_in_place(const struct issue *issue, size_t worthwhile)
 {
-    if (likely(!(flags & ACCESS_REGISTERED) &&
-               (operation->length < worthwhile || net.abilities.copies_writes)))
+    const struct operation *operation = &issue->operation;
+    if (!(issue->flags & ACCESS_REGISTERED) &&
+        (operation->length < worthwhile || net.abilities.copies_writes))
         return NULL;
     const struct segment *segment =
         segment_lookup_local((uintptr_t)operation->local, operation->length).segment;
     return segment && segment->keys && !operation->remote.segment->relayed ? segment : NULL;
 }
 
-void engine_put(struct context *context, int pe, struct symmetric to, const void *source,
-                size_t length, unsigned flags)
+static NOINLINE void issue_put(struct context *context, int pe, struct symmetric to,
+                               const void *source, size_t length, unsigned flags)
 {
     bool blocking = !(flags & ACCESS_NONBLOCKING);
     struct issue issue = issue_for(context, pe, REQUEST_PUT, to, source, length, flags);
-    issue.operation.local_segment = segment_in_place(
-        &issue.operation, blocking ? IN_PLACE_BLOCKING_PUT_BYTES : IN_PLACE_BYTES, flags);
-    run_issue(&issue, blocking && issue.operation.local_segment);
+    issue.operation.local_segment =
+        segment_in_place(&issue, blocking ? IN_PLACE_BLOCKING_PUT_BYTES : IN_PLACE_BYTES);
+    if (blocking && issue.operation.local_segment)
+        issue.flags |= UNTIL_COMPLETE;
+    run_issue(&issue);
+}
+
+void engine_put(struct context *context, int pe, struct symmetric to, const void *source,
+                size_t length, unsigned flags)
+{
+    size_t taken = 0;
+    if (likely(length < IN_PLACE_BYTES && !(flags & (ACCESS_ORDERED | ACCESS_REGISTERED)))) {
+        struct shard *shard = shard_of(pe);
+        lock_acquire(&shard->lock);
+        struct path *path = shard_path(shard, context->lane, pe);
+        uint64_t sent = path->link->sent;
+        if (likely(path->host_epoch == epoch_of(context->lane)))
+            taken = path_write(path, to, source, length);
+        leave_path(shard, path, sent, flags);
+        if (likely(taken == length))
+            return;
+    }
+    to.offset += taken;
+    issue_put(context, pe, to, (const char *)source + taken, length - taken, flags);
 }
 
 void engine_get(struct context *context, int pe, struct symmetric from, void *dest, size_t length,
                 unsigned flags)
 {
+    flags |= flags & ACCESS_NONBLOCKING ? 0 : UNTIL_COMPLETE;
     struct issue issue = issue_for(context, pe, REQUEST_GET, from, dest, length, flags);
-    issue.operation.local_segment = segment_in_place(&issue.operation, IN_PLACE_BYTES, flags);
-    run_issue(&issue, !(flags & ACCESS_NONBLOCKING));
+    issue.operation.local_segment = segment_in_place(&issue, IN_PLACE_BYTES);
+    run_issue(&issue);
+}
+
+static NOINLINE void issue_atomic(struct context *context, int pe, struct symmetric at,
+                                  const struct atomic_op *op, void *old, unsigned flags)
+{
+    flags |= old && !(flags & ACCESS_NONBLOCKING) ? UNTIL_COMPLETE : 0;
+    struct issue issue = issue_for(context, pe, REQUEST_ATOMIC, at, old, op->width, flags);
+    issue.operation.atomic = *op;
+    run_issue(&issue);
 }
 
 void engine_atomic(struct context *context, int pe, struct symmetric at, struct atomic_op op,
                    void *old, unsigned flags)
 {
-    struct issue issue = issue_for(context, pe, REQUEST_ATOMIC, at, old, op.width, flags);
-    issue.operation.atomic = op;
-    run_issue(&issue, old && !(flags & ACCESS_NONBLOCKING));
+    if (likely(!old && !(flags & ACCESS_ORDERED) && at.segment->domain != DOMAIN_NIC)) {
+        struct shard *shard = shard_of(pe);
+        lock_acquire(&shard->lock);
+        struct path *path = shard_path(shard, context->lane, pe);
+        uint64_t sent = path->link->sent;
+        bool taken =
+            path->host_epoch == epoch_of(context->lane) && path_call_atomic(path, at, op, NULL);
+        leave_path(shard, path, sent, flags);
+        if (likely(taken))
+            return;
+    }
+    issue_atomic(context, pe, at, &op, old, flags);
 }
 
 static bool try_once(struct issue *issue, struct ticket *done)
 {
-    issue->flush = true;
-    bool issued = is_issued(issue);
+    issue->flags |= SEND_NOW;
+    bool issued = try_issue(issue);
     if (done)
         *done = issue->ticket;
     return issued;

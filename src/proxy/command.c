@@ -5,9 +5,6 @@
 #include "proxy/engine.h"
 #include "proxy/ring.h"
 
-_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
-               "a short value is an operand's first bytes");
-
 #define NOT_POSTED UINT64_MAX
 
 static bool (*_Atomic sync_starter)(uint64_t team);
@@ -31,8 +28,8 @@ static char *bounce_space(const struct ring *ring)
     return ring->bounce + (ring->head & ring->mask) * FERRY_BOUNCE_BYTES;
 }
 
-ALWAYS_INLINE struct operation aim(const struct ring *ring, const struct ferry_command *command,
-                                   enum request_kind kind, size_t length)
+static struct operation aim(const struct ring *ring, const struct ferry_command *command,
+                            enum request_kind kind, size_t length)
 {
     struct segment *segment = &segments[command->segment];
     if (unlikely(command->pe >= (uint32_t)job.n_pes || shard_of((int)command->pe) != ring->shard))
@@ -68,7 +65,7 @@ static void use_address(const struct ring *ring, struct operation *operation, ui
 }
 
 // A mapped PE needs no transport, unless that has yet to finish something for it.
-ALWAYS_INLINE bool run_on_node(const struct ring *ring, const struct operation *operation, int pe)
+static bool run_on_node(const struct ring *ring, const struct operation *operation, int pe)
 {
     void *place = symmetric_mapped(operation->remote, pe);
     if (likely(!place))
@@ -103,8 +100,7 @@ static void defer(struct ring *ring, struct path *path, const struct operation *
     path->backlog_end = &deferred->next;
 }
 
-ALWAYS_INLINE void run(struct ring *ring, struct operation *operation, int pe,
-                       struct outcome *outcome)
+static void run(struct ring *ring, struct operation *operation, int pe, struct outcome *outcome)
 {
     if (run_on_node(ring, operation, pe))
         return;
@@ -122,8 +118,8 @@ ALWAYS_INLINE void run(struct ring *ring, struct operation *operation, int pe,
         defer(ring, path, operation, outcome);
 }
 
-ALWAYS_INLINE void run_put_value(struct ring *ring, const struct ferry_command *command,
-                                 struct outcome *outcome)
+static void run_put_value(struct ring *ring, const struct ferry_command *command,
+                          struct outcome *outcome)
 {
     if (unlikely(command->width > sizeof(command->a)))
         reject(ring, "has no such width");
@@ -133,8 +129,8 @@ ALWAYS_INLINE void run_put_value(struct ring *ring, const struct ferry_command *
     run(ring, &operation, (int)command->pe, outcome);
 }
 
-ALWAYS_INLINE void run_atomic(struct ring *ring, const struct ferry_command *command,
-                              struct outcome *outcome)
+static void run_atomic(struct ring *ring, const struct ferry_command *command,
+                       struct outcome *outcome)
 {
     struct operation operation = aim(ring, command, REQUEST_ATOMIC, command->width);
     const struct segment *segment = operation.remote.segment;
@@ -148,15 +144,15 @@ ALWAYS_INLINE void run_atomic(struct ring *ring, const struct ferry_command *com
     run(ring, &operation, (int)command->pe, outcome);
 }
 
-static void run_transfer(struct ring *ring, struct ferry_command command, enum request_kind kind,
-                         struct outcome *outcome)
+static void run_transfer(struct ring *ring, const struct ferry_command *command,
+                         enum request_kind kind, struct outcome *outcome)
 {
-    struct operation operation = aim(ring, &command, kind, command.b);
-    if (command.opcode == FERRY_OP_PUT || command.opcode == FERRY_OP_GET)
-        use_address(ring, &operation, command.a);
+    struct operation operation = aim(ring, command, kind, command->b);
+    if (command->opcode == FERRY_OP_PUT || command->opcode == FERRY_OP_GET)
+        use_address(ring, &operation, command->a);
     else
         use_bounce_space(ring, &operation, outcome);
-    run(ring, &operation, (int)command.pe, outcome);
+    run(ring, &operation, (int)command->pe, outcome);
 }
 
 // A read cannot pass the writes ahead of it on the bus, so its answer proves that they have landed.
@@ -193,11 +189,11 @@ void ring_run_command(struct ring *ring, const struct ferry_slot *slot)
         break;
     case FERRY_OP_PUT:
     case FERRY_OP_PUT_BOUNCED:
-        run_transfer(ring, ferry_slot_decode(slot), REQUEST_PUT, outcome);
+        run_transfer(ring, &command, REQUEST_PUT, outcome);
         break;
     case FERRY_OP_GET:
     case FERRY_OP_GET_BOUNCED:
-        run_transfer(ring, ferry_slot_decode(slot), REQUEST_GET, outcome);
+        run_transfer(ring, &command, REQUEST_GET, outcome);
         break;
     case FERRY_OP_FENCE:
         ring->shard->ring_epochs[ring->lane]++;

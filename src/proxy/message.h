@@ -7,11 +7,16 @@
 
 // A put's data follows the first MESSAGE_TRANSFER_BYTES. A get's length is that of its reply.
 struct message {
-    uint8_t kind; // enum request_kind
-    uint8_t atomic;
-    uint8_t width;
-    uint8_t unused;
-    uint32_t segment;
+    union {
+        struct {
+            uint8_t kind; // enum request_kind
+            uint8_t atomic;
+            uint8_t width;
+            uint8_t unused;
+            uint32_t segment;
+        };
+        uint64_t what; // the same, stored at once: loading a word just stored in parts stalls
+    };
     uint64_t offset;
     uint64_t operand;
     uint64_t comparand; // sent only for a compare-swap
@@ -19,5 +24,13 @@ struct message {
 
 #define MESSAGE_TRANSFER_BYTES offsetof(struct message, operand)
 #define MESSAGE_ATOMIC_BYTES offsetof(struct message, comparand)
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "a word's low bits are its first bytes");
+
+static inline uint64_t message_what(unsigned kind, uint32_t segment, unsigned atomic,
+                                    unsigned width)
+{
+    return kind | atomic << 8 | width << 16 | (uint64_t)segment << 32;
+}
 
 net_server serve_message;

@@ -1,6 +1,8 @@
 #include "proxy/path.h"
 
-void path_hold(struct path *path, enum net_kind kind)
+// Makes operations of `kind`, or with NET_KINDS all, wait for those posted that they could
+// overtake.
+static void hold(struct path *path, enum net_kind kind)
 {
     for (unsigned later = 0; later < NET_KINDS; later++) {
         if (kind != NET_KINDS && kind != later)
@@ -15,7 +17,8 @@ void path_hold(struct path *path, enum net_kind kind)
 
 static size_t post_piece(struct path *path, const struct operation *operation, enum net_kind kind)
 {
-    struct net_transfer piece = path_next_piece(path, operation);
+    struct net_transfer piece =
+        path_piece(path, operation->remote, operation->local, operation->length);
     const struct segment *local = operation->local_segment;
     if (local) {
         size_t offset = (size_t)(operation->local - local->base);
@@ -31,9 +34,9 @@ static size_t post_piece(struct path *path, const struct operation *operation, e
 static size_t relay_piece(struct path *path, const struct operation *operation)
 {
     size_t length = min_size(operation->length, NET_CALL_PAYLOAD_MAX);
-    struct message message = {.kind = (uint8_t)operation->kind,
-                              .segment = operation->remote.segment->id,
-                              .offset = operation->remote.offset};
+    struct message message = {
+        .what = message_what(operation->kind, operation->remote.segment->id, 0, 0),
+        .offset = operation->remote.offset};
     struct net_call call = {.header = &message, .header_length = MESSAGE_TRANSFER_BYTES};
     if (operation->kind == REQUEST_PUT) {
         call.payload = operation->local;
@@ -45,19 +48,23 @@ static size_t relay_piece(struct path *path, const struct operation *operation)
     return net.transport->call(path->link, &call) ? length : 0;
 }
 
-bool path_post_rest(struct path *path, struct operation *operation, enum net_kind kind)
+static bool post_pieces(struct path *path, struct operation *operation, enum net_kind kind)
 {
     size_t taken;
     do {
         taken = kind == NET_CALL ? relay_piece(path, operation) : post_piece(path, operation, kind);
-    } while (!operation_advance(operation, taken) && taken);
+        operation->remote.offset += taken;
+        operation->local += taken;
+        operation->length -= taken;
+    } while (operation->length && taken);
     return operation->length == 0;
 }
 
-bool path_post_nic_atomic(struct path *path, const struct operation *operation)
+static bool post_nic_atomic(struct path *path, const struct operation *operation)
 {
     const struct atomic_op *op = &operation->atomic;
-    struct net_transfer word = path_next_piece(path, operation);
+    struct net_transfer word =
+        path_piece(path, operation->remote, operation->local, operation->length);
     struct net_atomic atomic = {.key = word.key,
                                 .offset = word.offset,
                                 .compare_swap = op->kind == FERRY_ATOMIC_COMPARE_SWAP,
@@ -65,4 +72,39 @@ bool path_post_nic_atomic(struct path *path, const struct operation *operation)
                                 .comparand = op->comparand,
                                 .old = (uint64_t *)operation->local};
     return net.transport->atomic(path->link, &atomic);
+}
+
+static enum net_kind net_kind_of(const struct operation *operation)
+{
+    const struct segment *segment = operation->remote.segment;
+    if (operation->kind != REQUEST_ATOMIC) {
+        if (segment->relayed)
+            return NET_CALL;
+        return operation->kind == REQUEST_PUT ? NET_WRITE : NET_READ;
+    }
+    enum ferry_atomic kind = operation->atomic.kind;
+    bool nic_has_it = operation->atomic.width == sizeof(uint64_t) &&
+                      (kind == FERRY_ATOMIC_LOAD || kind == FERRY_ATOMIC_ADD ||
+                       kind == FERRY_ATOMIC_COMPARE_SWAP);
+    return segment->domain == DOMAIN_NIC && nic_has_it ? NET_ATOMIC : NET_CALL;
+}
+
+bool path_post(struct path *path, struct operation *operation)
+{
+    enum net_kind kind = net_kind_of(operation);
+    if (operation->order != ORDER_ANY)
+        hold(path, operation->order == ORDER_FENCE ? NET_KINDS : kind);
+    operation->order = ORDER_ANY;
+    if (!path_admits(path, kind))
+        return false;
+
+    bool finished;
+    if (operation->kind != REQUEST_ATOMIC)
+        finished = post_pieces(path, operation, kind);
+    else if (kind == NET_ATOMIC)
+        finished = post_nic_atomic(path, operation);
+    else
+        finished = path_call_atomic(path, operation->remote, operation->atomic, operation->local);
+    path->latest[kind] = path->link->posted;
+    return finished;
 }

@@ -47,99 +47,60 @@ struct path {
     uint64_t checkpoint;
 };
 
-// Makes operations of `kind`, or with NET_KINDS all, wait for those posted that they could
-// overtake.
-void path_hold(struct path *path, enum net_kind kind);
-
-// Post as much as the link takes, and return whether that was all.
-bool path_post_rest(struct path *path, struct operation *operation, enum net_kind kind);
-bool path_post_nic_atomic(struct path *path, const struct operation *operation);
-
-ALWAYS_INLINE enum net_kind operation_net_kind(const struct operation *operation)
-{
-    const struct segment *segment = operation->remote.segment;
-    if (operation->kind != REQUEST_ATOMIC) {
-        if (unlikely(segment->relayed))
-            return NET_CALL;
-        return operation->kind == REQUEST_PUT ? NET_WRITE : NET_READ;
-    }
-    enum ferry_atomic kind = operation->atomic.kind;
-    bool nic_has_it = operation->atomic.width == sizeof(uint64_t) &&
-                      (kind == FERRY_ATOMIC_LOAD || kind == FERRY_ATOMIC_ADD ||
-                       kind == FERRY_ATOMIC_COMPARE_SWAP);
-    return unlikely(segment->domain == DOMAIN_NIC) && nic_has_it ? NET_ATOMIC : NET_CALL;
-}
-
-ALWAYS_INLINE bool path_post_atomic_call(struct path *path, const struct operation *operation)
-{
-    const struct atomic_op *op = &operation->atomic;
-    struct message message = {.kind = REQUEST_ATOMIC,
-                              .atomic = (uint8_t)op->kind,
-                              .width = (uint8_t)op->width,
-                              .segment = operation->remote.segment->id,
-                              .offset = operation->remote.offset,
-                              .operand = op->operand,
-                              .comparand = op->comparand};
-    bool compares = op->kind == FERRY_ATOMIC_COMPARE_SWAP;
-    struct net_call call = {.header = &message,
-                            .header_length = compares ? sizeof(message) : MESSAGE_ATOMIC_BYTES,
-                            .reply = operation->local,
-                            .reply_length = operation->local ? op->width : 0};
-    return net.transport->call(path->link, &call);
-}
-
-ALWAYS_INLINE bool operation_advance(struct operation *operation, size_t bytes)
-{
-    operation->remote.offset += bytes;
-    operation->local += bytes;
-    operation->length -= bytes;
-    return operation->length == 0;
-}
-
-// The remote side of the next piece of a write or a read: it ends at the edge of a chunk.
-ALWAYS_INLINE struct net_transfer path_next_piece(const struct path *path,
-                                                  const struct operation *operation)
-{
-    size_t offset = operation->remote.offset;
-    const struct key_chunk *chunk = key_table_find(operation->remote.segment->keys, offset);
-    return (struct net_transfer){.key = &chunk->keys[path->link->peer],
-                                 .offset = offset - chunk->start,
-                                 .local = operation->local,
-                                 .length = min_size(operation->length, chunk->end - offset)};
-}
-
-// Most puts go in one piece from plain memory.
-ALWAYS_INLINE bool path_post_plain_write(struct path *path, struct operation *operation)
-{
-    struct net_transfer piece = path_next_piece(path, operation);
-    size_t taken = net.transport->write(path->link, &piece);
-    return likely(operation_advance(operation, taken)) ||
-           (taken && path_post_rest(path, operation, NET_WRITE));
-}
-
 // Posts as much as can go now, and returns whether that was all. If not, call it again with the
 // same operation after a poll.
-ALWAYS_INLINE bool path_post(struct path *path, struct operation *operation)
-{
-    struct net_link *link = path->link;
-    enum net_kind kind = operation_net_kind(operation);
-    if (unlikely(operation->order != ORDER_ANY)) {
-        path_hold(path, operation->order == ORDER_FENCE ? NET_KINDS : kind);
-        operation->order = ORDER_ANY;
-    }
-    if (unlikely(!link->up || link->completed < path->held[kind]))
-        return false;
+bool path_post(struct path *path, struct operation *operation);
 
-    bool finished;
-    if (operation->kind == REQUEST_ATOMIC)
-        finished = kind == NET_CALL ? path_post_atomic_call(path, operation)
-                                    : path_post_nic_atomic(path, operation);
-    else if (kind == NET_WRITE && !operation->local_segment)
-        finished = path_post_plain_write(path, operation);
-    else
-        finished = path_post_rest(path, operation, kind);
-    path->latest[kind] = link->posted;
-    return finished;
+// Small puts and atomics come by the million. They can take the steps below by themselves, which
+// keeps their fields in registers, and turn to path_post only when one of them fails.
+
+ALWAYS_INLINE bool path_admits(const struct path *path, enum net_kind kind)
+{
+    return path->link->up && path->link->completed >= path->held[kind];
+}
+
+// The next piece of a write or a read: it ends at the edge of the remote chunk.
+ALWAYS_INLINE struct net_transfer path_piece(const struct path *path, struct symmetric remote,
+                                             const void *local, size_t length)
+{
+    const struct key_chunk *chunk = key_table_find(remote.segment->keys, remote.offset);
+    return (struct net_transfer){.key = &chunk->keys[path->link->peer],
+                                 .offset = remote.offset - chunk->start,
+                                 .local = (void *)local,
+                                 .length = min_size(length, chunk->end - remote.offset)};
+}
+
+// Returns how many bytes of plain host memory the link took.
+ALWAYS_INLINE size_t path_write(struct path *path, struct symmetric to, const void *source,
+                                size_t length)
+{
+    if (unlikely(!path_admits(path, NET_WRITE) || to.segment->relayed))
+        return 0;
+    struct net_transfer piece = path_piece(path, to, source, length);
+    size_t taken = net.transport->write(path->link, &piece);
+    path->latest[NET_WRITE] = path->link->posted;
+    return taken;
+}
+
+// Asks the target's engine for an atomic, and returns whether the link took that.
+ALWAYS_INLINE bool path_call_atomic(struct path *path, struct symmetric at, struct atomic_op op,
+                                    void *old)
+{
+    if (unlikely(!path_admits(path, NET_CALL)))
+        return false;
+    struct message message = {.what =
+                                  message_what(REQUEST_ATOMIC, at.segment->id, op.kind, op.width),
+                              .offset = at.offset,
+                              .operand = op.operand,
+                              .comparand = op.comparand};
+    bool compares = op.kind == FERRY_ATOMIC_COMPARE_SWAP;
+    struct net_call call = {.header = &message,
+                            .header_length = compares ? sizeof(message) : MESSAGE_ATOMIC_BYTES,
+                            .reply = old,
+                            .reply_length = old ? op.width : 0};
+    bool taken = net.transport->call(path->link, &call);
+    path->latest[NET_CALL] = path->link->posted;
+    return taken;
 }
 
 static inline void path_flush(struct path *path)

@@ -183,8 +183,9 @@ static bool is_in_use(const struct shard *shard)
            atomic_load_explicit(&shard->has_rings, memory_order_relaxed);
 }
 
-void proxies_stand_in(bool park, bool insist)
+bool proxies_stand_in(bool park, bool insist)
 {
+    bool worked = false;
     for (struct shard *shard = shards; shard < shards + shard_count; shard++) {
         if (!is_in_use(shard))
             continue;
@@ -194,10 +195,10 @@ void proxies_stand_in(bool park, bool insist)
             lock_acquire(&shard->lock);
         else if (!lock_try_politely(&shard->lock))
             continue;
-        shard_turn(shard, TURN_WAITING);
+        worked |= shard_turn(shard, TURN_WAITING);
         lock_release(&shard->lock);
     }
-    tasks_step();
+    return tasks_step() == TASK_ADVANCED || worked;
 }
 
 void proxies_hand_back(bool park)

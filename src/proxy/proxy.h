@@ -14,8 +14,8 @@ void proxy_call(struct shard *shard);
 void proxy_stand_in_for_burst(struct shard *shard);
 
 // A waiting host thread runs the engine once. While it keeps doing so with `park`, the proxies stay
-// away. Only with `insist` does it wait for locks.
-void proxies_stand_in(bool park, bool insist);
+// away. Only with `insist` does it wait for locks. Returns whether anything happened.
+bool proxies_stand_in(bool park, bool insist);
 // It has stopped doing so, for now.
 void proxies_hand_back(bool park);
 

@@ -68,7 +68,7 @@ static void describe_quiet(void *quiet, char *text, size_t size)
     snprintf(text, size, "PE %d to complete %llu operations", pe, (unsigned long long)outstanding);
 }
 
-static __attribute__((noinline)) void wait_for_paths(const char *call, int lane, int scope)
+static NOINLINE void wait_for_paths(const char *call, int lane, int scope)
 {
     struct quiet quiet = {.lane = lane, .scope = scope};
     for (int i = 0; i < shard_count; i++) {

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/log.h"
+#include "boot/boot.h"
 
 // Long enough to spread the cost of a poll, short enough to keep the other rings moving.
 #define BATCH 512
@@ -54,15 +55,65 @@ static void retag(struct ring *ring, uint64_t position)
         __atomic_store_n(&ring->slots[position & ring->mask].word[word], tag, __ATOMIC_RELAXED);
 }
 
+// Returns the path for a command that can be posted as it is: a valid one, to a PE that is not
+// mapped, on a path that is in use and has neither a backlog nor a fence to take into account.
+ALWAYS_INLINE struct path *clear_path(const struct ring *ring, const struct ferry_command *command)
+{
+    const struct segment *segment = &segments[command->segment];
+    if (command->pe >= (uint32_t)job.n_pes || command->ordered ||
+        !segment_holds(segment, command->offset, command->width) || segment->local_only ||
+        segment->mapped[command->pe])
+        return NULL;
+    struct path *path = shard_find_path(ring->shard, ring->lane, (int)command->pe);
+    bool clear = path && path->active && !path->backlog &&
+                 path->ring_epoch == ring->shard->ring_epochs[ring->lane];
+    return clear ? path : NULL;
+}
+
+// The short way for commands that carry their value. One that it does not finish is run from the
+// start by ring_run_command, which is harmless for the part of a put that a chunk's edge cut off.
+ALWAYS_INLINE bool post_quickly(struct ring *ring, const struct ferry_slot *slot)
+{
+    struct ferry_command command = ferry_slot_decode(slot);
+    bool is_put = command.opcode == FERRY_OP_PUT_VALUE;
+    struct path *path =
+        is_put || command.opcode == FERRY_OP_ATOMIC ? clear_path(ring, &command) : NULL;
+    if (unlikely(!path))
+        return false;
+
+    struct symmetric at = {&segments[command.segment], command.offset};
+    uint64_t value = command.a;
+    struct atomic_op op = {command.atomic, command.width, command.a, command.b};
+    bool posted = is_put ? command.width - 1 < sizeof(value) &&
+                               path_write(path, at, &value, command.width) == command.width
+                         : at.segment->domain <= DOMAIN_SERVER &&
+                               atomic_is_valid(at.segment->base + at.offset, op.kind, op.width) &&
+                               path_call_atomic(path, at, op, NULL);
+    path->from_rings = true;
+    ring->outcomes[ring->head & ring->mask] =
+        (struct outcome){path->link, path->link->posted, 1, false};
+    return posted;
+}
+
+static NOINLINE void run_head(struct ring *ring)
+{
+    struct ferry_slot slot;
+    load_slot(ring, ring->head, &slot);
+    ring_run_command(ring, &slot);
+    uint64_t end = ring->head + ring->outcomes[ring->head & ring->mask].span;
+    while (++ring->head < end)
+        retag(ring, ring->head);
+}
+
 bool ring_consume(struct ring *ring)
 {
     struct ferry_slot slot;
     int taken = 0;
     for (; taken < BATCH && load_slot(ring, ring->head, &slot); taken++) {
-        ring_run_command(ring, &slot);
-        uint64_t end = ring->head + ring->outcomes[ring->head & ring->mask].span;
-        while (++ring->head < end)
-            retag(ring, ring->head);
+        if (likely(post_quickly(ring, &slot)))
+            ring->head++;
+        else
+            run_head(ring);
     }
     return taken > 0;
 }

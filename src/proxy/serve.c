@@ -70,7 +70,8 @@ enum net_answer serve_message(struct net_link *link, const void *bytes, size_t l
         return NET_INVALID;
 
     // Collectives signal with atomics.
-    shards[link->endpoint->index].news |= WAKE_FOR_LIBRARY;
+    if (link->lane == LANE_COLLECTIVES)
+        shards[link->endpoint->index].news |= WAKE_FOR_LIBRARY;
     if (!segment->serve)
         return serve_by_cpu(segment, &request);
     enum net_answer answer = segment->serve(segment, &request, &link->server_state);

@@ -10,23 +10,6 @@
 #define LOOKS_PER_CLOCK 8
 #define WARN_AFTER (60 * SECOND)
 
-// Returns whether the wait ended before it was time to sleep.
-static bool spin(const struct wait *wait, uint64_t began)
-{
-    bool own_core = patience_has_own_core(began);
-    uint64_t end = began + (own_core ? OWN_CORE_SPIN : SHARED_CORE_SPIN);
-    for (unsigned look = 0;; look++) {
-        proxies_stand_in(own_core, look == 0);
-        if (wait->is_over(wait->argument)) {
-            proxies_hand_back(own_core);
-            return true;
-        }
-        if ((!own_core || look % LOOKS_PER_CLOCK == LOOKS_PER_CLOCK - 1) && clock_now() >= end)
-            return false;
-        cpu_relax();
-    }
-}
-
 // Plain stores, a kernel's and a NIC's ring no doorbell, so a sleeper also wakes by the clock. It
 // oversleeps by a small part of what it has waited.
 static uint64_t backoff(enum wake_reason reason, uint64_t waited)
@@ -55,6 +38,33 @@ static void watch_for_hang(const struct wait *wait, uint64_t waited)
             report(wait, waited, true);
     } else if (waited >= WARN_AFTER && !atomic_exchange(&warned, true)) {
         report(wait, waited, false);
+    }
+}
+
+// Returns whether the wait ended before it was time to sleep. On a core of its own, the thread
+// stays for as long as the engine has work.
+static bool spin(const struct wait *wait, uint64_t began)
+{
+    bool own_core = patience_has_own_core(began);
+    uint64_t end = began + (own_core ? OWN_CORE_SPIN : SHARED_CORE_SPIN);
+    bool worked = false;
+    for (unsigned look = 1;; look++) {
+        worked |= proxies_stand_in(own_core, look == 1);
+        if (wait->is_over(wait->argument)) {
+            proxies_hand_back(own_core);
+            return true;
+        }
+        cpu_relax();
+        if (own_core && look % LOOKS_PER_CLOCK)
+            continue;
+        uint64_t now = clock_now();
+        if (own_core && worked) {
+            watch_for_hang(wait, now - began);
+            end = now + OWN_CORE_SPIN;
+            worked = false;
+        } else if (now >= end) {
+            return false;
+        }
     }
 }
 
