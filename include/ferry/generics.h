@@ -95,25 +95,27 @@
 #define shmem_wait_until(...) FERRY_CALL(FERRY_WAIT_DISTINCT_TYPES, _wait_until, __VA_ARGS__)
 #define shmem_test(...) FERRY_CALL(FERRY_WAIT_DISTINCT_TYPES, _test, __VA_ARGS__)
 
-#define shmem_wait_until_all(...) FERRY_CALL(FERRY_AMO_DISTINCT_TYPES, _wait_until_all, __VA_ARGS__)
+#define shmem_wait_until_all(...) \
+    FERRY_CALL(FERRY_WAIT_DISTINCT_TYPES, _wait_until_all, __VA_ARGS__)
 #define shmem_wait_until_all_vector(...) \
-    FERRY_CALL(FERRY_AMO_DISTINCT_TYPES, _wait_until_all_vector, __VA_ARGS__)
-#define shmem_wait_until_any(...) FERRY_CALL(FERRY_AMO_DISTINCT_TYPES, _wait_until_any, __VA_ARGS__)
+    FERRY_CALL(FERRY_WAIT_DISTINCT_TYPES, _wait_until_all_vector, __VA_ARGS__)
+#define shmem_wait_until_any(...) \
+    FERRY_CALL(FERRY_WAIT_DISTINCT_TYPES, _wait_until_any, __VA_ARGS__)
 #define shmem_wait_until_any_vector(...) \
-    FERRY_CALL(FERRY_AMO_DISTINCT_TYPES, _wait_until_any_vector, __VA_ARGS__)
+    FERRY_CALL(FERRY_WAIT_DISTINCT_TYPES, _wait_until_any_vector, __VA_ARGS__)
 #define shmem_wait_until_some(...) \
-    FERRY_CALL(FERRY_AMO_DISTINCT_TYPES, _wait_until_some, __VA_ARGS__)
+    FERRY_CALL(FERRY_WAIT_DISTINCT_TYPES, _wait_until_some, __VA_ARGS__)
 #define shmem_wait_until_some_vector(...) \
-    FERRY_CALL(FERRY_AMO_DISTINCT_TYPES, _wait_until_some_vector, __VA_ARGS__)
-#define shmem_test_all(...) FERRY_CALL(FERRY_AMO_DISTINCT_TYPES, _test_all, __VA_ARGS__)
+    FERRY_CALL(FERRY_WAIT_DISTINCT_TYPES, _wait_until_some_vector, __VA_ARGS__)
+#define shmem_test_all(...) FERRY_CALL(FERRY_WAIT_DISTINCT_TYPES, _test_all, __VA_ARGS__)
 #define shmem_test_all_vector(...) \
-    FERRY_CALL(FERRY_AMO_DISTINCT_TYPES, _test_all_vector, __VA_ARGS__)
-#define shmem_test_any(...) FERRY_CALL(FERRY_AMO_DISTINCT_TYPES, _test_any, __VA_ARGS__)
+    FERRY_CALL(FERRY_WAIT_DISTINCT_TYPES, _test_all_vector, __VA_ARGS__)
+#define shmem_test_any(...) FERRY_CALL(FERRY_WAIT_DISTINCT_TYPES, _test_any, __VA_ARGS__)
 #define shmem_test_any_vector(...) \
-    FERRY_CALL(FERRY_AMO_DISTINCT_TYPES, _test_any_vector, __VA_ARGS__)
-#define shmem_test_some(...) FERRY_CALL(FERRY_AMO_DISTINCT_TYPES, _test_some, __VA_ARGS__)
+    FERRY_CALL(FERRY_WAIT_DISTINCT_TYPES, _test_any_vector, __VA_ARGS__)
+#define shmem_test_some(...) FERRY_CALL(FERRY_WAIT_DISTINCT_TYPES, _test_some, __VA_ARGS__)
 #define shmem_test_some_vector(...) \
-    FERRY_CALL(FERRY_AMO_DISTINCT_TYPES, _test_some_vector, __VA_ARGS__)
+    FERRY_CALL(FERRY_WAIT_DISTINCT_TYPES, _test_some_vector, __VA_ARGS__)
 
 #define shmem_sync(...) \
     _Generic(FERRY_FIRST(__VA_ARGS__, 0), shmem_team_t: shmem_team_sync, default: shmem_sync) \
@@ -144,15 +146,15 @@
     FERRY_TEAM_CALL(FERRY_ARITHMETIC_REDUCE_DISTINCT_TYPES, _sum_exscan, __VA_ARGS__)
 
 /* Deprecated */
-#define shmem_cswap(...) FERRY_CALL(FERRY_OLD_AMO_TYPES, _cswap, __VA_ARGS__)
-#define shmem_inc(...) FERRY_CALL(FERRY_OLD_AMO_TYPES, _inc, __VA_ARGS__)
-#define shmem_finc(...) FERRY_CALL(FERRY_OLD_AMO_TYPES, _finc, __VA_ARGS__)
-#define shmem_add(...) FERRY_CALL(FERRY_OLD_AMO_TYPES, _add, __VA_ARGS__)
-#define shmem_fadd(...) FERRY_CALL(FERRY_OLD_AMO_TYPES, _fadd, __VA_ARGS__)
+#define shmem_cswap(...) shmem_atomic_compare_swap(__VA_ARGS__)
+#define shmem_inc(...) shmem_atomic_inc(__VA_ARGS__)
+#define shmem_finc(...) shmem_atomic_fetch_inc(__VA_ARGS__)
+#define shmem_add(...) shmem_atomic_add(__VA_ARGS__)
+#define shmem_fadd(...) shmem_atomic_fetch_add(__VA_ARGS__)
 
-#define shmem_fetch(...) FERRY_CALL(FERRY_OLD_EXTENDED_AMO_TYPES, _fetch, __VA_ARGS__)
-#define shmem_set(...) FERRY_CALL(FERRY_OLD_EXTENDED_AMO_TYPES, _set, __VA_ARGS__)
-#define shmem_swap(...) FERRY_CALL(FERRY_OLD_EXTENDED_AMO_TYPES, _swap, __VA_ARGS__)
+#define shmem_fetch(...) shmem_atomic_fetch(__VA_ARGS__)
+#define shmem_set(...) shmem_atomic_set(__VA_ARGS__)
+#define shmem_swap(...) shmem_atomic_swap(__VA_ARGS__)
 
 /* NOLINTEND(bugprone-macro-parentheses) */
 /* clang-format on */

@@ -8,6 +8,8 @@
 #define FERRY_DECLARE_WITH_CTX(result, name, suffix, ...) \
     FERRY_DECLARE(result, name, suffix, __VA_ARGS__) \
     FERRY_DECLARE(result, _ctx##name, suffix, shmem_ctx_t ctx, __VA_ARGS__)
+#define FERRY_DECLARE_OLD(result, name, suffix, current, ...) \
+    FERRY_DECLARE(result, name, suffix, __VA_ARGS__)
 
 #pragma GCC visibility push(default)
 #ifdef __cplusplus
@@ -86,7 +88,7 @@ uint64_t FERRY_API(shmem_signal_wait_until)(uint64_t *sig_addr, int cmp, uint64_
 
 /* Waits and tests */
 FERRY_WAIT_TYPES(FERRY_WAIT_FAMILY, FERRY_DECLARE)
-FERRY_AMO_TYPES(FERRY_WAIT_SET_FAMILY, FERRY_DECLARE)
+FERRY_WAIT_TYPES(FERRY_WAIT_SET_FAMILY, FERRY_DECLARE)
 
 /* Order and completion */
 void FERRY_API(shmem_fence)(void);
@@ -129,8 +131,8 @@ void FERRY_API(shmem_wait)(long *ivar, long cmp_value);
 void FERRY_API(shmem_wait_until)(long *ivar, int cmp, long cmp_value);
 void FERRY_API(shmem_barrier)(FERRY_ACTIVE_SET_PARAMETERS, long *pSync);
 void FERRY_API(shmem_sync)(FERRY_ACTIVE_SET_PARAMETERS, long *pSync);
-FERRY_OLD_AMO_TYPES(FERRY_OLD_AMO_FAMILY, FERRY_DECLARE)
-FERRY_OLD_EXTENDED_AMO_TYPES(FERRY_OLD_EXTENDED_AMO_FAMILY, FERRY_DECLARE)
+FERRY_OLD_AMO_TYPES(FERRY_OLD_AMO_FAMILY, FERRY_DECLARE_OLD)
+FERRY_OLD_EXTENDED_AMO_TYPES(FERRY_OLD_EXTENDED_AMO_FAMILY, FERRY_DECLARE_OLD)
 FERRY_OLD_WAIT_TYPES(FERRY_OLD_WAIT_FAMILY, FERRY_DECLARE)
 FERRY_ACTIVE_SET_FAMILY(32, FERRY_DECLARE)
 FERRY_ACTIVE_SET_FAMILY(64, FERRY_DECLARE)
@@ -145,3 +147,4 @@ FERRY_ARITHMETIC_TO_ALL_TYPES(FERRY_ARITHMETIC_TO_ALL_FAMILY, FERRY_DECLARE)
 
 #undef FERRY_DECLARE
 #undef FERRY_DECLARE_WITH_CTX
+#undef FERRY_DECLARE_OLD

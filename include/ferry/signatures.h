@@ -124,19 +124,19 @@
     FERRY_REDUCTION(_##N, T, D, _sum_inscan)                                                       \
     FERRY_REDUCTION(_##N, T, D, _sum_exscan)
 
-/* The rest are deprecated. */
+/* The rest are deprecated. The two families of atomics give D the current suffix after the old. */
 
 #define FERRY_OLD_AMO_FAMILY(N, T, D)                                                              \
-    D(T, _##N, _cswap, T *dest, T cond, T value, int pe)                                           \
-    D(void, _##N, _inc, T *dest, int pe)                                                           \
-    D(T, _##N, _finc, T *dest, int pe)                                                             \
-    D(void, _##N, _add, T *dest, T value, int pe)                                                  \
-    D(T, _##N, _fadd, T *dest, T value, int pe)
+    D(T, _##N, _cswap, _atomic_compare_swap, T *dest, T cond, T value, int pe)                     \
+    D(void, _##N, _inc, _atomic_inc, T *dest, int pe)                                              \
+    D(T, _##N, _finc, _atomic_fetch_inc, T *dest, int pe)                                          \
+    D(void, _##N, _add, _atomic_add, T *dest, T value, int pe)                                     \
+    D(T, _##N, _fadd, _atomic_fetch_add, T *dest, T value, int pe)
 
 #define FERRY_OLD_EXTENDED_AMO_FAMILY(N, T, D)                                                     \
-    D(T, _##N, _fetch, const T *source, int pe)                                                    \
-    D(void, _##N, _set, T *dest, T value, int pe)                                                  \
-    D(T, _##N, _swap, T *dest, T value, int pe)
+    D(T, _##N, _fetch, _atomic_fetch, const T *source, int pe)                                     \
+    D(void, _##N, _set, _atomic_set, T *dest, T value, int pe)                                     \
+    D(T, _##N, _swap, _atomic_swap, T *dest, T value, int pe)
 
 #define FERRY_OLD_WAIT_FAMILY(N, T, D) D(void, _##N, _wait, T *ivar, T cmp_value)
 

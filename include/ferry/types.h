@@ -13,7 +13,7 @@ __extension__ typedef double _Complex ferry_complexd;
 
 /* clang-format off */
 
-/* Standard AMO types, which are also those of the waits and tests. */
+/* Standard AMO types. */
 #define FERRY_AMO_DISTINCT_TYPES(X, A)   \
     X(int, int, A)                       \
     X(long, long, A)                     \
@@ -50,7 +50,7 @@ __extension__ typedef double _Complex ferry_complexd;
     X(uint32, uint32_t, A)               \
     X(uint64, uint64_t, A)
 
-/* wait_until and test on one word also take these. */
+/* Waits and tests. */
 #define FERRY_SHORT_TYPES(X, A)          \
     X(short, short, A)                   \
     X(ushort, unsigned short, A)
@@ -107,6 +107,9 @@ __extension__ typedef double _Complex ferry_complexd;
     X(long, long, A)                     \
     X(longlong, long long, A)
 #define FERRY_OLD_EXTENDED_AMO_TYPES(X, A) FERRY_FLOAT_TYPES(X, A) FERRY_OLD_AMO_TYPES(X, A)
+/* The other standard AMO types, for which the standard has only the current names. */
+#define FERRY_NEWER_AMO_TYPES(X, A) \
+    FERRY_BITWISE_AMO_TYPES(X, A) X(size, size_t, A) X(ptrdiff, ptrdiff_t, A)
 #define FERRY_OLD_WAIT_TYPES(X, A) X(short, short, A) FERRY_OLD_AMO_TYPES(X, A)
 
 /* The deprecated reductions on active sets. */

@@ -244,7 +244,7 @@ static bool is_signalled(void *condition)
 // NOLINTEND(bugprone-macro-parentheses)
 
 FERRY_WAIT_TYPES(WORD_ENTRIES, )
-FERRY_AMO_TYPES(SET_ENTRIES, )
+FERRY_WAIT_TYPES(SET_ENTRIES, )
 FERRY_OLD_WAIT_TYPES(OLD_ENTRIES, )
 WAIT_ENTRY(shmem_wait, long)
 WAIT_UNTIL_ENTRY(shmem_wait_until, long)

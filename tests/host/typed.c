@@ -12,8 +12,9 @@
 #define BITWISE_TYPES(X)                                                                           \
     X(uint, unsigned) X(ulong, unsigned long) X(ulonglong, unsigned long long) X(int32, int32_t)   \
     X(int64, int64_t) X(uint32, uint32_t) X(uint64, uint64_t)
-#define OLD_TYPES(X) X(int, int) X(long, long) X(longlong, long long)
-#define STANDARD_TYPES(X) OLD_TYPES(X) BITWISE_TYPES(X) X(size, size_t) X(ptrdiff, ptrdiff_t)
+#define STANDARD_TYPES(X)                                                                          \
+    X(int, int) X(long, long) X(longlong, long long) BITWISE_TYPES(X) X(size, size_t)              \
+    X(ptrdiff, ptrdiff_t)
 #define FLOAT_TYPES(X) X(float, float) X(double, double)
 #define SHORT_TYPES(X) X(short, short) X(ushort, unsigned short)
 #define NARROW_TYPES(X)                                                                            \
@@ -113,15 +114,16 @@ static void load_remote(void *values, size_t bytes)
 
 // An atomic works on the middle of three words. TOP has the word's highest bits in use.
 #define TOP(T, low) ((T)((T)((uint64_t)0xc0 << (8 * sizeof(T) - 8)) + (low)))
+#define MINUS(T) ((T)((T)0.5 - 2))
 #define WORDS(T, start) T *word = (T *)scratch + 1, old = 0, seen[] = {77, start, 77};             \
     store_remote(seen, sizeof(seen));
 #define CHECK_WORD(T, value) load_remote(seen, sizeof(seen)); CHECK_ELEMENTS(T, seen, 77, value, 77)
 
 #define EXTENDED(name, T, CALL)                                                                    \
     {                                                                                              \
-        WORDS(T, (T)-1.5)                                                                          \
-        CHECK(CALL(name, atomic_fetch, (const T *)word) == (T)-1.5);                               \
-        CHECK(CALL(name, atomic_swap, word, (T)2.25) == (T)-1.5);                                  \
+        WORDS(T, MINUS(T))                                                                         \
+        CHECK(CALL(name, atomic_fetch, (const T *)word) == MINUS(T));                              \
+        CHECK(CALL(name, atomic_swap, word, (T)2.25) == MINUS(T));                                 \
         CALL(name, atomic_swap_nbi, &old, word, (T)3.5);                                           \
         CHECK_WORD(T, (T)3.5) CHECK(old == (T)2.25);                                               \
         CALL(name, atomic_set, word, (T)-4);                                                       \
@@ -164,9 +166,9 @@ static void load_remote(void *values, size_t bytes)
 
 #define OLD_EXTENDED(name, T, CALL)                                                                \
     {                                                                                              \
-        WORDS(T, (T)-1.5)                                                                          \
+        WORDS(T, MINUS(T))                                                                         \
         old = CALL(name, swap, word, (T)2.5);                                                      \
-        CHECK(old == (T)-1.5 && CALL(name, fetch, word) == (T)2.5);                                \
+        CHECK(old == MINUS(T) && CALL(name, fetch, word) == (T)2.5);                               \
         CALL(name, set, word, (T)-4);                                                              \
         CHECK_WORD(T, (T)-4)                                                                       \
     }
@@ -174,12 +176,12 @@ static void load_remote(void *values, size_t bytes)
 #define OLD_STANDARD(name, T, CALL)                                                                \
     {                                                                                              \
         WORDS(T, 10)                                                                               \
-        old = CALL(name, fadd, word, -3);                                                          \
+        old = CALL(name, fadd, word, (T)-3);                                                       \
         CHECK(old == 10 && CALL(name, finc, word) == 7);                                           \
-        CHECK(CALL(name, cswap, word, 9, 1) == 8 && CALL(name, cswap, word, 8, -20) == 8);         \
+        CHECK(CALL(name, cswap, word, 9, 1) == 8 && CALL(name, cswap, word, 8, (T)-20) == 8);      \
         CALL(name, add, word, 4);                                                                  \
         CALL(name, inc, word);                                                                     \
-        CHECK_WORD(T, -15)                                                                         \
+        CHECK_WORD(T, (T)-15)                                                                      \
     }
 
 #define WAIT(name, T, CALL)                                                                        \
@@ -277,8 +279,10 @@ ON_SCRATCH(extended_atomics, FLOAT_TYPES(EACH_EXTENDED) STANDARD_TYPES(EACH_EXTE
 ON_SCRATCH(standard_atomics, STANDARD_TYPES(EACH_STANDARD))
 ON_SCRATCH(bitwise_atomics, BITWISE_TYPES(EACH_BITWISE))
 ON_SCRATCH(old_atomics,
-           FLOAT_TYPES(EACH_OLD_EXTENDED) OLD_TYPES(EACH_OLD_EXTENDED) OLD_TYPES(EACH_OLD_STANDARD))
-ON_SCRATCH(waits, SHORT_TYPES(EACH_WAIT) STANDARD_TYPES(EACH_WAIT) STANDARD_TYPES(EACH_WAIT_SET))
+           FLOAT_TYPES(EACH_OLD_EXTENDED) STANDARD_TYPES(EACH_OLD_EXTENDED)
+           STANDARD_TYPES(EACH_OLD_STANDARD))
+ON_SCRATCH(waits, SHORT_TYPES(EACH_WAIT) STANDARD_TYPES(EACH_WAIT)
+           SHORT_TYPES(EACH_WAIT_SET) STANDARD_TYPES(EACH_WAIT_SET))
 ON_SCRATCH(collectives,
            RMA_TYPES(MOVES) RMA_TYPES(ARITHMETIC)
            ARITHMETIC(complexf, ferry_complexf) ARITHMETIC(complexd, ferry_complexd)
