@@ -1,0 +1,25 @@
+# The CPU executor: the library that `ferrycc --cpu` links, and its stand-ins for CUDA's headers.
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(ferry_cpu SHARED ${sources} "${PROJECT_SOURCE_DIR}/src/base/parse.c")
+target_include_directories(ferry_cpu
+  PRIVATE "${PROJECT_SOURCE_DIR}/src" "${FERRY_INCLUDE_DIR}" "${FERRY_INCLUDE_DIR}/ferry/cpu")
+target_compile_definitions(ferry_cpu PRIVATE _GNU_SOURCE __FERRY_CPU__ FERRY_CPU_LIBRARY)
+target_compile_options(ferry_cpu PRIVATE -ftls-model=initial-exec)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  # Fibers switch stacks, which a hardware shadow stack forbids.
+  target_compile_options(ferry_cpu PRIVATE -fcf-protection=none)
+endif()
+target_link_libraries(ferry_cpu PRIVATE Threads::Threads ${CMAKE_DL_LIBS} rt)
+# The executor's threads outlive any dlclose.
+target_link_options(ferry_cpu PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic-functions
+  "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/libferry_cpu.map")
+set_target_properties(ferry_cpu PROPERTIES
+  C_VISIBILITY_PRESET hidden CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON
+  VERSION ${PROJECT_VERSION} SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY "${FERRY_LIB_DIR}"
+  LINK_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/libferry_cpu.map")
+install(TARGETS ferry_cpu LIBRARY DESTINATION lib)
+
+foreach(folder . cooperative_groups cub cub/block cub/warp nvtx3)
+  ferry_public_headers("${CMAKE_CURRENT_SOURCE_DIR}/include/${folder}" ferry/cpu/${folder}
+                       *.h *.cuh)
+endforeach()

@@ -1,0 +1,38 @@
+#include "backoff.h"
+
+#include <algorithm>
+
+#include <ferry/cpu/device_functions.h>
+
+#include "base/clock.h"
+#include "base/compiler.h"
+
+namespace ferry_cpu
+{
+
+constexpr uint64_t SPIN = 10 * MICROSECOND;
+constexpr uint64_t SHORTEST_SLEEP = 10 * MICROSECOND;
+constexpr uint64_t LONGEST_SLEEP = MILLISECOND;
+// A wait ends at most this fraction later than it could have.
+constexpr uint64_t SLEEP_DIVISOR = 4;
+
+void Backoff::pause()
+{
+    uint64_t now = clock_now();
+    if (since == 0)
+        since = now;
+    if (now - since < SPIN) {
+        cpu_relax();
+        return;
+    }
+    timespec sleep =
+        clock_duration(std::clamp((now - since) / SLEEP_DIVISOR, SHORTEST_SLEEP, LONGEST_SLEEP));
+    nanosleep(&sleep, nullptr);
+}
+
+} // namespace ferry_cpu
+
+uint64_t ferry_cpu_nanoseconds()
+{
+    return clock_now();
+}

@@ -1,0 +1,58 @@
+// A graph as it is captured. Each stream that takes part is a branch, and the first is branch 0.
+#pragma once
+
+#include <thread>
+#include <vector>
+
+#include "stream.h"
+
+namespace ferry_cpu
+{
+
+struct Step {
+    enum class Kind {
+        WORK,
+        RECORD,
+        WAIT
+    } kind;
+    size_t branch;
+    Work work;
+    size_t record; // the step that a wait waits for
+};
+
+struct Graph {
+    std::vector<Step> steps;
+    size_t branches = 1;
+};
+
+// For each branch, how much of its work lies before some point.
+using Progress = std::vector<size_t>;
+
+// Where an event was recorded in a capture.
+struct CapturePoint {
+    std::shared_ptr<Capture> capture;
+    size_t step = 0;
+    Progress progress;
+};
+
+struct Capture : std::enable_shared_from_this<Capture> {
+    cudaError_t add_work(size_t branch, Work work);
+    CapturePoint record(size_t branch);
+    // Draws the stream into the capture if it is not part of it yet.
+    cudaError_t wait(Stream &stream, const CapturePoint &point);
+    bool is_joined() const;
+    // Returns `error`.
+    cudaError_t invalidate(cudaError_t error);
+
+    Graph graph;
+    std::vector<Progress> progress{Progress{0}}; // at the end of each branch
+    cudaStreamCaptureStatus status = cudaStreamCaptureStatusActive;
+    cudaStreamCaptureMode mode = cudaStreamCaptureModeGlobal;
+    std::thread::id thread = std::this_thread::get_id();
+};
+
+// For calls that a capture cannot hold. Both take the lock, and spoil the capture that they hit.
+cudaError_t refuse_during_any_capture();
+cudaError_t refuse_unless_capture_is_relaxed();
+
+} // namespace ferry_cpu

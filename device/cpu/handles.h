@@ -1,0 +1,36 @@
+// The objects behind opaque handles, so that a stale handle is an error and not a crash.
+#pragma once
+
+#include <memory>
+#include <unordered_map>
+
+namespace ferry_cpu
+{
+
+template <class Handle, class Object> class Handles
+{
+  public:
+    Handle add(Object object)
+    {
+        auto owned = std::make_unique<Object>(std::move(object));
+        auto handle = reinterpret_cast<Handle>(owned.get());
+        objects.emplace(handle, std::move(owned));
+        return handle;
+    }
+
+    Object *find(Handle handle) const
+    {
+        auto found = objects.find(handle);
+        return found == objects.end() ? nullptr : found->second.get();
+    }
+
+    bool remove(Handle handle)
+    {
+        return objects.erase(handle) != 0;
+    }
+
+  private:
+    std::unordered_map<Handle, std::unique_ptr<Object>> objects;
+};
+
+} // namespace ferry_cpu

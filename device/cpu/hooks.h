@@ -1,0 +1,31 @@
+// What the GPU driver on top of the executor may tell it.
+#pragma once
+
+#include <cstddef>
+
+#include <host_defines.h>
+
+namespace ferry_cpu
+{
+
+// For messages.
+void set_pe(int pe);
+
+// There is one device for each PE of this node.
+void set_device_count(int count);
+
+} // namespace ferry_cpu
+
+// These two let tests put the executor on top of a stand-in for the CUDA driver.
+extern "C" {
+
+// Where cudaMalloc gets its memory; `allocate` returns NULL when there is no room. Call it before
+// the first allocation.
+FERRY_CPU_API void ferry_cpu_set_memory_hooks(void *(*allocate)(size_t bytes),
+                                              void (*release)(void *address));
+
+// `hook` runs on an executor thread before each block, copy and host function, and never on a
+// thread of the program. It also runs in the timer's signal handler, because a signal resets the
+// thread's protection keys.
+FERRY_CPU_API void ferry_cpu_set_thread_hook(void (*hook)());
+}

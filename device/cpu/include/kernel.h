@@ -1,0 +1,128 @@
+// What ferrycc's rewriter turns kernels and launches into. `k<<<c>>>(a)` becomes
+// `(ferry_cpu::configure(c), k(a))`, and each kernel starts by launching itself if a host thread
+// called it. So the language picks the overload, deduces templates and converts the arguments.
+#pragma once
+
+#include <stddef.h>
+
+#include "driver_types.h"
+#include "schedule.h"
+
+struct ferry_cpu_parameter {
+    size_t size, alignment;
+};
+
+struct ferry_cpu_kernel {
+    const void *address;
+    const char *name;
+    unsigned max_threads;
+    unsigned parameter_count;
+    const ferry_cpu_parameter *parameters;
+    void (*run)(void *const *arguments);
+};
+
+extern "C" {
+// Makes a kernel known to launches by pointer.
+FERRY_CPU_API void ferry_cpu_add_kernel(const ferry_cpu_kernel *kernel);
+FERRY_CPU_API void ferry_cpu_remove_kernel(const ferry_cpu_kernel *kernel);
+// Configurations nest, because evaluating a launch's arguments may launch other kernels.
+FERRY_CPU_API void ferry_cpu_push_configuration(dim3 grid, dim3 block, size_t shared_bytes,
+                                                cudaStream_t stream);
+FERRY_CPU_API void ferry_cpu_launch(const ferry_cpu_kernel *kernel, void *const *arguments);
+// The same for every block that one OS thread runs.
+FERRY_CPU_API void *ferry_cpu_dynamic_shared();
+}
+
+namespace ferry_cpu
+{
+
+inline void configure(dim3 grid, dim3 block, size_t shared_bytes = 0, cudaStream_t stream = nullptr)
+{
+    ferry_cpu_push_configuration(grid, block, shared_bytes, stream);
+}
+
+// Takes the arguments of __launch_bounds__.
+template <class Threads = unsigned, class... Hints>
+constexpr unsigned max_threads(Threads threads = 1024, Hints...)
+{
+    return static_cast<unsigned>(threads);
+}
+
+// Initialises the reference that an `extern __shared__` array becomes.
+struct DynamicShared {
+    template <class Array> operator Array &() const
+    {
+        return *static_cast<Array *>(ferry_cpu_dynamic_shared());
+    }
+};
+
+struct Registration {
+    explicit Registration(const ferry_cpu_kernel &described) : kernel(described)
+    {
+        ferry_cpu_add_kernel(&kernel);
+    }
+    Registration(const Registration &) = delete;
+    Registration &operator=(const Registration &) = delete;
+    ~Registration()
+    {
+        ferry_cpu_remove_kernel(&kernel);
+    }
+    const ferry_cpu_kernel kernel;
+};
+
+// Calls `function` with the values that `arguments` points at.
+template <class... Parameters> struct Unpack {
+    template <class Function, class... Values>
+    static FERRY_CPU_INLINE void call(Function function, void *const *, Values &...values)
+    {
+        function(values...);
+    }
+};
+
+template <class First, class... Rest> struct Unpack<First, Rest...> {
+    template <class Function, class... Values>
+    static FERRY_CPU_INLINE void call(Function function, void *const *arguments, Values &...values)
+    {
+        Unpack<Rest...>::call(function, arguments + 1, values...,
+                              *static_cast<First *>(*arguments));
+    }
+};
+
+template <class Traits, class Function, Function function> class Kernel;
+
+template <class Traits, class... Parameters, void (*function)(Parameters...)>
+class Kernel<Traits, void (*)(Parameters...), function>
+{
+  public:
+    // Out of line and by value, so that the addresses of the kernel's own parameters never escape.
+    __attribute__((noinline, cold)) static void launch(Parameters... values)
+    {
+        (void)&registration;
+        void *const arguments[] = {(void *)__builtin_addressof(values)..., nullptr};
+        const ferry_cpu_kernel kernel = describe();
+        ferry_cpu_launch(&kernel, arguments);
+    }
+
+  private:
+    static void run(void *const *arguments)
+    {
+        Unpack<Parameters...>::call(function, arguments);
+    }
+
+    static ferry_cpu_kernel describe()
+    {
+        // NOLINTNEXTLINE(bugprone-sizeof-expression): parameters are often pointers
+        static const ferry_cpu_parameter list[] = {{sizeof(Parameters), alignof(Parameters)}...,
+                                                   {}};
+        return {reinterpret_cast<const void *>(function),
+                Traits::name(),
+                Traits::max_threads(),
+                sizeof...(Parameters),
+                list,
+                run};
+    }
+
+    static inline const Registration registration{describe()};
+};
+
+} // namespace ferry_cpu

@@ -1,0 +1,73 @@
+// The points at which the CPU executor switches between the threads of a block.
+#pragma once
+
+#include <stdint.h>
+
+#include "host_defines.h"
+
+// Set on every switch. It lets a thread that has nobody to wait for skip the call.
+struct ferry_cpu_thread_state {
+    uint32_t lane_bit;
+    bool in_kernel;
+    bool has_lanemates;  // another lane of this warp is live
+    bool has_blockmates; // another thread of this block is live
+    bool progressed;     // some thread did more than poll since the scheduler last looked
+};
+
+extern "C" {
+
+FERRY_CPU_TLS ferry_cpu_thread_state ferry_cpu_self;
+
+FERRY_CPU_API void ferry_cpu_switch();
+
+// This thread is polling for something outside its block. When every thread of the block that can
+// run is polling, the OS thread spins briefly and then sleeps, the longer the longer it has waited.
+// The wait counts as over at the block's next scheduling point of any other kind.
+FERRY_CPU_API void ferry_cpu_wait();
+
+// A scheduling point after an operation that changed nothing, and so may be part of a spin loop.
+FERRY_CPU_API void ferry_cpu_maybe_wait();
+
+// Returns how many threads passed a true predicate.
+FERRY_CPU_API unsigned ferry_cpu_block_barrier(bool predicate, const char *file, int line);
+
+// One thread of each block calls this, and returns when all have.
+FERRY_CPU_API void ferry_cpu_wait_for_grid();
+FERRY_CPU_API bool ferry_cpu_grid_is_cooperative();
+
+// The lanes of this warp that called from the same place in the same round.
+FERRY_CPU_API uint32_t ferry_cpu_converge();
+
+// In each of these the live lanes of `mask` meet. `call` names the user's call, for errors.
+FERRY_CPU_API uint64_t ferry_cpu_shuffle(const char *call, uint32_t mask, uint64_t value,
+                                         unsigned source);
+// Returns the lanes that offered the same value, and sets those that took part.
+FERRY_CPU_API uint32_t ferry_cpu_match(const char *call, uint32_t mask, uint64_t value,
+                                       uint32_t *present);
+// Returns the lanes that took part, and sets their entries of `values`.
+FERRY_CPU_API uint32_t ferry_cpu_gather(const char *call, uint32_t mask, uint64_t value,
+                                        uint64_t values[32]);
+
+// Prints the cause with the kernel, block and thread, and aborts.
+[[noreturn]] FERRY_CPU_API void ferry_cpu_trap(const char *cause);
+}
+
+FERRY_CPU_INLINE bool ferry_cpu_in_kernel()
+{
+    return ferry_cpu_self.in_kernel;
+}
+
+// A scheduling point that switches to nobody. Like every other, it is a compiler barrier.
+FERRY_CPU_INLINE void ferry_cpu_note_progress()
+{
+    ferry_cpu_self.progressed = true;
+    __asm__ volatile("" ::: "memory");
+}
+
+// Lets the block's other threads run. On a host thread it does nothing.
+FERRY_CPU_INLINE void ferry_cpu_yield()
+{
+    ferry_cpu_note_progress();
+    if (ferry_cpu_self.has_blockmates)
+        ferry_cpu_switch();
+}

@@ -1,0 +1,63 @@
+#include "overflow.h"
+
+#include <memory>
+#include <mutex>
+
+#include "block.h"
+#include "signals.h"
+
+namespace ferry_cpu
+{
+namespace
+{
+
+struct sigaction previous;
+
+// The handler cannot run on the stack that is full.
+class SignalStack
+{
+  public:
+    SignalStack()
+    {
+        stack_t stack = {memory.get(), 0, BYTES};
+        sigaltstack(&stack, nullptr);
+    }
+    SignalStack(const SignalStack &) = delete;
+    SignalStack &operator=(const SignalStack &) = delete;
+    ~SignalStack()
+    {
+        stack_t stack = {nullptr, SS_DISABLE, 0};
+        sigaltstack(&stack, nullptr);
+    }
+
+  private:
+    static constexpr size_t BYTES = 64 * KIB;
+    std::unique_ptr<char[]> memory{new char[BYTES]};
+};
+
+void on_fault(int signal, siginfo_t *info, void *context)
+{
+    const Block *block = Block::current();
+    if (block && block->lane->fiber && block->fibers.is_guard_of(block->lane->fiber, info->si_addr))
+        block->fail_for_overflow();
+    if (pass_signal_on(previous, signal, info, context))
+        return;
+    sigaction(signal, &previous, nullptr);
+    // A fault comes again by itself, but a signal that was sent does not.
+    if (info->si_code <= 0)
+        raise(signal);
+}
+
+} // namespace
+
+void watch_for_overflow()
+{
+    // The sanitizers say it better.
+    if (under_asan() || under_tsan())
+        return;
+    static thread_local SignalStack stack;
+    static std::once_flag once;
+    std::call_once(once, [] { take_signal(SIGSEGV, on_fault, SA_ONSTACK, &previous); });
+}
+
+} // namespace ferry_cpu

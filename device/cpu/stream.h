@@ -1,0 +1,73 @@
+// Streams. Each is a queue of tasks, with an OS thread that runs them in order.
+#pragma once
+
+#include <condition_variable>
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include <cuda_runtime_api.h>
+
+namespace ferry_cpu
+{
+
+struct Capture;
+struct Stream;
+
+using Work = std::function<void()>;
+using Held = std::unique_lock<std::mutex>;
+
+// The point at which a stream has finished `count` tasks. With no stream, it has been reached.
+struct Marker {
+    std::shared_ptr<Stream> stream;
+    uint64_t count = 0;
+
+    bool reached() const;
+    void wait(Held &held) const;
+};
+
+struct Task {
+    Work work; // may be empty
+    std::vector<Marker> after;
+};
+
+struct Stream : std::enable_shared_from_this<Stream> {
+    static std::shared_ptr<Stream> create(unsigned flags);
+
+    // Adds the waits between the legacy stream and the blocking ones.
+    void submit(Task task);
+    Marker end();
+    // The stream goes once it has finished its tasks.
+    void retire();
+
+    unsigned flags = 0;
+    std::deque<Task> tasks;
+    uint64_t submitted = 0, finished = 0;
+    std::condition_variable has_task, has_finished;
+    bool retired = false;
+
+    std::shared_ptr<Capture> capture;
+    size_t branch = 0; // of that capture
+};
+
+// One lock guards all streams, events and graphs. The rest of this header needs it held, but for
+// the last three calls.
+Held lock_streams();
+
+const std::vector<std::shared_ptr<Stream>> &all_streams();
+
+// Finds the stream of a handle that is to be given work, or waited for.
+cudaError_t find_stream(cudaStream_t handle, std::shared_ptr<Stream> *stream);
+
+// Queues `work`, or adds it to the graph that the stream is capturing.
+cudaError_t enqueue(cudaStream_t handle, Work work);
+
+bool is_capturing(cudaStream_t handle);
+
+// Waits for all that has been submitted to any stream.
+void wait_for_streams();
+
+} // namespace ferry_cpu
