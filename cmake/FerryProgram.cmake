@@ -1,1 +1,90 @@
-# Builds programs from .cu sources with ferrycc.
+# Builds programs from .cu sources with the build tree's ferrycc.
+find_program(FERRY_NVCC nvcc HINTS ENV CUDA_HOME PATHS /usr/local/cuda PATH_SUFFIXES bin)
+
+# The architectures that every .cu file has to compile for, as far as this nvcc knows them.
+set(FERRY_CUDA_GENCODES)
+if(FERRY_NVCC)
+  execute_process(COMMAND "${FERRY_NVCC}" --list-gpu-code OUTPUT_VARIABLE _ferry_codes ERROR_QUIET)
+  foreach(architecture 80 90 100)
+    if(_ferry_codes MATCHES "sm_${architecture}\n")
+      list(APPEND FERRY_CUDA_GENCODES -gencode arch=compute_${architecture},code=sm_${architecture})
+    endif()
+  endforeach()
+  add_custom_target(cuda_programs)
+endif()
+
+if(POLICY CMP0116)
+  cmake_policy(SET CMP0116 NEW)
+endif()
+
+# Compiles each of ferry_cuda_program's sources with the given flags, and links them as FILE.
+function(_ferry_program_target target file all)
+  string(JOIN " " launcher ${CMAKE_CXX_COMPILER_LAUNCHER})
+  set(ferrycc "${CMAKE_COMMAND}" -E env "FERRYCC_LAUNCHER=${launcher}")
+  if(FERRY_NVCC)
+    list(APPEND ferrycc "FERRYCC_NVCC=${FERRY_NVCC}")
+  endif()
+  list(APPEND ferrycc "${FERRY_BIN_DIR}/ferrycc" ${ARGN})
+  set(folder "${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${target}.objects")
+  file(MAKE_DIRECTORY "${folder}")
+
+  set(objects)
+  foreach(source IN LISTS ARG_SOURCES)
+    get_filename_component(source "${source}" ABSOLUTE)
+    file(RELATIVE_PATH name "${PROJECT_SOURCE_DIR}" "${source}")
+    string(MAKE_C_IDENTIFIER "${name}" stem)
+    set(depfile)
+    if(CMAKE_GENERATOR MATCHES Ninja OR CMAKE_VERSION VERSION_GREATER_EQUAL 3.20)
+      set(depfile DEPFILE "${folder}/${stem}.d")
+    endif()
+    add_custom_command(OUTPUT "${folder}/${stem}.o"
+      COMMAND ${ferrycc} ${compile_flags} ${ARG_FLAGS} -MD -c "${source}" -o "${folder}/${stem}.o"
+      DEPENDS "${source}" "${FERRY_BIN_DIR}/ferrycc" "${FERRY_LIB_DIR}/ferry/ferrycc-backends.sh"
+              ferrycc-rewrite
+      ${depfile} COMMENT "Compiling ${name} for ${target}" VERBATIM)
+    list(APPEND objects "${folder}/${stem}.o")
+  endforeach()
+
+  # The rule's output is a stamp, because a file may not have the name of a target beside it.
+  add_custom_command(OUTPUT "${folder}/linked"
+    COMMAND ${ferrycc} ${link_flags} ${objects} ${ARG_FLAGS} -o "${file}"
+    COMMAND "${CMAKE_COMMAND}" -E touch "${folder}/linked"
+    DEPENDS ${objects} ferry ferry_cpu COMMENT "Linking ${target}" VERBATIM)
+  add_custom_target(${target} ${all} DEPENDS "${folder}/linked")
+  set_property(TARGET ${target} PROPERTY ADDITIONAL_CLEAN_FILES "${file}")
+endfunction()
+
+# ferry_cuda_program(NAME SOURCES FILE... [INCLUDES FOLDER...] [FLAGS FLAG...] [SHARED]
+#                    [OUTPUT_DIRECTORY FOLDER])
+# The target NAME builds FOLDER/NAME for the CPU executor; FOLDER is by default the current binary
+# folder. With nvcc, NAME_cuda builds NAME_cuda in the current binary folder, as part of
+# cuda_programs and not of all. With SHARED, each is a library whose file name ends in .so. FLAGS go
+# to both the compiler and the linker.
+function(ferry_cuda_program name)
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "SHARED" "OUTPUT_DIRECTORY" "SOURCES;INCLUDES;FLAGS")
+  if(NOT ARG_OUTPUT_DIRECTORY)
+    set(ARG_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+  endif()
+  string(TOUPPER "${CMAKE_BUILD_TYPE}" type)
+  separate_arguments(link_flags UNIX_COMMAND "${CMAKE_CXX_FLAGS} ${CMAKE_CXX_FLAGS_${type}}")
+  set(compile_flags ${link_flags} ${FERRY_WARNINGS})
+  # An installed program finds the libraries beside it.
+  list(APPEND link_flags "-Wl,-rpath,$ORIGIN/../lib")
+  foreach(folder IN LISTS ARG_INCLUDES)
+    get_filename_component(folder "${folder}" ABSOLUTE)
+    list(APPEND compile_flags "-I${folder}")
+  endforeach()
+  set(suffix)
+  if(ARG_SHARED)
+    list(APPEND compile_flags -fPIC)
+    list(APPEND link_flags -shared)
+    set(suffix .so)
+  endif()
+
+  _ferry_program_target(${name} "${ARG_OUTPUT_DIRECTORY}/${name}${suffix}" ALL --cpu)
+  if(FERRY_NVCC)
+    _ferry_program_target(${name}_cuda "${CMAKE_CURRENT_BINARY_DIR}/${name}_cuda${suffix}" ""
+                          ${FERRY_CUDA_GENCODES})
+    add_dependencies(cuda_programs ${name}_cuda)
+  endif()
+endfunction()

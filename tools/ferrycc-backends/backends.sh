@@ -1,0 +1,147 @@
+# The part of ferrycc that knows nvcc and the CPU executor. It works on ferrycc's variables, and
+# sets `host_includes` and `libraries` for it.
+# shellcheck shell=bash disable=SC2034,SC2154
+
+find_nvcc() {
+    if [[ ${FERRYCC_NVCC:-} ]]; then
+        command -v "$FERRYCC_NVCC" || fail "FERRYCC_NVCC names $FERRYCC_NVCC, which is no program"
+        return
+    fi
+    command -v nvcc && return
+    [[ ${CUDA_HOME:-} ]] && command -v "$CUDA_HOME/bin/nvcc" && return
+    # Machines with a GPU often leave the toolkit off the PATH.
+    [[ -e /dev/nvidiactl ]] && command -v /usr/local/cuda/bin/nvcc
+    return 0
+}
+
+any_binary_holds() {
+    ((${#binaries[@]})) && grep -qsF -e "$1" -- "${binaries[@]}"
+}
+
+choose_backend() {
+    # Makefiles often give their compile flags only to the compile step.
+    if [[ $backend != cpu ]] && ! any_binary_holds ferry_cpu_add_kernel; then
+        nvcc=$(find_nvcc)
+    fi
+    if [[ ${nvcc:-} ]]; then backend=cuda; else backend=cpu; fi
+    "set_up_$backend"
+}
+
+# The CPU executor
+
+set_up_cpu() {
+    [[ ! $stage =~ ^-(ptx|cubin|fatbin)$ ]] || fail "$stage needs nvcc, not the CPU executor"
+    [[ " ${nvcc_only[*]} " != *"default-stream per-thread "* ]] ||
+        fail "the CPU executor has no --default-stream per-thread; name cudaStreamPerThread instead"
+    host_includes=(-D__FERRY_CPU__ -isystem "$prefix/include/ferry/cpu")
+}
+
+# compile_for_cpu SOURCE STAGE DESTINATION
+compile_for_cpu() {
+    local standard=${cxx_standard:--std=gnu++17} rewritten=$scratch/rewritten.ii
+    [[ ! $standard =~ \+\+(98|03|0x|11|1y|14)$ ]] || standard=${standard%++*}++17
+    # CUDA code casts pointers freely. A large frame must not leap over its stack's guard.
+    local flags=("$standard" "${optimise:--O2}" -fno-strict-aliasing -fstack-clash-protection "${compile[@]}")
+    local reading=("$cxx" "${flags[@]}" "${preprocess[@]}" "${dependencies[@]}" "${host_includes[@]}"
+        -D__CUDACC__ -include "$prefix/include/ferry/cpu/cuda_runtime.h" -x c++ "$1")
+    if [[ $2 == -M* ]]; then
+        run "${reading[@]}" "$2" ${3:+-o "$3"}
+        return
+    fi
+    run "${reading[@]}" -E -o "$scratch/preprocessed.ii"
+    [[ $2 != -E ]] || rewritten=${3:--}
+    run "$prefix/lib/ferry/ferrycc-rewrite" "$scratch/preprocessed.ii" "$rewritten"
+    [[ $2 != -E ]] || return 0
+    # These warnings lean on the comments and macros that are gone by now.
+    flags+=(-Wno-implicit-fallthrough -Wno-misleading-indentation)
+    [[ $cxx != *clang* ]] || flags+=(-Wno-parentheses-equality -Wno-self-assign -Wno-unused-value)
+    run "${launcher[@]}" "$cxx" "${flags[@]}" "$2" "$rewritten" ${3:+-o "$3"}
+}
+
+prepare_link_for_cpu() {
+    local i
+    for i in "${!link[@]}"; do
+        [[ ! ${link[i]} =~ ^-l(cuda|cudart|cudart_static|cudadevrt|nvidia-ml|nvToolsExt)$ ]] || unset 'link[i]'
+    done
+    # libferry looks the executor up at run time, so nothing may refer to it.
+    libraries=('-Wl,--push-state,--no-as-needed' -lferry_cpu '-Wl,--pop-state')
+}
+
+# nvcc
+
+# The folders of the flags on the line of nvcc's plan that sets $1.
+planned_folders() {
+    sed -n "s/^#\\$ $1=//p" <<<"$2" | xargs -r printf '%s\n' | sed -e '/^-isystem$/d' -e 's/^-[IL]//'
+}
+
+set_up_cuda() {
+    local plan folder
+    plan=$("$nvcc" --dryrun -arch=native -x cu -c /dev/null -o "$scratch/probe.o" 2>&1) || plan=''
+    if [[ ! $plan || $plan == *"Cannot find valid GPU"* ]]; then
+        ((${#architectures[@]})) || architectures=(-arch sm_80)
+        [[ $plan ]] || plan=$("$nvcc" --dryrun -x cu -c /dev/null -o "$scratch/probe.o" 2>&1) ||
+            fail "$nvcc does not work: $plan; --cpu builds without it"
+    fi
+    ((${#architectures[@]})) || architectures=(-arch native)
+
+    host_includes=() libraries=()
+    while read -r folder; do
+        host_includes+=(-isystem "$folder")
+    done < <(planned_folders INCLUDES "$plan")
+    while read -r folder; do
+        libraries+=("-L$folder")
+    done < <(planned_folders LIBRARIES "$plan")
+}
+
+# Sets `translated` to the flags that every compiler gets, in nvcc's words. nvcc splits values at
+# commas, and hands -Xcompiler's to a shell.
+translate_for_nvcc() {
+    local flag value i
+    translated=(${cxx_standard:+"${cxx_standard/gnu/c}"})
+    for ((i = 0; i < ${#preprocess[@]}; i += 2)); do
+        flag=${preprocess[i]} value=${preprocess[i + 1]//,/\\,}
+        case $flag in
+        -[IDU] | -isystem | -include) translated+=("$flag" "$value") ;;
+        *) translated+=(-Xcompiler "$flag" -Xcompiler "$(quoted "$value")") ;;
+        esac
+    done
+    for flag in ${optimise:+"$optimise"} "${compile[@]}"; do
+        case $flag in
+        -O[0-3] | -g | -w | -v) translated+=("$flag") ;;
+        -Werror) translated+=(-Xcompiler -Werror -Werror all-warnings) ;;
+        -pedantic | -Wpedantic) ;; # nvcc's own output is not
+        *) flag=$(quoted "$flag") && translated+=(-Xcompiler "${flag//,/\\,}") ;;
+        esac
+    done
+}
+
+# compile_for_cuda SOURCE STAGE DESTINATION
+compile_for_cuda() {
+    local step=("$2") destination=$3
+    case $2 in
+    -fsyntax-only) step=(-c) destination=$scratch/syntax.o ;;
+    -S) fail "nvcc has no -S; -ptx writes a kernel's assembly" ;;
+    esac
+    translate_for_nvcc
+    run "$nvcc" "${architectures[@]}" "${nvcc_only[@]}" "${translated[@]}" "${dependencies[@]/#-MQ/-MT}" \
+        "${step[@]}" -x cu "$1" ${destination:+-o "$destination"}
+}
+
+# The host's linker does the linking, since nvcc would reorder its flags.
+prepare_link_for_cuda() {
+    local word searched=()
+    if [[ $device_link ]] || any_binary_holds __nv_relfatbin; then
+        for word in "${link[@]}"; do
+            [[ $word != -[Ll]* ]] || searched+=("$word")
+        done
+        run "$nvcc" "${architectures[@]}" "${nvcc_only[@]}" -Xcompiler -fPIC -dlink "${binaries[@]}" "${searched[@]}" \
+            -o "$scratch/device-link.o"
+        link=("$scratch/device-link.o" "${link[@]}")
+        libraries+=(-lcudadevrt)
+    fi
+    case " ${nvcc_only[*]} " in
+    *"cudart shared "*) libraries+=(-lcudart) ;;
+    *"cudart none "*) ;;
+    *) libraries+=(-lcudart_static -ldl -lrt) ;;
+    esac
+}

@@ -1,0 +1,190 @@
+#include "kernels.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "syntax.h"
+
+namespace
+{
+
+struct Parameter {
+    std::string name;
+    bool is_pack;
+};
+
+// Without its default value and the attributes that follow its name.
+Span declaration_of(const Source &source, Span parameter)
+{
+    size_t end = parameter.begin;
+    for (size_t i = parameter.begin; i < parameter.end && source[i] != "=";) {
+        bool attribute = is_attribute(source[i]);
+        i = skip_in_declaration(source, attribute ? i + 1 : i);
+        if (!attribute)
+            end = i;
+    }
+    return {parameter.begin, end};
+}
+
+// The token that follows the place of the name: the ) of int (*f)(int), or the [ of int a[4].
+size_t end_of_name(const Source &source, Span declaration)
+{
+    for (size_t i = declaration.begin; i < declaration.end; i = skip_in_declaration(source, i)) {
+        if (source[i] == "[" && source[i + 1] != "[")
+            return i;
+        if (source[i] != "(" || is_attribute(source[i - 1]) ||
+            is_one_of(source[i - 1], {"decltype", "typeof", "__typeof__"}))
+            continue;
+        size_t close = closing(source, i);
+        bool is_nested = is_one_of(source[close + 1], {"(", "["}) || close == i + 2;
+        return is_nested ? end_of_name(source, {i + 1, close}) : i;
+    }
+    return declaration.end;
+}
+
+// A name comes after a type, and is not the last part of one.
+bool ends_in_name(const Source &source, Span start)
+{
+    if (start.empty() || !is_name(source[start.end - 1]) || source[start.end - 2] == "::")
+        return false;
+    for (size_t i = start.begin; i < start.end - 1; i = skip(source, i)) {
+        if (is_attribute(source[i]))
+            i++;
+        else if (!is_one_of(source[i], {"const", "volatile", "struct", "union", "enum", "["}))
+            return true;
+    }
+    return false;
+}
+
+// Gives a name to each parameter that has none.
+std::vector<Parameter> name_parameters(Source &source, Span list)
+{
+    std::vector<Parameter> parameters;
+    if (list.end == list.begin + 1 && source[list.begin] == "void")
+        return parameters;
+    for (Span part : split_at_commas(source, list)) {
+        size_t end = end_of_name(source, declaration_of(source, part));
+        if (ends_in_name(source, {part.begin, end})) {
+            parameters.push_back({std::string(source[end - 1]), source[end - 2] == "..."});
+        } else {
+            parameters.push_back(
+                {"ferry_unnamed_" + std::to_string(end), source[end - 1] == "..."});
+            source.insert_after(end - 1, " " + parameters.back().name + " ");
+        }
+    }
+    return parameters;
+}
+
+std::string listed(const std::vector<Parameter> &parameters, const char *before, const char *after)
+{
+    std::string list;
+    for (const Parameter &parameter : parameters)
+        list += (list.empty() ? "" : ", ") + (before + parameter.name + after) +
+                (parameter.is_pack ? "..." : "");
+    return list;
+}
+
+// What follows a template's name to name the instance that is being compiled. Parameters after a
+// pack can only be deduced.
+std::string own_template_arguments(Source &source, size_t keyword)
+{
+    for (size_t i = statement_start(source, keyword); i < keyword; i = skip(source, i)) {
+        if (source[i] != "template" || source[i + 2] == ">")
+            continue;
+        auto parameters = name_parameters(source, {i + 2, skip_in_declaration(source, i + 1) - 1});
+        auto pack = std::find_if(parameters.begin(), parameters.end(),
+                                 [](const Parameter &each) { return each.is_pack; });
+        if (pack != parameters.end())
+            parameters.erase(pack + 1, parameters.end());
+        return "<" + listed(parameters, "", "") + ">";
+    }
+    return "";
+}
+
+size_t parameter_list_of(const Source &source, size_t keyword)
+{
+    for (size_t i = keyword; i < source.size() && source[i] != ";";
+         i = skip_in_declaration(source, i))
+        if (source[i] == "(" && !is_attribute(source[i - 1]) && source[i - 1] != "decltype")
+            return i;
+    source.fail(keyword, "__global__ applies only to functions");
+}
+
+std::optional<size_t> body_after(const Source &source, size_t token)
+{
+    while (token < source.size() && !is_one_of(source[token], {"{", ";", ",", "=", ")"}))
+        token = skip_in_declaration(source, token);
+    return source[token] == "{" ? std::optional(token) : std::nullopt;
+}
+
+std::string launch_bounds_in(const Source &source, Span header)
+{
+    for (size_t i = header.begin; i < header.end; i++)
+        if (source[i] == "__launch_bounds__")
+            return source.spelling({i + 2, closing(source, i + 1)});
+    return "";
+}
+
+// The last > of the >>> that is followed by the arguments. A cast in the configuration may end in
+// >>>( as well, so the last such place counts.
+size_t end_of_configuration(const Source &source, size_t chevrons)
+{
+    std::optional<size_t> found;
+    for (size_t i = chevrons + 2; i < source.size() && !is_one_of(source[i], {";", ")", "}"});
+         i = skip(source, i)) {
+        if (starts_launch(source, i))
+            break;
+        if (source[i] == "(" && source[i - 1] == ">" && source[i - 2] == ">" &&
+            source[i - 3] == ">")
+            found = i - 1;
+    }
+    if (!found)
+        source.fail(chevrons, "expected '>>>' and the kernel's arguments after '<<<'");
+    return *found;
+}
+
+} // namespace
+
+void rewrite_kernel(Source &source, size_t keyword, const std::string &scope)
+{
+    source.erase({keyword, keyword + 1});
+    size_t open = parameter_list_of(source, keyword);
+    size_t close = closing(source, open);
+    std::optional<size_t> body = body_after(source, close + 1);
+    if (!body)
+        return;
+
+    std::string name = source.spelling({callee_start(source, open), open});
+    std::vector<Parameter> parameters = name_parameters(source, {open + 1, close});
+    bool is_hidden = std::any_of(parameters.begin(), parameters.end(), [&](const Parameter &each) {
+        return each.name == name.substr(0, name.find('<'));
+    });
+    std::string self = (is_hidden ? scope : "") + name + own_template_arguments(source, keyword);
+    std::string bounds = launch_bounds_in(source, {statement_start(source, keyword), *body});
+    source.insert_after(
+        *body,
+        " struct ferry_traits { static const char *name() { return \"" + name +
+            "\"; }"
+            " static unsigned max_threads() { return ::ferry_cpu::max_threads(" +
+            bounds +
+            "); } };"
+            " if (!::ferry_cpu_self.in_kernel) return ::ferry_cpu::Kernel<ferry_traits, void (*)(" +
+            listed(parameters, "decltype(", ")") + "), &" + self + " >::launch(" +
+            listed(parameters, "", "") + ");");
+}
+
+bool starts_launch(const Source &source, size_t token)
+{
+    return source[token] == "<<" && source[token + 1] == "<" && source[token - 1] != "operator";
+}
+
+void rewrite_launch(Source &source, size_t chevrons)
+{
+    Span callee{callee_start(source, chevrons), chevrons};
+    size_t last = end_of_configuration(source, chevrons);
+    source.erase({callee.begin, chevrons + 2});
+    source.replace(chevrons, "(::ferry_cpu::configure(");
+    source.erase({last - 2, last});
+    source.replace(last, "), " + source.spelling(callee));
+    source.insert_after(closing(source, last + 1), ")");
+}

@@ -1,0 +1,12 @@
+// Kernels and their launches. <ferry/cpu/kernel.h> explains what they become.
+#pragma once
+
+#include <string>
+
+#include "source.h"
+
+// `keyword` is a __global__, and `scope` the namespace around it, as "::outer::inner::".
+void rewrite_kernel(Source &source, size_t keyword, const std::string &scope);
+
+bool starts_launch(const Source &source, size_t token);
+void rewrite_launch(Source &source, size_t chevrons);

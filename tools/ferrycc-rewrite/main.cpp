@@ -1,0 +1,39 @@
+// Turns preprocessed CUDA into C++ for the CPU executor. Only ferrycc runs it.
+#include <cstdlib>
+#include <fstream>
+#include <iostream>
+#include <sstream>
+
+#include "rewrite.h"
+
+static std::string read_file(const std::string &path)
+{
+    std::ostringstream text;
+    if (!(text << std::ifstream(path).rdbuf()))
+        throw std::runtime_error("ferrycc: cannot read " + path);
+    return text.str();
+}
+
+static void write_file(const std::string &path, const std::string &text)
+{
+    std::ofstream file;
+    if (path != "-")
+        file.open(path);
+    if (!((path == "-" ? std::cout : file) << text << std::flush))
+        throw std::runtime_error("ferrycc: cannot write " + path);
+}
+
+int main(int argc, char **argv)
+{
+    try {
+        if (argc != 3)
+            throw std::runtime_error("Usage: ferrycc-rewrite INPUT OUTPUT");
+        Source source(read_file(argv[1]));
+        rewrite(source);
+        write_file(argv[2], source.edited());
+        return EXIT_SUCCESS;
+    } catch (const std::exception &error) {
+        std::cerr << error.what() << '\n';
+        return EXIT_FAILURE;
+    }
+}

@@ -1,0 +1,6 @@
+#pragma once
+
+#include "source.h"
+
+// Edits away all of CUDA's syntax that a C++ compiler does not take.
+void rewrite(Source &source);

@@ -1,0 +1,71 @@
+// A preprocessed file as tokens, and edits to it. No edit adds or removes a line, so the
+// compiler's errors and debug information keep pointing at the user's own file and line.
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// The tokens from `begin` up to, but not including, `end`.
+struct Span {
+    size_t begin, end;
+
+    bool empty() const
+    {
+        return begin >= end;
+    }
+};
+
+struct SourceError : std::runtime_error {
+    using std::runtime_error::runtime_error;
+};
+
+class Source
+{
+  public:
+    explicit Source(std::string preprocessed);
+    Source(const Source &) = delete;
+    Source &operator=(const Source &) = delete;
+
+    size_t size() const
+    {
+        return tokens.size();
+    }
+
+    // Empty beyond either end, so that looking around needs no checks.
+    std::string_view operator[](size_t token) const
+    {
+        return token < tokens.size() ? tokens[token] : std::string_view();
+    }
+
+    // The tokens as they were read, on one line.
+    std::string spelling(Span span) const;
+
+    void replace(size_t token, std::string text);
+    void erase(Span span);
+    void insert_before(size_t token, const std::string &text);
+    void insert_after(size_t token, const std::string &text);
+
+    std::string edited() const;
+
+    [[noreturn]] void fail(size_t token, const std::string &message) const;
+
+  private:
+    struct Edit {
+        std::string before, text, after;
+    };
+
+    size_t offset_of(std::string_view part) const;
+    size_t read_directive(size_t start);
+    Edit &edit_of(size_t token);
+
+    std::string text;
+    std::vector<std::string_view> tokens;
+    std::vector<std::string_view> line_markers;
+    std::map<size_t, Edit> edits;
+};
+
+bool is_word(std::string_view token);

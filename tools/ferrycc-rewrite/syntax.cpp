@@ -1,0 +1,140 @@
+#include "syntax.h"
+
+#include <algorithm>
+
+bool is_one_of(std::string_view token, std::initializer_list<std::string_view> choices)
+{
+    return std::find(choices.begin(), choices.end(), token) != choices.end();
+}
+
+bool is_attribute(std::string_view token)
+{
+    return is_one_of(token, {"__attribute__", "__attribute", "alignas", "__launch_bounds__",
+                             "__maxnreg__", "__cluster_dims__"});
+}
+
+bool is_name(std::string_view token)
+{
+    return is_word(token) && !is_attribute(token) &&
+           !is_one_of(token, {"auto",         "bool",      "char",   "char8_t",    "char16_t",
+                              "char32_t",     "wchar_t",   "short",  "int",        "long",
+                              "signed",       "unsigned",  "float",  "double",     "void",
+                              "__int128",     "_Float16",  "const",  "volatile",   "__restrict",
+                              "__restrict__", "struct",    "class",  "union",      "enum",
+                              "typename",     "template",  "static", "inline",     "extern",
+                              "if",           "else",      "for",    "while",      "do",
+                              "switch",       "constexpr", "return", "__global__", "__shared__"});
+}
+
+static int depth_change(std::string_view token)
+{
+    if (is_one_of(token, {"(", "[", "{"}))
+        return 1;
+    return is_one_of(token, {")", "]", "}"}) ? -1 : 0;
+}
+
+static size_t partner(const Source &source, size_t bracket, bool forwards)
+{
+    int depth = 0;
+    for (size_t i = bracket; i < source.size(); forwards ? i++ : i--) {
+        depth += depth_change(source[i]);
+        if (depth == 0)
+            return i;
+    }
+    source.fail(bracket, "this '" + std::string(source[bracket]) + "' has no partner");
+}
+
+size_t closing(const Source &source, size_t open)
+{
+    return partner(source, open, true);
+}
+
+size_t opening(const Source &source, size_t close)
+{
+    return partner(source, close, false);
+}
+
+size_t skip(const Source &source, size_t token)
+{
+    return (depth_change(source[token]) > 0 ? closing(source, token) : token) + 1;
+}
+
+// A < that nothing closes before the declaration ends was a comparison.
+size_t skip_in_declaration(const Source &source, size_t token)
+{
+    if (source[token] != "<" || !is_word(source[token - 1]))
+        return skip(source, token);
+    int depth = 0;
+    for (size_t i = token; i < source.size() && source[i] != ";" && depth_change(source[i]) >= 0;
+         i = skip(source, i)) {
+        depth += int{source[i] == "<" && is_word(source[i - 1])} - int{source[i] == ">"};
+        if (depth == 0)
+            return i + 1;
+    }
+    return token + 1;
+}
+
+size_t statement_start(const Source &source, size_t token)
+{
+    while (token > 0 && !is_one_of(source[token - 1], {";", "{", "}"}))
+        token = source[token - 1] == ")" ? opening(source, token - 1) : token - 1;
+    return token;
+}
+
+static size_t template_arguments_start(const Source &source, size_t close)
+{
+    int depth = 0;
+    for (size_t i = close; i < source.size() && source[i] != ";"; i--) {
+        if (depth_change(source[i]) < 0)
+            i = opening(source, i);
+        depth += int{source[i] == ">"} - int{source[i] == "<" && is_word(source[i - 1])};
+        if (depth == 0)
+            return i;
+    }
+    source.fail(close, "cannot find the start of these template arguments");
+}
+
+// Whether an expression that ends at this token can be called or indexed.
+static bool ends_operand(const Source &source, size_t token)
+{
+    if (source[token] == ")")
+        return !is_one_of(source[opening(source, token) - 1],
+                          {"if", "for", "while", "switch", "constexpr"}) &&
+               source[token - 1] != "void";
+    return is_name(source[token]) || is_one_of(source[token], {"]", ">"});
+}
+
+size_t callee_start(const Source &source, size_t end)
+{
+    for (size_t start = end;;) {
+        if (is_one_of(source[start - 1], {")", "]"})) {
+            start = opening(source, start - 1);
+            if (!ends_operand(source, start - 1))
+                return start;
+            continue;
+        }
+        if (source[start - 1] == ">")
+            start = template_arguments_start(source, start - 1);
+        if (!is_word(source[start - 1]))
+            source.fail(end, "expected the name of a kernel");
+        start -= source[start - 2] == "template" ? 2 : 1;
+        if (!is_one_of(source[start - 1], {"::", ".", "->"}))
+            return start;
+        start--;
+        if (source[start] == "::" && !is_name(source[start - 1]) && source[start - 1] != ">")
+            return start;
+    }
+}
+
+std::vector<Span> split_at_commas(const Source &source, Span list)
+{
+    std::vector<Span> parts;
+    while (!list.empty()) {
+        size_t end = list.begin;
+        while (end < list.end && source[end] != ",")
+            end = skip_in_declaration(source, end);
+        parts.push_back({list.begin, std::min(end, list.end)});
+        list.begin = end + 1;
+    }
+    return parts;
+}
