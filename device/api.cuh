@@ -32,19 +32,19 @@
 
 static FERRY_DEVICE int shmemg_my_pe()
 {
-    return FERRY_CALL.state->default_context.team.my_pe;
+    return FERRY_CALL.state().default_context.team.my_pe;
 }
 
 static FERRY_DEVICE int shmemg_n_pes()
 {
-    return FERRY_CALL.state->default_context.team.size;
+    return FERRY_CALL.state().default_context.team.size;
 }
 
 static FERRY_DEVICE void *shmemg_ptr(const void *dest, int pe)
 {
     const ferry_device::Route route(FERRY_CALL, SHMEM_DEVICE_CTX_DEFAULT, pe);
-    char *direct = route.locate(dest, 1).direct;
-    return pe == route.via->team.my_pe ? const_cast<void *>(dest) : direct;
+    char *direct = route.direct(route.locate(dest, 1));
+    return pe == route.context(0).team.my_pe ? const_cast<void *>(dest) : direct;
 }
 
 [[noreturn]] static FERRY_DEVICE void shmemg_global_exit(int status)

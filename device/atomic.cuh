@@ -8,10 +8,10 @@ namespace ferry_device
 {
 
 template <class Bits>
-FERRY_DEVICE ferry_command atomic_command(ferry_opcode opcode, ferry_atomic kind, uint32_t pe,
-                                          const Target &target, Bits operand, Bits comparand = 0)
+FERRY_DEVICE ferry_command atomic_command(const Route &route, ferry_opcode opcode, ferry_atomic kind,
+                                          Target target, Bits operand, Bits comparand = 0)
 {
-    ferry_command command = command_for(opcode, pe, target, operand, comparand);
+    ferry_command command = route.command(opcode, target, operand, comparand);
     command.atomic = kind;
     command.width = sizeof(Bits);
     return command;
@@ -20,39 +20,44 @@ FERRY_DEVICE ferry_command atomic_command(ferry_opcode opcode, ferry_atomic kind
 template <ferry_atomic Kind, class T>
 FERRY_DEVICE void update(const Route &route, T *dest, T operand)
 {
-    using Bits = BitsOf<T>;
-    Target target = route.locate_word(dest, sizeof(T));
-    if (target.direct_atomics())
-        arch::word_update<Kind>(reinterpret_cast<Bits *>(target.direct), to_bits(operand));
+    Target target = route.locate_words(dest, sizeof(T));
+    if (auto *word = route.direct_atomic<BitsOf<T>>(target))
+        arch::word_update<Kind>(word, to_bits(operand));
     else
-        send<Thread>(route,
-                     atomic_command(FERRY_OP_ATOMIC, Kind, route.pe, target, to_bits(operand)));
+        send<Thread>(route, [&] {
+            return atomic_command(route, FERRY_OP_ATOMIC, Kind, target, to_bits(operand));
+        });
 }
 
 template <ferry_atomic Kind, class Bits>
-FERRY_DEVICE Bits fetch_bits(const Route &route, const Target &target, Bits operand, Bits comparand)
+FERRY_DEVICE Bits fetch_bits(const Route &route, Target target, Bits operand, Bits comparand)
 {
-    if (!target.direct_atomics())
-        return ask<Bits>(
-            route, atomic_command(FERRY_OP_FETCH, Kind, route.pe, target, operand, comparand));
-    arch::yield();
-    return arch::word_fetch<Kind>(reinterpret_cast<Bits *>(target.direct), operand, comparand);
+    Bits *word = route.direct_atomic<Bits>(target);
+    if (!word)
+        return ask<Bits>(route, [&] {
+            return atomic_command(route, FERRY_OP_FETCH, Kind, target, operand, comparand);
+        });
+    Bits old = arch::word_fetch<Kind>(word, operand, comparand);
+    // These are the ones that programs spin on.
+    if (Kind != FERRY_ATOMIC_ADD || operand == 0)
+        arch::yield();
+    return old;
 }
 
 template <ferry_atomic Kind, class T>
 FERRY_DEVICE T fetch(const Route &route, const T *dest, T operand = T(), T comparand = T())
 {
-    Target target = route.locate_word(dest, sizeof(T));
+    Target target = route.locate_words(dest, sizeof(T));
     return from_bits<T>(fetch_bits<Kind>(route, target, to_bits(operand), to_bits(comparand)));
 }
 
-// No proxy or NIC adds floating-point numbers, so this is a loop of compare-and-swap.
+// No proxy or NIC adds floating-point numbers, so through them it is a loop of compare-and-swap.
 template <class T> FERRY_DEVICE T fetch_add_real(const Route &route, T *dest, T operand)
 {
     using Bits = BitsOf<T>;
-    Target target = route.locate_word(dest, sizeof(T));
-    if (target.direct_atomics())
-        return arch::word_add_real(reinterpret_cast<T *>(target.direct), operand);
+    Target target = route.locate_words(dest, sizeof(T));
+    if (T *word = route.direct_atomic<T>(target))
+        return arch::word_add_real(word, operand);
     Bits expected = 0;
     FERRY_KEEP_LOOP
     for (;;) {
@@ -64,33 +69,34 @@ template <class T> FERRY_DEVICE T fetch_add_real(const Route &route, T *dest, T 
     }
 }
 
-FERRY_DEVICE ferry_command value_command(uint32_t pe, const Target &target, uint64_t value,
+FERRY_DEVICE ferry_command value_command(const Route &route, Target target, uint64_t value,
                                          uint32_t width)
 {
-    ferry_command command = command_for(FERRY_OP_PUT_VALUE, pe, target, value);
+    ferry_command command = route.command(FERRY_OP_PUT_VALUE, target, value);
     command.width = width;
     return command;
 }
 
 template <class T> FERRY_DEVICE void put_one(const Route &route, T *dest, T value)
 {
-    Target target = route.locate_word(dest, sizeof(T));
-    if (target.direct)
-        arch::store_relaxed(reinterpret_cast<BitsOf<T> *>(target.direct), to_bits(value));
+    Target target = route.locate_words(dest, sizeof(T));
+    if (auto *word = route.direct<BitsOf<T>>(target))
+        arch::store_relaxed(word, to_bits(value));
     else
-        send<Thread>(route, value_command(route.pe, target, to_bits(value), sizeof(T)));
+        send<Thread>(route, [&] { return value_command(route, target, to_bits(value), sizeof(T)); });
 }
 
 template <class T> FERRY_DEVICE T get_one(const Route &route, const T *source)
 {
     using Bits = BitsOf<T>;
-    Target target = route.locate_word(source, sizeof(T));
-    if (!target.direct)
-        return from_bits<T>(
-            ask<Bits>(route, command_for(FERRY_OP_GET_BOUNCED, route.pe, target, 0, sizeof(T))));
+    Target target = route.locate_words(source, sizeof(T));
+    const Bits *word = route.direct<Bits>(target);
+    if (!word)
+        return from_bits<T>(ask<Bits>(
+            route, [&] { return route.command(FERRY_OP_GET_BOUNCED, target, 0, sizeof(T)); }));
     arch::yield();
     // Not a plain load, which a loop could be served from a stale cache for ever.
-    return from_bits<T>(arch::load_acquire(reinterpret_cast<const Bits *>(target.direct)));
+    return from_bits<T>(arch::load_acquire(word));
 }
 
 } // namespace ferry_device

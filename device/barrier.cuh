@@ -9,21 +9,20 @@ namespace ferry_device
 // For one thread, which has fenced its group's stores.
 FERRY_DEVICE void meet(const Call &call, uint32_t team)
 {
-    const ferry_device_state *state = call.state;
     // The count lives in device memory, so a replayed graph goes on from where it was.
-    uint64_t number = arch::counter_add(&state->barriers_begun[team], 1) + 1;
+    uint64_t number = arch::counter_add(&call.state().barriers_begun[team], 1) + 1;
     ferry_command command = {};
     command.opcode = FERRY_OP_SYNC;
     command.a = team;
-    Ring ring(call, state->default_context, 0);
+    Ring ring(call, 0, 0);
     ring.in_turn([&](Lanes lanes) {
-        uint64_t start = ring.reserve(lanes, lanes.size());
-        ring.store(start + lanes.rank(), command);
-        ring.announce(lanes, start + lanes.size());
+        uint64_t position = ring.reserve(lanes, lanes.size()) + lanes.rank();
+        ring.store(position, command);
+        ring.announce(lanes, position + 1);
     });
     Patience patience;
     // Pairs with the proxy's release of the count, which follows every PE's arrival.
-    while (arch::load_acquire(&state->barriers_finished[team]) < number)
+    while (arch::load_acquire(&call.state().barriers_finished[team]) < number)
         patience.pause(call, FERRY_DEVICE_STALLED_BARRIER, team, number);
     flush_if_needed<Thread>(call);
 }
@@ -35,7 +34,7 @@ template <class Scope, bool Quiet> FERRY_DEVICE void barrier(const Call &call, c
     Scope::sync();
     if (Scope::leads()) {
         if (Quiet)
-            quiet_alone(call, call.state->default_context);
+            quiet_alone(call, 0);
         else
             arch::fence_system();
         meet(call, team);

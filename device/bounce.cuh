@@ -21,6 +21,13 @@ FERRY_DEVICE unsigned lane_chunk(Lanes lanes)
     return lanes.size() == 1 ? warp_chunk : (FERRY_MAX_SPAN / warp_size - 1) * FERRY_BOUNCE_BYTES;
 }
 
+// Returns the first of the caller's own `span` positions.
+FERRY_DEVICE uint64_t reserve_shares(const Ring &ring, Lanes lanes, unsigned span)
+{
+    Share share = lanes.share<FERRY_MAX_SPAN / warp_size>(span);
+    return ring.reserve(lanes, share.total) + share.before;
+}
+
 // Each thread has a put of its own. `then` follows its last chunk.
 template <class Then>
 FERRY_DEVICE void bounce_out_alone(const Route &route, Target target, const char *source,
@@ -28,31 +35,32 @@ FERRY_DEVICE void bounce_out_alone(const Route &route, Target target, const char
 {
     Ring ring(route);
     FERRY_KEEP_LOOP
-    while (bytes) {
+    for (size_t at = 0; at < bytes;) {
         ring.in_turn([&](Lanes lanes) {
-            unsigned chunk = at_most(bytes, lane_chunk(lanes));
-            bytes -= chunk;
-            unsigned span = ferry_bounce_span(chunk) + (bytes ? 0 : then.span());
-            Share share =
-                lanes.size() == 1 ? Share{0, span} : lanes.share<FERRY_MAX_SPAN / warp_size>(span);
-            uint64_t start = ring.reserve(lanes, share.total);
-            uint64_t position = start + share.before;
-            copy<Thread>(ring.bounce(position), source, chunk);
+            unsigned chunk = at_most(bytes - arch::opaque(at), lane_chunk(lanes));
+            unsigned span = ferry_bounce_span(chunk) + (at + chunk == bytes ? then.span(route) : 0);
+            uint64_t position = reserve_shares(ring, lanes, span);
+            copy_alone(ring.bounce(position), source + at, chunk);
             // Pairs with the proxy's acquire of the slot.
             arch::fence_system();
-            ring.store(position, command_for(FERRY_OP_PUT_BOUNCED, route.pe, target, 0, chunk));
-            if (!bytes)
-                then.store(route, ring, position + ferry_bounce_span(chunk));
-            ring.announce(lanes, start + share.total);
-            ring.note_if_mapped(route.pe, start + share.total);
-            target.offset += chunk;
-            source += chunk;
+            ring.store(position, route.command(FERRY_OP_PUT_BOUNCED, target.plus(at), 0, chunk));
+            position += ferry_bounce_span(arch::opaque(chunk));
+            at += arch::opaque(chunk);
+            if (at == bytes && then.span(route))
+                then.store(route, ring, position++);
+            ring.announce(lanes, position);
+            ring.note_if_mapped(route.pe, position);
         });
     }
 }
 
+template <class Scope> FERRY_DEVICE bool one_warp_sends(size_t bytes)
+{
+    return Scope::warps() == 1 || bytes <= warp_chunk;
+}
+
 // The group has one put. Each warp takes chunks of its own, so that no reservation waits for a
-// barrier of the block. `then` follows the last chunk, and so suits only a put that one warp makes.
+// barrier of the block. `then` follows the last chunk, if one warp sends them all.
 template <class Scope, class Then>
 FERRY_DEVICE void bounce_out(const Route &route, Target target, const char *source, size_t bytes,
                              Then then)
@@ -61,17 +69,17 @@ FERRY_DEVICE void bounce_out(const Route &route, Target target, const char *sour
     FERRY_KEEP_LOOP
     for (size_t at = Scope::warp() * warp_chunk; at < bytes; at += Scope::warps() * warp_chunk) {
         unsigned chunk = at_most(bytes - at, warp_chunk);
-        bool last = at + chunk == bytes;
-        unsigned span = ferry_bounce_span(chunk) + (last ? then.span() : 0);
+        bool last = at + chunk == bytes && one_warp_sends<Scope>(bytes);
+        unsigned span = ferry_bounce_span(chunk) + (last ? then.span(route) : 0);
         Warp::sync();
         uint64_t position = ring.reserve(Warp(), span);
-        copy<Warp>(ring.bounce(position), source + at, chunk);
+        copy_chunk<Warp>(ring.bounce(position), source + at, (int)chunk);
         Warp::sync();
         if (Warp::leads()) {
             // Pairs with the proxy's acquire of the slot, for the whole warp's stores.
             arch::fence_system();
             ring.store(position,
-                       command_for(FERRY_OP_PUT_BOUNCED, route.pe, target.plus(at), 0, chunk));
+                       route.command(FERRY_OP_PUT_BOUNCED, target.plus(at), 0, chunk));
             if (last)
                 then.store(route, ring, position + span - 1);
             ring.announce(Alone(), position + span);
@@ -89,16 +97,13 @@ FERRY_DEVICE void bounce_in_alone(const Route &route, Target target, char *dest,
         ring.in_turn([&](Lanes lanes) {
             unsigned chunk = at_most(bytes, lane_chunk(lanes));
             unsigned span = ferry_bounce_span(chunk);
-            Share share =
-                lanes.size() == 1 ? Share{0, span} : lanes.share<FERRY_MAX_SPAN / warp_size>(span);
-            uint64_t start = ring.reserve(lanes, share.total);
-            uint64_t position = start + share.before;
-            ring.store(position, command_for(FERRY_OP_GET_BOUNCED, route.pe, target, 0, chunk));
-            ring.announce(lanes, start + share.total);
-            ring.await_replies(lanes, start + share.total);
-            copy<Thread>(dest, ring.bounce(position), chunk);
+            uint64_t position = reserve_shares(ring, lanes, span);
+            ring.store(position, route.command(FERRY_OP_GET_BOUNCED, target, 0, chunk));
+            ring.announce(lanes, position + span);
+            ring.await_replies(lanes, position + span);
+            copy_alone(dest, ring.bounce(position), chunk);
             ring.release(position);
-            target.offset += chunk;
+            target = target.plus(chunk);
             dest += chunk;
             bytes -= chunk;
         });
@@ -118,11 +123,11 @@ FERRY_DEVICE void bounce_in(const Route &route, Target target, char *dest, size_
         uint64_t position = ring.reserve(Warp(), span);
         if (Warp::leads()) {
             ring.store(position,
-                       command_for(FERRY_OP_GET_BOUNCED, route.pe, target.plus(at), 0, chunk));
+                       route.command(FERRY_OP_GET_BOUNCED, target.plus(at), 0, chunk));
             ring.announce(Alone(), position + span);
         }
         ring.await_replies(Warp(), position + span);
-        copy<Warp>(dest + at, ring.bounce(position), chunk);
+        copy_chunk<Warp>(dest + at, ring.bounce(position), (int)chunk);
         Warp::sync();
         if (Warp::leads())
             ring.release(position);

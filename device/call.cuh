@@ -41,21 +41,18 @@ FERRY_DEVICE void post(ferry_device_report *report, const char *call, ferry_devi
         arch::pause(~0u);
 }
 
-// A place in a segment, on some PE.
+// A segment, as its place in the state: 0 is the heap, and registered buffers follow.
+using Entry = uint32_t;
+constexpr Entry no_entry = ~0u;
+
+// A symmetric address that has been checked.
 struct Target {
-    uint64_t offset;
-    char *direct; // where this kernel sees it, or nullptr
-    uint32_t segment;
-    uint32_t flags;
+    Entry entry;
+    const char *address;
 
     FERRY_DEVICE Target plus(size_t bytes) const
     {
-        return {offset + bytes, direct ? direct + bytes : nullptr, segment, flags};
-    }
-
-    FERRY_DEVICE bool direct_atomics() const
-    {
-        return direct && (flags & FERRY_SEGMENT_DIRECT_ATOMICS);
+        return {entry, address + bytes};
     }
 };
 
@@ -78,21 +75,29 @@ FERRY_DEVICE uintptr_t handle_index(const void *handle)
     return distance % 2 ? ~(uintptr_t)0 : distance / 2;
 }
 
-struct Call {
-    const ferry_device_state *state;
+// This and what builds on it hold small numbers, and read addresses from the state as they need
+// them. Such a read is cheap, whereas an address would take two registers across every wait.
+class Call
+{
+  public:
     const char *name;
 
     FERRY_DEVICE Call(const ferry_device_state *of_file, const char *called)
-        : state(of_file), name(called)
+        : name(called), root(of_file)
     {
-        require(state != nullptr, FERRY_DEVICE_NOT_STARTED);
+        require(root != nullptr, FERRY_DEVICE_NOT_STARTED);
+    }
+
+    FERRY_DEVICE const ferry_device_state &state() const
+    {
+        return *arch::opaque_global(root);
     }
 
     FERRY_DEVICE void require(bool condition, ferry_device_cause cause, uint64_t first = 0,
                               uint64_t second = 0) const
     {
         if (__builtin_expect(!condition, 0))
-            end_job(state, name, cause, first, second);
+            end_job(root, name, cause, first, second);
     }
 
     FERRY_DEVICE void require_aligned(const void *address, size_t width) const
@@ -101,77 +106,98 @@ struct Call {
                 width);
     }
 
-    // The segment with `flag` that holds the whole range, or nullptr.
-    FERRY_DEVICE const ferry_device_segment *find(const void *address, size_t bytes,
-                                                  uint32_t flag) const
+    FERRY_DEVICE const ferry_device_segment &segment(Entry entry) const
     {
-        if (__builtin_expect(holds(state->heap, address, bytes), 1))
-            return flag == FERRY_SEGMENT_SYMMETRIC || (state->heap.flags & flag) ? &state->heap
-                                                                                 : nullptr;
+        return entry == 0 ? state().heap : state().registered[arch::opaque(entry) - 1];
+    }
+
+    // The segment with `flag` that holds the whole range.
+    FERRY_DEVICE Entry find(const void *address, size_t bytes, uint32_t flag) const
+    {
+        const ferry_device_state &all = state();
+        if (__builtin_expect(holds(all.heap, address, bytes), 1))
+            return flag == FERRY_SEGMENT_SYMMETRIC || (all.heap.flags & flag) ? 0 : no_entry;
         FERRY_KEEP_LOOP
-        for (uint32_t i = 0; i < state->registered_count; i++) {
-            const ferry_device_segment *segment = &state->registered[i];
-            if ((segment->flags & flag) && holds(*segment, address, bytes))
-                return segment;
-        }
-        return nullptr;
+        for (uint32_t i = 0; i < all.registered_count; i++)
+            if ((all.registered[i].flags & flag) && holds(all.registered[i], address, bytes))
+                return i + 1;
+        return no_entry;
     }
 
-    FERRY_DEVICE const ferry_device_segment &require_symmetric(const void *address,
-                                                               size_t bytes) const
+    FERRY_DEVICE Target locate(const void *address, size_t bytes) const
     {
-        const ferry_device_segment *segment = find(address, bytes, FERRY_SEGMENT_SYMMETRIC);
-        require(segment != nullptr, FERRY_DEVICE_NOT_SYMMETRIC, (uintptr_t)address, bytes);
-        return *segment;
+        Entry entry = find(address, bytes, FERRY_SEGMENT_SYMMETRIC);
+        require(entry != no_entry, FERRY_DEVICE_NOT_SYMMETRIC, (uintptr_t)address, bytes);
+        return {entry, static_cast<const char *>(address)};
     }
 
-    FERRY_DEVICE const ferry_device_context &context(const void *handle) const
+    FERRY_DEVICE Target locate_words(const void *address, size_t width, size_t count = 1) const
+    {
+        Target target = locate(address, bytes_of(count, width));
+        require_aligned(address, width);
+        return target;
+    }
+
+    FERRY_DEVICE const ferry_device_context &context(uint32_t index) const
+    {
+        return index == 0 ? state().default_context : state().contexts[index];
+    }
+
+    FERRY_DEVICE uint32_t context_index(const void *handle) const
     {
         uintptr_t index = handle_index(handle);
-        if (index == 0)
-            return state->default_context;
-        require(index < state->context_count && state->contexts[index].rings,
+        require(index == 0 || (index < state().context_count && state().contexts[index].rings),
                 FERRY_DEVICE_BAD_CONTEXT, (uintptr_t)handle);
-        return state->contexts[index];
+        return (uint32_t)index;
     }
 
     FERRY_DEVICE uint32_t team_index(const void *handle) const
     {
         uintptr_t index = handle_index(handle);
-        require(index == 0 || (index < state->team_count && state->teams[index].size),
+        require(index == 0 || (index < state().team_count && state().teams[index].size),
                 FERRY_DEVICE_BAD_TEAM, (uintptr_t)handle);
         return (uint32_t)index;
     }
+
+  private:
+    const ferry_device_state *root;
 };
 
 // A call that is aimed at one PE, on one context.
 struct Route : Call {
-    const ferry_device_context *via;
-    uint32_t pe; // in the job's numbering
+    uint32_t via; // the context's index
+    uint32_t pe;  // in the job's numbering
 
     FERRY_DEVICE Route(const Call &call, const void *handle, int member)
-        : Call(call), via(&context(handle)), pe((uint32_t)member)
+        : Call(call), via(context_index(handle)), pe((uint32_t)member)
     {
-        const ferry_device_team &team = via->team;
+        const ferry_device_team &team = context(via).team;
         require(pe < (uint32_t)team.size, FERRY_DEVICE_BAD_PE, (uint64_t)(int64_t)member,
                 (uint64_t)team.size);
-        if (handle_index(handle) != 0)
+        if (via != 0)
             pe = (uint32_t)(team.start + member * team.stride);
     }
 
-    FERRY_DEVICE Target locate(const void *address, size_t bytes) const
+    // Where this kernel sees the PE's copy, or nullptr.
+    template <class T = char> FERRY_DEVICE T *direct(Target target) const
     {
-        const ferry_device_segment &segment = require_symmetric(address, bytes);
-        uint64_t offset = (uintptr_t)address - (uintptr_t)segment.base;
-        char *base = segment.mapped[pe];
-        return {offset, base ? base + offset : nullptr, segment.id, segment.flags};
+        const ferry_device_segment &home = segment(target.entry);
+        char *base = home.mapped[arch::opaque(pe)];
+        return base ? reinterpret_cast<T *>(base + (target.address - home.base)) : nullptr;
     }
 
-    FERRY_DEVICE Target locate_word(const void *address, size_t width) const
+    // The same, but nullptr too where the word's atomics have to go through a proxy.
+    template <class T> FERRY_DEVICE T *direct_atomic(Target target) const
     {
-        Target target = locate(address, width);
-        require_aligned(address, width);
-        return target;
+        return segment(target.entry).flags & FERRY_SEGMENT_DIRECT_ATOMICS ? direct<T>(target)
+                                                                          : nullptr;
+    }
+
+    FERRY_DEVICE ferry_command command(ferry_opcode opcode, Target target, uint64_t a,
+                                       uint64_t b = 0) const
+    {
+        const ferry_device_segment &home = segment(target.entry);
+        return {(uint32_t)opcode, 0, 0, 0, home.id, pe, (uint64_t)(target.address - home.base), a, b};
     }
 };
 

@@ -6,7 +6,7 @@
 namespace ferry_device
 {
 
-struct alignas(16) Bytes16 {
+struct __attribute__((may_alias, aligned(16))) Bytes16 {
     uint64_t half[2];
 };
 
@@ -39,6 +39,17 @@ template <class Unit> FERRY_DEVICE void store_as(void *to, Unit unit)
     memcpy(__builtin_assume_aligned(to, sizeof(Unit)), &unit, sizeof(Unit));
 }
 
+// nvcc splits a memcpy whose address a loop has moved, so these two do without.
+template <> FERRY_DEVICE Bytes16 load_as(const void *from)
+{
+    return *static_cast<const Bytes16 *>(from);
+}
+
+template <> FERRY_DEVICE void store_as(void *to, Bytes16 unit)
+{
+    *static_cast<Bytes16 *>(to) = unit;
+}
+
 template <class T> FERRY_DEVICE BitsOf<T> to_bits(T value)
 {
     return load_as<BitsOf<T>>(&value);
@@ -49,56 +60,69 @@ template <class T> FERRY_DEVICE T from_bits(BitsOf<T> bits)
     return load_as<T>(&bits);
 }
 
-// What is left of a copy.
-template <class Scope> struct Copy {
-    char *to;
-    const char *from;
-    size_t bytes;
-
-    FERRY_DEVICE bool aligned(size_t width) const
-    {
-        return ((uintptr_t)to | (uintptr_t)from) % width == 0;
-    }
-
-    // Copies the whole units within the first `limit` bytes.
-    template <class Unit> FERRY_DEVICE void take(size_t limit)
-    {
-        size_t end = limit / sizeof(Unit) * sizeof(Unit);
-        unsigned step = Scope::size() * sizeof(Unit);
-        size_t at = Scope::rank() * sizeof(Unit);
-        if constexpr (sizeof(Unit) == sizeof(Bytes16)) {
-            // Two loads in flight for each thread. More would cost the caller its occupancy.
-            FERRY_KEEP_LOOP
-            for (; at + step < end; at += 2 * (size_t)step) {
-                Unit first = load_as<Unit>(from + at);
-                Unit second = load_as<Unit>(from + at + step);
-                store_as(to + at, first);
-                store_as(to + at + step, second);
-            }
-        }
+// Copies the whole units within `bytes`. Size is signed, and as narrow as the caller can make it.
+template <class Scope, class Unit, unsigned InFlight = 1, class Size>
+FERRY_DEVICE void copy_units(char *to, const char *from, Size bytes)
+{
+    int step = (int)(Scope::size() * sizeof(Unit)), first = (int)(Scope::rank() * sizeof(Unit));
+    Size left = (bytes & -(Size)sizeof(Unit)) - first;
+    to += first;
+    from += first;
+    if constexpr (InFlight == 2) {
         FERRY_KEEP_LOOP
-        for (; at < end; at += step)
-            store_as(to + at, load_as<Unit>(from + at));
-        to += end;
-        from += end;
-        bytes -= end;
+        for (; left > step; left -= 2 * step, to += 2 * step, from += 2 * step) {
+            Unit one = load_as<Unit>(from);
+            Unit other = load_as<Unit>(from + step);
+            store_as(to, one);
+            store_as(to + step, other);
+        }
     }
-};
+    FERRY_KEEP_LOOP
+    for (; left > 0; left -= step, to += step, from += step)
+        store_as(to, load_as<Unit>(from));
+}
 
 // The caller synchronises the group before and after.
-template <class Scope> FERRY_DEVICE void copy(void *to, const void *from, size_t bytes)
+template <class Scope, unsigned InFlight = 1, class Size>
+FERRY_DEVICE void copy_chunk(char *to, const char *from, Size bytes)
 {
-    Copy<Scope> rest = {static_cast<char *>(to), static_cast<const char *>(from), bytes};
-    size_t head = -(uintptr_t)to % sizeof(Bytes16);
-    if (head && head < bytes && !rest.aligned(sizeof(uint32_t)))
-        rest.template take<uint8_t>(head);
-    else if (head && head < bytes)
-        rest.template take<uint32_t>(head);
-    if (rest.aligned(sizeof(Bytes16)))
-        rest.template take<Bytes16>(rest.bytes);
-    if (rest.aligned(sizeof(uint32_t)))
-        rest.template take<uint32_t>(rest.bytes);
-    rest.template take<uint8_t>(rest.bytes);
+    unsigned both = (unsigned)((uintptr_t)to | (uintptr_t)from);
+    Size width = both % sizeof(Bytes16) == 0 ? sizeof(Bytes16) : both % 4 == 0 ? 4 : 1;
+    // The odd bytes go first, so that nothing has to be remembered during the long loop.
+    Size whole = width == 1 ? 0 : bytes & -width;
+    copy_units<Scope, uint8_t>(to + whole, from + whole, bytes - whole);
+    if (width == sizeof(Bytes16))
+        copy_units<Scope, Bytes16, InFlight>(to, from, whole);
+    else
+        copy_units<Scope, uint32_t>(to, from, whole);
+}
+
+// A single thread can walk through the widths, which takes the fewest registers.
+template <class Unit> FERRY_DEVICE void walk(char *&to, const char *&from, unsigned &left)
+{
+    if (((uintptr_t)to | (uintptr_t)from) % sizeof(Unit))
+        return;
+    FERRY_KEEP_LOOP
+    for (; left >= sizeof(Unit); left -= sizeof(Unit), to += sizeof(Unit), from += sizeof(Unit))
+        store_as(to, load_as<Unit>(from));
+}
+
+FERRY_DEVICE void copy_alone(char *to, const char *from, unsigned bytes)
+{
+    walk<Bytes16>(to, from, bytes);
+    walk<uint32_t>(to, from, bytes);
+    walk<uint8_t>(to, from, bytes);
+}
+
+// For any size. It first reaches an aligned address, and then keeps two loads in flight for each
+// thread: more would cost the caller its occupancy.
+template <class Scope> FERRY_DEVICE void copy(void *dest, const void *source, size_t bytes)
+{
+    char *to = static_cast<char *>(dest);
+    const char *from = static_cast<const char *>(source);
+    unsigned head = bytes < 2 * sizeof(Bytes16) ? 0 : -(uintptr_t)to % sizeof(Bytes16);
+    copy_units<Scope, uint8_t>(to, from, (int)head);
+    copy_chunk<Scope, 2>(to + head, from + head, (ptrdiff_t)(bytes - head));
 }
 
 } // namespace ferry_device

@@ -9,14 +9,14 @@ namespace ferry_device
 
 // For one thread: the proxy writes `dest` itself.
 template <class Scope, bool Blocking>
-FERRY_DEVICE void get_in_place(const Route &route, const Target &target, void *dest, size_t bytes)
+FERRY_DEVICE void get_in_place(const Route &route, Target target, void *dest, size_t bytes)
 {
     // Keeps the group's earlier accesses to `dest` before the proxy's acquire of the slot.
     arch::fence_system();
     uint64_t end =
-        send<Scope>(route, command_for(FERRY_OP_GET, route.pe, target, (uintptr_t)dest, bytes));
+        send<Scope>(route, [&] { return route.command(FERRY_OP_GET, target, (uintptr_t)dest, bytes); });
     // Where a flush is needed it is done now, so that no quiet has to pay for one.
-    if (Blocking || route.state->needs_flush) {
+    if (Blocking || route.state().needs_flush) {
         Ring(route).await_replies(Alone(), end);
         flush_if_needed<Thread>(route);
     }
@@ -30,11 +30,11 @@ FERRY_DEVICE void get(const Route &route, void *dest, const void *source, size_t
         return;
     Target target = route.locate(source, bytes);
     route.require(dest != nullptr, FERRY_DEVICE_NULL_BUFFER, bytes);
-    if (target.direct) {
+    if (const char *direct = route.direct(target)) {
         arch::yield();
-        arch::forget_cached(route.state);
-        copy<Scope>(dest, target.direct, bytes);
-    } else if (route.find(dest, bytes, FERRY_SEGMENT_PROXY_WRITES)) {
+        arch::forget_cached(&route.state());
+        copy<Scope>(dest, direct, bytes);
+    } else if (route.find(dest, bytes, FERRY_SEGMENT_PROXY_WRITES) != no_entry) {
         if (Scope::leads())
             get_in_place<Scope, Blocking>(route, target, dest, bytes);
     } else if constexpr (Scope::alone) {

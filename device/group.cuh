@@ -10,7 +10,7 @@ constexpr unsigned warp_size = 32;
 
 FERRY_DEVICE unsigned rank_in_block()
 {
-    return threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z);
+    return arch::opaque(threadIdx.x) + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z);
 }
 
 FERRY_DEVICE unsigned block_size()
@@ -53,6 +53,11 @@ struct Lanes {
         return (mask & (own_bit() - 1)) == 0;
     }
 
+    FERRY_DEVICE bool trails() const
+    {
+        return mask >> arch::lane() == 1;
+    }
+
     FERRY_DEVICE void sync() const
     {
         __syncwarp(mask);
@@ -62,6 +67,8 @@ struct Lanes {
     // adjacent.
     template <unsigned Most> FERRY_DEVICE Share share(unsigned amount) const
     {
+        if (Most == 0 || mask == own_bit())
+            return {0, amount};
         Share sum = {0, 0};
         FERRY_KEEP_LOOP
         for (unsigned bit = 1; bit <= Most; bit *= 2) {
@@ -84,21 +91,22 @@ struct Lanes {
 // ring would sit on it until the other found room in a second ring, whose head another warp may
 // hold in the same way. Every lane takes every turn of the loop, so that the compiler cannot merge
 // the steps behind it.
-template <class Step> FERRY_DEVICE void by_key(const void *key, Step step)
+template <class Step> FERRY_DEVICE void by_key(uint32_t key, Step step)
 {
     unsigned all = arch::converged_lanes();
-    unsigned same = __match_any_sync(all, (unsigned long long)key);
+    unsigned left = all;
     FERRY_KEEP_LOOP
-    for (unsigned left = all; left;) {
+    do {
+        unsigned same = __match_any_sync(all, arch::opaque(key));
         unsigned part = same == all ? all : __shfl_sync(all, same, __ffs((int)left) - 1);
+        left &= ~part;
         if (part == same)
             step(Lanes{part});
-        left &= ~part;
-    }
+    } while (left);
 }
 
 // Lets one lane do `work` for all the converged lanes that share `key`, as a barrier among them.
-template <class Work> FERRY_DEVICE void once_by_key(const void *key, Work work)
+template <class Work> FERRY_DEVICE void once_by_key(uint32_t key, Work work)
 {
     by_key(key, [&](Lanes lanes) {
         lanes.sync();
@@ -127,7 +135,16 @@ struct Thread {
         return true;
     }
 
-    static FERRY_DEVICE void sync() {}
+    static FERRY_DEVICE bool trails()
+    {
+        return true;
+    }
+
+    // Keeps the compiler from moving the program's accesses across a copy of another type.
+    static FERRY_DEVICE void sync()
+    {
+        asm volatile("" ::: "memory");
+    }
 
     template <unsigned Most> static FERRY_DEVICE Share share(unsigned amount)
     {
@@ -160,6 +177,12 @@ struct Warp {
         return rank() == 0;
     }
 
+    // A warp's commands are all its leader's.
+    static FERRY_DEVICE bool trails()
+    {
+        return leads();
+    }
+
     static FERRY_DEVICE Lanes lanes()
     {
         return {~0u >> (warp_size - size())};
@@ -172,7 +195,7 @@ struct Warp {
 
     static FERRY_DEVICE uint64_t from_leader(uint64_t value)
     {
-        return lanes().from_leader(value);
+        return __shfl_sync(lanes().mask, (unsigned long long)value, 0);
     }
 
     static FERRY_DEVICE unsigned warps()
@@ -234,7 +257,7 @@ struct Block {
 
 // Lets one thread do `work` for the group, as a barrier of the group. Threads that call alone
 // share the work if they are converged and their `key` is the same.
-template <class Scope, class Work> FERRY_DEVICE void once(const void *key, Work work)
+template <class Scope, class Work> FERRY_DEVICE void once(uint32_t key, Work work)
 {
     if constexpr (Scope::alone) {
         once_by_key(key, work);

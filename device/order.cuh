@@ -11,21 +11,21 @@ FERRY_DEVICE void flush_alone(const Call &call)
 {
     ferry_command command = {};
     command.opcode = FERRY_OP_FLUSH;
-    Ring ring(call, call.state->default_context, 0);
+    Ring ring(call, 0, 0);
     ring.await_replies(Alone(), ring.send_alone(command));
 }
 
 template <class Scope> FERRY_DEVICE void flush_if_needed(const Call &call)
 {
-    if (call.state->needs_flush)
-        once<Scope>(call.state, [&] { flush_alone(call); });
+    if (call.state().needs_flush)
+        once<Scope>(0, [&] { flush_alone(call); });
 }
 
 // For one thread, on behalf of all that have synchronised with it.
-FERRY_DEVICE void quiet_alone(const Call &call, const ferry_device_context &context)
+FERRY_DEVICE void quiet_alone(const Call &call, uint32_t context)
 {
     FERRY_KEEP_LOOP
-    for (uint32_t i = 0; i < call.state->ring_count; i++)
+    for (uint32_t i = 0; i < call.state().ring_count; i++)
         Ring(call, context, i).quiet();
     // Completes direct stores, and acquires what the proxy wrote for gets.
     arch::fence_sequential();
@@ -35,18 +35,18 @@ template <class Scope> FERRY_DEVICE void quiet(const Call &call, const void *han
 {
     if (!handle)
         return;
-    const ferry_device_context &context = call.context(handle);
-    once<Scope>(&context, [&] { quiet_alone(call, context); });
+    uint32_t context = call.context_index(handle);
+    once<Scope>(context, [&] { quiet_alone(call, context); });
 }
 
 template <class Scope> FERRY_DEVICE void fence(const Call &call, const void *handle)
 {
     if (!handle)
         return;
-    const ferry_device_context &context = call.context(handle);
-    once<Scope>(&context, [&] {
+    uint32_t context = call.context_index(handle);
+    once<Scope>(context, [&] {
         FERRY_KEEP_LOOP
-        for (uint32_t i = 0; i < call.state->ring_count; i++)
+        for (uint32_t i = 0; i < call.state().ring_count; i++)
             Ring(call, context, i).fence();
         // Orders direct stores, and the commands waited for above, before all that follows.
         arch::fence_system();

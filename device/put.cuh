@@ -8,15 +8,12 @@
 namespace ferry_device
 {
 
-// Holds the arguments, and finds its target anew each time: that keeps it out of the registers
-// while the data is copied.
 struct Signal {
     static constexpr unsigned most = 1;
 
-    uint64_t *address;
+    Target target;
     uint64_t value;
     int operation;
-    bool rides; // in the reservation of the data
 
     // Checks the arguments, before any data moves.
     static FERRY_DEVICE Signal of(const Route &route, uint64_t *address, uint64_t value,
@@ -24,33 +21,32 @@ struct Signal {
     {
         route.require(operation == SHMEM_SIGNAL_SET || operation == SHMEM_SIGNAL_ADD,
                       FERRY_DEVICE_BAD_SIGNAL_OP, (uint64_t)(int64_t)operation);
-        Target target = route.locate_word(address, sizeof(*address));
-        return {address, value, operation, !target.direct_atomics()};
+        return {route.locate_words(address, sizeof(*address)), value, operation};
     }
 
-    FERRY_DEVICE unsigned span() const
+    // The positions that it takes behind the data: none if it is no command.
+    FERRY_DEVICE unsigned span(const Route &route) const
     {
-        return rides;
+        return route.direct_atomic<uint64_t>(target) == nullptr;
     }
 
     FERRY_DEVICE void store(const Route &route, const Ring &ring, uint64_t position) const
     {
-        if (rides)
+        if (span(route))
             ring.store(position, command(route, true));
     }
 
     // For one thread, after the group's data: `ringed` says whether that went through the ring.
     template <class Scope> FERRY_DEVICE void send_apart(const Route &route, bool ringed) const
     {
-        Target target = route.locate(address, sizeof(*address));
-        if (ringed && target.direct_atomics())
+        uint64_t *word = route.direct_atomic<uint64_t>(target);
+        if (ringed && word)
             Ring(route).quiet();
         // Pairs with the acquire of whoever waits for the signal.
-        if (!ringed || target.direct_atomics())
+        if (!ringed || word)
             arch::fence_system();
-        uint64_t *word = reinterpret_cast<uint64_t *>(target.direct);
-        if (!target.direct_atomics())
-            send<Scope>(route, command(route, ringed));
+        if (!word)
+            send<Scope>(route, [&] { return command(route, ringed); });
         else if (operation == SHMEM_SIGNAL_ADD)
             arch::word_update<FERRY_ATOMIC_ADD>(word, value);
         else
@@ -60,8 +56,7 @@ struct Signal {
     FERRY_DEVICE ferry_command command(const Route &route, bool ordered) const
     {
         ferry_atomic kind = operation == SHMEM_SIGNAL_ADD ? FERRY_ATOMIC_ADD : FERRY_ATOMIC_SWAP;
-        ferry_command result = atomic_command(FERRY_OP_ATOMIC, kind, route.pe,
-                                              route.locate(address, sizeof(*address)), value);
+        ferry_command result = atomic_command(route, FERRY_OP_ATOMIC, kind, target, value);
         result.ordered = ordered;
         return result;
     }
@@ -93,30 +88,42 @@ template <class Scope> FERRY_DEVICE void put_direct(char *dest, const void *sour
 // this size the copy is the cheaper.
 template <class Scope> constexpr size_t worth_bouncing = Scope::alone ? 512 : warp_chunk;
 
-// Clears `then.rides` if the signal could not go with the data.
+// For one thread: the command carries the value, or points at the source.
 template <class Scope, bool Blocking, class Then>
-FERRY_DEVICE void put_by_ring(const Route &route, const Target &target, bool value,
-                              const void *source, size_t bytes, Then &then)
+FERRY_DEVICE void put_in_place(const Route &route, Target target, const void *source, size_t bytes,
+                               Then then)
+{
+    bool value = is_value(target.address, source, bytes);
+    // Pairs with the proxy's acquire of the slot, for the group's stores to the source.
+    if (!value)
+        arch::fence_system();
+    auto command = [&] {
+        return value ? value_command(route, target, load_value(source, bytes), (uint32_t)bytes)
+                     : route.command(FERRY_OP_PUT, target, (uintptr_t)source, bytes);
+    };
+    uint64_t end = send<Scope>(route, command, then);
+    if (Blocking && !value)
+        Ring(route).await_complete(end);
+}
+
+// Returns false if warps sent chunks side by side, so that `then` could follow none of them.
+template <class Scope, bool Blocking, class Then>
+FERRY_DEVICE bool put_by_ring(const Route &route, Target target, const void *source, size_t bytes,
+                              Then then)
 {
     bool copied = Blocking && bytes <= worth_bouncing<Scope>;
-    if (value || (!copied && route.find(source, bytes, FERRY_SEGMENT_PROXY_READS))) {
-        if (!Scope::leads())
-            return;
-        // Pairs with the proxy's acquire of the slot, for the group's stores to the source.
-        if (!value)
-            arch::fence_system();
-        ferry_command command =
-            value ? value_command(route.pe, target, load_value(source, bytes), (uint32_t)bytes)
-                  : command_for(FERRY_OP_PUT, route.pe, target, (uintptr_t)source, bytes);
-        uint64_t end = send<Scope>(route, command, then);
-        if (Blocking && !value)
-            Ring(route).await_complete(end);
-    } else if constexpr (Scope::alone) {
+    if (is_value(target.address, source, bytes) ||
+        (!copied && route.find(source, bytes, FERRY_SEGMENT_PROXY_READS) != no_entry)) {
+        if (Scope::leads())
+            put_in_place<Scope, Blocking>(route, target, source, bytes, then);
+        return true;
+    }
+    if constexpr (Scope::alone) {
         bounce_out_alone(route, target, static_cast<const char *>(source), bytes, then);
+        return true;
     } else {
-        if constexpr (Then::most != 0)
-            then.rides = then.rides && (Scope::warps() == 1 || bytes <= warp_chunk);
         bounce_out<Scope>(route, target, static_cast<const char *>(source), bytes, then);
+        return one_warp_sends<Scope>(bytes);
     }
 }
 
@@ -124,22 +131,22 @@ template <class Scope, bool Blocking, class Then = NoSignal>
 FERRY_DEVICE void put(const Route &route, void *dest, const void *source, size_t bytes,
                       Then then = Then())
 {
-    bool ringed = false;
+    [[maybe_unused]] bool ringed = false, followed = false;
     // Any thread of the group may have written the source.
     Scope::sync();
     if (bytes) {
         Target target = route.locate(dest, bytes);
         route.require(source != nullptr, FERRY_DEVICE_NULL_BUFFER, bytes);
-        ringed = !target.direct;
-        if (ringed)
-            put_by_ring<Scope, Blocking>(route, target, is_value(dest, source, bytes), source,
-                                         bytes, then);
-        else
-            put_direct<Scope>(target.direct, source, bytes);
+        if (char *direct = route.direct(target)) {
+            put_direct<Scope>(direct, source, bytes);
+        } else {
+            followed = put_by_ring<Scope, Blocking>(route, target, source, bytes, then);
+            ringed = true;
+        }
     }
     Scope::sync();
     if constexpr (Then::most != 0) {
-        if (ringed && then.rides)
+        if (followed && then.span(route))
             return;
         if (Scope::leads())
             then.template send_apart<Scope>(route, ringed);

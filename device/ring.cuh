@@ -16,22 +16,20 @@ using Alone = Thread;
 class Ring
 {
   public:
-    FERRY_DEVICE Ring(const Call &call, const ferry_device_context &context, uint32_t index)
-        : state(call.state), counters(context.counters + index),
-          status(reinterpret_cast<ferry_ring_status *>(context.rings +
-                                                       index * ferry_ring_bytes(slots())))
+    FERRY_DEVICE Ring(const Call &of, uint32_t context, uint32_t which)
+        : call(of), via(context), number(which)
     {
     }
 
     FERRY_DEVICE explicit Ring(const Route &route)
-        : Ring(route, *route.via, route.pe % route.state->ring_count)
+        : Ring(route, route.via, route.pe % route.state().ring_count)
     {
     }
 
     // Runs `step(Lanes)` once for the converged lanes of each ring.
     template <class Step> FERRY_DEVICE void in_turn(Step step) const
     {
-        by_key(counters, step);
+        by_key(via << 8 | number, step);
     }
 
     // Takes `count` positions for the group, and returns the first once all have room.
@@ -39,10 +37,10 @@ class Ring
     {
         uint64_t start = 0;
         if (group.leads()) {
-            start = arch::counter_add(&counters->reserved, count);
+            start = arch::counter_add(&counters()->reserved, count);
             // The stores that this guards depend on the branch, so they cannot pass the load.
             if (start + count > slots())
-                await(&counters->freed, &status->freed, start + count - slots());
+                await(&ferry_ring_counters::freed, &ferry_ring_status::freed, start + count - slots());
         }
         return group.from_leader(start);
     }
@@ -52,12 +50,13 @@ class Ring
         arch::host_store_slot(slot(position), ferry_slot_encode(&command, tag(position)));
     }
 
-    // Ends a reservation, once each of the group has stored its commands.
+    // Ends a reservation, once each of the group has stored its commands. Each passes the end of
+    // its own positions, and so the last passes the end of all.
     template <class Group> FERRY_DEVICE void announce(Group group, uint64_t end) const
     {
         group.sync();
-        if (group.leads())
-            arch::store_relaxed(&status->published, end);
+        if (group.trails())
+            arch::store_relaxed(&status()->published, end);
     }
 
     // Sends a command for the one active lane of a warp, and returns the position after it.
@@ -72,15 +71,15 @@ class Ring
     // A caller that goes on to read what the commands wrote adds a fence.
     FERRY_DEVICE void await_complete(uint64_t end) const
     {
-        await(&counters->complete, &status->complete, end);
+        await(&ferry_ring_counters::complete, &ferry_ring_status::complete, end);
     }
 
-    // After this the whole group may read the replies of the commands below `end`.
+    // After this the whole group may read its replies. `end` is as for announce.
     template <class Group> FERRY_DEVICE void await_replies(Group group, uint64_t end) const
     {
         // Pairs with the proxy's release of `complete`, which follows the replies.
-        if (group.leads())
-            for (unsigned round = 0; arch::load_acquire(&status->complete) < end; round++)
+        if (group.trails())
+            for (unsigned round = 0; arch::load_acquire(&status()->complete) < end; round++)
                 arch::pause(round);
         arch::resume();
         group.sync();
@@ -96,43 +95,54 @@ class Ring
 
     FERRY_DEVICE char *bounce(uint64_t position) const
     {
-        return reinterpret_cast<char *>(status) + ferry_ring_bounce_offset(slots()) +
+        return reinterpret_cast<char *>(status()) + ferry_ring_bounce_offset(slots()) +
                index(position) * FERRY_BOUNCE_BYTES;
     }
 
     // A fence has to wait for commands to a PE that later stores could reach first.
     FERRY_DEVICE void note_if_mapped(uint32_t pe, uint64_t end) const
     {
-        if (state->heap.mapped[pe])
-            arch::counter_raise(&counters->mixed, end);
+        if (call.state().heap.mapped[arch::opaque(pe)])
+            arch::counter_raise(&counters()->mixed, end);
     }
 
     FERRY_DEVICE void fence() const
     {
-        uint64_t reserved = arch::counter_load(&counters->reserved);
-        if (reserved == arch::counter_load(&counters->complete))
+        uint64_t reserved = arch::counter_load(&counters()->reserved);
+        if (reserved == arch::counter_load(&counters()->complete))
             return;
-        if (reserved != arch::counter_load(&counters->fenced)) {
+        if (reserved != arch::counter_load(&counters()->fenced)) {
             ferry_command command = {};
             command.opcode = FERRY_OP_FENCE;
-            arch::counter_raise(&counters->fenced, send_alone(command));
+            arch::counter_raise(&counters()->fenced, send_alone(command));
         }
-        await_complete(arch::counter_load(&counters->mixed));
+        await_complete(arch::counter_load(&counters()->mixed));
     }
 
     FERRY_DEVICE void quiet() const
     {
-        await_complete(arch::counter_load(&counters->reserved));
+        await_complete(arch::counter_load(&counters()->reserved));
     }
 
   private:
-    const ferry_device_state *state;
-    ferry_ring_counters *counters;
-    ferry_ring_status *status;
+    Call call;
+    uint32_t via;
+    uint32_t number;
+
+    FERRY_DEVICE ferry_ring_counters *counters() const
+    {
+        return call.context(via).counters + arch::opaque(number);
+    }
+
+    FERRY_DEVICE ferry_ring_status *status() const
+    {
+        size_t offset = (size_t)arch::opaque(number) * (uint32_t)ferry_ring_bytes(slots());
+        return reinterpret_cast<ferry_ring_status *>(call.context(via).rings + offset);
+    }
 
     FERRY_DEVICE uint32_t slots() const
     {
-        return 1u << state->log2_slots;
+        return 1u << call.state().log2_slots;
     }
 
     FERRY_DEVICE size_t index(uint64_t position) const
@@ -143,24 +153,24 @@ class Ring
     FERRY_DEVICE uint64_t tag(uint64_t position) const
     {
         // The low half is enough, as a tag has two bits and a ring at most 2^16 slots.
-        return ferry_lap_tag((uint32_t)position, state->log2_slots);
+        return ferry_lap_tag((uint32_t)position, call.state().log2_slots);
     }
 
     FERRY_DEVICE ferry_slot *slot(uint64_t position) const
     {
-        return reinterpret_cast<ferry_slot *>(status + 1) + index(position);
+        return reinterpret_cast<ferry_slot *>(status() + 1) + index(position);
     }
 
     // Waits until one of the proxy's positions is at least `wanted`. The copy in device memory
     // usually says so, and saves a read across the bus.
-    static FERRY_DEVICE void await(uint64_t *copy, const uint64_t *original, uint64_t wanted)
+    FERRY_DEVICE void await(uint64_t ferry_ring_counters::*copy, uint64_t ferry_ring_status::*original, uint64_t wanted) const
     {
         FERRY_KEEP_LOOP
-        for (unsigned round = 0; arch::counter_load(copy) < wanted; round++) {
+        for (unsigned round = 0; arch::counter_load(&(counters()->*copy)) < wanted; round++) {
             // Pairs with the proxy's release; the release below passes it on to the copy's readers.
-            uint64_t seen = arch::load_acquire(original);
+            uint64_t seen = arch::load_acquire(&(status()->*original));
             if (seen >= wanted) {
-                arch::counter_raise_release(copy, seen);
+                arch::counter_raise_release(&(counters()->*copy), seen);
                 break;
             }
             arch::pause(round);
@@ -169,24 +179,11 @@ class Ring
     }
 };
 
-FERRY_DEVICE ferry_command command_for(ferry_opcode opcode, uint32_t pe, const Target &target,
-                                       uint64_t a, uint64_t b = 0)
-{
-    ferry_command command = {};
-    command.opcode = opcode;
-    command.segment = target.segment;
-    command.pe = pe;
-    command.offset = target.offset;
-    command.a = a;
-    command.b = b;
-    return command;
-}
-
 // What follows a command in its reservation: nothing, or the Signal of put.cuh.
 struct NoSignal {
     static constexpr unsigned most = 0;
 
-    FERRY_DEVICE unsigned span() const
+    FERRY_DEVICE unsigned span(const Route &) const
     {
         return 0;
     }
@@ -194,20 +191,21 @@ struct NoSignal {
     FERRY_DEVICE void store(const Route &, const Ring &, uint64_t) const {}
 };
 
-// Sends a command, and returns a position after it. At thread scope each caller has its own, and
+// Sends `command()`, and returns a position after it. At thread scope each caller has its own, and
 // the lanes of a ring share a reservation. At the others, only the group's leader calls.
-template <class Scope, class Then = NoSignal>
-FERRY_DEVICE uint64_t send(const Route &route, const ferry_command &command, Then then = Then())
+template <class Scope, class Make, class Then = NoSignal>
+FERRY_DEVICE uint64_t send(const Route &route, Make command, Then then = Then())
 {
     Ring ring(route);
     uint64_t end = 0;
     auto step = [&](auto group) {
-        Share extra = group.template share<Then::most>(then.span());
-        uint64_t start = ring.reserve(group, group.size() + extra.total);
-        uint64_t position = start + group.rank() + extra.before;
-        end = start + group.size() + extra.total;
-        ring.store(position, command);
+        unsigned more = then.span(route);
+        Share extra = group.template share<Then::most>(more);
+        uint64_t position =
+            ring.reserve(group, group.size() + extra.total) + group.rank() + extra.before;
+        ring.store(position, command());
         then.store(route, ring, position + 1);
+        end = position + 1 + more;
         ring.announce(group, end);
     };
     if constexpr (Scope::alone)
@@ -219,16 +217,15 @@ FERRY_DEVICE uint64_t send(const Route &route, const ferry_command &command, The
 }
 
 // Sends each caller's command, whose reply has at most 8 bytes, and returns that.
-template <class Bits> FERRY_DEVICE Bits ask(const Route &route, const ferry_command &command)
+template <class Bits, class Make> FERRY_DEVICE Bits ask(const Route &route, Make command)
 {
     Ring ring(route);
     Bits reply = 0;
     ring.in_turn([&](Lanes lanes) {
-        uint64_t start = ring.reserve(lanes, lanes.size());
-        uint64_t position = start + lanes.rank();
-        ring.store(position, command);
-        ring.announce(lanes, start + lanes.size());
-        ring.await_replies(lanes, start + lanes.size());
+        uint64_t position = ring.reserve(lanes, lanes.size()) + lanes.rank();
+        ring.store(position, command());
+        ring.announce(lanes, position + 1);
+        ring.await_replies(lanes, position + 1);
         reply = *reinterpret_cast<const volatile Bits *>(ring.bounce(position));
         ring.release(position);
     });

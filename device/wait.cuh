@@ -21,10 +21,10 @@ class Patience
                             uint64_t second, uint64_t third = 0, uint64_t fourth = 0)
     {
         arch::pause(round++);
-        if (round % rounds_per_look || !run_out(call.state->patience_ns) ||
-            !arch::counter_claim(&call.state->claims->stall))
+        if (round % rounds_per_look || !run_out(call.state().patience_ns) ||
+            !arch::counter_claim(&call.state().claims->stall))
             return;
-        ferry_device_report *report = &call.state->mailbox->stall;
+        ferry_device_report *report = &call.state().mailbox->stall;
         report->values[0] = first;
         report->values[1] = second;
         report->values[2] = third;
@@ -45,12 +45,6 @@ class Patience
         return patience && (int64_t)(now - since) >= (int64_t)patience;
     }
 };
-
-FERRY_DEVICE void require_words(const Call &call, const void *words, size_t count, size_t width)
-{
-    call.require_symmetric(words, bytes_of(count, width));
-    call.require_aligned(words, width);
-}
 
 FERRY_DEVICE void require_comparison(const Call &call, int cmp)
 {
@@ -87,7 +81,7 @@ template <class T> FERRY_DEVICE T poll(const Call &call, const T *word, int cmp,
 template <class Scope, class T>
 FERRY_DEVICE T wait_until(const Call &call, const T *word, int cmp, T wanted)
 {
-    require_words(call, word, 1, sizeof(T));
+    call.locate_words(word, sizeof(T));
     require_comparison(call, cmp);
     T value = T();
     Scope::sync();
@@ -102,7 +96,7 @@ FERRY_DEVICE T wait_until(const Call &call, const T *word, int cmp, T wanted)
 template <class Scope, class T>
 FERRY_DEVICE int test(const Call &call, const T *word, int cmp, T wanted)
 {
-    require_words(call, word, 1, sizeof(T));
+    call.locate_words(word, sizeof(T));
     require_comparison(call, cmp);
     bool satisfied = false;
     Scope::sync();
@@ -119,7 +113,7 @@ FERRY_DEVICE int test(const Call &call, const T *word, int cmp, T wanted)
 
 FERRY_DEVICE uint64_t signal_fetch(const Call &call, const uint64_t *word)
 {
-    require_words(call, word, 1, sizeof(*word));
+    call.locate_words(word, sizeof(*word));
     arch::yield();
     uint64_t value = observe(word);
     flush_if_needed<Thread>(call);

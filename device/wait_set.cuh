@@ -17,7 +17,7 @@ template <class T, class Wanted> class WaitSet
         : call(of), words(ivars), count(nelems), status(excluded), cmp(comparison), wanted(values)
     {
         if (count)
-            require_words(call, words, count, sizeof(T));
+            call.locate_words(words, sizeof(T), count);
         require_comparison(call, cmp);
     }
 

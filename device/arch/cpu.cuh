@@ -35,6 +35,16 @@ inline unsigned lane()
     return __builtin_ctz(ferry_cpu_self.lane_bit);
 }
 
+template <class T> inline T opaque(T value)
+{
+    return value;
+}
+
+template <class T> inline const T *opaque_global(const T *pointer)
+{
+    return pointer;
+}
+
 __attribute__((always_inline)) inline unsigned converged_lanes()
 {
     return __activemask();

@@ -36,8 +36,28 @@ static inline const void *driver()
 FERRY_DEVICE unsigned lane()
 {
     unsigned id;
-    asm("mov.u32 %0, %%laneid;" : "=r"(id));
+    asm volatile("mov.u32 %0, %%laneid;" : "=r"(id));
     return id;
+}
+
+// The same value, but one that the compiler will not compute with until here. Otherwise it derives
+// all it can ahead of a loop, and keeps the results in registers.
+FERRY_DEVICE uint32_t opaque(uint32_t value)
+{
+    asm volatile("" : "+r"(value));
+    return value;
+}
+
+FERRY_DEVICE uint64_t opaque(uint64_t value)
+{
+    asm volatile("" : "+l"(value));
+    return value;
+}
+
+template <class T> FERRY_DEVICE const T *opaque_global(const T *pointer)
+{
+    return static_cast<const T *>(
+        __cvta_global_to_generic(opaque((uint64_t)__cvta_generic_to_global(pointer))));
 }
 
 // The lanes that are at this very instruction together.
