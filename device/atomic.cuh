@@ -8,8 +8,9 @@ namespace ferry_device
 {
 
 template <class Bits>
-FERRY_DEVICE ferry_command atomic_command(const Route &route, ferry_opcode opcode, ferry_atomic kind,
-                                          Target target, Bits operand, Bits comparand = 0)
+FERRY_DEVICE ferry_command atomic_command(const Route &route, ferry_opcode opcode,
+                                          ferry_atomic kind, Target target, Bits operand,
+                                          Bits comparand = 0)
 {
     ferry_command command = route.command(opcode, target, operand, comparand);
     command.atomic = kind;
@@ -83,7 +84,8 @@ template <class T> FERRY_DEVICE void put_one(const Route &route, T *dest, T valu
     if (auto *word = route.direct<BitsOf<T>>(target))
         arch::store_relaxed(word, to_bits(value));
     else
-        send<Thread>(route, [&] { return value_command(route, target, to_bits(value), sizeof(T)); });
+        send<Thread>(route,
+                     [&] { return value_command(route, target, to_bits(value), sizeof(T)); });
 }
 
 template <class T> FERRY_DEVICE T get_one(const Route &route, const T *source)

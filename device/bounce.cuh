@@ -78,8 +78,7 @@ FERRY_DEVICE void bounce_out(const Route &route, Target target, const char *sour
         if (Warp::leads()) {
             // Pairs with the proxy's acquire of the slot, for the whole warp's stores.
             arch::fence_system();
-            ring.store(position,
-                       route.command(FERRY_OP_PUT_BOUNCED, target.plus(at), 0, chunk));
+            ring.store(position, route.command(FERRY_OP_PUT_BOUNCED, target.plus(at), 0, chunk));
             if (last)
                 then.store(route, ring, position + span - 1);
             ring.announce(Alone(), position + span);
@@ -122,8 +121,7 @@ FERRY_DEVICE void bounce_in(const Route &route, Target target, char *dest, size_
         Warp::sync();
         uint64_t position = ring.reserve(Warp(), span);
         if (Warp::leads()) {
-            ring.store(position,
-                       route.command(FERRY_OP_GET_BOUNCED, target.plus(at), 0, chunk));
+            ring.store(position, route.command(FERRY_OP_GET_BOUNCED, target.plus(at), 0, chunk));
             ring.announce(Alone(), position + span);
         }
         ring.await_replies(Warp(), position + span);

@@ -197,7 +197,8 @@ struct Route : Call {
                                        uint64_t b = 0) const
     {
         const ferry_device_segment &home = segment(target.entry);
-        return {(uint32_t)opcode, 0, 0, 0, home.id, pe, (uint64_t)(target.address - home.base), a, b};
+        return {
+            (uint32_t)opcode, 0, 0, 0, home.id, pe, (uint64_t)(target.address - home.base), a, b};
     }
 };
 

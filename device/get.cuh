@@ -13,8 +13,8 @@ FERRY_DEVICE void get_in_place(const Route &route, Target target, void *dest, si
 {
     // Keeps the group's earlier accesses to `dest` before the proxy's acquire of the slot.
     arch::fence_system();
-    uint64_t end =
-        send<Scope>(route, [&] { return route.command(FERRY_OP_GET, target, (uintptr_t)dest, bytes); });
+    uint64_t end = send<Scope>(
+        route, [&] { return route.command(FERRY_OP_GET, target, (uintptr_t)dest, bytes); });
     // Where a flush is needed it is done now, so that no quiet has to pay for one.
     if (Blocking || route.state().needs_flush) {
         Ring(route).await_replies(Alone(), end);

@@ -40,7 +40,8 @@ class Ring
             start = arch::counter_add(&counters()->reserved, count);
             // The stores that this guards depend on the branch, so they cannot pass the load.
             if (start + count > slots())
-                await(&ferry_ring_counters::freed, &ferry_ring_status::freed, start + count - slots());
+                await(&ferry_ring_counters::freed, &ferry_ring_status::freed,
+                      start + count - slots());
         }
         return group.from_leader(start);
     }
@@ -163,7 +164,8 @@ class Ring
 
     // Waits until one of the proxy's positions is at least `wanted`. The copy in device memory
     // usually says so, and saves a read across the bus.
-    FERRY_DEVICE void await(uint64_t ferry_ring_counters::*copy, uint64_t ferry_ring_status::*original, uint64_t wanted) const
+    FERRY_DEVICE void await(uint64_t ferry_ring_counters::*copy,
+                            uint64_t ferry_ring_status::*original, uint64_t wanted) const
     {
         FERRY_KEEP_LOOP
         for (unsigned round = 0; arch::counter_load(&(counters()->*copy)) < wanted; round++) {
