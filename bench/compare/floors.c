@@ -192,8 +192,10 @@ static void connect_sockets(void)
            "the loopback connection");
     sockets[1] = accept(listener, NULL, NULL);
     close(listener);
-    for (int side = 0, on = 1; side < 2; side++)
+    for (int side = 0, on = 1; side < 2; side++) {
         setsockopt(sockets[side], IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
+        setsockopt(sockets[side], IPPROTO_TCP, TCP_CONGESTION, "reno", strlen("reno"));
+    }
 }
 
 static void time_pieces(void (*move)(int side, long count))

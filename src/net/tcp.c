@@ -2,6 +2,8 @@
 #include "net/tcp.h"
 
 #include <errno.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
@@ -9,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "boot/boot.h"
 #include "net/tcp_link.h"
 
 static bool tcp_start(struct net_abilities *abilities, struct net_reason *why_not)
@@ -82,6 +85,9 @@ static void socket_ready(struct net_watch *watch, uint32_t events)
 static void tcp_adopt_socket(struct net_link *link, int socket)
 {
     struct tcp_link *tcp = tcp_link_of(link);
+    // Within a machine nothing is congested, and an algorithm that paces would only add timers.
+    if (job.machine_of[link->peer] == job.machine_of[job.pe])
+        setsockopt(socket, IPPROTO_TCP, TCP_CONGESTION, "reno", strlen("reno"));
     tcp->watch = (struct net_watch){socket, socket_ready};
     tcp_update_watch(tcp);
 }

@@ -45,14 +45,18 @@ struct growth {
     size_t count;
 };
 
+// A registered buffer can start at any byte, though at the same one of 16 on every PE. The edges
+// between its chunks still lie at aligned addresses, so that none cuts a word in two.
 static struct growth plan_growth(const struct segment *segment, size_t extent)
 {
     size_t start = segment_extent(segment);
-    struct growth growth = {.count = round_up(extent - start, KEY_CHUNK_BYTES) / KEY_CHUNK_BYTES};
-    growth.chunks = must_allocate(growth.count, sizeof(*growth.chunks));
-    for (size_t i = 0; i < growth.count; i++, start += KEY_CHUNK_BYTES) {
-        growth.chunks[i].start = start;
-        growth.chunks[i].end = min_size(start + KEY_CHUNK_BYTES, extent);
+    size_t most = (extent - start) / KEY_CHUNK_BYTES + 2;
+    struct growth growth = {must_allocate(most, sizeof(*growth.chunks)), 0};
+    while (start < extent) {
+        size_t edge = start + KEY_CHUNK_BYTES - (uintptr_t)(segment->base + start) % 16;
+        growth.chunks[growth.count] =
+            (struct key_chunk){.start = start, .end = min_size(edge, extent)};
+        start = growth.chunks[growth.count++].end;
     }
     return growth;
 }
