@@ -21,5 +21,5 @@ install(TARGETS ferry_cpu LIBRARY DESTINATION lib)
 
 foreach(folder . cooperative_groups cub cub/block cub/warp nvtx3)
   ferry_public_headers("${CMAKE_CURRENT_SOURCE_DIR}/include/${folder}" ferry/cpu/${folder}
-                       *.h *.cuh)
+                       *.h *.hpp *.cuh)
 endforeach()

@@ -41,18 +41,9 @@ template <class T> FERRY_CPU_INLINE T atomic_subtract(T *address, T value)
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and parameter lists
 #define FERRY_CPU_ATOMIC_SCOPES(type, name, parameters, result)                                    \
-    inline type name parameters                                                                    \
-    {                                                                                              \
-        return result;                                                                             \
-    }                                                                                              \
-    inline type name##_block parameters                                                            \
-    {                                                                                              \
-        return result;                                                                             \
-    }                                                                                              \
-    inline type name##_system parameters                                                           \
-    {                                                                                              \
-        return result;                                                                             \
-    }
+    inline type name parameters { return result; }                                                 \
+    inline type name##_block parameters { return result; }                                         \
+    inline type name##_system parameters { return result; }
 
 #define FERRY_CPU_ATOMIC(type, name, result)                                                       \
     FERRY_CPU_ATOMIC_SCOPES(type, name, (type * address, type value), result)

@@ -63,10 +63,7 @@ struct Registration {
     }
     Registration(const Registration &) = delete;
     Registration &operator=(const Registration &) = delete;
-    ~Registration()
-    {
-        ferry_cpu_remove_kernel(&kernel);
-    }
+    ~Registration() { ferry_cpu_remove_kernel(&kernel); }
     const ferry_cpu_kernel kernel;
 };
 
@@ -104,10 +101,7 @@ class Kernel<Traits, void (*)(Parameters...), function>
     }
 
   private:
-    static void run(void *const *arguments)
-    {
-        Unpack<Parameters...>::call(function, arguments);
-    }
+    static void run(void *const *arguments) { Unpack<Parameters...>::call(function, arguments); }
 
     static ferry_cpu_kernel describe()
     {

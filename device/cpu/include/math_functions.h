@@ -4,14 +4,8 @@
 #include <math.h>
 
 #define FERRY_CPU_MIN_MAX(result, first, second)                                                   \
-    inline result min(first a, second b)                                                           \
-    {                                                                                              \
-        return (result)a < (result)b ? (result)a : (result)b;                                      \
-    }                                                                                              \
-    inline result max(first a, second b)                                                           \
-    {                                                                                              \
-        return (result)a > (result)b ? (result)a : (result)b;                                      \
-    }
+    inline result min(first a, second b) { return (result)a < (result)b ? (result)a : (result)b; } \
+    inline result max(first a, second b) { return (result)a > (result)b ? (result)a : (result)b; }
 
 #define FERRY_CPU_MIN_MAX_INTEGERS(type)                                                           \
     FERRY_CPU_MIN_MAX(type, type, type)                                                            \
@@ -24,54 +18,24 @@ FERRY_CPU_MIN_MAX_INTEGERS(long)
 FERRY_CPU_MIN_MAX_INTEGERS(long long)
 
 #define FERRY_CPU_MIN_MAX_REALS(result, first, second)                                             \
-    inline result min(first a, second b)                                                           \
-    {                                                                                              \
-        return fmin((result)a, (result)b);                                                         \
-    }                                                                                              \
-    inline result max(first a, second b)                                                           \
-    {                                                                                              \
-        return fmax((result)a, (result)b);                                                         \
-    }
+    inline result min(first a, second b) { return std::fmin((result)a, (result)b); }               \
+    inline result max(first a, second b) { return std::fmax((result)a, (result)b); }
 
 FERRY_CPU_MIN_MAX_REALS(float, float, float)
 FERRY_CPU_MIN_MAX_REALS(double, double, double)
 FERRY_CPU_MIN_MAX_REALS(double, float, double)
 FERRY_CPU_MIN_MAX_REALS(double, double, float)
 
-inline unsigned umin(unsigned a, unsigned b)
-{
-    return min(a, b);
-}
-inline unsigned umax(unsigned a, unsigned b)
-{
-    return max(a, b);
-}
-inline long long llmin(long long a, long long b)
-{
-    return min(a, b);
-}
-inline long long llmax(long long a, long long b)
-{
-    return max(a, b);
-}
-inline unsigned long long ullmin(unsigned long long a, unsigned long long b)
-{
-    return min(a, b);
-}
-inline unsigned long long ullmax(unsigned long long a, unsigned long long b)
-{
-    return max(a, b);
-}
+inline unsigned umin(unsigned a, unsigned b) { return min(a, b); }
+inline unsigned umax(unsigned a, unsigned b) { return max(a, b); }
+inline long long llmin(long long a, long long b) { return min(a, b); }
+inline long long llmax(long long a, long long b) { return max(a, b); }
+inline unsigned long long ullmin(unsigned long long a, unsigned long long b) { return min(a, b); }
+inline unsigned long long ullmax(unsigned long long a, unsigned long long b) { return max(a, b); }
 
 #if !__GLIBC_PREREQ(2, 42)
-inline float rsqrtf(float x)
-{
-    return 1 / sqrtf(x);
-}
-inline double rsqrt(double x)
-{
-    return 1 / sqrt(x);
-}
+inline float rsqrtf(float x) { return 1 / sqrtf(x); }
+inline double rsqrt(double x) { return 1 / sqrt(x); }
 #endif
 
 // Macros, because glibc declares functions of these names that it does not export.
@@ -87,108 +51,25 @@ inline double rsqrt(double x)
 #define __tanhf(x) ::tanhf(x)
 #define __sincosf(x, sine, cosine) ::sincosf(x, sine, cosine)
 
-inline float fdividef(float x, float y)
-{
-    return x / y;
-}
-inline float __fdividef(float x, float y)
-{
-    return x / y;
-}
-inline float __saturatef(float x)
-{
-    return fminf(fmaxf(x, 0), 1);
-}
-inline float __fadd_rn(float x, float y)
-{
-    return x + y;
-}
-inline float __fsub_rn(float x, float y)
-{
-    return x - y;
-}
-inline float __fmul_rn(float x, float y)
-{
-    return x * y;
-}
-inline float __fdiv_rn(float x, float y)
-{
-    return x / y;
-}
-inline float __frcp_rn(float x)
-{
-    return 1 / x;
-}
-inline float __fsqrt_rn(float x)
-{
-    return sqrtf(x);
-}
-inline float __frsqrt_rn(float x)
-{
-    return (float)(1 / sqrt((double)x));
-}
-inline float __fmaf_rn(float x, float y, float z)
-{
-    return fmaf(x, y, z);
-}
-inline double __dadd_rn(double x, double y)
-{
-    return x + y;
-}
-inline double __dsub_rn(double x, double y)
-{
-    return x - y;
-}
-inline double __dmul_rn(double x, double y)
-{
-    return x * y;
-}
-inline double __ddiv_rn(double x, double y)
-{
-    return x / y;
-}
-inline double __dsqrt_rn(double x)
-{
-    return sqrt(x);
-}
-inline double __fma_rn(double x, double y, double z)
-{
-    return fma(x, y, z);
-}
-inline float __int2float_rn(int x)
-{
-    return (float)x;
-}
-inline float __uint2float_rn(unsigned x)
-{
-    return (float)x;
-}
-inline float __ll2float_rn(long long x)
-{
-    return (float)x;
-}
-inline float __double2float_rn(double x)
-{
-    return (float)x;
-}
-inline double __int2double_rn(int x)
-{
-    return x;
-}
-
-// A GPU's conversions saturate, and take NaN to zero.
-#define FERRY_CPU_TO_INTEGER(name, from, to, lowest, highest, round)                               \
-    inline to name(from x)                                                                         \
-    {                                                                                              \
-        return isnan(x) ? 0 : (to)fmin(fmax(round((double)x), lowest), highest);                   \
-    }
-
-#define FERRY_CPU_ROUNDINGS(name, ...)                                                             \
-    FERRY_CPU_TO_INTEGER(name##_rn, __VA_ARGS__, nearbyint)                                        \
-    FERRY_CPU_TO_INTEGER(name##_rz, __VA_ARGS__, trunc)                                            \
-    FERRY_CPU_TO_INTEGER(name##_ru, __VA_ARGS__, ceil)                                             \
-    FERRY_CPU_TO_INTEGER(name##_rd, __VA_ARGS__, floor)
-
-FERRY_CPU_ROUNDINGS(__float2int, float, int, -2147483648.0, 2147483647.0)
-FERRY_CPU_ROUNDINGS(__float2uint, float, unsigned, 0.0, 4294967295.0)
-FERRY_CPU_ROUNDINGS(__double2int, double, int, -2147483648.0, 2147483647.0)
+inline float fdividef(float x, float y) { return x / y; }
+inline float __fdividef(float x, float y) { return x / y; }
+inline float __saturatef(float x) { return fminf(fmaxf(x, 0), 1); }
+inline float __fadd_rn(float x, float y) { return x + y; }
+inline float __fsub_rn(float x, float y) { return x - y; }
+inline float __fmul_rn(float x, float y) { return x * y; }
+inline float __fdiv_rn(float x, float y) { return x / y; }
+inline float __frcp_rn(float x) { return 1 / x; }
+inline float __fsqrt_rn(float x) { return sqrtf(x); }
+inline float __frsqrt_rn(float x) { return (float)(1 / sqrt((double)x)); }
+inline float __fmaf_rn(float x, float y, float z) { return fmaf(x, y, z); }
+inline double __dadd_rn(double x, double y) { return x + y; }
+inline double __dsub_rn(double x, double y) { return x - y; }
+inline double __dmul_rn(double x, double y) { return x * y; }
+inline double __ddiv_rn(double x, double y) { return x / y; }
+inline double __dsqrt_rn(double x) { return sqrt(x); }
+inline double __fma_rn(double x, double y, double z) { return fma(x, y, z); }
+inline float __int2float_rn(int x) { return (float)x; }
+inline float __uint2float_rn(unsigned x) { return (float)x; }
+inline float __ll2float_rn(long long x) { return (float)x; }
+inline float __double2float_rn(double x) { return (float)x; }
+inline double __int2double_rn(int x) { return x; }

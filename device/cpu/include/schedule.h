@@ -52,10 +52,7 @@ FERRY_CPU_API uint32_t ferry_cpu_gather(const char *call, uint32_t mask, uint64_
 [[noreturn]] FERRY_CPU_API void ferry_cpu_trap(const char *cause);
 }
 
-FERRY_CPU_INLINE bool ferry_cpu_in_kernel()
-{
-    return ferry_cpu_self.in_kernel;
-}
+FERRY_CPU_INLINE bool ferry_cpu_in_kernel() { return ferry_cpu_self.in_kernel; }
 
 // A scheduling point that switches to nobody. Like every other, it is a compiler barrier.
 FERRY_CPU_INLINE void ferry_cpu_note_progress()

@@ -23,16 +23,10 @@ FERRY_CPU_INLINE int __syncthreads_or(int predicate, FERRY_CPU_CALLER)
     return __syncthreads_count(predicate, file, line) != 0;
 }
 
-FERRY_CPU_INLINE void __syncthreads(FERRY_CPU_CALLER)
-{
-    __syncthreads_count(0, file, line);
-}
+FERRY_CPU_INLINE void __syncthreads(FERRY_CPU_CALLER) { __syncthreads_count(0, file, line); }
 
 // A block's threads share one OS thread.
-FERRY_CPU_INLINE void __threadfence_block()
-{
-    ferry_cpu_yield();
-}
+FERRY_CPU_INLINE void __threadfence_block() { ferry_cpu_yield(); }
 
 FERRY_CPU_INLINE void __threadfence()
 {
@@ -40,18 +34,12 @@ FERRY_CPU_INLINE void __threadfence()
     ferry_cpu_yield();
 }
 
-FERRY_CPU_INLINE void __threadfence_system()
-{
-    __threadfence();
-}
+FERRY_CPU_INLINE void __threadfence_system() { __threadfence(); }
 
 namespace ferry_cpu
 {
 
-FERRY_CPU_INLINE unsigned lane()
-{
-    return (unsigned)__builtin_ctz(ferry_cpu_self.lane_bit);
-}
+FERRY_CPU_INLINE unsigned lane() { return (unsigned)__builtin_ctz(ferry_cpu_self.lane_bit); }
 
 // Whether this lane is the only live one of `mask`. Asking counts as progress.
 FERRY_CPU_INLINE bool meets_nobody(unsigned mask)

@@ -8,25 +8,13 @@
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types
 #define FERRY_CPU_VECTORS(name, scalar)                                                            \
-    typedef struct name##1                                                                         \
-    {                                                                                              \
-        scalar x;                                                                                  \
-    }                                                                                              \
+    typedef struct name##1 { scalar x; }                                                           \
     name##1;                                                                                       \
-    typedef struct FERRY_CPU_VECTOR_ALIGN(scalar, 2) name##2                                       \
-    {                                                                                              \
-        scalar x, y;                                                                               \
-    }                                                                                              \
+    typedef struct FERRY_CPU_VECTOR_ALIGN(scalar, 2) name##2 { scalar x, y; }                      \
     name##2;                                                                                       \
-    typedef struct name##3                                                                         \
-    {                                                                                              \
-        scalar x, y, z;                                                                            \
-    }                                                                                              \
+    typedef struct name##3 { scalar x, y, z; }                                                     \
     name##3;                                                                                       \
-    typedef struct FERRY_CPU_VECTOR_ALIGN(scalar, 4) name##4                                       \
-    {                                                                                              \
-        scalar x, y, z, w;                                                                         \
-    }                                                                                              \
+    typedef struct FERRY_CPU_VECTOR_ALIGN(scalar, 4) name##4 { scalar x, y, z, w; }                \
     name##4;                                                                                       \
     static inline name##1 make_##name##1(scalar x)                                                 \
     {                                                                                              \
@@ -68,9 +56,6 @@ typedef struct dim3 {
 #ifdef __cplusplus
     constexpr dim3(unsigned vx = 1, unsigned vy = 1, unsigned vz = 1) : x(vx), y(vy), z(vz) {}
     constexpr dim3(uint3 v) : x(v.x), y(v.y), z(v.z) {}
-    constexpr operator uint3() const
-    {
-        return uint3{x, y, z};
-    }
+    constexpr operator uint3() const { return uint3{x, y, z}; }
 #endif
 } dim3;
