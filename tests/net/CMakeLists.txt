@@ -35,3 +35,19 @@ endif()
 
 ferry_test_program(net_strangers strangers.c)
 ferry_job_test(net.strangers NODES 1,1 COMMAND $<TARGET_FILE:net_strangers>)
+
+# The rest of Ferry on the wrapper. tests/coll has such jobs of its own, and tests/cluster has the
+# device suite's.
+set(chaos "LD_LIBRARY_PATH=${FERRY_TEST_NET_DIR}" FERRY_TEST_NET=chaos,atomics)
+ferry_job_test(net.chaos.is_taken_up NODES 1 COMMAND $<TARGET_FILE:cluster_all_to_all>
+  ENV ${chaos} SHMEM_DEBUG=1 PRINTS "test transport: chaos,atomics, seed")
+
+function(rerun name labels tests)
+  add_test(NAME net.${name} COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/rerun" "${PROJECT_BINARY_DIR}" "${tests}")
+  _ferry_test_properties(net.${name} 900 "${labels}" "${ARGN}")
+endfunction()
+
+rerun(chaos.order "" "^host\\.(rma|sync)\\.nodes$" ${chaos})
+rerun(chaos.host slow "^host\\.[a-z]+\\.(nodes|indirect)$" ${chaos} FERRY_TEST_SEED=2)
+rerun(chaos.coll slow "^coll\\.(model|arithmetic|teams|kernel_barriers)\\.([0-9]_|indirect)"
+  ${chaos} FERRY_TEST_SEED=3)

@@ -278,12 +278,16 @@ static bool release(struct link *link)
     return delayed;
 }
 
+static bool can_retire(const struct link *link)
+{
+    uint64_t ticket = link->window[link->outer.completed % WINDOW].ticket;
+    return link->outer.completed < link->outer.sent && ticket && ticket <= link->inner->completed;
+}
+
 static void retire(struct link *link)
 {
-    while (link->outer.completed < link->outer.sent) {
+    while (can_retire(link)) {
         struct operation *operation = &link->window[link->outer.completed % WINDOW];
-        if (!operation->ticket || operation->ticket > link->inner->completed)
-            return;
         free(operation->copy);
         operation->copy = NULL;
         link->outer.completed++;
@@ -314,6 +318,17 @@ static bool poll_endpoint(struct net_endpoint *endpoint)
     return can_spare_a_look;
 }
 
+// The inner transport also takes completions when one of its descriptors is ready, after a poll.
+static bool prepare_to_sleep(struct net_endpoint *endpoint)
+{
+    struct shard *shard = &shards[endpoint->index];
+    bool trusted = wrapper.inner->prepare_to_sleep(endpoint);
+    for (const struct link *link = shard->links; link; link = link->next)
+        if (can_retire(link))
+            set_alarm(shard, true);
+    return trusted;
+}
+
 void wrapper_fill_link_functions(struct net_transport *table)
 {
     table->open_endpoint = open_endpoint;
@@ -328,4 +343,5 @@ void wrapper_fill_link_functions(struct net_transport *table)
     table->call = post_call;
     table->flush = flush;
     table->poll = poll_endpoint;
+    table->prepare_to_sleep = prepare_to_sleep;
 }
