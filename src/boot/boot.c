@@ -91,8 +91,9 @@ static void after_fork_in_child(void)
     join_forget();
 }
 
-// A destructor runs after the program's own exit handlers, which may still finalize.
-__attribute__((destructor)) static void at_exit(void)
+// A destructor runs after the program's own exit handlers, which may still finalize, and this one
+// after the library's others.
+__attribute__((destructor(101))) static void at_exit(void)
 {
     if (forked)
         return;

@@ -43,6 +43,10 @@ void boot_start(const char *call);
 // `job` keeps its counts afterwards, but not its tables.
 void boot_stop(void);
 
+// How boot_start would join a job, without trying: "unique ID", "PMIx", "srun without PMIx" or
+// "alone".
+const char *boot_method(void);
+
 #define BOOT_UNIQUE_ID_BYTES 512
 
 // Makes the text of a unique ID for a job whose PE 0 is this process.

@@ -95,6 +95,15 @@ static void check_really_alone(const char *call)
                    getenv("WORLD_SIZE"));
 }
 
+const char *boot_method(void)
+{
+    if (settings.unique_id)
+        return "unique ID";
+    if (getenv("PMIX_NAMESPACE"))
+        return "PMIx";
+    return counts_several("SLURM_STEP_NUM_TASKS") ? "srun without PMIx" : "alone";
+}
+
 static struct membership find_membership(const char *call)
 {
     struct membership found = {.n_pes = 1};
@@ -113,11 +122,24 @@ static void create_id(const char *call, bool one_machine)
     created_gate = unique_id_create(call, one_machine, created_id);
 }
 
+static _Noreturn void refuse_for_want_of_an_address(const char *call)
+{
+    if (settings.tcp_interface)
+        fatal(call,
+              "FERRY_TCP_INTERFACE=%s matches no interface that is up and can reach another "
+              "machine; give a name or a subnet that ferry-info lists",
+              settings.tcp_interface);
+    fatal(call, "the job spans several machines, but no interface here is up with an address that "
+                "another could dial; ferry-info lists them");
+}
+
 static void spread_id_through_launcher(const char *call)
 {
     bool one_machine = launcher_all_same(call, layout_machine());
     if (job.pe == 0) {
         create_id(call, one_machine);
+        if (!one_machine && !strchr(created_id, '@'))
+            refuse_for_want_of_an_address(call);
         memcpy(current.id, created_id, sizeof current.id);
     }
     launcher_broadcast(call, current.id, sizeof current.id);

@@ -1,16 +1,15 @@
 #include "boot/unique_id.h"
 
 #include <errno.h>
-#include <ifaddrs.h>
 #include <inttypes.h>
-#include <net/if.h>
 #include <netdb.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/log.h"
 #include "base/parse.h"
-#include "base/settings.h"
+#include "boot/interfaces.h"
 
 #define SHORTEST_SECRET 16
 
@@ -132,67 +131,20 @@ struct gate *unique_id_open(const char *call, const struct unique_id *id)
     return open_gate(call, &place, id->key);
 }
 
-static bool is_container_bridge(const char *name)
+// Appends "@HOST,HOST". Returns false, having added nothing, if no other machine could call.
+static bool append_own_hosts(char text[UNIQUE_ID_BYTES])
 {
-    static const char *const prefixes[] = {"docker", "br-",    "virbr", "lxcbr",
-                                           "lxdbr",  "podman", "cni"};
-    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-        if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
-            return true;
-    return false;
-}
-
-enum {
-    UNUSABLE = -1,
-    N_PREFERENCES = 4
-};
-
-// Lower is likelier to be reached from another machine.
-static int preference(const struct ifaddrs *interface)
-{
-    const struct sockaddr *address = interface->ifa_addr;
-    if (!address || !(interface->ifa_flags & IFF_UP) ||
-        (address->sa_family != AF_INET && address->sa_family != AF_INET6))
-        return UNUSABLE;
-    struct place place = place_of(address);
-    bool v6 = address->sa_family == AF_INET6;
-    if (v6 && IN6_IS_ADDR_LINKLOCAL(&place.v6.sin6_addr))
-        return UNUSABLE;
-    if (settings.tcp_interface)
-        return strcmp(interface->ifa_name, settings.tcp_interface) == 0 ? v6 : UNUSABLE;
-    if (place_is_loopback(&place))
-        return UNUSABLE;
-    return 2 * is_container_bridge(interface->ifa_name) + v6;
-}
-
-// Appends "@HOST,HOST". Returns false, having added nothing, if only loopback is there.
-static bool append_own_hosts(const char *call, char text[UNIQUE_ID_BYTES])
-{
-    struct ifaddrs *interfaces = NULL;
-    if (getifaddrs(&interfaces) < 0)
-        fatal(call, "cannot list the network interfaces: %s", strerror(errno));
+    struct interface *interfaces = NULL;
+    int n_interfaces = interfaces_list(&interfaces);
     int count = 0;
-    bool loopback = false;
-    for (int wanted = 0; wanted < N_PREFERENCES; wanted++) {
-        for (struct ifaddrs *at = interfaces; at && count < UNIQUE_ID_MAX_HOSTS;
-             at = at->ifa_next) {
-            if (preference(at) != wanted)
-                continue;
-            struct place place = place_of(at->ifa_addr);
-            char *end = text + strlen(text);
-            if (place_is_loopback(&place))
-                loopback = true;
-            else if (!getnameinfo(&place.any, place.length, end + 1, INET6_ADDRSTRLEN, NULL, 0,
-                                  NI_NUMERICHOST))
-                *end = count++ ? ',' : '@';
-        }
+    for (; count < n_interfaces && count < UNIQUE_ID_MAX_HOSTS && !interfaces[count].unused;
+         count++) {
+        char host[ADDRESS_TEXT_BYTES];
+        size_t length = strlen(text);
+        snprintf(text + length, UNIQUE_ID_BYTES - length, "%c%s", count ? ',' : '@',
+                 address_text(&interfaces[count].address, host));
     }
-    freeifaddrs(interfaces);
-    if (settings.tcp_interface && !count && !loopback)
-        fatal(call,
-              "FERRY_TCP_INTERFACE is \"%s\", but no interface of that name is up and has an "
-              "address; `ip address` lists them",
-              settings.tcp_interface);
+    free(interfaces);
     return count > 0;
 }
 
@@ -203,7 +155,7 @@ struct gate *unique_id_create(const char *call, bool one_machine, char text[UNIQ
     memset(text, 0, UNIQUE_ID_BYTES);
     snprintf(text, UNIQUE_ID_BYTES, "%016" PRIx64 "%016" PRIx64, secret[0], secret[1]);
     struct key key = key_from_text(text);
-    if (one_machine || !append_own_hosts(call, text)) {
+    if (one_machine || !append_own_hosts(text)) {
         struct place place = local_place(key);
         return open_gate(call, &place, key);
     }
