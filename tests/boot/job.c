@@ -1,6 +1,6 @@
 // Jobs that exercise wire-up alone. The first argument names the case.
 #include <dirent.h>
-#include <fcntl.h>
+#include <sched.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -10,6 +10,7 @@
 
 #include "base/log.h"
 #include "base/settings.h"
+#include "base/thread.h"
 #include "boot/boot.h"
 #include "support/check.h"
 
@@ -32,15 +33,15 @@ static _Noreturn void wait_for_ever(void)
         pause();
 }
 
-// The argument has one digit for each PE: its node.
-static void check_layout(const char *nodes)
+// `nodes` has one digit for each PE. Real nodes are machines too.
+static void check_layout(const char *nodes, bool real)
 {
     CHECK_EQUAL(job.n_pes, strlen(nodes));
     int n_nodes = 0;
     int n_local = 0;
     for (int pe = 0; pe < job.n_pes; pe++) {
         CHECK_EQUAL(job.node_of[pe], nodes[pe] - '0');
-        CHECK_EQUAL(job.machine_of[pe], 0);
+        CHECK_EQUAL(job.machine_of[pe], real ? nodes[pe] - '0' : 0);
         n_nodes += nodes[pe] - '0' == n_nodes;
         if (nodes[pe] == nodes[job.pe])
             CHECK_EQUAL(job.local_pes[n_local++], pe);
@@ -48,8 +49,8 @@ static void check_layout(const char *nodes)
     CHECK_EQUAL(job.n_nodes, n_nodes);
     CHECK_EQUAL(job.n_local, n_local);
     CHECK_EQUAL(job.local_pes[job.local_rank], job.pe);
-    CHECK_EQUAL(job.n_machines, 1);
-    CHECK_EQUAL(job.machine_pes, job.n_pes);
+    CHECK_EQUAL(job.n_machines, real ? n_nodes : 1);
+    CHECK_EQUAL(job.machine_pes, real ? n_local : job.n_pes);
     CHECK(job.own_cpus >= 1 && job.own_cpus <= job.machine_cpus);
 }
 
@@ -113,7 +114,7 @@ static void check_sharing(int rounds)
 static void exchanges(void)
 {
     start();
-    check_layout(arguments[0]);
+    check_layout(arguments[0], arguments[1]);
     check_secret();
     check_allgather(1);
     check_allgather(300001);
@@ -184,27 +185,39 @@ static void killed(void)
     raise(SIGKILL);
 }
 
+// The child outlives its parent, until the test closes its input.
 static void killed_after_fork(void)
 {
     single_out();
-    int ready[2];
-    CHECK_EQUAL(pipe(ready), 0);
-    if (fork() == 0) {
-        // Outlives its parent, until a signal or the test's end closes its input.
-        close(STDOUT_FILENO);
-        close(STDERR_FILENO);
-        close(ready[1]);
-        alarm(10);
-        wait_for_ever();
-    }
-    close(ready[1]);
-    CHECK_EQUAL(read(ready[0], ready, 1), 0);
+    char ignored = 0;
+    if (fork() == 0)
+        _exit((int)read(STDIN_FILENO, &ignored, 1));
     raise(SIGKILL);
 }
 
 static void fails(void)
 {
     single_out();
+    fatal("some_call", "the cause; the remedy");
+}
+
+static void *read_for_ever(void *stream)
+{
+    fgetc(stream);
+    return NULL;
+}
+
+static void fails_while_stdio_is_locked(void)
+{
+    single_out();
+    int ends[2];
+    CHECK_EQUAL(pipe(ends), 0);
+    FILE *stream = fdopen(ends[0], "r");
+    thread_start("reader", read_for_ever, stream);
+    while (ftrylockfile(stream) == 0) {
+        funlockfile(stream);
+        sched_yield();
+    }
     fatal("some_call", "the cause; the remedy");
 }
 
@@ -245,6 +258,17 @@ static void hangs(void)
     wait_for_ever();
 }
 
+// Starts and stops until it is killed.
+static void busy(void)
+{
+    for (;;) {
+        start();
+        check_sharing(1);
+        check_allgather(100);
+        boot_stop();
+    }
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
@@ -256,6 +280,8 @@ int main(int argc, char **argv)
                  {"start", start_and_stop},
                  {"killed", killed},
                  {"fails", fails},
+                 {"fails_locked", fails_while_stdio_is_locked},
+                 {"busy", busy},
                  {"ends_job", ends_job},
                  {"exits", exits},
                  {"never_stops", never_stops},

@@ -1,0 +1,203 @@
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/compiler.h"
+#include "boot/unique_id.h"
+#include "boot/unit.h"
+
+static const struct key key = {{1, 2}};
+
+// The vectors are from the appendix of SipHash's paper, and the first of its reference code.
+static void the_hash_is_siphash(void **state)
+{
+    (void)state;
+    struct key counting = {{0x0706050403020100, 0x0f0e0d0c0b0a0908}};
+    const uint8_t bytes[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14};
+    assert_int_equal(key_hash(counting, bytes, sizeof bytes), 0xa129ca6149be45e5);
+    assert_int_equal(key_hash(counting, bytes, 0), 0x726fdb47dd0e0e31);
+}
+
+static void ids_name_hosts_and_a_port(void **state)
+{
+    (void)state;
+    struct unique_id local;
+    struct unique_id id;
+    assert_null(unique_id_parse("0123456789abcdef", &local));
+    assert_int_equal(local.n_hosts, 0);
+    assert_null(unique_id_parse(" 0123456789abcdef@n1, [fd00::1],::1:29500\r\n", &id));
+    assert_memory_equal(&id.key, &local.key, sizeof id.key);
+    assert_int_equal(id.port, 29500);
+    assert_int_equal(id.n_hosts, 3);
+    assert_string_equal(id.hosts[0], "n1");
+    assert_string_equal(id.hosts[1], "fd00::1");
+    assert_string_equal(id.hosts[2], "::1");
+    assert_null(unique_id_parse("0123456789abcdeg", &id));
+    assert_memory_not_equal(&id.key, &local.key, sizeof id.key);
+}
+
+static void malformed_ids_are_refused(void **state)
+{
+    (void)state;
+    char too_long[UNIQUE_ID_BYTES + 1] = "";
+    memset(too_long, 'x', UNIQUE_ID_BYTES);
+    const char *const texts[] = {"",
+                                 "short@n1:80",
+                                 "a-long-host-name.example:80",
+                                 "0123456789abcdef@n1",
+                                 "0123456789abcdef@n1:0",
+                                 "0123456789abcdef@n1:65536",
+                                 "0123456789abcdef@:80",
+                                 "0123456789abcdef@n1,:80",
+                                 "0123456789abcdef@a,b,c,d,e,f,g,h,i:80",
+                                 too_long};
+    struct unique_id id;
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        if (!unique_id_parse(texts[i], &id))
+            fail_msg("\"%s\" was accepted", texts[i]);
+}
+
+static void a_loopback_id_listens_only_there(void **state)
+{
+    (void)state;
+    struct unique_id id;
+    assert_null(unique_id_parse("0123456789abcdef@localhost:80", &id));
+    struct place place = unique_id_listening_place(&id);
+    assert_true(place_is_loopback(&place));
+    assert_null(unique_id_parse("0123456789abcdef@n1:80", &id));
+    place = unique_id_listening_place(&id);
+    assert_false(place_is_loopback(&place));
+    assert_int_equal(place_port(&place), 80);
+}
+
+// A gate whose thread admits one caller.
+struct porter {
+    struct gate *gate;
+    struct place place;
+    pthread_t thread;
+    struct greeting heard;
+};
+
+static void *admit_one(void *argument)
+{
+    struct porter *porter = argument;
+    close(gate_admit(porter->gate, &porter->heard, NO_DEADLINE));
+    return NULL;
+}
+
+static void open_porter(struct porter *porter, struct place place)
+{
+    porter->gate = gate_open(&place, key);
+    assert_non_null(porter->gate);
+    porter->place = gate_place(porter->gate);
+    assert_int_equal(pthread_create(&porter->thread, NULL, admit_one, porter), 0);
+}
+
+// Had anyone been admitted before, this call would find nobody, or the greeting would be another's.
+static void expect_next_admission_to_be_mine(struct porter *porter)
+{
+    int stream =
+        gate_call(&porter->place, key, &(struct greeting){.pe = 42}, clock_now() + 60 * SECOND);
+    assert_true(stream >= 0);
+    close(stream);
+    assert_int_equal(pthread_join(porter->thread, NULL), 0);
+    assert_int_equal(porter->heard.pe, 42);
+    gate_close(porter->gate);
+}
+
+static struct place loopback(void)
+{
+    return (struct place){.v4 = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}},
+                          .length = sizeof(struct sockaddr_in)};
+}
+
+static void a_wrong_key_is_turned_away(void **state)
+{
+    (void)state;
+    struct porter porter;
+    open_porter(&porter, loopback());
+    assert_int_equal(
+        gate_call(&porter.place, (struct key){{1, 3}}, &(struct greeting){0}, NO_DEADLINE), -1);
+    assert_int_equal(errno, EKEYREJECTED);
+    expect_next_admission_to_be_mine(&porter);
+}
+
+static void a_gate_s_own_proof_does_not_open_it(void **state)
+{
+    (void)state;
+    struct porter porter;
+    open_porter(&porter, loopback());
+    int stream = stream_connect(&porter.place, NO_DEADLINE);
+    uint64_t words[32] = {0};
+    assert_true(stream_send(stream, words, 16));
+    assert_true(stream_receive(stream, words, 24, NO_DEADLINE));
+    assert_true(stream_send(stream, &words[2], 200));
+    assert_false(stream_receive(stream, words, 1, NO_DEADLINE));
+    close(stream);
+    expect_next_admission_to_be_mine(&porter);
+}
+
+static void silence_and_garbage_hold_up_nobody(void **state)
+{
+    (void)state;
+    struct porter porter;
+    open_porter(&porter, loopback());
+    int strangers[60];
+    char garbage[1000];
+    memset(garbage, 0xff, sizeof garbage);
+    for (size_t i = 0; i < COUNT_OF(strangers); i++) {
+        strangers[i] = stream_connect(&porter.place, NO_DEADLINE);
+        assert_true(stream_send(strangers[i], garbage, i % 3 ? i % 2 * 5 : sizeof garbage));
+    }
+    expect_next_admission_to_be_mine(&porter);
+    for (size_t i = 0; i < COUNT_OF(strangers); i++)
+        close(strangers[i]);
+}
+
+// Runs in a child. The second call skips the caller's own check, to see the gate's.
+static bool is_refused_as_another_user(const struct place *place)
+{
+    if (stream_connect(place, NO_DEADLINE) >= 0 || errno != EPERM)
+        return false;
+    int stream = socket(AF_UNIX, SOCK_STREAM, 0);
+    uint64_t nonce[2] = {0};
+    return connect(stream, &place->any, place->length) == 0 &&
+           !(stream_send(stream, nonce, sizeof nonce) &&
+             stream_receive(stream, nonce, 1, NO_DEADLINE));
+}
+
+static void another_user_is_turned_away(void **state)
+{
+    (void)state;
+    struct porter porter;
+    open_porter(&porter, place_unnamed());
+    pid_t child = fork();
+    if (child == 0)
+        _exit(getuid() != 0 || setuid(65534) != 0 ? 77
+                                                  : !is_refused_as_another_user(&porter.place));
+    int status = 0;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    expect_next_admission_to_be_mine(&porter);
+    if (WEXITSTATUS(status) == 77)
+        skip();
+    assert_int_equal(status, 0);
+}
+
+int test_gate(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_hash_is_siphash),
+        cmocka_unit_test(ids_name_hosts_and_a_port),
+        cmocka_unit_test(malformed_ids_are_refused),
+        cmocka_unit_test(a_loopback_id_listens_only_there),
+        cmocka_unit_test(a_wrong_key_is_turned_away),
+        cmocka_unit_test(a_gate_s_own_proof_does_not_open_it),
+        cmocka_unit_test(silence_and_garbage_hold_up_nobody),
+        cmocka_unit_test(another_user_is_turned_away),
+    };
+    return cmocka_run_group_tests_name("gate", tests, NULL, NULL);
+}

@@ -1,0 +1,134 @@
+#include <stdlib.h>
+
+#include "base/parse.h"
+#include "base/settings.h"
+#include "boot/unit.h"
+
+static void sizes_are_read_as_people_type_them(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *text;
+        size_t bytes;
+    } sizes[] = {{"0", 0},
+                 {"4097", 4097},
+                 {"010", 10},
+                 {"2G", 2UL << 30},
+                 {"2g", 2UL << 30},
+                 {"1.5GB", 3UL << 29},
+                 {"512MiB", 512UL << 20},
+                 {" \t64 kb \r\n", 65536},
+                 {"3.1M", 3250586},
+                 {".5m", 1UL << 19},
+                 {"2Ti", 2UL << 40},
+                 {"1e9", 1000000000},
+                 {"+7 B", 7}};
+    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+        size_t bytes = 1;
+        assert_true(parse_size(sizes[i].text, &bytes));
+        assert_int_equal(bytes, sizes[i].bytes);
+    }
+}
+
+static void other_sizes_are_refused(void **state)
+{
+    (void)state;
+    static const char *const texts[] = {"",      "G",  "-1",   "-0",       "1,5G",  "1,024",
+                                        "1 024", "2X", "20kk", "1G512M",   "0x10",  "inf",
+                                        "nan",   "1e", "1e30", "9999999T", "1.2.3", "2G B"};
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        size_t bytes = 77;
+        if (parse_size(texts[i], &bytes) || bytes != 77)
+            fail_msg("\"%s\" was read as %zu", texts[i], bytes);
+    }
+}
+
+static void times_have_units(void **state)
+{
+    (void)state;
+    double seconds = 0;
+    assert_true(parse_seconds("30", &seconds) && seconds == 30);
+    assert_true(parse_seconds(" 0.5 S", &seconds) && seconds == 0.5);
+    assert_true(parse_seconds("250ms", &seconds) && seconds == 0.25);
+    assert_true(parse_seconds("2min", &seconds) && seconds == 120);
+    assert_true(parse_seconds("1h", &seconds) && seconds == 3600);
+    assert_false(parse_seconds("-1", &seconds));
+    assert_false(parse_seconds("1:30", &seconds));
+    assert_false(parse_seconds("1e12", &seconds));
+}
+
+static void integers_flags_and_choices(void **state)
+{
+    (void)state;
+    long integer = 0;
+    assert_true(parse_integer(" 010 ", 1, 16, &integer) && integer == 10);
+    assert_true(parse_integer("0x10", 1, 16, &integer) && integer == 16);
+    assert_false(parse_integer("17", 1, 16, &integer));
+    assert_false(parse_integer("0", 1, 16, &integer));
+    assert_false(parse_integer("2x", 1, 16, &integer));
+    assert_false(parse_integer("99999999999999999999", 1, INT64_MAX, &integer));
+
+    bool flag = false;
+    assert_true(parse_flag("Yes", &flag) && flag);
+    assert_true(parse_flag(" OFF\r", &flag) && !flag);
+    assert_false(parse_flag("o", &flag));
+
+    int index = 0;
+    assert_true(parse_choice(" TCP ", "auto|tc|tcp", &index) && index == 2);
+    assert_false(parse_choice("auto|tc", "auto|tc|tcp", &index));
+}
+
+static void load_with(const char *name, const char *value)
+{
+    assert_int_equal(value ? setenv(name, value, 1) : unsetenv(name), 0);
+    settings_load("test");
+}
+
+static void the_old_spelling_yields_to_the_new(void **state)
+{
+    (void)state;
+    load_with("SHMEM_SYMMETRIC_SIZE", NULL);
+    load_with("SMA_SYMMETRIC_SIZE", "1M");
+    assert_int_equal(settings.host_heap_size, 1 << 20);
+    load_with("SHMEM_SYMMETRIC_SIZE", "2M");
+    assert_int_equal(settings.host_heap_size, 2 << 20);
+    load_with("SMA_SYMMETRIC_SIZE", NULL);
+    load_with("SHMEM_SYMMETRIC_SIZE", NULL);
+    assert_int_equal(settings.host_heap_size, 0);
+}
+
+static void the_standard_s_flags_take_any_value(void **state)
+{
+    (void)state;
+    load_with("SHMEM_INFO", "please");
+    assert_true(settings.info);
+    load_with("SHMEM_INFO", "");
+    assert_true(settings.info);
+    load_with("SHMEM_INFO", "0");
+    assert_false(settings.info);
+    load_with("SHMEM_INFO", NULL);
+    assert_false(settings.info);
+}
+
+static void a_blank_value_means_the_default(void **state)
+{
+    (void)state;
+    load_with("FERRY_DIRECT", " ");
+    assert_true(settings.direct);
+    load_with("FERRY_NODE", "");
+    assert_null(settings.node);
+}
+
+int test_settings(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(sizes_are_read_as_people_type_them),
+        cmocka_unit_test(other_sizes_are_refused),
+        cmocka_unit_test(times_have_units),
+        cmocka_unit_test(integers_flags_and_choices),
+        cmocka_unit_test(the_old_spelling_yields_to_the_new),
+        cmocka_unit_test(the_standard_s_flags_take_any_value),
+        cmocka_unit_test(a_blank_value_means_the_default),
+    };
+    return cmocka_run_group_tests_name("settings", tests, NULL, NULL);
+}

@@ -1,0 +1,6 @@
+#include "boot/unit.h"
+
+int main(void)
+{
+    return test_settings() + test_gate() + test_layout() + test_topology() != 0;
+}
