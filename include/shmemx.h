@@ -8,6 +8,7 @@
 #include <shmem.h>
 
 #include <ferry/shmemx_boot.h>
+#include <ferry/shmemx_coll.h>
 
 #ifdef __cplusplus
 extern "C" {

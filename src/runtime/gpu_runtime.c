@@ -2,9 +2,11 @@
 
 #include "base/log.h"
 #include "boot/boot.h"
+#include "boot/topology.h"
 #include "coll/coll.h"
 #include "gpu/gpu.h"
 #include "net/select.h"
+#include "proxy/engine.h"
 #include "runtime/gpu_access.h"
 #include "runtime/gpu_buffers.h"
 #include "runtime/gpu_heap.h"
@@ -63,8 +65,10 @@ bool gpu_runtime_start(const char *call, bool required)
         release();
         return false;
     }
-    if (gpu.device.pci_address[0])
+    if (gpu.device.pci_address[0]) {
         net_set_gpu(gpu.device.pci_address);
+        engine_move_proxies(topology_numa_node(gpu.device.pci_address));
+    }
     gpu_modules_point_at(gpu_state_attach());
     runtime_at_stop(stop);
     started = true;
