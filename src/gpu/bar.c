@@ -21,7 +21,6 @@ struct bar_window {
 };
 
 static struct {
-// NOLINTNEXTLINE(bugprone-macro-parentheses): these are parts of a declarator
 #define GDRCOPY_FUNCTION(result, name, parameters) result(*name) parameters;
 #include "gpu/gdrcopy_functions.def"
 #undef GDRCOPY_FUNCTION

@@ -10,9 +10,6 @@
 
 struct libcuda libcuda;
 
-// The symbol with no suffix keeps the parameters that CUDA 11.3 gave it.
-typedef unsigned symbol_finder(const char *name, void **function, int version, uint64_t flags);
-
 static const struct symbol {
     const char *name;
     int version;
@@ -31,7 +28,7 @@ static bool too_old(const char *name)
 
 static bool find_symbols(void *library)
 {
-    symbol_finder *find = (symbol_finder *)dlsym(library, "cuGetProcAddress");
+    cuda_symbol_finder *find = (cuda_symbol_finder *)dlsym(library, "cuGetProcAddress");
     if (!find)
         return too_old("cuGetProcAddress");
     for (size_t i = 0; i < COUNT_OF(symbols); i++) {

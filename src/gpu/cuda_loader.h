@@ -14,7 +14,6 @@ enum {
 };
 
 struct libcuda {
-// NOLINTNEXTLINE(bugprone-macro-parentheses): these are parts of a declarator
 #define CUDA_FUNCTION(name, version, parameters) unsigned(*name) parameters;
 #include "gpu/cuda_functions.def"
 #undef CUDA_FUNCTION
@@ -37,5 +36,5 @@ static inline cuda_pointer cuda_from_address(const void *address)
 
 static inline char *cuda_to_address(cuda_pointer pointer)
 {
-    return (char *)(uintptr_t)pointer; // NOLINT(performance-no-int-to-ptr): the driver's type
+    return (char *)(uintptr_t)pointer;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stddef.h>
+#include <stdint.h>
 
 // These are opaque, so the tags are the driver's.
 struct CUctx_st;
@@ -11,6 +12,9 @@ struct CUfunc_st;
 
 typedef unsigned long long cuda_pointer;
 typedef unsigned long long cuda_memory_handle;
+
+// cuGetProcAddress. The symbol with no suffix keeps the parameters that CUDA 11.3 gave it.
+typedef unsigned cuda_symbol_finder(const char *name, void **function, int version, uint64_t flags);
 
 struct cuda_uuid {
     char bytes[16];

@@ -1,0 +1,3 @@
+add_subdirectory(standin)
+add_subdirectory(abi)
+add_subdirectory(host)

@@ -1,0 +1,66 @@
+ferry_test_program(gpu_host access.c buffers.c failures.c heap.c main.c state.c)
+target_compile_definitions(gpu_host PRIVATE _GNU_SOURCE)
+target_link_libraries(gpu_host PRIVATE standin_cuda)
+add_dependencies(gpu_host standin_gdrcopy ferry_test_net)
+
+# host_test(NAME NODES MACHINE ROW [CASES CASE...] [the options of ferry_job_test])
+# MACHINE is on-standin's first argument, and ROW the row that it should lead to.
+function(host_test name nodes machine row)
+  cmake_parse_arguments(PARSE_ARGV 4 ARG "" "" "CASES;ENV;PRINTS;FAILS_WITH;LABELS")
+  ferry_job_test(gpu.${name} NODES ${nodes}
+    COMMAND "${FERRY_ON_STANDIN}" ${machine} $<TARGET_FILE:gpu_host> ${row} ${ARG_CASES}
+    ENV FERRYRUN_LAUNCHER=none ${ARG_ENV} PRINTS "${ARG_PRINTS}" FAILS_WITH "${ARG_FAILS_WITH}"
+    LABELS ${ARG_LABELS})
+endfunction()
+
+set(cases transfers atomics signals growth state threads local symmetric bad)
+host_test(mapped 3 mapped mapped CASES ${cases} large ENV FERRY_TEST_MAPS=3)
+host_test(mapped.same_gpu 2 mapped,same-gpu,no-p2p mapped CASES atomics state symmetric
+  ENV FERRY_TEST_MAPS=2)
+foreach(row gpudirect gdrcopy-nic gdrcopy pinned staged)
+  host_test(${row} 1,2 ${row} ${row} CASES ${cases} ring large)
+  host_test(${row}.indirect 2 ${row},chaos ${row} CASES atomics signals state ring symmetric
+    ENV FERRY_DIRECT=0 FERRY_PROXIES=2 FERRY_TEST_MAPS=0)
+endforeach()
+host_test(copy_engine 2 gdrcopy gdrcopy CASES copy-engine)
+host_test(current_device 2 any mapped CASES current)
+host_test(guard 1 mapped mapped CASES guard FAILS_WITH "touching device memory")
+
+# The choice of row, and of the PEs to map.
+set(slower "falls back to pinned host memory")
+host_test(choice.alone 1 any,no-export,no-gpudirect mapped CASES malloc state)
+host_test(choice.no_atomics 2 any,no-p2p-atomics gdrcopy CASES state ENV FERRY_TEST_MAPS=2
+  PRINTS "not row mapped: a pair of GPUs lacks native atomics")
+host_test(choice.no_p2p 2 any,no-p2p gdrcopy CASES state symmetric ENV FERRY_TEST_MAPS=1)
+host_test(choice.no_export 2 any,no-export gdrcopy CASES growth state ENV FERRY_TEST_MAPS=1)
+host_test(choice.hidden 2 any,hidden gdrcopy CASES state symmetric ENV FERRY_TEST_MAPS=2)
+host_test(choice.hidden_apart 2 any,hidden,no-hidden-p2p gdrcopy CASES growth state
+  ENV FERRY_TEST_MAPS=1)
+host_test(choice.no_dmabuf 1,1 gpudirect,no-dmabuf gpudirect CASES signals)
+host_test(choice.no_peermem 1,1 gdrcopy-nic,no-peermem gdrcopy CASES signals
+  PRINTS "falls back to row gdrcopy .*cannot reach")
+host_test(choice.no_vmm 2 any,no-vmm pinned CASES state PRINTS "${slower}.*virtual memory")
+host_test(choice.no_gdrcopy 1,1 any,no-gdrcopy,host-atomics pinned CASES state
+  PRINTS "${slower}.*gdrdrv")
+host_test(choice.pinned_atomics 2 pinned,host-atomics pinned CASES state)
+host_test(choice.device_only 1,1 mapped none CASES malloc
+  FAILS_WITH "shmemg_malloc: .*cannot be in device memory.*FERRY_GPU_HEAP=auto")
+host_test(choice.no_device 2 any,no-device none CASES malloc
+  FAILS_WITH "shmemg_malloc: .*CUDA_ERROR_NO_DEVICE.*ferrycc --cpu")
+host_test(choice.moved_pins 2 any,moves-pinned none PRINTS "without the GPU.*another address")
+
+# Limits.
+host_test(full 2 mapped,small mapped CASES exhaustion PRINTS "no room.*PE 1.*OUT_OF_MEMORY")
+host_test(full_bar 1,1 gdrcopy,small-bar gdrcopy CASES exhaustion PRINTS "no room.*BAR1")
+foreach(row mapped pinned)
+  host_test(fixed.${row} 2 ${row} ${row} CASES fixed ENV SHMEM_DEVICE_SYMMETRIC_SIZE=3M
+    PRINTS "no room.*raise SHMEM_DEVICE_SYMMETRIC_SIZE")
+endforeach()
+
+# Driver calls that fail.
+host_test(failures.growth 2 gdrcopy gdrcopy CASES growth-failures)
+host_test(failures.old_driver 1 any,old none PRINTS "lacks cuMemGetHandleForAddressRange.*11.7")
+host_test(failures.mapped 2 any mapped CASES failures)
+foreach(row gpudirect gdrcopy-nic gdrcopy pinned staged)
+  host_test(failures.${row} 2 ${row} ${row} CASES failures LABELS slow)
+endforeach()

@@ -1,0 +1,55 @@
+// Host calls on the stand-in driver, where the CPU faults on every access to device memory.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include <shmemg.h>
+#include <shmemx.h>
+
+#include "ferry/device_state.h"
+#include "gpu/standin/standin.h"
+#include "support/check.h"
+
+#define MIB ((size_t)1 << 20)
+#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
+
+extern int me, n_pes, left, right;
+
+// Starts the library with the GPU, or without it, and returns whether it has the GPU.
+bool start(bool with_gpu);
+
+// These take any kind of memory.
+void *view(const void *address, size_t length);
+void fill(void *address, size_t length, unsigned seed);
+bool is_filled(const void *address, size_t length, unsigned seed);
+
+// The state, as a .cu file of this program would see it, or NULL.
+const struct ferry_device_state *kernel_state(void);
+const char *expected_row(void);
+
+// What Ferry writes to standard error between the two.
+void capture_messages(void);
+const char *captured_messages(void);
+
+// These run in a started library.
+void test_transfers(void);
+void test_atomics(void);
+void test_signals(void);
+void test_growth(void);
+void test_state(void);
+void test_ring(void);
+void test_local_buffers(void);
+void test_symmetric_buffers(void);
+void test_bad_buffers(void);
+void test_large_buffer(void);
+void test_threads(void);
+void test_copy_engine(void);
+void test_exhaustion(void);
+void test_fixed_size(void);
+void test_guard(void);
+
+// These start it themselves.
+void test_failures(void);
+void test_growth_failures(void);
+void test_current_device(void);
