@@ -70,10 +70,9 @@ static double fetch_add_while_computing(long count)
     for (long i = 0; me == 0 && i < count; i++)
         expect(shmem_long_atomic_fetch_add(words, 1, 1) == i, "fetch-add");
     double elapsed = now() - began;
-    if (me == 0)
-        shmem_long_p(flag, 1, 1);
+    *flag = 1;
     // A library that needs the target's help gets it after each stretch of 10 ms.
-    while (me == 1 && !shmem_long_test(flag, SHMEM_CMP_EQ, 1))
+    while (me == 1 && !shmem_long_g(flag, 0))
         for (double stretch = now(); now() - stretch < 1e7;) {
         }
     finish(began);

@@ -1,6 +1,7 @@
 #include "proxy/patience.h"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -12,9 +13,13 @@
 #define SHARED_FOR (50 * MILLISECOND)
 // The core is shared if the thread was kept off it for one part in this many of a sample.
 #define DELAY_PARTS 5
+#define SLOW_YIELD (500 * MICROSECOND)
+// A slow yield rules out yielding for this many times as long as it took, up to a second.
+#define YIELD_PENALTY 64
 
 static _Thread_local struct {
     uint64_t shared_until;
+    uint64_t no_yield_until;
     uint64_t sample_start; // 0 while no sample is being taken
     uint64_t delay_at_start;
 } self __attribute__((tls_model("initial-exec")));
@@ -51,4 +56,15 @@ void patience_ran_out(uint64_t now)
     // Waking from a sleep counts as delay too, so the time spent not spinning is left out.
     self.sample_start = shared ? 0 : now;
     self.delay_at_start = delay;
+}
+
+bool patience_yield(uint64_t now)
+{
+    if (now < self.no_yield_until)
+        return false;
+    sched_yield();
+    uint64_t took = clock_now() - now;
+    if (took >= SLOW_YIELD)
+        self.no_yield_until = now + min_size(YIELD_PENALTY * took, SECOND);
+    return took < SLOW_YIELD;
 }

@@ -1,5 +1,6 @@
-// Whether a thread should spin while it waits. On a core of its own that saves a wake-up. On a
-// shared core it keeps the awaited thread from running, and sched_yield would cost milliseconds.
+// How a thread should pass the start of a wait. On a core of its own, spinning saves a wake-up. On
+// a shared core it keeps the awaited thread from running. There, yielding is far cheaper than
+// sleeping among other waiters, but costs milliseconds beside a thread that is busy.
 #pragma once
 
 #include <stdbool.h>
@@ -10,3 +11,6 @@ bool patience_has_own_core(uint64_t now);
 
 // The thread has spun for as long as it may, in vain: looks at whether its core is shared.
 void patience_ran_out(uint64_t now);
+
+// Lets other threads run, unless that has lately taken long. Returns whether it may be tried again.
+bool patience_yield(uint64_t now);

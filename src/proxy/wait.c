@@ -5,8 +5,7 @@
 #include "proxy/patience.h"
 #include "proxy/proxy.h"
 
-#define OWN_CORE_SPIN (500 * MICROSECOND)
-#define SHARED_CORE_SPIN (2 * MICROSECOND)
+#define POLL_FOR (500 * MICROSECOND)
 #define LOOKS_PER_CLOCK 8
 #define WARN_AFTER (60 * SECOND)
 
@@ -41,30 +40,31 @@ static void watch_for_hang(const struct wait *wait, uint64_t waited)
     }
 }
 
-// Returns whether the wait ended before it was time to sleep. On a core of its own, the thread
-// stays for as long as the engine has work.
-static bool spin(const struct wait *wait, uint64_t began)
+// Runs the engine for as long as it has work, and a while longer. Returns whether the wait ended.
+static bool poll_until_over(const struct wait *wait, uint64_t began)
 {
     bool own_core = patience_has_own_core(began);
-    uint64_t end = began + (own_core ? OWN_CORE_SPIN : SHARED_CORE_SPIN);
+    bool stays = own_core; // long enough for the proxies to park
     bool worked = false;
+    uint64_t end = began + POLL_FOR;
     for (unsigned look = 1;; look++) {
-        worked |= proxies_stand_in(own_core, look == 1);
+        worked |= proxies_stand_in(stays, look == 1);
         if (wait->is_over(wait->argument)) {
-            proxies_hand_back(own_core);
+            proxies_hand_back(stays);
             return true;
         }
         cpu_relax();
         if (own_core && look % LOOKS_PER_CLOCK)
             continue;
         uint64_t now = clock_now();
-        if (own_core && worked) {
+        if (worked) {
             watch_for_hang(wait, now - began);
-            end = now + OWN_CORE_SPIN;
+            end = now + POLL_FOR;
             worked = false;
-        } else if (now >= end) {
-            return false;
         }
+        stays = now < end && (own_core || patience_yield(now));
+        if (!stays)
+            return false;
     }
 }
 
@@ -89,7 +89,7 @@ void wait_until_over(const struct wait *wait)
     if (wait->is_over(wait->argument))
         return;
     uint64_t began = clock_now();
-    if (!spin(wait, began))
+    if (!poll_until_over(wait, began))
         sleep_until_over(wait, began);
 }
 
