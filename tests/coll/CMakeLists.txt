@@ -1,0 +1,83 @@
+ferry_test_program(coll_test
+  main.c model.c moving.c reducing.c floats.c teams.c barriers.c mistakes.c)
+ferry_test_program(coll_internal internal.c INTERNAL)
+ferry_unit_test(narrow narrow_unit.c)
+
+# coll_case(NAME NODES ARG...): a case of coll_test. NODES that begin with "indirect" map no PE.
+function(coll_case name nodes)
+  string(REGEX REPLACE "[,:]" "_" label "${nodes}")
+  set(environment)
+  if(nodes MATCHES "^indirect(.*)")
+    set(nodes ${CMAKE_MATCH_1})
+    set(environment ENV FERRY_DIRECT=0)
+  endif()
+  ferry_job_test(coll.${name}.${label} NODES ${nodes} ${environment}
+    COMMAND $<TARGET_FILE:coll_test> ${ARGN})
+endfunction()
+
+set(seed 0)
+foreach(nodes 1 2 1,1 1,2 indirect4 5 3,3:cyclic 1,2,4 1,1,2,1,3:cyclic 2,3,4:cyclic)
+  math(EXPR seed "${seed} + 1")
+  coll_case(model ${nodes} model ${seed} 400)
+endforeach()
+foreach(nodes 3 4 7 8 9 indirect1 indirect3 indirect6 indirect7 indirect9 4,4 1,8 2,1,2,1,2,1:cyclic)
+  math(EXPR seed "${seed} + 1")
+  coll_case(model_long ${nodes} model ${seed} 2000 LABELS slow)
+endforeach()
+coll_case(unmapped 3,2 unmapped 1 400)
+coll_case(threads 2,1 threads 1 40)
+coll_case(threads 3 threads 2 40)
+
+foreach(nodes 3 1,4,2:cyclic)
+  coll_case(arithmetic ${nodes} arithmetic)
+endforeach()
+coll_case(arithmetic indirect6 arithmetic LABELS slow)
+foreach(nodes 1 3,2:cyclic)
+  coll_case(teams ${nodes} teams)
+endforeach()
+
+foreach(nodes 2 indirect3 11 1,2,3:cyclic)
+  coll_case(barriers ${nodes} barriers 10000 0)
+endforeach()
+coll_case(barriers_beside_load 2,2 barriers 10000 2)
+coll_case(barriers_beside_load 2 barriers 10000 2)
+coll_case(barriers 10,3 barriers 10000 0 LABELS slow)
+
+function(coll_message_count name nodes)
+  ferry_job_test(coll.messages.${name} NODES ${nodes}
+    COMMAND $<TARGET_FILE:coll_internal> messages ${ARGN})
+endfunction()
+coll_message_count(4 4 ENV FERRY_DIRECT=0)
+coll_message_count(16 16 ENV FERRY_DIRECT=0)
+coll_message_count(16_on_4_nodes 4,4,4,4:cyclic)
+coll_message_count(64 64 ENV FERRY_DIRECT=0 LABELS slow)
+coll_message_count(64_on_8_nodes 8,8,8,8,8,8,8,8 LABELS slow)
+
+function(coll_mistake name nodes message)
+  ferry_job_test(coll.mistake.${name} NODES ${nodes} FAILS_WITH "^ferry: PE [0-9]+: ${message}"
+    COMMAND $<TARGET_FILE:coll_test> mistake ${name} ${ARGN})
+endfunction()
+coll_mistake(invalid_team 1 "shmem_long_sum_reduce: the team is SHMEM_TEAM_INVALID")
+coll_mistake(destroyed_team 1 "shmem_team_sync: 0x[0-9a-f]+ is not a team .* destroyed")
+coll_mistake(destroy_world 1 "shmem_team_destroy: SHMEM_TEAM_WORLD is predefined")
+coll_mistake(different_splits 2 "shmem_team_split_strided: start, stride and size differ")
+coll_mistake(missing_config 1 "shmem_team_split_strided: the configuration is NULL")
+coll_mistake(bad_root 2 "shmem_long_broadcast: root 2 is out of range .0[.][.]1.")
+coll_mistake(not_symmetric 1 "shmem_long_max_reduce: .*not.* symmetric")
+coll_mistake(overlap 1 "shmem_long_sum_reduce: dest .* overlaps source .* or the same")
+coll_mistake(alltoall_in_place 1 "shmem_long_alltoall: dest .* overlaps source")
+coll_mistake(bad_stride 1 "shmem_long_alltoalls: the strides are 0 and 1")
+coll_mistake(huge_count 1 "shmem_long_sum_inscan: .* overflow size_t")
+coll_mistake(negative_count 1 "shmem_long_sum_to_all: nreduce is -1")
+coll_mistake(bad_set 2 "shmem_barrier: PE_start 0, logPE_stride 1 and PE_size 2 are no set")
+coll_mistake(outside_set 2 "shmem_barrier: this PE is not in the active set")
+coll_mistake(uneven_sizes 2 "shmemx_alltoallmem_uneven: .* 16 bytes to PE 1, which expects 8")
+coll_mistake(after_finalize 1 "shmem_barrier_all: called after shmem_finalize")
+coll_mistake(absent 2,2 "shmem_barrier_all: waited .* for PEs 1-3 to reach this call"
+  ENV FERRY_TIMEOUT=2)
+coll_mistake(one_absent 1,1,2 "shmem_long_broadcast: waited .* for PE 2 to reach this call"
+  ENV FERRY_TIMEOUT=2)
+coll_mistake(different_collectives 2 "shmem_.*every PE has entered a collective: is it the same"
+  ENV FERRY_TIMEOUT=2)
+ferry_job_test(coll.mistake.device_memory NODES 1 COMMAND $<TARGET_FILE:coll_internal> device_memory
+  FAILS_WITH "shmem_long_sum_reduce: 0x[0-9a-f]+ is in device memory")

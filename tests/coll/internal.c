@@ -1,0 +1,126 @@
+// coll_internal CASE: what only the runtime's own interfaces can show.
+#include <shmemx.h>
+#include <string.h>
+
+#include "heap/segment.h"
+#include "proxy/engine.h"
+#include "support/check.h"
+
+#define SMALL 8
+#define LARGE ((size_t)1 << 18)
+#define MOST_PES 64
+
+static char *dest;
+static char *source;
+static int n_pes;
+
+// One call on a new team, whose empty mailbox needs no barrier of its own. Returns the operations
+// that all PEs together gave to the network.
+static long count_messages(void (*collective)(shmem_team_t team, size_t length), size_t length)
+{
+    static long count;
+    shmem_team_t team;
+    CHECK_EQUAL(shmem_team_split_strided(SHMEM_TEAM_WORLD, 0, 1, n_pes, NULL, 0, &team), 0);
+    uint64_t before = engine_operations_posted();
+    collective(team, length);
+    count = (long)(engine_operations_posted() - before);
+    shmem_team_destroy(team);
+    shmem_long_sum_reduce(SHMEM_TEAM_WORLD, &count, &count, 1);
+    return count;
+}
+
+static void barrier(shmem_team_t team, size_t length)
+{
+    (void)length;
+    shmem_team_sync(team);
+}
+
+static void broadcast(shmem_team_t team, size_t length)
+{
+    shmem_broadcastmem(team, dest, source, length, n_pes - 1);
+}
+
+static void reduce(shmem_team_t team, size_t length)
+{
+    shmem_uchar_sum_reduce(team, (void *)dest, (void *)source, length);
+}
+
+static void scan(shmem_team_t team, size_t length)
+{
+    shmem_uchar_sum_inscan(team, (void *)dest, (void *)source, length);
+}
+
+static void fcollect(shmem_team_t team, size_t length)
+{
+    shmem_fcollectmem(team, dest, source, length);
+}
+
+static void alltoall(shmem_team_t team, size_t length)
+{
+    shmem_alltoallmem(team, dest, source, length);
+}
+
+// For nodes of equal size, of which there are a power of two. A letter is a write and a signal.
+static void check_small_counts(long nodes, long levels)
+{
+    CHECK_EQUAL(count_messages(barrier, 0), nodes * levels);
+    CHECK_EQUAL(count_messages(broadcast, SMALL), 2 * (nodes - 1));
+    CHECK_EQUAL(count_messages(reduce, SMALL), 2 * nodes * levels);
+    CHECK_EQUAL(count_messages(fcollect, SMALL), 2 * nodes * levels);
+    CHECK_EQUAL(count_messages(alltoall, SMALL), 2 * nodes * (nodes <= 4 ? nodes - 1 : levels));
+    if (nodes == n_pes)
+        CHECK_EQUAL(count_messages(scan, SMALL), 2 * (nodes * levels - (nodes - 1)));
+}
+
+// A transport may take a long transfer in several operations, so these have a range: from one for
+// each transfer and signal, up to one more for each 16 KiB.
+static void check_range(long count, long messages, size_t bytes)
+{
+    if (shmem_my_pe() == 0)
+        printf("%ld operations for %ld messages of %zu bytes\n", count, messages, bytes);
+    CHECK(count >= messages && count <= messages + (long)(bytes >> 14));
+}
+
+static void check_large_counts(long nodes, long levels)
+{
+    size_t once_to_each = (nodes - 1) * LARGE;
+    // A barrier, then two chunks down each edge of a tree.
+    check_range(count_messages(broadcast, LARGE), nodes * levels + 4 * (nodes - 1), once_to_each);
+    // At each level a signal and a read, and on the way back a write and a signal.
+    check_range(count_messages(reduce, LARGE), 4 * nodes * levels, 2 * once_to_each);
+}
+
+static void test_message_counts(void)
+{
+    dest = shmem_calloc(1, LARGE);
+    source = shmem_calloc(1, LARGE);
+    long nodes = n_pes / shmem_team_n_pes(SHMEM_TEAM_SHARED);
+    long levels = __builtin_ctzl(nodes);
+    CHECK(dest && source && n_pes <= MOST_PES && nodes == 1L << levels && nodes > 1);
+    check_small_counts(nodes, levels);
+    check_large_counts(nodes, levels);
+}
+
+// Stands in for a GPU heap in device memory: a segment that must not be touched.
+static void test_device_memory(void)
+{
+    static long word;
+    long *on_device = shmem_malloc(sizeof(long));
+    segments[SEGMENT_HOST].device = true;
+    shmem_long_sum_reduce(SHMEM_TEAM_WORLD, &word, on_device, 1);
+}
+
+int main(int argc, char **argv)
+{
+    CHECK(argc == 2);
+    shmem_init();
+    n_pes = shmem_n_pes();
+    if (strcmp(argv[1], "messages") == 0) {
+        test_message_counts();
+    } else {
+        CHECK(strcmp(argv[1], "device_memory") == 0);
+        test_device_memory();
+    }
+    shmem_finalize();
+    return 0;
+}

@@ -1,0 +1,76 @@
+// The 16-bit arithmetic, for every value of one operand, against the formats' definitions.
+#include "coll/combine.h"
+#include "coll/narrow.h"
+#include "unit/unit.h"
+
+#define VALUES 65536
+
+static uint16_t left[VALUES], right[VALUES], out[VALUES];
+
+// Doubles hold these products exactly. A sum that they round is far from a tie in 16 bits.
+static double exact(enum operation operation, double a, double b)
+{
+    if (isnan(a) || isnan(b))
+        return NAN;
+    switch (operation) {
+    case OPERATION_MAX:
+        return a > b ? a : b;
+    case OPERATION_MIN:
+        return a < b ? a : b;
+    case OPERATION_SUM:
+        return a + b;
+    default:
+        return a * b;
+    }
+}
+
+static void check_operation(enum element element, struct narrow_format format,
+                            enum operation operation)
+{
+    reducer_for(element, operation).combine(out, left, right, VALUES, (struct shares){1, 1, 2});
+    for (size_t i = 0; i < VALUES; i++) {
+        double want =
+            exact(operation, narrow_decode(format, left[i]), narrow_decode(format, right[i]));
+        if (isnan(want))
+            assert_true(isnan(narrow_decode(format, out[i])));
+        else if (out[i] != narrow_encode(format, want))
+            fail_msg("operation %d of %#x and %#x is %#x, not %#x", operation, left[i], right[i],
+                     out[i], narrow_encode(format, want));
+    }
+}
+
+// The other operand is zero, itself, a neighbour, its negation, or far away.
+static void check_format(enum element element, struct narrow_format format)
+{
+    static const unsigned maps[][2] = {{0, 0},      {1, 0},      {1, 1},     {1, 0x8000},
+                                       {1, 0x7ffd}, {1, 0xf801}, {40503, 7}, {0, 0x3c01}};
+    for (size_t map = 0; map < sizeof(maps) / sizeof(maps[0]); map++) {
+        for (unsigned i = 0; i < VALUES; i++) {
+            left[i] = (uint16_t)i;
+            right[i] = (uint16_t)(i * maps[map][0] + maps[map][1]);
+        }
+        for (enum operation operation = OPERATION_MAX; operation <= OPERATION_PROD; operation++)
+            check_operation(element, format, operation);
+    }
+}
+
+static void half_rounds_to_nearest_even(void **state)
+{
+    (void)state;
+    assert_true(narrow_decode(binary16, 0x7bff) == 65504 && narrow_decode(binary16, 1) == 0x1p-24);
+    check_format(ELEMENT_HALF, binary16);
+}
+
+static void bfloat16_rounds_to_nearest_even(void **state)
+{
+    (void)state;
+    assert_true(narrow_decode(bfloat16, 0xc049) == -3.140625);
+    check_format(ELEMENT_BFLOAT16, bfloat16);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {cmocka_unit_test(half_rounds_to_nearest_even),
+                                       cmocka_unit_test(bfloat16_rounds_to_nearest_even)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
