@@ -8,7 +8,7 @@
 
 // Asking opens a connection, and every waiting PE asks, so a large job asks only a part.
 #define MOST_ASKED 64
-#define TIME_TO_ANSWER (500 * MILLISECOND)
+#define TIME_TO_ANSWER SECOND
 #define MOST_RANGES_SHOWN 12
 
 enum presence {
