@@ -3,13 +3,17 @@ ferry_test_program(coll_test
 ferry_test_program(coll_internal internal.c INTERNAL)
 ferry_unit_test(narrow narrow_unit.c)
 
-# coll_case(NAME NODES ARG...): a case of coll_test. NODES that begin with "indirect" map no PE.
+# coll_case(NAME NODES ARG...): a case of coll_test. NODES that begin with "indirect" map no PE,
+# and those that begin with "chaos" have a network that delays and reorders.
 function(coll_case name nodes)
   string(REGEX REPLACE "[,:]" "_" label "${nodes}")
   set(environment)
   if(nodes MATCHES "^indirect(.*)")
     set(nodes ${CMAKE_MATCH_1})
     set(environment ENV FERRY_DIRECT=0)
+  elseif(nodes MATCHES "^chaos(.*)")
+    set(nodes ${CMAKE_MATCH_1})
+    set(environment ENV FERRY_TEST_NET=chaos,atomics "LD_LIBRARY_PATH=${FERRY_TEST_NET_DIR}")
   endif()
   ferry_job_test(coll.${name}.${label} NODES ${nodes} ${environment}
     COMMAND $<TARGET_FILE:coll_test> ${ARGN})
@@ -18,13 +22,16 @@ endfunction()
 set(seed 0)
 foreach(nodes 1 2 1,1 1,2 indirect4 5 3,3:cyclic 1,2,4 1,1,2,1,3:cyclic 2,3,4:cyclic)
   math(EXPR seed "${seed} + 1")
-  coll_case(model ${nodes} model ${seed} 400)
+  coll_case(model ${nodes} model ${seed} 1000)
 endforeach()
 foreach(nodes 3 4 7 8 9 indirect1 indirect3 indirect6 indirect7 indirect9 4,4 1,8 2,1,2,1,2,1:cyclic)
   math(EXPR seed "${seed} + 1")
-  coll_case(model_long ${nodes} model ${seed} 2000 LABELS slow)
+  coll_case(model_long ${nodes} model ${seed} 4000 LABELS slow)
 endforeach()
-coll_case(unmapped 3,2 unmapped 1 400)
+coll_case(model chaos1,2,1,1 model 100 500)
+coll_case(barriers chaos1,1,2 barriers 1000 0)
+coll_case(unmapped 3,2 unmapped 1 1000)
+coll_case(unmapped chaos3,2 unmapped 2 1000 LABELS slow)
 coll_case(threads 2,1 threads 1 40)
 coll_case(threads 3 threads 2 40)
 
@@ -42,6 +49,12 @@ endforeach()
 coll_case(barriers_beside_load 2,2 barriers 10000 2)
 coll_case(barriers_beside_load 2 barriers 10000 2)
 coll_case(barriers 10,3 barriers 10000 0 LABELS slow)
+
+foreach(nodes 3 1,2,3)
+  string(REPLACE "," "_" label ${nodes})
+  ferry_job_test(coll.kernel_barriers.${label} NODES ${nodes}
+    COMMAND $<TARGET_FILE:coll_internal> kernel_barriers)
+endforeach()
 
 function(coll_message_count name nodes)
   ferry_job_test(coll.messages.${name} NODES ${nodes}

@@ -1,7 +1,10 @@
 // coll_internal CASE: what only the runtime's own interfaces can show.
 #include <shmemx.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "coll/coll.h"
+#include "coll/slot.h"
 #include "heap/segment.h"
 #include "proxy/engine.h"
 #include "support/check.h"
@@ -101,6 +104,73 @@ static void test_message_counts(void)
     check_large_counts(nodes, levels);
 }
 
+// A ring that this thread fills as a kernel would, for less than one lap.
+struct kernel {
+    struct ferry_ring_status *ring;
+    uint64_t position;
+    uint64_t finished[2];
+    uint64_t begun[2];
+};
+
+static void begin_barriers(struct kernel *kernel, int team, int count)
+{
+    struct ferry_command command = {.opcode = FERRY_OP_SYNC, .a = (uint64_t)team};
+    struct ferry_slot slot = ferry_slot_encode(&command, ferry_lap_tag(0, 0));
+    for (int i = 0; i < count; i++) {
+        CHECK(kernel->position < engine_ring_shape().slots);
+        struct ferry_slot *place = (struct ferry_slot *)(kernel->ring + 1) + kernel->position++;
+        for (int word = 0; word < 4; word++)
+            __atomic_store_n(&place->word[word], slot.word[word], __ATOMIC_RELEASE);
+    }
+    __atomic_store_n(&kernel->ring->published, kernel->position, __ATOMIC_RELEASE);
+    kernel->begun[team] += count;
+}
+
+static uint64_t finished(const struct kernel *kernel, int team)
+{
+    return __atomic_load_n(&kernel->finished[team], __ATOMIC_ACQUIRE);
+}
+
+// With no call of the library, as a kernel waits.
+static void await_barriers(const struct kernel *kernel, int team)
+{
+    while (finished(kernel, team) < kernel->begun[team])
+        usleep(100);
+    CHECK_EQUAL(finished(kernel, team), kernel->begun[team]);
+}
+
+// One PE holds back its kernel's barriers on the world. The others' stay queued behind it, while
+// host barriers, and kernels' barriers on another team, go on.
+static void test_kernel_barriers(void)
+{
+    struct ring_shape shape = engine_ring_shape();
+    size_t bytes = shape.count * ferry_ring_bytes(shape.slots);
+    struct kernel kernel = {.ring = aligned_alloc(CACHE_LINE, bytes)};
+    CHECK(kernel.ring);
+    memset(kernel.ring, 0, bytes);
+    struct ring_set *rings = engine_attach_rings(&device_context, kernel.ring);
+    coll_start_device(kernel.finished, COUNT_OF(kernel.finished));
+
+    for (int turn = 0; turn < 30; turn++) {
+        int count = 1 + turn % 7 * 5;
+        uint64_t before = kernel.begun[SLOT_WORLD];
+        bool is_late = shmem_my_pe() == turn % n_pes;
+        begin_barriers(&kernel, SLOT_WORLD, is_late ? 0 : count);
+        begin_barriers(&kernel, SLOT_SHARED, 2);
+        shmem_barrier_all();
+        await_barriers(&kernel, SLOT_SHARED);
+        shmem_barrier_all();
+        CHECK_EQUAL(finished(&kernel, SLOT_WORLD), before);
+        shmem_sync_all();
+        begin_barriers(&kernel, SLOT_WORLD, is_late ? count : 0);
+        await_barriers(&kernel, SLOT_WORLD);
+    }
+
+    engine_detach_rings("test", rings);
+    coll_stop_device();
+    free(kernel.ring);
+}
+
 // Stands in for a GPU heap in device memory: a segment that must not be touched.
 static void test_device_memory(void)
 {
@@ -117,6 +187,8 @@ int main(int argc, char **argv)
     n_pes = shmem_n_pes();
     if (strcmp(argv[1], "messages") == 0) {
         test_message_counts();
+    } else if (strcmp(argv[1], "kernel_barriers") == 0) {
+        test_kernel_barriers();
     } else {
         CHECK(strcmp(argv[1], "device_memory") == 0);
         test_device_memory();
