@@ -36,7 +36,7 @@ static struct rdma_block *packet_with_room(struct rdma_link *link, size_t size)
 
 static void pack_whole(struct rdma_block *block, struct record record, const struct net_call *call)
 {
-    char *place = ((struct packet *)block->data)->body + block->is.used;
+    char *place = packet_end(block);
     *(struct record *)place = record;
     place += sizeof(record);
     if (call->header_length > 0)
@@ -130,7 +130,8 @@ static void place_replies(struct rdma_link *link, const struct packet *packet)
         size_t missing = call->reply_length - link->caller.reply_offset;
         size_t part = min_size(missing, packet->length - offset);
         if (part > 0)
-            copy_untorn(call->reply + link->caller.reply_offset, packet->body + offset, part);
+            copy_untorn(call->reply + link->caller.reply_offset, packet_body(packet) + offset,
+                        part);
         offset += padded(part);
         link->caller.reply_offset += (uint32_t)part;
         if (part == missing)

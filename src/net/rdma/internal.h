@@ -16,9 +16,8 @@ struct packet {
     uint32_t sequence; // among the link's packets of this kind
     uint32_t served;   // how many of the receiver's calls the sender has served
     uint32_t writes;   // that must land, since the last request packet, before these are served
-    uint16_t length;   // of the body
+    uint16_t length;   // of the body, which follows
     uint16_t kind;
-    char body[];
 };
 
 struct record {
@@ -72,6 +71,17 @@ static inline uint32_t packets_for(size_t bytes)
 static inline bool is_before(uint32_t a, uint32_t b)
 {
     return (int32_t)(a - b) < 0;
+}
+
+static inline const char *packet_body(const struct packet *packet)
+{
+    return (const char *)(packet + 1);
+}
+
+// Where the next bytes of an open packet go.
+static inline char *packet_end(const struct rdma_block *block)
+{
+    return block->data + sizeof(struct packet) + block->is.used;
 }
 
 static inline struct packet *parked_packet(struct rdma_parked *parked)

@@ -162,8 +162,9 @@ void link_update_completed(struct rdma_link *link)
 
 void link_broke_protocol(struct rdma_link *link)
 {
+    if (!link->failed)
+        net_link_lost(&link->base, "it broke the protocol");
     link->failed = true;
-    net_link_lost(&link->base, "it broke the protocol");
 }
 
 void rdma_link_failed(struct rdma_link *link, const char *device, const char *format, ...)

@@ -47,8 +47,7 @@ void packet_append(struct rdma_link *link, enum rdma_use use, const void *bytes,
             turn_to_new_packet(link, use);
         struct rdma_block *block = link->open[use];
         size_t part = min_size(length - done, PACKET_ROOM - block->is.used);
-        memcpy(((struct packet *)block->data)->body + block->is.used, (const char *)bytes + done,
-               part);
+        memcpy(packet_end(block), (const char *)bytes + done, part);
         block->is.used += (uint32_t)part;
         done += part;
     }

@@ -28,7 +28,7 @@ static void *reserve_reply(struct rdma_link *link, size_t length)
     }
     if (length > PACKET_ROOM)
         return endpoint_of(link)->scratch->reply;
-    return ((struct packet *)block->data)->body + block->is.used;
+    return packet_end(block);
 }
 
 static void commit_reply(struct rdma_link *link, const void *reply, size_t length)
@@ -71,7 +71,7 @@ static bool is_legal(const struct record *record)
 static bool spans_packets(const struct packet *packet)
 {
     return packet->length == PACKET_ROOM &&
-           record_size((const struct record *)packet->body) > PACKET_ROOM;
+           record_size((const struct record *)packet_body(packet)) > PACKET_ROOM;
 }
 
 static uint32_t *landings_for(struct rdma_link *link, const struct packet *packet)
@@ -85,7 +85,8 @@ static bool serve_packet(struct rdma_link *link, const struct packet *packet)
     if (*landings_for(link, packet) != packet->writes)
         return false;
     while (link->server.offset < packet->length) {
-        const struct record *record = (const struct record *)(packet->body + link->server.offset);
+        const struct record *record =
+            (const struct record *)(packet_body(packet) + link->server.offset);
         if (unlikely(!is_legal(record) ||
                      record_size(record) > packet->length - link->server.offset)) {
             link_broke_protocol(link);
@@ -113,7 +114,7 @@ static bool has_all_parts(struct rdma_parked *first, uint32_t parts)
 static bool serve_parts(struct rdma_link *link, struct rdma_parked *first)
 {
     const struct packet *packet = parked_packet(first);
-    const struct record *record = (const struct record *)packet->body;
+    const struct record *record = (const struct record *)packet_body(packet);
     if (unlikely(!is_legal(record))) {
         link_broke_protocol(link);
         return false;
@@ -125,7 +126,7 @@ static bool serve_parts(struct rdma_link *link, struct rdma_parked *first)
     char *whole = endpoint_of(link)->scratch->record;
     struct rdma_parked *parked = first;
     for (uint32_t part = 0; part < parts; part++, parked = parked->next)
-        memcpy(whole + part * PACKET_ROOM, parked_packet(parked)->body,
+        memcpy(whole + part * PACKET_ROOM, packet_body(parked_packet(parked)),
                parked_packet(parked)->length);
     if (!serve_record(link, (const struct record *)whole))
         return false;

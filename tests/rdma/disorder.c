@@ -1,0 +1,382 @@
+// The layer that verbs and libfabric share, on a wire that reorders, refuses and stalls.
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "net/rdma/internal.h"
+#include "unit/unit.h"
+#include "wire.h"
+
+#define LONGEST NET_CALL_PAYLOAD_MAX
+#define CALLS 1500
+
+// A call's number seeds its payload and its reply.
+struct note {
+    uint64_t number;
+    const uint64_t *witness; // must hold the number when the call is served, unless NULL
+};
+
+static uint64_t served[2][WIRE_MAX_LINKS];
+static int lane_put_off;
+static bool puts_off_at_random;
+
+static void fill(uint8_t *bytes, size_t length, uint64_t number)
+{
+    for (size_t i = 0; i < length; i++)
+        bytes[i] = (uint8_t)(number * 31 + i * 7 + i / 251);
+}
+
+static void assert_filled(const uint8_t *bytes, size_t length, uint64_t number)
+{
+    static uint8_t want[1 << 20];
+    fill(want, length, number);
+    assert_int_equal(memcmp(bytes, want, length), 0);
+}
+
+static enum net_answer serve(struct net_link *link, const void *message, size_t length, void *reply,
+                             size_t reply_length)
+{
+    const struct note *note = message;
+    uint64_t *count = &served[!link->peer][link->lane];
+    assert_int_equal((uintptr_t)message % 8, 0);
+    assert_int_equal(note->number, *count);
+    if (link->lane == lane_put_off || (puts_off_at_random && rand_r(&wire.seed) % 4 == 0))
+        return NET_LATER;
+    if (note->witness)
+        assert_int_equal(*note->witness, note->number);
+    assert_filled((const uint8_t *)(note + 1), length - sizeof(*note), note->number);
+    fill(reply, reply_length, ~note->number);
+    ++*count;
+    return NET_SERVED;
+}
+
+static void open_wire(int n_links, uint32_t rails, unsigned seed)
+{
+    memset(served, 0, sizeof(served));
+    lane_put_off = -1;
+    puts_off_at_random = false;
+    wire_open(n_links, rails, serve, seed);
+}
+
+static bool call(struct net_link *link, struct note note, size_t length, void *reply,
+                 size_t reply_length)
+{
+    static uint8_t payload[LONGEST];
+    fill(payload, length, note.number);
+    return rdma_call(link,
+                     &(struct net_call){&note, sizeof(note), payload, length, reply, reply_length});
+}
+
+static bool write_word(struct net_link *link, uint64_t *word, uint64_t value)
+{
+    struct net_key key = wire_key(word);
+    return rdma_write(link, &(struct net_transfer){&key, 0, &value, NULL, sizeof(value)}) > 0;
+}
+
+static void assert_all_blocks_are_back(void)
+{
+    for (int side = 0; side < 2; side++)
+        for (int use = 0; use < RDMA_USES; use++)
+            assert_int_equal(wire.endpoints[side].pools[use].available,
+                             wire.endpoints[side].pools[use].size);
+}
+
+static size_t random_length(void)
+{
+    int choice = rand_r(&wire.seed);
+    int detail = rand_r(&wire.seed);
+    if (choice % 16 == 0) // around each size at which one more packet is needed
+        return (size_t)(1 + choice / 16 % 4) * PACKET_ROOM - 40 + (size_t)detail % 64;
+    if (choice % 64 == 1)
+        return LONGEST;
+    return choice % 2 ? 0 : (size_t)detail % 100;
+}
+
+// One direction of a link: each call follows a write that its server must see.
+struct stream {
+    uint64_t made, checked;
+    bool written;
+    uint64_t witnesses[CALLS];
+    uint64_t operations[CALLS];
+    size_t reply_lengths[CALLS];
+    uint8_t *replies[CALLS];
+};
+
+static void advance(struct stream *stream, struct net_link *link)
+{
+    for (; stream->checked < stream->made && stream->operations[stream->checked] < link->completed;
+         stream->checked++) {
+        size_t i = stream->checked;
+        assert_true(served[link->peer][link->lane] > i);
+        assert_filled(stream->replies[i], stream->reply_lengths[i], ~i);
+        assert_int_equal(stream->replies[i][stream->reply_lengths[i]], 0);
+        free(stream->replies[i]);
+    }
+    size_t i = stream->made;
+    if (i == CALLS || rand_r(&wire.seed) % 16 == 0)
+        rdma_flush(link);
+    if (i < CALLS && !stream->written)
+        stream->written = write_word(link, &stream->witnesses[i], i);
+    if (!stream->written)
+        return;
+    if (!stream->replies[i]) {
+        stream->reply_lengths[i] = random_length();
+        stream->replies[i] = calloc(stream->reply_lengths[i] + 1, 1);
+    }
+    stream->operations[i] = link->posted;
+    if (call(link, (struct note){i, &stream->witnesses[i]}, random_length(), stream->replies[i],
+             stream->reply_lengths[i])) {
+        stream->made++;
+        stream->written = false;
+    }
+}
+
+static void start_counts_near_their_end(struct rdma_link *link)
+{
+    const uint32_t start = UINT32_MAX - 100;
+    link->caller.sequence = link->server.requests.expected = link->server.told_at = start;
+    link->server.sequence = link->caller.replies.expected = start;
+    link->caller.made = link->caller.acknowledged = link->caller.completed = start;
+    link->server.served = link->server.told = start;
+}
+
+static void exchange_calls(unsigned seed)
+{
+    open_wire(1, 1, seed);
+    wire.refuses = seed & 1;
+    puts_off_at_random = seed & 2;
+    struct stream *streams = calloc(2, sizeof(*streams));
+    for (int side = 0; side < 2; side++) {
+        memset(streams[side].witnesses, 0xff, sizeof(streams[side].witnesses));
+        start_counts_near_their_end(&wire.links[side][0].shared);
+    }
+    for (long turn = 0; streams[0].checked < CALLS || streams[1].checked < CALLS; turn++) {
+        assert_true(turn < 1000L * CALLS);
+        advance(&streams[turn % 2], wire_link((int)(turn % 2), 0));
+        if (rand_r(&wire.seed) % (seed & 4 ? 2 : 8) == 0)
+            wire_step();
+    }
+    wire_settle();
+    assert_all_blocks_are_back();
+    assert_int_equal(wire.losses, 0);
+    free(streams);
+    wire_close();
+}
+
+static void calls_keep_order_and_follow_writes(void **state)
+{
+    (void)state;
+    for (unsigned seed = 0; seed < 8; seed++)
+        exchange_calls(seed);
+}
+
+static void later_writes_do_not_stand_in_for_an_earlier_one(void **state)
+{
+    (void)state;
+    open_wire(1, 2, 1);
+    struct net_link *link = wire_link(0, 0);
+    static uint64_t words[2] = {7, 7};
+    assert_true(write_word(link, &words[0], 0));
+    // Only the wire's own rule for what is stuck looks at this.
+    wire.links[0][0].shared.open[RDMA_TRANSFERS]->is.rail = 1;
+    wire.stuck_rails = 1 << 1;
+    assert_true(call(link, (struct note){0, &words[0]}, 0, NULL, 0));
+    rdma_flush(link);
+    assert_true(write_word(link, &words[1], 1));
+    rdma_flush(link);
+    wire_settle();
+    assert_int_equal(words[1], 1);
+    assert_non_null(wire.links[1][0].shared.server.requests.parked);
+    assert_int_equal(served[1][0], 0);
+    assert_int_equal(link->completed, 0);
+
+    wire.stuck_rails = 0;
+    wire_settle();
+    assert_int_equal(link->completed, 3);
+    wire_close();
+}
+
+static uint64_t call_until_refused(struct net_link *link, size_t length)
+{
+    uint64_t made = 0;
+    for (int refusals = 0; refusals < 2;) {
+        if (call(link, (struct note){made, NULL}, length, NULL, 0)) {
+            made++;
+            continue;
+        }
+        rdma_flush(link);
+        wire_settle();
+        refusals++;
+    }
+    return made;
+}
+
+static void a_call_put_off_holds_up_nothing_else(void **state)
+{
+    (void)state;
+    open_wire(2, 1, 2);
+    lane_put_off = 0;
+    uint64_t made = call_until_refused(wire_link(0, 0), 3000);
+    assert_int_equal(made, 2 * RDMA_WINDOW);
+    assert_false(rdma_prepare_to_sleep(&wire.endpoints[1].base));
+
+    uint8_t reply[LONGEST];
+    assert_true(call(wire_link(0, 1), (struct note){0}, LONGEST, reply, LONGEST));
+    wire_settle();
+    assert_int_equal(wire_link(0, 1)->completed, 1);
+    assert_filled(reply, LONGEST, ~UINT64_C(0));
+    assert_int_equal(wire_link(0, 0)->completed, 0);
+
+    lane_put_off = -1;
+    wire_settle();
+    assert_int_equal(wire_link(0, 0)->completed, made);
+    assert_true(rdma_prepare_to_sleep(&wire.endpoints[1].base));
+    assert_all_blocks_are_back();
+    wire_close();
+}
+
+static void replies_flow_when_requests_have_every_block(void **state)
+{
+    (void)state;
+    open_wire(20, 1, 3);
+    for (int lane = 1; lane < 20; lane++) {
+        wire.links[0][lane].stuck = true;
+        call_until_refused(wire_link(0, lane), PACKET_ROOM / 2);
+    }
+    assert_int_equal(wire.endpoints[0].pools[RDMA_REQUESTS].available, 0);
+    uint8_t reply[LONGEST];
+    assert_true(call(wire_link(1, 0), (struct note){0}, 8, reply, LONGEST));
+    rdma_flush(wire_link(1, 0));
+    wire_settle();
+    assert_int_equal(wire_link(1, 0)->completed, 1);
+    assert_filled(reply, LONGEST, ~UINT64_C(0));
+    wire_close();
+}
+
+static void more_links_than_blocks_all_get_through(void **state)
+{
+    (void)state;
+    open_wire(WIRE_MAX_LINKS, 1, 4);
+    static uint64_t words[WIRE_MAX_LINKS];
+    static uint8_t replies[WIRE_MAX_LINKS][8];
+    memset(words, 0xff, sizeof(words));
+    for (int lane = 0; lane < WIRE_MAX_LINKS; lane++) {
+        // Nothing here flushes the links that hold the blocks.
+        struct net_link *link = wire_link(0, lane);
+        if (!write_word(link, &words[lane], 0)) {
+            wire_settle();
+            assert_true(write_word(link, &words[lane], 0));
+        }
+        if (!call(link, (struct note){0, &words[lane]}, 0, replies[lane], 8)) {
+            wire_settle();
+            assert_true(call(link, (struct note){0, &words[lane]}, 0, replies[lane], 8));
+        }
+    }
+    for (int lane = 0; lane < WIRE_MAX_LINKS; lane++)
+        rdma_flush(wire_link(0, lane));
+    wire_settle();
+    for (int lane = 0; lane < WIRE_MAX_LINKS; lane++) {
+        assert_int_equal(wire_link(0, lane)->completed, 2);
+        assert_filled(replies[lane], 8, ~UINT64_C(0));
+    }
+    assert_all_blocks_are_back();
+    wire_close();
+}
+
+static void signals_wait_for_every_stripe(void **state)
+{
+    (void)state;
+    open_wire(1, 4, 5);
+    static uint8_t source[1 << 20];
+    static uint8_t target[1 << 20];
+    fill(source, sizeof(source), 9);
+    struct net_link *link = wire_link(0, 0);
+    struct net_key key = wire_key(target);
+    struct net_region region = {0};
+    wire.stuck_rails = 1 << 3;
+    for (size_t done = 0, taken; done < sizeof(source); done += taken) {
+        taken = rdma_write(link, &(struct net_transfer){&key, done, source + done, &region,
+                                                        sizeof(source) - done});
+        assert_true(taken > 0);
+    }
+    wire_settle();
+    for (int rail = 0; rail < 4; rail++)
+        assert_int_equal(wire.rail_bytes[rail], sizeof(source) / 4);
+    assert_int_equal(link->completed, 3);
+    assert_false(call(link, (struct note){0}, 0, NULL, 0));
+    assert_false(rdma_atomic(link, &(struct net_atomic){.key = &key}));
+
+    wire.stuck_rails = 0;
+    wire_settle();
+    assert_filled(target, sizeof(target), 9);
+    assert_true(call(link, (struct note){0}, 0, NULL, 0));
+    wire_close();
+}
+
+static void work_left_for_a_poll_wakes_the_sleeper(void **state)
+{
+    (void)state;
+    open_wire(1, 1, 6);
+    struct pollfd epoll = {wire.endpoints[0].base.epoll, POLLIN, 0};
+    uint64_t word;
+    assert_true(rdma_prepare_to_sleep(&wire.endpoints[0].base));
+    assert_true(write_word(wire_link(0, 0), &word, 1));
+    assert_int_equal(poll(&epoll, 1, 0), 0);
+    rdma_flush(wire_link(0, 0));
+    assert_int_equal(poll(&epoll, 1, 0), 1);
+    wire_close();
+}
+
+// Returns how many links were reported lost on receiving this.
+static int losses_after(struct packet header, struct record record, uint32_t wrong_token)
+{
+    open_wire(1, 1, 7);
+    _Alignas(8) char bytes[sizeof(header) + sizeof(record) + sizeof(struct note)] = {0};
+    header.link.token = wire.links[1][0].shared.name.token ^ wrong_token;
+    memcpy(bytes, &header, sizeof(header));
+    memcpy(bytes + sizeof(header), &record, sizeof(record));
+    rdma_receive(&wire.endpoints[1], bytes, sizeof(bytes));
+    wire_close();
+    return wire.losses;
+}
+
+static void bad_packets_serve_nothing(void **state)
+{
+    (void)state;
+    const struct record record = {sizeof(struct note), 0};
+    const uint16_t length = sizeof(record) + sizeof(struct note);
+    assert_int_equal(losses_after((struct packet){.length = length}, record, 0), 0);
+    assert_int_equal(served[1][0], 1);
+
+    assert_int_equal(losses_after((struct packet){.length = length}, record, 1), 0);
+    assert_int_equal(served[1][0], 0);
+    assert_int_equal(losses_after((struct packet){.link.slot = 1, .length = length}, record, 0), 0);
+    assert_int_equal(served[1][0], 0);
+
+    const struct packet headers[] = {{.length = length + 8},
+                                     {.length = length, .kind = 9},
+                                     {.length = length, .served = 1},
+                                     {.length = length, .sequence = RDMA_WINDOW},
+                                     {.length = length, .kind = PACKET_REPLIES}};
+    for (size_t i = 0; i < COUNT_OF(headers); i++)
+        assert_int_equal(losses_after(headers[i], record, 0), 1);
+    const struct record records[] = {{record.length + 1, 0}, {record.length, LONGEST + 1}};
+    for (size_t i = 0; i < COUNT_OF(records); i++)
+        assert_int_equal(losses_after((struct packet){.length = length}, records[i], 0), 1);
+    assert_int_equal(served[1][0], 0);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(calls_keep_order_and_follow_writes),
+        cmocka_unit_test(later_writes_do_not_stand_in_for_an_earlier_one),
+        cmocka_unit_test(a_call_put_off_holds_up_nothing_else),
+        cmocka_unit_test(replies_flow_when_requests_have_every_block),
+        cmocka_unit_test(more_links_than_blocks_all_get_through),
+        cmocka_unit_test(signals_wait_for_every_stripe),
+        cmocka_unit_test(work_left_for_a_poll_wakes_the_sleeper),
+        cmocka_unit_test(bad_packets_serve_nothing),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
