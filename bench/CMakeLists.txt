@@ -1,0 +1,15 @@
+# ferry-bench runs its kernels on the CPU executor. Where nvcc exists it has a twin, which it hands
+# over to on a machine with a GPU.
+ferry_cuda_program(ferry-bench SOURCES main.c measure.c host.c kernels.cu FLAGS -ldl
+                   OUTPUT_DIRECTORY "${FERRY_BIN_DIR}")
+install(PROGRAMS "${FERRY_BIN_DIR}/ferry-bench" DESTINATION bin)
+
+if(FERRY_NVCC AND NOT FERRY_SANITIZE)
+  set(twin "${CMAKE_CURRENT_BINARY_DIR}/ferry-bench_cuda")
+  set_target_properties(ferry-bench_cuda PROPERTIES EXCLUDE_FROM_ALL OFF)
+  file(MAKE_DIRECTORY "${FERRY_BIN_DIR}")
+  file(CREATE_LINK "${twin}" "${FERRY_BIN_DIR}/ferry-bench-cuda" SYMBOLIC)
+  install(PROGRAMS "${twin}" DESTINATION bin RENAME ferry-bench-cuda)
+endif()
+
+add_subdirectory(compare)

@@ -1,0 +1,103 @@
+ferry_cuda_program(device_suite SOURCES
+  main.cu atomics.cu ordering.cu rings.cu transfers.cu typed.cu waits.cu)
+ferry_cuda_program(device_mistakes SOURCES mistakes.cu)
+ferry_cuda_program(moe_with_fault SOURCES moe_with_fault.cu)
+
+set(moe "${PROJECT_BINARY_DIR}/examples/moe_alltoall")
+
+# ferry_device_suite(PREFIX NODES 1,2 [ENV A=B...] [SCALE N] [TIMEOUT S] [LABELS L...])
+# Declares the jobs PREFIX.data and PREFIX.protocol, which between them run every kernel call, and
+# PREFIX.moe. SCALE divides the counts, for a slow rig. Later folders use this for their own paths.
+function(ferry_device_suite prefix)
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "SCALE" "")
+  if(NOT ARG_SCALE)
+    set(ARG_SCALE 1)
+  endif()
+  set(suite "${PROJECT_BINARY_DIR}/tests/device/device_suite" --scale ${ARG_SCALE})
+  ferry_job_test(${prefix}.data ${ARG_UNPARSED_ARGUMENTS}
+    COMMAND ${suite} queries transfers local_memory typed atomics waits)
+  ferry_job_test(${prefix}.protocol ${ARG_UNPARSED_ARGUMENTS}
+    COMMAND ${suite} burst flood divergence contention ordering barriers graph)
+  ferry_job_test(${prefix}.moe ${ARG_UNPARSED_ARGUMENTS} PRINTS "^verified [1-9]"
+    COMMAND "${PROJECT_BINARY_DIR}/examples/moe_alltoall"
+            --tokens 12 --hidden 1001 --experts 23 --topk 4 --iters 2 --skew 0.3)
+endfunction()
+
+ferry_device_suite(device.direct NODES 3 SCALE 4)
+ferry_device_suite(device.proxy NODES 2 ENV FERRY_DIRECT=0 FERRY_CPU_SEED=1)
+# Puts are stores while atomics are commands, so fences and signals have to order the two.
+ferry_device_suite(device.pinned NODES 2,1 SCALE 4 ENV FERRY_GPU_HEAP=pinned FERRY_CPU_SEED=2)
+ferry_device_suite(device.tiny_rings NODES 1,1,1 SCALE 2
+  ENV FERRY_DIRECT=0 FERRY_RING_SLOTS=256 FERRY_RINGS=2 FERRY_PROXIES=2 FERRY_CPU_SEED=3)
+ferry_device_suite(device.alone NODES 1 SCALE 4 LABELS slow ENV FERRY_DIRECT=0 FERRY_RINGS=1)
+ferry_device_suite(device.uneven NODES 1,3,1:cyclic LABELS slow ENV FERRY_RINGS=3 FERRY_CPU_SEED=4)
+foreach(seed 5 6 7)
+  ferry_device_suite(device.seed${seed} NODES 2,1 LABELS slow
+    ENV FERRY_GPU_HEAP=pinned FERRY_RING_SLOTS=256 FERRY_CPU_SEED=${seed})
+endforeach()
+
+# Each PE brings one busy process.
+ferry_job_test(device.barriers_beside_busy NODES 1,1
+  COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/beside-busy" "${CMAKE_CURRENT_BINARY_DIR}/device_suite"
+          many_barriers)
+ferry_job_test(device.many_barriers NODES 2,1 LABELS slow
+  COMMAND "${CMAKE_CURRENT_BINARY_DIR}/device_suite" many_barriers)
+
+# Mistakes
+
+set(place "block \\(0,1,0\\) thread \\(5,0,2\\)")
+function(mistake name message)
+  ferry_job_test(device.mistake.${name} NODES 1,1 FAILS_WITH "${message}" TIMEOUT 60 ${ARGN}
+    COMMAND "${CMAKE_CURRENT_BINARY_DIR}/device_mistakes" ${name})
+endfunction()
+set(who "^ferry: PE 1: shmemg")
+mistake(pe_too_large "${who}_long_p: PE 9 is out of range \\(0\\.\\.1\\).*${place}")
+mistake(pe_negative "${who}_putmem: PE -1 is out of range.*${place}")
+mistake(private_target "${who}_long_atomic_add: .*not symmetric.*${place}")
+mistake(private_wait "${who}_long_wait_until: .*not symmetric.*${place}")
+mistake(past_the_heap "${who}_getmem: .*1125899906842624 bytes.*not symmetric.*${place}")
+mistake(count_overflows "${who}_long_put: .*not symmetric.*${place}")
+mistake(misaligned "${who}_long_atomic_fetch_inc: .*not aligned to 8 bytes.*${place}")
+mistake(null_source "${who}_putmem: .*24 bytes is NULL.*${place}")
+mistake(comparison "${who}_long_test: 9 is not a comparison.*${place}")
+mistake(signal_op "${who}_putmem_signal: 2 is not a signal operation.*${place}")
+mistake(host_context "${who}_ctx_long_p: .*not a device context.*${place}")
+mistake(host_team "${who}_team_sync: .*not a device team.*${place}")
+mistake(before_init "^ferry: .*shmemg_quiet: .*before shmem_init.*${place}")
+mistake(before_heap "^ferry: PE .: shmemg_quiet: .*before the GPU heap.*${place}")
+mistake(after_finalize "^ferry: .*shmemg_quiet: .*after shmem_finalize.*${place}")
+mistake(endless_wait "${who}_long_wait_until: .*which is 0, to be >= 3.*${place}"
+  ENV FERRY_TIMEOUT=2 LABELS slow)
+mistake(lonely_barrier "${who}_barrier_all: .*barrier 1 .*${place}" ENV FERRY_TIMEOUT=2 LABELS slow)
+add_test(NAME device.global_exit COMMAND "${PROJECT_SOURCE_DIR}/tests/support/run-job"
+  --ferryrun "${FERRY_BIN_DIR}/ferryrun" --nodes 1,1 --status 7
+  -- "${CMAKE_CURRENT_BINARY_DIR}/device_mistakes" global_exit)
+set_tests_properties(device.global_exit PROPERTIES TIMEOUT 60 LABELS job)
+
+# The examples and the benchmark
+
+ferry_job_test(example.ring NODES 2,1 PRINTS "^PE 0 received 2$"
+  COMMAND "${PROJECT_BINARY_DIR}/examples/ring")
+
+function(moe name nodes prints)
+  ferry_job_test(example.moe.${name} NODES ${nodes} PRINTS "${prints}"
+    COMMAND "${moe}" --tokens 16 --hidden 520 --iters 2 ${ARGN})
+endfunction()
+foreach(pes 1 2 5 8)
+  moe(${pes}_pes ${pes} "^verified [1-9]")
+endforeach()
+moe(uneven_nodes 1,3,1 "^verified [1-9]" --experts 3 --topk 3)
+moe(no_tokens 2,1 "^verified 0 " --tokens 0)
+moe(one_expert 2,1 "16 rows direct, 16 through the proxy, 16 to their own" --topk 1 --skew 1)
+ferry_job_test(example.moe.deepseek NODES 2,2 COMMAND "${moe}" --iters 1
+  PRINTS "[1-9][0-9]* rows direct, [1-9][0-9]* through the proxy")
+ferry_job_test(example.moe.finds_a_fault NODES 2
+  FAILS_WITH "^mismatch: PE 1, iteration 0, token 0, element 21: "
+  COMMAND "${CMAKE_CURRENT_BINARY_DIR}/moe_with_fault" --tokens 4 --hidden 64)
+ferry_job_test(example.moe.bad_flag NODES 2 FAILS_WITH "--topk takes a whole number from 1 to 32"
+  COMMAND "${moe}" --topk 0)
+
+ferry_job_test(bench.network NODES 1,1 PRINTS "^commands a second through one ring.* M/s .*CPU timing"
+  COMMAND "${FERRY_BIN_DIR}/ferry-bench" --cpu --seconds 0.002)
+ferry_job_test(bench.direct NODES 2 PRINTS "^{\"name\": \"8-byte host puts a second\", .*\"direct\""
+  COMMAND "${FERRY_BIN_DIR}/ferry-bench" --cpu --seconds 0.002 --json LABELS slow)

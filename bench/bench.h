@@ -1,0 +1,88 @@
+// What ferry-bench measures, and the two places that it issues operations from.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+// Operations walk through a window of this many words, which has been touched.
+#define WINDOW_WORDS ((size_t)1 << 17)
+#define WINDOW_BYTES (WINDOW_WORDS * sizeof(uint64_t))
+#define MOST_SAMPLES 20000
+
+// Operation i of a run goes to the window's word, or piece, i modulo their number.
+enum operation {
+    PUT,       // writes j + 1 to word j
+    BULK_PUT,  // the same, `bytes` at a time, from a window that holds those values
+    ADD,       // adds 1
+    GET,       // finds j + 1 in word j
+    FETCH_ADD, // adds 1, and finds the number of laps so far
+    QUIET,
+    BARRIER
+};
+
+enum scope {
+    THREAD,
+    WARP,
+    BLOCK
+};
+
+struct run {
+    enum operation operation;
+    size_t bytes;
+    size_t count;
+    // Not 0: each operation is completed before the next, and batches of this many are timed.
+    size_t batch;
+    // From a kernel.
+    enum scope scope;
+    unsigned blocks;
+    unsigned threads;
+    int target;
+};
+
+struct outcome {
+    uint64_t wrong;  // fetched values that were not as expected
+    uint64_t direct; // 1 unless the operations took the engine and the transport
+    uint64_t batch_ns[MOST_SAMPLES];
+};
+
+struct origin {
+    const char *name;
+    void (*start)(void); // collective
+    void (*write_window)(const uint64_t *words);
+    void (*read_window)(uint64_t *words);
+    // Returns once the operations are complete.
+    void (*issue)(const struct run *run, struct outcome *outcome);
+};
+
+extern const struct origin from_host, from_kernel;
+extern const bool kernels_run_on_cpu;
+
+uint64_t now_ns(void);
+// Fills a window with j + 1 in word j.
+void number_words(uint64_t *words);
+__attribute__((noreturn)) void give_up(const char *cause);
+
+// Both are collective, check what they moved, and give every PE the same answer.
+struct latency {
+    double p50_ns;
+    double p99_ns;
+    bool direct;
+};
+struct rate {
+    double per_second;
+    bool direct;
+};
+struct latency measure_latency(const struct origin *origin, struct run run, double seconds);
+struct rate measure_rate(const struct origin *origin, struct run run, double seconds);
+
+// The largest share of a core that any PE uses while the job does nothing.
+double measure_idle(double seconds);
+
+#ifdef __cplusplus
+}
+#endif

@@ -1,0 +1,153 @@
+// Operations that kernels issue, on the GPU heap.
+#include <cstddef>
+#include <vector>
+
+#include <shmemg.h>
+
+#include "bench.h"
+
+#ifdef __FERRY_CPU__
+const bool kernels_run_on_cpu = true;
+#else
+const bool kernels_run_on_cpu = false;
+#endif
+
+struct Memory {
+    uint64_t *window, *source;
+    outcome *result;
+};
+
+static Memory memory;
+
+// Does operation i and completes it. Returns whether what it fetched is right.
+__device__ static bool complete_one(const run &work, uint64_t *window, size_t i)
+{
+    size_t j = i % WINDOW_WORDS;
+    switch (work.operation) {
+    case GET:
+        return shmemg_uint64_g(&window[j], work.target) == j + 1;
+    case FETCH_ADD:
+        return shmemg_uint64_atomic_fetch_add(&window[j], 1, work.target) == i / WINDOW_WORDS;
+    case BARRIER:
+        shmemg_barrier_all();
+        return true;
+    case PUT:
+        shmemg_uint64_p(&window[j], j + 1, work.target);
+        break;
+    case ADD:
+        shmemg_uint64_atomic_add(&window[j], 1, work.target);
+        break;
+    default:
+        break;
+    }
+    shmemg_quiet();
+    return true;
+}
+
+__global__ void one_by_one(run work, Memory at)
+{
+    uint64_t before = ferry_device::arch::nanoseconds(), wrong = 0;
+    for (size_t i = 0, sample = 0, due = work.batch; i < work.count;) {
+        wrong += !complete_one(work, at.window, i);
+        if (++i < due)
+            continue;
+        uint64_t after = ferry_device::arch::nanoseconds();
+        at.result->batch_ns[sample++] = after - before;
+        before = after;
+        due += work.batch;
+    }
+    at.result->wrong = wrong;
+}
+
+template <operation Operation> __global__ void stream_words(run work, Memory at)
+{
+    size_t threads = (size_t)gridDim.x * blockDim.x;
+    for (size_t i = (size_t)blockIdx.x * blockDim.x + threadIdx.x; i < work.count; i += threads) {
+        size_t j = i % WINDOW_WORDS;
+        if (Operation == PUT)
+            shmemg_uint64_p(&at.window[j], j + 1, work.target);
+        else
+            shmemg_uint64_atomic_add(&at.window[j], 1, work.target);
+    }
+    shmemg_quiet_tg();
+}
+
+template <scope Scope> __global__ void stream_pieces(run work, Memory at)
+{
+    size_t width = Scope == THREAD ? 1 : Scope == WARP ? 32 : blockDim.x;
+    size_t groups = (size_t)gridDim.x * blockDim.x / width, piece = work.bytes / sizeof(uint64_t);
+    size_t first = ((size_t)blockIdx.x * blockDim.x + threadIdx.x) / width;
+    for (size_t i = first; i < work.count; i += groups) {
+        size_t j = i % (WINDOW_WORDS / piece) * piece;
+        if (Scope == THREAD)
+            shmemg_putmem_nbi(&at.window[j], &at.source[j], work.bytes, work.target);
+        else if (Scope == WARP)
+            shmemg_putmem_nbi_htg(&at.window[j], &at.source[j], work.bytes, work.target);
+        else
+            shmemg_putmem_nbi_tg(&at.window[j], &at.source[j], work.bytes, work.target);
+    }
+    shmemg_quiet_tg();
+}
+
+// Atomics can take the proxy where puts do not, which only the library's own state tells.
+__global__ void find_path(run work, Memory at)
+{
+    const ferry_device::Route route(FERRY_CALL, SHMEM_DEVICE_CTX_DEFAULT, work.target);
+    ferry_device::Target target = route.locate(at.window, 1);
+    bool atomic = work.operation == ADD || work.operation == FETCH_ADD;
+    at.result->direct = (atomic ? route.direct_atomic<char>(target) : route.direct(target)) &&
+                        work.operation != BARRIER;
+}
+
+static void check(cudaError_t error)
+{
+    if (error != cudaSuccess)
+        give_up(cudaGetErrorString(error));
+}
+
+static void start()
+{
+    int gpus = 0;
+    if (cudaGetDeviceCount(&gpus) == cudaSuccess && gpus > 0)
+        check(cudaSetDevice(shmem_my_pe() % gpus));
+    memory.window = static_cast<uint64_t *>(shmemg_malloc(WINDOW_BYTES));
+    memory.source = static_cast<uint64_t *>(shmemg_malloc(WINDOW_BYTES));
+    if (!memory.window || !memory.source)
+        give_up("the GPU heap is too small");
+    check(cudaMalloc((void **)&memory.result, sizeof(outcome)));
+    check(cudaMemset(memory.result, 0, sizeof(outcome)));
+    std::vector<uint64_t> words(WINDOW_WORDS);
+    number_words(words.data());
+    check(cudaMemcpy(memory.source, words.data(), WINDOW_BYTES, cudaMemcpyHostToDevice));
+}
+
+static void write_window(const uint64_t *words)
+{
+    check(cudaMemcpy(memory.window, words, WINDOW_BYTES, cudaMemcpyHostToDevice));
+    check(cudaDeviceSynchronize());
+}
+
+static void read_window(uint64_t *words)
+{
+    check(cudaMemcpy(words, memory.window, WINDOW_BYTES, cudaMemcpyDeviceToHost));
+}
+
+static void issue(const run *work, outcome *result)
+{
+    void (*const by_scope[])(run, Memory) = {stream_pieces<THREAD>, stream_pieces<WARP>,
+                                             stream_pieces<BLOCK>};
+    void (*kernel)(run, Memory) = by_scope[work->scope];
+    if (work->batch)
+        kernel = one_by_one;
+    else if (work->operation == PUT)
+        kernel = stream_words<PUT>;
+    else if (work->operation == ADD)
+        kernel = stream_words<ADD>;
+    find_path<<<1, 1>>>(*work, memory);
+    kernel<<<work->blocks, work->threads>>>(*work, memory);
+    check(cudaGetLastError());
+    size_t bytes = work->batch ? sizeof(outcome) : offsetof(outcome, batch_ns);
+    check(cudaMemcpy(result, memory.result, bytes, cudaMemcpyDeviceToHost));
+}
+
+const origin from_kernel = {"kernel", start, write_window, read_window, issue};

@@ -1,0 +1,69 @@
+// device_mistakes NAME: one thread of the last PE makes that mistake, which has to end the job.
+#include <cstring>
+
+#include "suite.cuh"
+
+// clang-format off
+#define MISTAKES(X)                                                                                \
+    X(pe_too_large, shmemg_long_p(heap, 1, 9))                                                     \
+    X(pe_negative, shmemg_putmem(heap, heap, 0, -1))                                               \
+    X(private_target, shmemg_long_atomic_add(private_word, 1, 0))                                  \
+    X(private_wait, shmemg_long_wait_until(private_word, SHMEM_CMP_EQ, 0))                         \
+    X(past_the_heap, shmemg_getmem(private_word, heap, (size_t)1 << 50, 0))                        \
+    X(count_overflows, shmemg_long_put(heap, heap, ((size_t)1 << 61) + 1, 0))                      \
+    X(misaligned, shmemg_long_atomic_fetch_inc((long *)((char *)heap + 4), 0))                     \
+    X(null_source, shmemg_putmem(heap, nullptr, 24, 0))                                            \
+    X(comparison, shmemg_long_test(heap, SHMEM_SIGNAL_ADD, 0))                                     \
+    X(signal_op, shmemg_putmem_signal(heap, heap, 8, (uint64_t *)heap + 1, 1, SHMEM_CMP_EQ, 0))    \
+    X(host_context, shmemg_ctx_long_p(SHMEM_CTX_DEFAULT, heap, 1, 0))                              \
+    X(host_team, shmemg_team_sync(SHMEM_TEAM_WORLD))                                               \
+    X(endless_wait, shmemg_long_wait_until(heap, SHMEM_CMP_GE, 3))                                 \
+    X(lonely_barrier, shmemg_barrier_all())                                                        \
+    X(global_exit, shmemg_global_exit(7))                                                          \
+    X(before_init, shmemg_quiet())                                                                 \
+    X(before_heap, shmemg_quiet())                                                                 \
+    X(after_finalize, shmemg_quiet())
+// clang-format on
+
+#define KERNEL(name, call)                                                                         \
+    __global__ void name([[maybe_unused]] long *heap, [[maybe_unused]] long *private_word)         \
+    {                                                                                              \
+        if (blockIdx.y == 1 && threadIdx.x == 5 && threadIdx.z == 2)                               \
+            call;                                                                                  \
+    }
+MISTAKES(KERNEL)
+
+// The other PEs' kernels are left waiting, and have to end too.
+__global__ void bystander(volatile long *heap)
+{
+    while (*heap == 0) {
+    }
+}
+
+int main(int argc, char **argv)
+{
+    CHECK(argc == 2);
+    auto is = [&](const char *name) { return strcmp(argv[1], name) == 0; };
+    void (*kernel)(long *, long *) = nullptr;
+#define CHOOSE(name, call) kernel = is(#name) ? name : kernel;
+    MISTAKES(CHOOSE)
+    CHECK(kernel);
+
+    long *heap = nullptr, *private_word;
+    if (!is("before_init"))
+        shmem_init();
+    if (!is("before_init") && !is("before_heap"))
+        heap = static_cast<long *>(shmemg_calloc(2, sizeof(long)));
+    if (is("after_finalize")) {
+        shmem_finalize();
+        heap = nullptr;
+    }
+    CHECK_EQUAL(cudaMalloc((void **)&private_word, sizeof(long)), cudaSuccess);
+    if (heap && shmem_my_pe() != shmem_n_pes() - 1)
+        bystander<<<1, 1>>>(heap);
+    else
+        kernel<<<dim3(1, 2), dim3(8, 1, 3)>>>(heap, private_word);
+    CHECK_EQUAL(cudaDeviceSynchronize(), cudaSuccess);
+    printf("the mistake went unnoticed\n");
+    return 0;
+}
