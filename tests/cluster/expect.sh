@@ -39,3 +39,12 @@ fails_with() {
 holds() {
     jq -e "$1" <<<"$output" >/dev/null || fail "not true: $1"
 }
+
+# Waits for the processes, and fails if any did.
+await() {
+    local pid worst=0
+    for pid; do
+        wait "$pid" || worst=$?
+    done
+    return $worst
+}
