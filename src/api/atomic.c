@@ -33,11 +33,24 @@ ALWAYS_INLINE void apply_nonblocking(const char *call, shmem_ctx_t ctx, int pe, 
         access_atomic(target.context, target.pe, at, op, fetch, ACCESS_NONBLOCKING);
 }
 
+ALWAYS_INLINE uint64_t apply_mapped(void *word, int pe, struct atomic_op op)
+{
+    uint64_t old =
+        op.width == sizeof(uint64_t)
+            ? atomic_apply64(word, op.kind, op.operand, op.comparand)
+            : atomic_apply32(word, op.kind, (uint32_t)op.operand, (uint32_t)op.comparand);
+    if (op.kind != FERRY_ATOMIC_LOAD)
+        doorbell_ring(pe, WAKE_FOR_DATA);
+    return old;
+}
+
 #define OP(kind, width) ((struct atomic_op){FERRY_ATOMIC_##kind, width, operand, comparand})
 
+// A core tries the shortcut, and otherwise jumps to its full_ twin.
 #define FETCH_CORES(kind, width)                                                                   \
-    CORE uint64_t fetch_##kind##_##width(const void *address, uint64_t operand, int pe,            \
-                                         shmem_ctx_t ctx, const char *call, uint64_t comparand)    \
+    CORE uint64_t full_fetch_##kind##_##width(const void *address, uint64_t operand, int pe,       \
+                                              shmem_ctx_t ctx, const char *call,                   \
+                                              uint64_t comparand)                                  \
     {                                                                                              \
         union {                                                                                    \
             uint32_t of_4;                                                                         \
@@ -45,6 +58,15 @@ ALWAYS_INLINE void apply_nonblocking(const char *call, shmem_ctx_t ctx, int pe, 
         } old;                                                                                     \
         apply(call, ctx, pe, address, OP(kind, width), &old);                                      \
         return old.of_##width;                                                                     \
+    }                                                                                              \
+    CORE uint64_t fetch_##kind##_##width(const void *address, uint64_t operand, int pe,            \
+                                         shmem_ctx_t ctx, const char *call, uint64_t comparand)    \
+    {                                                                                              \
+        int world_pe = context_world_pe(ctx, pe);                                                  \
+        void *word = word_shortcut(world_pe, address, width);                                      \
+        if (likely(word))                                                                          \
+            return apply_mapped(word, world_pe, OP(kind, width));                                  \
+        return full_fetch_##kind##_##width(address, operand, pe, ctx, call, comparand);            \
     }                                                                                              \
     CORE void fetch_nbi_##kind##_##width(void *fetch, const void *address, uint64_t operand,       \
                                          int pe, shmem_ctx_t ctx, const char *call,                \
@@ -55,11 +77,22 @@ ALWAYS_INLINE void apply_nonblocking(const char *call, shmem_ctx_t ctx, int pe, 
 
 #define ALL_CORES(kind, width)                                                                     \
     FETCH_CORES(kind, width)                                                                       \
+    CORE void full_update_##kind##_##width(void *address, uint64_t operand, int pe,                \
+                                           shmem_ctx_t ctx, const char *call)                      \
+    {                                                                                              \
+        const uint64_t comparand = 0;                                                              \
+        apply(call, ctx, pe, address, OP(kind, width), NULL);                                      \
+    }                                                                                              \
     CORE void update_##kind##_##width(void *address, uint64_t operand, int pe, shmem_ctx_t ctx,    \
                                       const char *call)                                            \
     {                                                                                              \
         const uint64_t comparand = 0;                                                              \
-        apply(call, ctx, pe, address, OP(kind, width), NULL);                                      \
+        int world_pe = context_world_pe(ctx, pe);                                                  \
+        void *word = word_shortcut(world_pe, address, width);                                      \
+        if (likely(word))                                                                          \
+            apply_mapped(word, world_pe, OP(kind, width));                                         \
+        else                                                                                       \
+            full_update_##kind##_##width(address, operand, pe, ctx, call);                         \
     }
 
 // clang-format off

@@ -89,7 +89,7 @@ static shmem_ctx_t open_slot(struct context_slot *slot, const struct team *team)
     slot->team = team;
     uintptr_t number = ++creations * MAX_CONTEXTS + (uintptr_t)(slot - context_slots);
     shmem_ctx_t handle = (shmem_ctx_t)(number * 2); // NOLINT(performance-no-int-to-ptr)
-    // Pairs with the acquire in context_slot_require.
+    // Pairs with the acquire in context_slot_find.
     atomic_store_explicit(&slot->handle, handle, memory_order_release);
     return handle;
 }

@@ -21,11 +21,18 @@ extern HIDDEN struct context_slot context_slots[MAX_CONTEXTS];
 
 _Noreturn void context_reject(const char *call, shmem_ctx_t ctx) COLD;
 
-static inline struct context_slot *context_slot_require(const char *call, shmem_ctx_t ctx)
+// NULL unless the handle is a created context's.
+ALWAYS_INLINE struct context_slot *context_slot_find(shmem_ctx_t ctx)
 {
     struct context_slot *slot = &context_slots[(uintptr_t)ctx / 2 % MAX_CONTEXTS];
     // Pairs with the release in open_slot.
-    if (unlikely(atomic_load_explicit(&slot->handle, memory_order_acquire) != ctx || !ctx))
+    return atomic_load_explicit(&slot->handle, memory_order_acquire) == ctx && ctx ? slot : NULL;
+}
+
+static inline struct context_slot *context_slot_require(const char *call, shmem_ctx_t ctx)
+{
+    struct context_slot *slot = context_slot_find(ctx);
+    if (unlikely(!slot))
         context_reject(call, ctx);
     return slot;
 }
@@ -36,6 +43,15 @@ static inline struct context *context_require(const char *call, shmem_ctx_t ctx)
         return context_slot_require(call, ctx)->context;
     runtime_require(call);
     return &host_context;
+}
+
+// The PE's number in the world, unchecked: a bad context or PE gives one that is out of range.
+ALWAYS_INLINE int context_world_pe(shmem_ctx_t ctx, int pe)
+{
+    if (likely(ctx == SHMEM_CTX_DEFAULT))
+        return pe;
+    const struct context_slot *slot = context_slot_find(ctx);
+    return slot && (unsigned)pe < (unsigned)slot->team->size ? team_world_pe(slot->team, pe) : -1;
 }
 
 struct target {

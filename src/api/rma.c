@@ -52,37 +52,89 @@ ALWAYS_INLINE void get_value(const char *call, shmem_ctx_t ctx, int pe, void *va
         access_get(target.context, target.pe, from, value, size, 0);
 }
 
-// The cores take their arguments in the entry points' order, which leaves them in their registers.
-#define TRANSFER_CORE(name, size, direction, flags)                                                \
+// The shortcut to a put's or get's symmetric side, if the CPU can reach the `local` one too.
+ALWAYS_INLINE void *transfer_shortcut(shmem_ctx_t ctx, int pe, const void *remote,
+                                      const void *local, size_t nelems, size_t size)
+{
+    if (unlikely(nelems > SIZE_MAX / size || !local || gpu_memory_exists))
+        return NULL;
+    return route_shortcut(context_world_pe(ctx, pe), remote, nelems * size);
+}
+
+// A core takes its arguments in the entry points' order, which leaves them in their registers. It
+// tries the shortcut, and otherwise jumps to its full_ twin.
+#define TRANSFER_CORE(name, size, direction, flags, remote, local)                                 \
+    CORE void full_##name##_##size(void *dest, const void *source, size_t nelems, int pe,          \
+                                   shmem_ctx_t ctx, const char *call)                              \
+    {                                                                                              \
+        direction(call, ctx, pe, dest, source, require_bytes(call, nelems, size), flags);          \
+    }                                                                                              \
     CORE void name##_##size(void *dest, const void *source, size_t nelems, int pe,                 \
                             shmem_ctx_t ctx, const char *call)                                     \
     {                                                                                              \
-        direction(call, ctx, pe, dest, source, require_bytes(call, nelems, size), flags);          \
+        void *mapped = transfer_shortcut(ctx, pe, remote, local, nelems, size);                    \
+        if (unlikely(!mapped)) {                                                                   \
+            full_##name##_##size(dest, source, nelems, pe, ctx, call);                             \
+            return;                                                                                \
+        }                                                                                          \
+        (remote) = mapped;                                                                         \
+        copy_untorn(dest, source, nelems *(size));                                                 \
     }
 
-#define CORES(size, word)                                                                          \
-    TRANSFER_CORE(put, size, put, 0)                                                               \
-    TRANSFER_CORE(get, size, get, 0)                                                               \
-    TRANSFER_CORE(put_nbi, size, put, ACCESS_NONBLOCKING)                                          \
-    TRANSFER_CORE(get_nbi, size, get, ACCESS_NONBLOCKING)                                          \
-    CORE void p_##size(void *dest, word value, int pe, shmem_ctx_t ctx, const char *call)          \
+// NOLINTBEGIN(bugprone-macro-parentheses): word is a type.
+#define VALUE_CORES(size, word)                                                                    \
+    CORE void full_p_##size(void *dest, word value, int pe, shmem_ctx_t ctx, const char *call)     \
     {                                                                                              \
         put_value(call, ctx, pe, dest, &value, size);                                              \
     }                                                                                              \
-    CORE word g_##size(const void *source, int pe, shmem_ctx_t ctx, const char *call)              \
+    CORE word full_g_##size(const void *source, int pe, shmem_ctx_t ctx, const char *call)         \
     {                                                                                              \
         word value;                                                                                \
         get_value(call, ctx, pe, &value, source, size);                                            \
         return value;                                                                              \
     }
 
-CORES(1, uint8_t)
-CORES(2, uint16_t)
-CORES(4, uint32_t)
-CORES(8, uint64_t)
-CORES(16, long double)
+// The release pairs with the acquire of a wait on the word.
+#define WORD_CORES(size, word)                                                                     \
+    VALUE_CORES(size, word)                                                                        \
+    CORE void p_##size(void *dest, word value, int pe, shmem_ctx_t ctx, const char *call)          \
+    {                                                                                              \
+        word *mapped = word_shortcut(context_world_pe(ctx, pe), dest, size);                       \
+        if (likely(mapped))                                                                        \
+            __atomic_store_n(mapped, value, __ATOMIC_RELEASE);                                     \
+        else                                                                                       \
+            full_p_##size(dest, value, pe, ctx, call);                                             \
+    }                                                                                              \
+    CORE word g_##size(const void *source, int pe, shmem_ctx_t ctx, const char *call)              \
+    {                                                                                              \
+        const word *mapped = word_shortcut(context_world_pe(ctx, pe), source, size);               \
+        return likely(mapped) ? __atomic_load_n(mapped, __ATOMIC_RELAXED)                          \
+                              : full_g_##size(source, pe, ctx, call);                              \
+    }
+// NOLINTEND(bugprone-macro-parentheses)
+
+#define TRANSFER_CORES(size)                                                                       \
+    TRANSFER_CORE(put, size, put, 0, dest, source)                                                 \
+    TRANSFER_CORE(get, size, get, 0, source, dest)                                                 \
+    TRANSFER_CORE(put_nbi, size, put, ACCESS_NONBLOCKING, dest, source)                            \
+    TRANSFER_CORE(get_nbi, size, get, ACCESS_NONBLOCKING, source, dest)
+
+TRANSFER_CORES(1)
+TRANSFER_CORES(2)
+TRANSFER_CORES(4)
+TRANSFER_CORES(8)
+TRANSFER_CORES(16)
+
+WORD_CORES(1, uint8_t)
+WORD_CORES(2, uint16_t)
+WORD_CORES(4, uint32_t)
+WORD_CORES(8, uint64_t)
+VALUE_CORES(16, long double)
 
 // clang-format off
+#define FOR_WORD(core, size)                                                                       \
+    _Generic((char (*)[size])0, char (*)[1]: core##_1, char (*)[2]: core##_2,                      \
+             char (*)[4]: core##_4, char (*)[8]: core##_8)
 #define FOR_SIZE(core, size)                                                                       \
     _Generic((char (*)[size])0, char (*)[1]: core##_1, char (*)[2]: core##_2,                      \
              char (*)[4]: core##_4, char (*)[8]: core##_8, char (*)[16]: core##_16)
@@ -103,9 +155,9 @@ CORES(16, long double)
 
 #define VALUE_ENTRIES(name, T, unused)                                                             \
     ENTRY_WITH_CTX(void, name##_p, (T *dest, T value, int pe),                                     \
-                   FOR_SIZE(p, sizeof(T))(dest, BITS_OF(value), pe, ctx, __func__))                \
+                   FOR_WORD(p, sizeof(T))(dest, BITS_OF(value), pe, ctx, __func__))                \
     ENTRY_WITH_CTX(T, name##_g, (const T *source, int pe),                                         \
-                   return FROM_BITS(T, FOR_SIZE(g, sizeof(T))(source, pe, ctx, __func__)))
+                   return FROM_BITS(T, FOR_WORD(g, sizeof(T))(source, pe, ctx, __func__)))
 // NOLINTEND(bugprone-macro-parentheses)
 
 FERRY_RMA_TYPES(TYPED_ENTRIES, )
@@ -114,6 +166,6 @@ TRANSFER_ENTRIES(putmem, getmem, void, 1)
 
 FERRY_DEVICE_RMA_TYPES(VALUE_ENTRIES, )
 ENTRY_WITH_CTX(void, longdouble_p, (long double *dest, long double value, int pe),
-               p_16(dest, value, pe, ctx, __func__))
+               full_p_16(dest, value, pe, ctx, __func__))
 ENTRY_WITH_CTX(long double, longdouble_g, (const long double *source, int pe),
-               return g_16(source, pe, ctx, __func__))
+               return full_g_16(source, pe, ctx, __func__))

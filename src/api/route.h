@@ -20,6 +20,28 @@ ALWAYS_INLINE struct symmetric words_require(const char *call, const void *addre
     return at;
 }
 
+// The usual case, in few enough registers to need no stack: where the CPU sees a range of the host
+// heap or the static data on a PE of the world. NULL leaves everything else, mistakes included, to
+// the full path.
+ALWAYS_INLINE void *route_shortcut(int pe, const void *address, size_t length)
+{
+    if (unlikely((unsigned)pe >= runtime_pes))
+        return NULL;
+    struct symmetric at = {&segments[SEGMENT_HOST], 0};
+    at.offset = (uintptr_t)address - (uintptr_t)at.segment->base;
+    if (likely(segment_holds(at.segment, at.offset, length)))
+        return symmetric_mapped(at, pe);
+    at.segment = &segments[SEGMENT_STATIC];
+    at.offset = (uintptr_t)address - (uintptr_t)at.segment->base;
+    return segment_holds(at.segment, at.offset, length) ? symmetric_mapped(at, pe) : NULL;
+}
+
+// The same for an aligned word.
+ALWAYS_INLINE void *word_shortcut(int pe, const void *address, size_t width)
+{
+    return unlikely((uintptr_t)address & (width - 1)) ? NULL : route_shortcut(pe, address, width);
+}
+
 // Either side of a put or get may be GPU memory.
 ALWAYS_INLINE void route_put(const char *call, struct target target, struct symmetric to,
                              const void *source, size_t length, unsigned flags)
