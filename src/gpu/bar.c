@@ -1,6 +1,7 @@
 #include "gpu/bar.h"
 
 #include <dlfcn.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -28,6 +29,7 @@ static struct {
 
 static void *library;
 static struct gdr *session;
+static char refusal[GPU_ERROR_BYTES]; // why there is none
 
 static bool find_symbols(void)
 {
@@ -40,21 +42,23 @@ static bool find_symbols(void)
     return found || gpu_fail("libgdrapi.so.2 lacks a function of GDRCopy 2");
 }
 
-bool bar_start(void)
+static bool open_session(void)
 {
-    if (session)
-        return true;
     library = dlopen("libgdrapi.so.2", RTLD_NOW);
     if (!library)
         return gpu_fail("GDRCopy is not installed (%s)", dlerror());
-    if (find_symbols()) {
-        session = api.gdr_open();
-        if (session)
-            return true;
-        gpu_fail("gdr_open failed; load the gdrdrv module, or use a driver for CUDA 13.3 or later");
-    }
-    bar_stop();
-    return false;
+    if (!find_symbols())
+        return false;
+    session = api.gdr_open();
+    return session ||
+           gpu_fail("gdr_open failed; load the gdrdrv module, or use a driver for CUDA 13.3 or later");
+}
+
+bool bar_start(void)
+{
+    if (!session && !refusal[0] && !open_session())
+        snprintf(refusal, sizeof(refusal), "%s", gpu_error());
+    return session || gpu_fail("%s", refusal);
 }
 
 void bar_stop(void)
@@ -65,6 +69,7 @@ void bar_stop(void)
         dlclose(library);
     session = NULL;
     library = NULL;
+    refusal[0] = '\0';
 }
 
 static bool map_window(struct bar_window *window, uintptr_t first_page)

@@ -12,7 +12,7 @@ struct bar {
     struct bar_window *first;
 };
 
-// Opens GDRCopy, unless it is open.
+// Opens GDRCopy. Until bar_stop, later calls give the same answer.
 bool bar_start(void);
 void bar_stop(void);
 
