@@ -4,7 +4,6 @@
 // kernels touch, and "word" is symmetric memory.
 #pragma once
 
-#include <assert.h>
 #include <string.h>
 
 #include <ferry/device_state.h>
@@ -19,6 +18,10 @@
 #define FERRY_KEEP_LOOP _Pragma("unroll 1")
 
 static __constant__ const ferry_device_state *ferry_device_state_pointer;
+
+// What assert calls in a kernel. Unlike __assert_fail, it does not go away with NDEBUG.
+extern "C" __device__ void __assertfail( // NOLINT(bugprone-reserved-identifier)
+    const char *message, const char *file, unsigned line, const char *function, size_t char_size);
 
 namespace ferry_device::arch
 {
@@ -235,9 +238,9 @@ FERRY_DEVICE uint64_t nanoseconds()
 // CUDA names the call, block and thread, and fails every later call of the process.
 [[noreturn]] FERRY_DEVICE void fail_unstarted(const char *call)
 {
-    __assert_fail("ferry: called before shmem_init, before the GPU heap started, or after "
-                  "shmem_finalize",
-                  "shmemg.h", 0, call);
+    __assertfail("ferry: called before shmem_init, before the GPU heap started, or after "
+                 "shmem_finalize",
+                 "shmemg.h", 0, call, sizeof(char));
     __trap();
     __builtin_unreachable();
 }
