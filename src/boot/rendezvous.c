@@ -46,7 +46,8 @@ struct answer {
 struct reception {
     const char *call;
     struct gate *gate;
-    int streams_due; // two from each child
+    int links_due; // one of each from each child
+    int lifelines_due;
     int n_seated;
     struct seat *seats;
     bool *arrived; // by PE
@@ -109,20 +110,28 @@ static void welcome(struct reception *reception, int stream, const struct greeti
     check_verdict(reception->call, &answer, greeting->pe, greeting->n_pes);
 }
 
+static _Noreturn void refuse_version(const char *call, int pe)
+{
+    fatal(call, "PE %d does not follow this version's start-up; use one build of Ferry on every PE",
+          pe);
+}
+
 static void take(struct reception *reception, int stream, const struct greeting *greeting)
 {
-    if (greeting->purpose == ARRIVE && reception->seats) {
+    if (greeting->purpose == ARRIVE && reception->seats)
         welcome(reception, stream, greeting);
-    } else if (greeting->purpose == LINK && reception->streams_due-- > 0) {
+    else if (greeting->purpose == LINK && reception->links_due-- > 0)
         tree_add(greeting->pe, stream);
-    } else if (greeting->purpose == LIFELINE && reception->streams_due-- > 0) {
+    else if (greeting->purpose == LIFELINE && reception->lifelines_due-- > 0)
         lifeline_add(greeting->pe, stream);
-    } else {
-        fatal(reception->call,
-              "PE %d does not follow this version's start-up; use one build of "
-              "Ferry on every PE",
-              greeting->pe);
-    }
+    else
+        refuse_version(reception->call, greeting->pe);
+}
+
+static bool expects_more(const struct reception *reception)
+{
+    return reception->links_due || reception->lifelines_due ||
+           (reception->seats && reception->n_seated < job.n_pes);
 }
 
 static const char *list_missing(const struct reception *reception, char *text, size_t size)
@@ -148,7 +157,7 @@ static void receive_everyone(struct reception *reception)
     if (!reception->seats && deadline != NO_DEADLINE)
         deadline += NOTICE_AFTER;
     uint64_t notice = reception->seats ? clock_now() + NOTICE_AFTER : NO_DEADLINE;
-    while (reception->streams_due > 0 || (reception->seats && reception->n_seated < job.n_pes)) {
+    while (expects_more(reception)) {
         struct greeting greeting;
         char text[160];
         int stream = gate_admit(reception->gate, &greeting, earlier(notice, deadline));
@@ -172,7 +181,8 @@ void rendezvous_host(const char *call, struct gate *gate)
 {
     struct reception reception = {call,
                                   gate,
-                                  2 * children_of(0),
+                                  children_of(0),
+                                  children_of(0),
                                   1,
                                   must_allocate((size_t)job.n_pes, sizeof(struct seat)),
                                   must_allocate((size_t)job.n_pes, sizeof(bool))};
@@ -294,10 +304,14 @@ void rendezvous_join(const char *call, const struct unique_id *id, bool host_is_
         lifeline_report_loss(0);
     close(stream);
     check_verdict(call, &answer, job.pe, job.n_pes);
+    if (answer.parent.place.length > offsetof(struct place, length))
+        refuse_version(call, 0);
 
     lifeline_add(answer.parent.pe, call_parent(&journey, &answer.parent, LIFELINE));
     tree_add(answer.parent.pe, call_parent(&journey, &answer.parent, LINK));
-    struct reception reception = {
-        .call = call, .gate = journey.gate, .streams_due = 2 * children_of(answer.seat)};
+    struct reception reception = {.call = call,
+                                  .gate = journey.gate,
+                                  .links_due = children_of(answer.seat),
+                                  .lifelines_due = children_of(answer.seat)};
     receive_everyone(&reception);
 }

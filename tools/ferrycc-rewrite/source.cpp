@@ -125,20 +125,28 @@ size_t Source::offset_of(std::string_view part) const
     return static_cast<size_t>(part.data() - text.data());
 }
 
+std::string_view Source::existing(size_t token) const
+{
+    if (token >= tokens.size())
+        fail(token, "the file ends in the middle of a declaration or a launch");
+    return tokens[token];
+}
+
 std::string Source::spelling(Span span) const
 {
     std::string spelt;
     for (size_t i = span.begin; i < span.end; i++) {
-        if (i > span.begin && tokens[i - 1].end() != tokens[i].begin())
+        std::string_view token = existing(i);
+        if (i > span.begin && tokens[i - 1].end() != token.begin())
             spelt += ' ';
-        spelt += tokens[i];
+        spelt += token;
     }
     return spelt;
 }
 
 Source::Edit &Source::edit_of(size_t token)
 {
-    return edits.try_emplace(token, Edit{"", std::string(tokens.at(token)), ""}).first->second;
+    return edits.try_emplace(token, Edit{"", std::string(existing(token)), ""}).first->second;
 }
 
 void Source::replace(size_t token, std::string replacement)
@@ -149,7 +157,7 @@ void Source::replace(size_t token, std::string replacement)
 void Source::erase(Span span)
 {
     for (size_t i = span.begin; i < span.end; i++)
-        replace(i, std::string(tokens.at(i).size(), ' '));
+        replace(i, std::string(existing(i).size(), ' '));
 }
 
 void Source::insert_before(size_t token, const std::string &inserted)

@@ -58,6 +58,7 @@ class Source
         std::string before, text, after;
     };
 
+    std::string_view existing(size_t token) const;
     size_t offset_of(std::string_view part) const;
     size_t read_directive(size_t start);
     Edit &edit_of(size_t token);

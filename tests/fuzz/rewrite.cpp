@@ -1,0 +1,17 @@
+// The input is preprocessed CUDA for the executor's rewriter, which may refuse it with a message.
+#include "ferrycc-rewrite/rewrite.h"
+
+#include <cstdint>
+#include <stdexcept>
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    try {
+        Source source(std::string(reinterpret_cast<const char *>(data), size));
+        rewrite(source);
+        source.edited();
+    } catch (const std::runtime_error &) {
+        return 0;
+    }
+    return 0;
+}

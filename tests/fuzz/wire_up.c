@@ -1,0 +1,167 @@
+// The input is all that other processes send a PE during one step of wire-up. Every stream is a
+// socket pair or an abstract socket of this process: no address in the input is ever dialled.
+#include <errno.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/settings.h"
+#include "boot/agreement.h"
+#include "boot/boot.h"
+#include "boot/layout.h"
+#include "boot/lifeline.h"
+#include "boot/rendezvous.h"
+#include "boot/tree.h"
+#include "fuzz.h"
+
+#define MAX_PES 20
+
+struct job job;
+
+static struct input *current;
+static bool gate_is_real;
+static int n_lifelines;
+
+int __real_gate_admit(struct gate *gate, struct greeting *greeting, uint64_t deadline);
+int __real_poll(struct pollfd *inputs, nfds_t count, int timeout);
+
+void lifeline_add(int pe, int stream)
+{
+    (void)pe;
+    FUZZ_REQUIRE(++n_lifelines <= TREE_MAX_LINKS);
+    close(stream);
+}
+
+void lifeline_report_loss(int pe)
+{
+    fatal(NULL, "PE %d has died", pe);
+}
+
+void boot_allgather(const void *mine, size_t size, void *all)
+{
+    tree_exchange(EXCHANGE_GATHER, mine, size, all);
+}
+
+static void send_piece(int stream)
+{
+    char bytes[255 * 8];
+    size_t length = input_choose(current, 256) * 8;
+    input_take(current, bytes, length);
+    stream_send(stream, bytes, length);
+    shutdown(stream, SHUT_WR);
+}
+
+// A stream that brings the next piece of the input, and then ends.
+static int stream_from_input(void)
+{
+    int ends[2];
+    FUZZ_REQUIRE(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
+    send_piece(ends[1]);
+    return ends[0];
+}
+
+// Once the input is used up, nothing more will come.
+int __wrap_poll(struct pollfd *inputs, nfds_t count, int timeout)
+{
+    (void)timeout;
+    int ready = __real_poll(inputs, count, 0);
+    if (ready == 0)
+        fatal(NULL, "would wait for ever");
+    return ready;
+}
+
+int __wrap_gate_admit(struct gate *gate, struct greeting *greeting, uint64_t deadline)
+{
+    if (gate_is_real)
+        return __real_gate_admit(gate, greeting, deadline);
+    return input_take(current, greeting, sizeof(*greeting)) ? stream_from_input() : -1;
+}
+
+int __wrap_gate_call(const struct place *place, struct key key, const struct greeting *greeting,
+                     uint64_t deadline)
+{
+    (void)key, (void)greeting, (void)deadline;
+    FUZZ_REQUIRE(place->length <= offsetof(struct place, length));
+    errno = ECONNREFUSED;
+    return input_choose(current, 8) ? stream_from_input() : -1;
+}
+
+static struct gate *open_gate(void)
+{
+    struct place place = place_unnamed();
+    struct gate *gate = gate_open(&place, key_from_text("a secret"));
+    FUZZ_REQUIRE(gate);
+    return gate;
+}
+
+// The proof hashes a fresh random number, so no input can hold it.
+static void face_strangers(struct input *input)
+{
+    struct gate *gate = open_gate();
+    struct place place = gate_place(gate);
+    for (unsigned callers = input_choose(input, MAX_PES); callers > 0; callers--)
+        send_piece(stream_connect(&place, NO_DEADLINE));
+    struct greeting greeting;
+    gate_is_real = true;
+    gate_admit(gate, &greeting, NO_DEADLINE);
+    fuzz_violated("only a caller with the key is admitted");
+}
+
+static void host(struct input *input)
+{
+    (void)input;
+    job.pe = 0;
+    rendezvous_host("init", open_gate());
+}
+
+static void join(struct input *input)
+{
+    (void)input;
+    rendezvous_join("init", &(struct unique_id){0}, true);
+}
+
+static void grow_tree(struct input *input)
+{
+    for (unsigned links = (job.pe != 0) + input_choose(input, 3); links > 0; links--)
+        tree_add((int)links, stream_from_input());
+}
+
+static void agree(struct input *input)
+{
+    grow_tree(input);
+    agreement_check("init");
+}
+
+static void lay_out(struct input *input)
+{
+    grow_tree(input);
+    struct whereabouts own = {0};
+    struct whereabouts *all = must_allocate((size_t)job.n_pes, sizeof(*all));
+    boot_allgather(&own, sizeof(own), all);
+    layout_derive(all);
+    FUZZ_REQUIRE(job.local_pes[job.local_rank] == job.pe);
+    for (int pe = 0; pe < job.n_pes; pe++)
+        FUZZ_REQUIRE(job.node_of[pe] < job.n_nodes && job.machine_of[pe] < job.n_machines);
+    layout_free();
+    free(all);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    static void (*const steps[])(struct input *) = {face_strangers, host, join, agree, lay_out};
+    struct input input = {data, size};
+    current = &input;
+    gate_is_real = false;
+    n_lifelines = 0;
+    settings.start_timeout = 1;
+    job = (struct job){.n_pes = 1 + (int)input_choose(&input, MAX_PES)};
+    job.pe = (int)input_choose(&input, (unsigned)job.n_pes);
+
+    int first_free = dup(STDERR_FILENO);
+    fuzz_survives(steps[input_choose(&input, COUNT_OF(steps))], &input);
+    tree_close();
+    closefrom(first_free);
+    return 0;
+}
