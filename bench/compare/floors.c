@@ -166,6 +166,16 @@ static void one_way_trips(int side, long count)
     round_trips(side, (count + 1) / 2);
 }
 
+// Both sides send and then wait, as in a barrier.
+static void exchanges(int side, long count)
+{
+    for (long i = 0, heard = 0; i < count; i++) {
+        send_all(side, &i, sizeof(i));
+        poll_for(side, &heard, sizeof(heard));
+        expect(heard == i, "an exchange");
+    }
+}
+
 // In sends of 1 MiB, whatever the size of the pieces that it is reckoned in.
 static void stream(int side, long count)
 {
@@ -227,7 +237,7 @@ int main(int argc, char **argv)
         time_sides("get", round_trips);
         time_sides("fetch_add", round_trips);
         time_sides("half_ping_pong", one_way_trips);
-        time_sides("barrier", one_way_trips);
+        time_sides("barrier", exchanges);
         time_pieces(stream);
     } else {
         time_sides("put_quiet", locked_adds);

@@ -7,11 +7,13 @@
 
 #include "net/net.h"
 
-#define TCP_BATCH_BYTES ((size_t)32 << 10)  // gathered records are sent once they reach this
+// Gathered records are sent once they reach this, which is just under two of the kernel's largest
+// segments. At 32 KiB the system calls halve the rate of 7 KiB puts.
+#define TCP_BATCH_BYTES ((size_t)120 << 10)
 #define TCP_CHUNK_BYTES ((size_t)256 << 10) // the longest write or read
 #define TCP_REPLY_WINDOW (2 * (TCP_CHUNK_BYTES + sizeof(struct record)))
 #define TCP_MAX_AWAITED 1024
-#define TCP_INPUT_BYTES ((size_t)64 << 10)
+#define TCP_INPUT_BYTES ((size_t)256 << 10)
 // A batch that is all but full, a chunk that the socket did not take, and every reply.
 #define TCP_OUTPUT_BYTES (2 * TCP_BATCH_BYTES + TCP_CHUNK_BYTES + TCP_REPLY_WINDOW)
 

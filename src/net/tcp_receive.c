@@ -11,6 +11,7 @@
 // Shorter payloads are applied whole, so that nobody sees part of a small put.
 #define INFLOW_BYTES 4096
 // After a long payload comes another, as a rule, and what is read ahead has to be copied.
+#define LONG_BYTES ((size_t)64 << 10)
 #define READ_AHEAD_OF_LONG 256
 
 _Static_assert(sizeof(struct record) + NET_CALL_HEADER_MAX + NET_CALL_PAYLOAD_MAX <=
@@ -171,7 +172,7 @@ static ssize_t read_inflow(struct tcp_link *tcp)
 {
     struct inflow *inflow = &tcp->inflow;
     char padding[8];
-    size_t ahead = inflow->record.length >= TCP_INPUT_BYTES ? READ_AHEAD_OF_LONG : TCP_INPUT_BYTES;
+    size_t ahead = inflow->record.length >= LONG_BYTES ? READ_AHEAD_OF_LONG : TCP_INPUT_BYTES;
     struct iovec parts[] = {
         {inflow->next, inflow->left}, {padding, inflow->padding_left}, {tcp->input, ahead}};
     struct msghdr message = {.msg_iov = parts, .msg_iovlen = COUNT_OF(parts)};

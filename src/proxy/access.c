@@ -44,7 +44,7 @@ ALWAYS_INLINE uint64_t epoch_of(int lane)
     return atomic_load_explicit(&lanes[lane].epoch, memory_order_relaxed);
 }
 
-// Sends what is due after a post, and lets go of the lock. `sent` is link->sent before the post.
+// Sends what is due after a post. `sent` is link->sent before the post.
 ALWAYS_INLINE void leave_path(struct shard *shard, struct path *path, uint64_t sent, unsigned flags)
 {
     bool filled_a_batch = path->link->sent != sent;
@@ -57,7 +57,6 @@ ALWAYS_INLINE void leave_path(struct shard *shard, struct path *path, uint64_t s
         path_flush_if_idle(path);
     if (unlikely(filled_a_batch))
         proxy_stand_in_for_burst(shard);
-    lock_release(&shard->lock);
 }
 
 static bool try_issue(void *argument)
@@ -75,6 +74,7 @@ static bool try_issue(void *argument)
     bool finished = path_post(path, &issue->operation);
     issue->ticket = (struct ticket){path->link, path->link->posted};
     leave_path(shard, path, sent, issue->flags | (finished ? 0 : SEND_NOW));
+    lock_release(&shard->lock);
     return finished;
 }
 
@@ -135,12 +135,13 @@ void engine_put(struct context *context, int pe, struct symmetric to, const void
     size_t taken = 0;
     if (likely(length < IN_PLACE_BYTES && !(flags & (ACCESS_ORDERED | ACCESS_REGISTERED)))) {
         struct shard *shard = shard_of(pe);
-        lock_acquire(&shard->lock);
+        _Atomic uint32_t *locked = lock_enter(&shard->lock);
         struct path *path = shard_path(shard, context->lane, pe);
         uint64_t sent = path->link->sent;
         if (likely(path->host_epoch == epoch_of(context->lane)))
             taken = path_write(path, to, source, length);
         leave_path(shard, path, sent, flags);
+        lock_clear(&shard->lock, locked);
         if (likely(taken == length))
             return;
     }
@@ -171,12 +172,13 @@ void engine_atomic(struct context *context, int pe, struct symmetric at, struct 
 {
     if (likely(!old && !(flags & ACCESS_ORDERED) && at.segment->domain != DOMAIN_NIC)) {
         struct shard *shard = shard_of(pe);
-        lock_acquire(&shard->lock);
+        _Atomic uint32_t *locked = lock_enter(&shard->lock);
         struct path *path = shard_path(shard, context->lane, pe);
         uint64_t sent = path->link->sent;
         bool taken =
             path->host_epoch == epoch_of(context->lane) && path_call_atomic(path, at, op, NULL);
         leave_path(shard, path, sent, flags);
+        lock_clear(&shard->lock, locked);
         if (likely(taken))
             return;
     }

@@ -1,5 +1,9 @@
-// A shard's lock. It is taken for every host put, so it costs one locked instruction where a mutex
-// costs two, and pollers can see that somebody wants it.
+// A shard's lock. It costs one locked instruction where a mutex costs two, and pollers can see that
+// somebody wants it.
+//
+// Even that instruction is a third of a small put. So a thread that takes the lock many times in a
+// row gets a lease, with which it enters by plain stores. Whoever else takes the lock ends the
+// lease, and pays with membarrier(2) for the fence that the tenant leaves out.
 #pragma once
 
 #include <stdbool.h>
@@ -7,18 +11,52 @@
 #include "base/compiler.h"
 #include "base/futex.h"
 
+// Ending a lease costs about as much as a fifth of this many acquisitions.
+#define LOCK_STREAK_FOR_LEASE 1024
+
 struct lock {
     _Atomic uint32_t held;
     _Atomic uint32_t contenders;
     _Atomic uint32_t sleepers;
+    _Atomic uint32_t tenant_inside;
+    // These change only under `held`. The first tenant stays the only one, because a late store to
+    // `tenant_inside` by a former tenant would undo the next one's.
+    _Atomic bool leased;
+    const void *_Atomic tenant;
+    const void *last_holder;
+    uint32_t streak;
 };
 
 void lock_contend(struct lock *lock);
+// Both need `held`. The first gives it up and returns false if the tenant is still inside.
+bool lock_end_lease(struct lock *lock);
+void lock_grant_lease(struct lock *lock);
+
+static inline const void *lock_this_thread(void)
+{
+    return __builtin_thread_pointer();
+}
+
+static inline bool lock_looks_free(struct lock *lock)
+{
+    return !atomic_load_explicit(&lock->held, memory_order_relaxed) &&
+           !atomic_load_explicit(&lock->tenant_inside, memory_order_relaxed);
+}
 
 static inline bool lock_try(struct lock *lock)
 {
-    // Pairs with the release in lock_release.
-    return !atomic_exchange_explicit(&lock->held, 1, memory_order_acquire);
+    // Both acquires pair with the release in lock_clear.
+    if (atomic_exchange_explicit(&lock->held, 1, memory_order_acquire))
+        return false;
+    if (lock->last_holder == lock_this_thread())
+        return true;
+    if ((atomic_load_explicit(&lock->leased, memory_order_relaxed) ||
+         atomic_load_explicit(&lock->tenant_inside, memory_order_acquire)) &&
+        !lock_end_lease(lock))
+        return false;
+    lock->last_holder = lock_this_thread();
+    lock->streak = 0;
+    return true;
 }
 
 static inline void lock_acquire(struct lock *lock)
@@ -31,14 +69,38 @@ static inline void lock_acquire(struct lock *lock)
 static inline bool lock_try_politely(struct lock *lock)
 {
     return !atomic_load_explicit(&lock->contenders, memory_order_relaxed) &&
-           !atomic_load_explicit(&lock->held, memory_order_relaxed) && lock_try(lock);
+           lock_looks_free(lock) && lock_try(lock);
+}
+
+// Lets go of the word that lock_enter returned.
+static inline void lock_clear(struct lock *lock, _Atomic uint32_t *word)
+{
+    // Pairs with the acquires in lock_try and lock_end_lease.
+    atomic_store_explicit(word, 0, memory_order_release);
+    // Without a fence this can miss a thread that is just falling asleep, so its sleep is timed.
+    if (unlikely(atomic_load_explicit(&lock->sleepers, memory_order_relaxed)))
+        futex_wake(word, 1);
 }
 
 static inline void lock_release(struct lock *lock)
 {
-    // Pairs with the acquire in lock_try.
-    atomic_store_explicit(&lock->held, 0, memory_order_release);
-    // Without a fence this can miss a thread that is just falling asleep, so its sleep is timed.
-    if (unlikely(atomic_load_explicit(&lock->sleepers, memory_order_relaxed)))
-        futex_wake(&lock->held, 1);
+    lock_clear(lock, &lock->held);
+}
+
+// Like lock_acquire, for callers that come by the million. Returns the word to give to lock_clear.
+ALWAYS_INLINE _Atomic uint32_t *lock_enter(struct lock *lock)
+{
+    if (likely(atomic_load_explicit(&lock->leased, memory_order_relaxed) &&
+               atomic_load_explicit(&lock->tenant, memory_order_relaxed) == lock_this_thread())) {
+        atomic_store_explicit(&lock->tenant_inside, 1, memory_order_relaxed);
+        // Pairs with the membarrier in lock_end_lease: it sees the store, or this sees the end.
+        atomic_signal_fence(memory_order_seq_cst);
+        if (likely(atomic_load_explicit(&lock->leased, memory_order_relaxed)))
+            return &lock->tenant_inside;
+        lock_clear(lock, &lock->tenant_inside);
+    }
+    lock_acquire(lock);
+    if (unlikely(++lock->streak == LOCK_STREAK_FOR_LEASE))
+        lock_grant_lease(lock);
+    return &lock->held;
 }

@@ -1,3 +1,8 @@
 foreach(name allocator key_table ring_format ring_consumer serve)
   ferry_unit_test(${name} ${name}.c)
 endforeach()
+
+ferry_unit_test(lock lock.c)
+if(CMOCKA_FOUND)
+  set_property(TEST unit.lock APPEND PROPERTY LABELS threads)
+endif()

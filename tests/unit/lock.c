@@ -1,0 +1,115 @@
+#include "proxy/lock.h"
+
+#include <pthread.h>
+
+#include "unit/unit.h"
+
+#define VISITS 300
+
+static struct lock lock;
+static uint64_t counter; // guarded by the lock alone
+static _Atomic bool stop;
+
+static bool enter_and_count(void)
+{
+    _Atomic uint32_t *locked = lock_enter(&lock);
+    counter++;
+    lock_clear(&lock, locked);
+    return locked == &lock.tenant_inside;
+}
+
+static void earn_lease(void)
+{
+    for (int i = 0; i < LOCK_STREAK_FOR_LEASE; i++)
+        assert_false(enter_and_count());
+    assert_true(enter_and_count());
+}
+
+static void *in_another_thread(void *(*run)(void *))
+{
+    pthread_t thread;
+    void *result;
+    assert_int_equal(pthread_create(&thread, NULL, run, &lock), 0);
+    assert_int_equal(pthread_join(thread, &result), 0);
+    return result;
+}
+
+static void *try_once(void *yes)
+{
+    if (!lock_try(&lock))
+        return NULL;
+    lock_release(&lock);
+    return yes;
+}
+
+static void *try_for_lease(void *yes)
+{
+    bool leased = false;
+    for (int i = 0; i < 3 * LOCK_STREAK_FOR_LEASE; i++)
+        leased |= enter_and_count();
+    return leased ? yes : NULL;
+}
+
+static int reset(void **state)
+{
+    (void)state;
+    lock = (struct lock){0};
+    counter = 0;
+    return 0;
+}
+
+static void a_tenant_inside_keeps_others_out(void **state)
+{
+    (void)state;
+    earn_lease();
+    _Atomic uint32_t *locked = lock_enter(&lock);
+    assert_null(in_another_thread(try_once));
+    assert_null(in_another_thread(try_once)); // now that the lease has ended, too
+    lock_clear(&lock, locked);
+    assert_non_null(in_another_thread(try_once));
+    earn_lease();
+}
+
+static void only_the_first_tenant_gets_leases(void **state)
+{
+    (void)state;
+    earn_lease();
+    assert_null(in_another_thread(try_for_lease));
+}
+
+static void *count_until_stopped(void *entries)
+{
+    while (!stop) {
+        enter_and_count();
+        ++*(uint64_t *)entries;
+    }
+    return NULL;
+}
+
+static void no_update_is_lost_as_leases_end(void **state)
+{
+    (void)state;
+    pthread_t tenant;
+    uint64_t entries = 0;
+    assert_int_equal(pthread_create(&tenant, NULL, count_until_stopped, &entries), 0);
+    for (int visit = 0; visit < VISITS; visit++) {
+        while (!lock.leased)
+            cpu_relax();
+        lock_acquire(&lock);
+        for (int i = 0; i < 1000; i++)
+            ++*(volatile uint64_t *)&counter;
+        lock_release(&lock);
+    }
+    stop = true;
+    pthread_join(tenant, NULL);
+    assert_int_equal(counter, entries + VISITS * 1000);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_setup(a_tenant_inside_keeps_others_out, reset),
+        cmocka_unit_test_setup(only_the_first_tenant_gets_leases, reset),
+        cmocka_unit_test_setup(no_update_is_lost_as_leases_end, reset)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
