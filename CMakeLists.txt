@@ -1,7 +1,14 @@
 cmake_minimum_required(VERSION 3.18)
-project(Ferry VERSION 0.1.0 LANGUAGES C CXX)
+project(Ferry VERSION 0.1.0 LANGUAGES C CXX
+        DESCRIPTION "An OpenSHMEM runtime whose calls also work inside CUDA kernels")
 
-option(BUILD_TESTING "Build the tests" ON)
+# Inside another project, as with FetchContent, Ferry leaves that project's settings alone.
+string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" FERRY_IS_TOP_LEVEL)
+if(FERRY_IS_TOP_LEVEL)
+  option(BUILD_TESTING "Build the tests" ON)
+else()
+  set(BUILD_TESTING OFF)
+endif()
 option(FERRY_WERROR "Treat compiler warnings as errors" OFF)
 set(FERRY_SANITIZE "" CACHE STRING "Sanitizers to build with, as -fsanitize= takes them")
 
@@ -12,7 +19,14 @@ include(FerryProgram)
 add_subdirectory(src)
 add_subdirectory(device/cpu)
 add_subdirectory(tools)
-add_subdirectory(bench)
+if(FERRY_IS_TOP_LEVEL)
+  add_subdirectory(bench)
+endif()
+
+include(FerryPackage)
+include(FerryAddExecutable)
+set_property(GLOBAL PROPERTY _FERRY_COMPILER "${FERRY_BIN_DIR}/ferrycc")
+set_property(GLOBAL PROPERTY _FERRY_COMPILER_NEEDS ferrycc-rewrite)
 
 if(BUILD_TESTING)
   enable_testing()

@@ -1,10 +1,11 @@
 # Compiler flags, and a build tree laid out like an install so that its tools work in place.
-include(GNUInstallDirs)
 find_package(PkgConfig)
 find_package(Threads REQUIRED)
 
-if(NOT CMAKE_BUILD_TYPE)
+if(NOT CMAKE_BUILD_TYPE AND FERRY_IS_TOP_LEVEL)
   set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
+elseif(NOT CMAKE_BUILD_TYPE)
+  add_compile_options(-O2)
 endif()
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_CXX_STANDARD 17)
@@ -50,6 +51,16 @@ ferry_public_headers("${PROJECT_SOURCE_DIR}/include/mpp" mpp *.h)
 ferry_public_headers("${PROJECT_SOURCE_DIR}/include/ferry" ferry *.h)
 ferry_public_headers("${PROJECT_SOURCE_DIR}/device" ferry/device *.cuh)
 ferry_public_headers("${PROJECT_SOURCE_DIR}/device/arch" ferry/device/arch *.cuh)
+
+# Installs a shared library, which other projects then link as Ferry::NAME.
+function(ferry_public_library target name)
+  add_library(Ferry::${name} ALIAS ${target})
+  set_target_properties(${target} PROPERTIES EXPORT_NAME ${name}
+    VERSION ${PROJECT_VERSION} SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY "${FERRY_LIB_DIR}")
+  target_include_directories(${target} INTERFACE
+    "$<BUILD_INTERFACE:${FERRY_INCLUDE_DIR}>" $<INSTALL_INTERFACE:include>)
+  install(TARGETS ${target} EXPORT Ferry LIBRARY DESTINATION lib)
+endfunction()
 
 # Declares the switch FERRY_WITH_<NAME>, on when pkg-config finds MODULE, and the target
 # PkgConfig::<NAME>.

@@ -22,9 +22,6 @@ target_link_libraries(ferry_internal PUBLIC ferry_objects)
 
 add_library(ferry SHARED)
 target_link_libraries(ferry PRIVATE ferry_objects)
-target_include_directories(ferry INTERFACE "${FERRY_INCLUDE_DIR}")
 target_link_options(ferry PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/libferry.map")
-set_target_properties(ferry PROPERTIES
-  VERSION ${PROJECT_VERSION} SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY "${FERRY_LIB_DIR}"
-  LINK_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/libferry.map")
-install(TARGETS ferry LIBRARY DESTINATION lib)
+set_target_properties(ferry PROPERTIES LINK_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/libferry.map")
+ferry_public_library(ferry ferry)

@@ -15,9 +15,14 @@ target_link_options(ferry_cpu PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic-funct
   "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/libferry_cpu.map")
 set_target_properties(ferry_cpu PROPERTIES
   C_VISIBILITY_PRESET hidden CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON
-  VERSION ${PROJECT_VERSION} SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY "${FERRY_LIB_DIR}"
   LINK_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/libferry_cpu.map")
-install(TARGETS ferry_cpu LIBRARY DESTINATION lib)
+ferry_public_library(ferry_cpu cpu)
+# As ferrycc does it: C and C++ files see the executor's CUDA headers, and the library stays linked
+# although libferry only looks it up at run time.
+target_compile_definitions(ferry_cpu INTERFACE __FERRY_CPU__)
+target_include_directories(ferry_cpu SYSTEM INTERFACE
+  "$<BUILD_INTERFACE:${FERRY_INCLUDE_DIR}/ferry/cpu>" $<INSTALL_INTERFACE:include/ferry/cpu>)
+target_link_options(ferry_cpu INTERFACE LINKER:--no-as-needed)
 
 foreach(folder . cooperative_groups cub cub/block cub/warp nvtx3)
   ferry_public_headers("${CMAKE_CURRENT_SOURCE_DIR}/include/${folder}" ferry/cpu/${folder}
