@@ -18,7 +18,8 @@ if(POLICY CMP0116)
 endif()
 
 # Compiles each of ferry_cuda_program's sources with the given flags, and links them as FILE.
-function(_ferry_program_target target file all)
+# VARIANT ends the names of the libraries' targets.
+function(_ferry_program_target target variant file all)
   string(JOIN " " launcher ${CMAKE_CXX_COMPILER_LAUNCHER})
   set(ferrycc "${CMAKE_COMMAND}" -E env "FERRYCC_LAUNCHER=${launcher}")
   if(FERRY_NVCC)
@@ -45,23 +46,28 @@ function(_ferry_program_target target file all)
     list(APPEND objects "${folder}/${stem}.o")
   endforeach()
 
+  list(TRANSFORM ARG_LIBRARIES APPEND "${variant}" OUTPUT_VARIABLE libraries)
+  list(TRANSFORM libraries REPLACE ".+" "$<TARGET_PROPERTY:\\0,FERRY_FILE>" OUTPUT_VARIABLE files)
+
   # The rule's output is a stamp, because a file may not have the name of a target beside it.
   add_custom_command(OUTPUT "${folder}/linked"
-    COMMAND ${ferrycc} ${link_flags} ${objects} ${ARG_FLAGS} -o "${file}"
+    COMMAND ${ferrycc} ${link_flags} ${objects} ${files} ${ARG_FLAGS} -o "${file}"
     COMMAND "${CMAKE_COMMAND}" -E touch "${folder}/linked"
-    DEPENDS ${objects} ferry ferry_cpu COMMENT "Linking ${target}" VERBATIM)
+    DEPENDS ${objects} ${libraries} ferry ferry_cpu COMMENT "Linking ${target}" VERBATIM)
   add_custom_target(${target} ${all} DEPENDS "${folder}/linked")
-  set_property(TARGET ${target} PROPERTY ADDITIONAL_CLEAN_FILES "${file}")
+  set_target_properties(${target} PROPERTIES ADDITIONAL_CLEAN_FILES "${file}" FERRY_FILE "${file}")
 endfunction()
 
 # ferry_cuda_program(NAME SOURCES FILE... [INCLUDES FOLDER...] [FLAGS FLAG...] [SHARED]
-#                    [OUTPUT_DIRECTORY FOLDER])
+#                    [LIBRARIES NAME...] [CPU_ONLY] [OUTPUT_DIRECTORY FOLDER])
 # The target NAME builds FOLDER/NAME for the CPU executor; FOLDER is by default the current binary
 # folder. With nvcc, NAME_cuda builds NAME_cuda in the current binary folder, as part of
 # cuda_programs and not of all. With SHARED, each is a library whose file name ends in .so. FLAGS go
-# to both the compiler and the linker.
+# to both the compiler and the linker. LIBRARIES are earlier SHARED ones to link, each for the same
+# back end. CPU_ONLY leaves out NAME_cuda.
 function(ferry_cuda_program name)
-  cmake_parse_arguments(PARSE_ARGV 1 ARG "SHARED" "OUTPUT_DIRECTORY" "SOURCES;INCLUDES;FLAGS")
+  cmake_parse_arguments(PARSE_ARGV 1 ARG
+    "SHARED;CPU_ONLY" "OUTPUT_DIRECTORY" "SOURCES;INCLUDES;FLAGS;LIBRARIES")
   if(NOT ARG_OUTPUT_DIRECTORY)
     set(ARG_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
   endif()
@@ -81,9 +87,9 @@ function(ferry_cuda_program name)
     set(suffix .so)
   endif()
 
-  _ferry_program_target(${name} "${ARG_OUTPUT_DIRECTORY}/${name}${suffix}" ALL --cpu)
-  if(FERRY_NVCC)
-    _ferry_program_target(${name}_cuda "${CMAKE_CURRENT_BINARY_DIR}/${name}_cuda${suffix}" ""
+  _ferry_program_target(${name} "" "${ARG_OUTPUT_DIRECTORY}/${name}${suffix}" ALL --cpu)
+  if(FERRY_NVCC AND NOT ARG_CPU_ONLY)
+    _ferry_program_target(${name}_cuda _cuda "${CMAKE_CURRENT_BINARY_DIR}/${name}_cuda${suffix}" ""
                           ${FERRY_CUDA_GENCODES})
     add_dependencies(cuda_programs ${name}_cuda)
   endif()

@@ -5,21 +5,23 @@ ferry_cuda_program(moe_with_fault SOURCES moe_with_fault.cu)
 
 set(moe "${PROJECT_BINARY_DIR}/examples/moe_alltoall")
 
-# ferry_device_suite(PREFIX NODES 1,2 [ENV A=B...] [SCALE N] [TIMEOUT S] [LABELS L...])
+# ferry_device_suite(PREFIX NODES 1,2 [ENV A=B...] [SCALE N] [TIMEOUT S] [LABELS L...]
+#                    [WRAPPER COMMAND...])
 # Declares the jobs PREFIX.data and PREFIX.protocol, which between them run every kernel call, and
 # PREFIX.moe. SCALE divides the counts, for a slow rig. Later folders use this for their own paths.
+# WRAPPER comes last, and goes before each PE's program.
 function(ferry_device_suite prefix)
-  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "SCALE" "")
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "SCALE" "WRAPPER")
   if(NOT ARG_SCALE)
     set(ARG_SCALE 1)
   endif()
-  set(suite "${PROJECT_BINARY_DIR}/tests/device/device_suite" --scale ${ARG_SCALE})
+  set(suite ${ARG_WRAPPER} "${PROJECT_BINARY_DIR}/tests/device/device_suite" --scale ${ARG_SCALE})
   ferry_job_test(${prefix}.data ${ARG_UNPARSED_ARGUMENTS}
     COMMAND ${suite} queries transfers local_memory typed atomics waits)
   ferry_job_test(${prefix}.protocol ${ARG_UNPARSED_ARGUMENTS}
     COMMAND ${suite} burst flood divergence contention ordering barriers graph)
   ferry_job_test(${prefix}.moe ${ARG_UNPARSED_ARGUMENTS} PRINTS "^verified [1-9]"
-    COMMAND "${PROJECT_BINARY_DIR}/examples/moe_alltoall"
+    COMMAND ${ARG_WRAPPER} "${PROJECT_BINARY_DIR}/examples/moe_alltoall"
             --tokens 12 --hidden 1001 --experts 23 --topk 4 --iters 2 --skew 0.3)
 endfunction()
 

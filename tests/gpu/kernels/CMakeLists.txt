@@ -1,0 +1,32 @@
+# The executor's kernels on the stand-in's memory, in every row.
+set(no_launcher FERRYRUN_LAUNCHER=none)
+
+# suite_in_row(NAME NODES MACHINE [the options of ferry_device_suite])
+function(suite_in_row name nodes machine)
+  cmake_parse_arguments(PARSE_ARGV 3 ARG "" "" "ENV")
+  ferry_device_suite(gpu.kernels.${name} NODES ${nodes} SCALE 16 ENV ${no_launcher} ${ARG_ENV}
+    ${ARG_UNPARSED_ARGUMENTS} WRAPPER "${FERRY_ON_STANDIN}" ${machine})
+endfunction()
+
+suite_in_row(mapped 3 mapped)
+suite_in_row(gpudirect 2,1 gpudirect)
+foreach(row gdrcopy-nic gdrcopy pinned staged)
+  suite_in_row(${row} 2,1 ${row} LABELS slow)
+endforeach()
+foreach(row gpudirect gdrcopy)
+  suite_in_row(${row}.indirect 2 ${row},chaos LABELS slow
+    ENV FERRY_DIRECT=0 FERRY_PROXIES=2 FERRY_CPU_SEED=1)
+endforeach()
+
+ferry_cuda_program(gpu_guard SOURCES guard.cu FLAGS -ldl CPU_ONLY)
+ferry_job_test(gpu.kernels.guard NODES 1 ENV ${no_launcher}
+  COMMAND "${FERRY_ON_STANDIN}" mapped "${CMAKE_CURRENT_BINARY_DIR}/gpu_guard")
+
+# Device state in several files.
+ferry_cuda_program(gpu_linked SOURCES linked.cu SHARED)
+ferry_cuda_program(gpu_opened SOURCES opened.cu SHARED)
+ferry_cuda_program(gpu_files SOURCES files.cu second.cu LIBRARIES gpu_linked FLAGS -ldl)
+set(files "${CMAKE_CURRENT_BINARY_DIR}/gpu_files" "${CMAKE_CURRENT_BINARY_DIR}/gpu_opened.so")
+ferry_job_test(gpu.files.executor NODES 2,1 ENV ${no_launcher} COMMAND ${files})
+ferry_job_test(gpu.files.standin NODES 2,1 ENV ${no_launcher}
+  COMMAND "${FERRY_ON_STANDIN}" gdrcopy ${files})

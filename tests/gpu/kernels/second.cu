@@ -1,0 +1,3 @@
+#include "part.cuh"
+
+DEFINE_PART(second_part)
