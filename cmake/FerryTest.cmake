@@ -37,15 +37,19 @@ function(ferry_test_program target)
 endfunction()
 
 # ferry_job_test(NAME NODES 1,2,3 COMMAND PROGRAM ARG... [ENV A=B...] [FAILS_WITH REGEX]
-#                [PRINTS REGEX] [TIMEOUT S] [LABELS L...])
+#                [PRINTS REGEX] [STATUS N] [TIMEOUT S] [LABELS L...])
 # Runs a job whose nodes hold the given numbers of PEs; see tests/support/run-job.
 function(ferry_job_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "NODES;FAILS_WITH;PRINTS;TIMEOUT" "COMMAND;ENV;LABELS")
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "NODES;FAILS_WITH;PRINTS;STATUS;TIMEOUT"
+                        "COMMAND;ENV;LABELS")
   set(expectation)
   if(ARG_FAILS_WITH)
     set(expectation --fails-with "${ARG_FAILS_WITH}")
   elseif(ARG_PRINTS)
     set(expectation --prints "${ARG_PRINTS}")
+  endif()
+  if(DEFINED ARG_STATUS)
+    list(APPEND expectation --status ${ARG_STATUS})
   endif()
   add_test(NAME ${name} COMMAND "${PROJECT_SOURCE_DIR}/tests/support/run-job"
     --ferryrun "${FERRY_BIN_DIR}/ferryrun" --nodes ${ARG_NODES} ${expectation} -- ${ARG_COMMAND})

@@ -18,11 +18,8 @@ CORE void put_signal(void *dest, const void *source, size_t nelems, uint64_t *si
     struct atomic_op op = signal_op(call, sig_op, signal);
     struct symmetric word = words_require(call, sig_addr, sizeof(signal), 1);
     size_t length = require_bytes(call, nelems, size);
-    struct symmetric to = word;
-    if (likely(length)) {
-        to = symmetric_find(call, dest, length);
-        require_pointer(call, "source", source);
-    }
+    struct symmetric to =
+        likely(length) ? transfer_require(call, dest, "source", source, length) : word;
     if (unlikely(gpu_memory_exists))
         gpu_put_signal(call, target.context, target.pe, to, source, length, word, op, flags);
     else

@@ -7,8 +7,7 @@ ALWAYS_INLINE void put(const char *call, shmem_ctx_t ctx, int pe, void *dest, co
     struct target target = target_require(call, ctx, pe);
     if (unlikely(length == 0))
         return;
-    struct symmetric to = symmetric_find(call, dest, length);
-    require_pointer(call, "source", source);
+    struct symmetric to = transfer_require(call, dest, "source", source, length);
     route_put(call, target, to, source, length, flags);
 }
 
@@ -19,10 +18,12 @@ ALWAYS_INLINE void get(const char *call, shmem_ctx_t ctx, int pe, void *dest, co
     if (unlikely(length == 0))
         return;
     require_pointer(call, "dest", dest);
-    if (unlikely(static_data_is_constant(source, length)))
+    if (unlikely(static_data_is_constant(source, length))) {
         route_get_constant(call, dest, source, length);
-    else
-        route_get(call, target, symmetric_find(call, source, length), dest, length, flags);
+        return;
+    }
+    struct symmetric from = transfer_require(call, source, "dest", dest, length);
+    route_get(call, target, from, dest, length, flags);
 }
 
 // The next two are for a value on the stack, so only the symmetric side can be GPU memory.

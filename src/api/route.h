@@ -20,20 +20,28 @@ ALWAYS_INLINE struct symmetric words_require(const char *call, const void *addre
     return at;
 }
 
+// The symmetric side of a put or get. `name` is the parameter of its `local` side.
+ALWAYS_INLINE struct symmetric transfer_require(const char *call, const void *remote,
+                                                const char *name, const void *local, size_t length)
+{
+    struct symmetric at;
+    if (!symmetric_find_quickly(remote, length, &at)) {
+        at = symmetric_require(call, remote, length);
+        segment_check_local(call, local, length);
+    }
+    require_pointer(call, name, local);
+    return at;
+}
+
 // The usual case, in few enough registers to need no stack: where the CPU sees a range of the host
 // heap or the static data on a PE of the world. NULL leaves everything else, mistakes included, to
 // the full path.
 ALWAYS_INLINE void *route_shortcut(int pe, const void *address, size_t length)
 {
-    if (unlikely((unsigned)pe >= runtime_pes))
+    struct symmetric at;
+    if (unlikely((unsigned)pe >= runtime_pes) || !symmetric_find_quickly(address, length, &at))
         return NULL;
-    struct symmetric at = {&segments[SEGMENT_HOST], 0};
-    at.offset = (uintptr_t)address - (uintptr_t)at.segment->base;
-    if (likely(segment_holds(at.segment, at.offset, length)))
-        return symmetric_mapped(at, pe);
-    at.segment = &segments[SEGMENT_STATIC];
-    at.offset = (uintptr_t)address - (uintptr_t)at.segment->base;
-    return segment_holds(at.segment, at.offset, length) ? symmetric_mapped(at, pe) : NULL;
+    return symmetric_mapped(at, pe);
 }
 
 // The same for an aligned word.

@@ -16,8 +16,8 @@ static const struct {
     const void *field;
     size_t size;
 } shared[] = {
-    SHARED(direct),         SHARED(proxies),       SHARED(transport),          SHARED(gpu_heap),
-    SHARED(host_heap_size), SHARED(gpu_heap_size), SHARED(context_connections)};
+    SHARED(direct),         SHARED(proxies),       SHARED(transport),           SHARED(gpu_heap),
+    SHARED(host_heap_size), SHARED(gpu_heap_size), SHARED(context_connections), SHARED(check)};
 
 struct terms {
     char version[16];

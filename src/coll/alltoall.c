@@ -238,7 +238,10 @@ static size_t require_side(const char *call, struct side *side, const void *arra
 void coll_alltoall(const char *call, struct team *team, void *dest, const void *source,
                    ptrdiff_t dest_stride, ptrdiff_t source_stride, size_t count, size_t size)
 {
-    team_enter(team, call);
+    team_enter(team, call,
+               (struct terms){.bytes = count * size,
+                              .dest_stride = dest_stride,
+                              .source_stride = source_stride});
     if (unlikely(dest_stride < 1 || source_stride < 1))
         fatal(call, "the strides are %td and %td, and each must be at least 1", dest_stride,
               source_stride);
@@ -290,7 +293,7 @@ static int list_places(const char *call, const struct team *team, struct place *
 void coll_alltoall_uneven(const char *call, struct team *team, void *dest, struct splits to_receive,
                           const void *source, struct splits to_send)
 {
-    team_enter(team, call);
+    team_enter(team, call, (struct terms){0});
     if (!to_receive.offsets || !to_receive.lengths || !to_send.offsets || !to_send.lengths)
         fatal(call, "an array of offsets or sizes is NULL; each needs an entry for every PE");
     if (dest && dest == source)

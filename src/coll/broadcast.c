@@ -142,7 +142,7 @@ void team_require_root(const char *call, const struct team *team, int root)
 void coll_broadcast(const char *call, struct team *team, void *dest, const void *source,
                     size_t length, int root, bool fill_root)
 {
-    team_enter(team, call);
+    team_enter(team, call, (struct terms){.root = root, .bytes = length});
     team_require_root(call, team, root);
     if (!length)
         return;

@@ -194,7 +194,7 @@ static void collect(const char *call, struct team *team, void *dest, const void 
 void coll_fcollect(const char *call, struct team *team, void *dest, const void *source,
                    size_t length)
 {
-    team_enter(team, call);
+    team_enter(team, call, (struct terms){.bytes = length});
     collect(call, team, dest, source, length, (struct blocks){.length = length},
             buffer_length(call, team->size, length));
 }
@@ -202,7 +202,7 @@ void coll_fcollect(const char *call, struct team *team, void *dest, const void *
 void coll_collect(const char *call, struct team *team, void *dest, const void *source,
                   size_t length)
 {
-    team_enter(team, call);
+    team_enter(team, call, (struct terms){0});
     if (length)
         buffer_require(call, source, length);
     size_t *offsets = team->table;
@@ -233,7 +233,7 @@ static void gather_in_bulk(struct group *group, struct buffer dest, const char *
 void coll_gather(const char *call, struct team *team, void *dest, const void *source, size_t length,
                  int root)
 {
-    team_enter(team, call);
+    team_enter(team, call, (struct terms){.root = root, .bytes = length});
     team_require_root(call, team, root);
     if (!length)
         return;
@@ -269,7 +269,7 @@ static void scatter_in_bulk(struct group *group, struct buffer dest, const char 
 void coll_scatter(const char *call, struct team *team, void *dest, const void *source,
                   size_t length, int root)
 {
-    team_enter(team, call);
+    team_enter(team, call, (struct terms){.root = root, .bytes = length});
     team_require_root(call, team, root);
     if (!length)
         return;

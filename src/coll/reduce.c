@@ -60,7 +60,7 @@ static struct reduction require_reduction(const char *call, void *dest, const vo
 void coll_reduce(const char *call, struct team *team, void *dest, const void *source, size_t count,
                  struct reducer reducer)
 {
-    team_enter(team, call);
+    team_enter(team, call, (struct terms){.bytes = count * reducer.size});
     if (!count)
         return;
     struct reduction reduction = require_reduction(call, dest, source, count, reducer);
@@ -78,7 +78,7 @@ static void reduce_staged(struct team *team, const void *source, size_t count,
 void coll_reduce_root(const char *call, struct team *team, void *dest, const void *source,
                       size_t count, struct reducer reducer, int root)
 {
-    team_enter(team, call);
+    team_enter(team, call, (struct terms){.root = root, .bytes = count * reducer.size});
     team_require_root(call, team, root);
     if (!count)
         return;
@@ -97,7 +97,7 @@ void coll_reduce_root(const char *call, struct team *team, void *dest, const voi
 void coll_reduce_scatter(const char *call, struct team *team, void *dest, const void *source,
                          size_t count, struct reducer reducer)
 {
-    team_enter(team, call);
+    team_enter(team, call, (struct terms){.bytes = count * reducer.size});
     if (!count)
         return;
     size_t length = buffer_length(call, count, reducer.size);
@@ -147,7 +147,7 @@ static void scan_piece(struct group *group, char *dest, const char *source, size
 void coll_scan(const char *call, struct team *team, void *dest, const void *source, size_t count,
                struct reducer reducer, bool inclusive)
 {
-    team_enter(team, call);
+    team_enter(team, call, (struct terms){.bytes = count * reducer.size});
     if (!count)
         return;
     struct reduction reduction = require_reduction(call, dest, source, count, reducer);

@@ -54,7 +54,7 @@ static bool is_in_triplet(int rank, int start, int stride, int size)
 bool team_split_strided(const char *call, struct team *parent, int start, int stride, int size,
                         struct team **child)
 {
-    team_enter(parent, call);
+    team_enter(parent, call, (struct terms){0});
     if (!all_pass_the_same(parent, start, stride, size))
         fatal(call,
               "start, stride and size differ between the parent's PEs (%d, %d and %d here); all "
@@ -77,7 +77,7 @@ bool team_split_strided(const char *call, struct team *parent, int start, int st
 bool team_split_2d(const char *call, struct team *parent, int width, struct team **row,
                    struct team **column)
 {
-    team_enter(parent, call);
+    team_enter(parent, call, (struct terms){0});
     if (!all_pass_the_same(parent, width, 0, 0))
         fatal(call, "xrange differs between the parent's PEs (%d here); all must pass the same",
               width);

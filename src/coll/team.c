@@ -8,6 +8,7 @@
 // The groups follow this in the slot.
 struct team_words {
     alignas(CACHE_LINE) uint64_t entered;
+    struct written_terms terms;
     struct barrier_words device_barrier;
 };
 
@@ -162,9 +163,14 @@ void team_close(struct team *team)
     free(team);
 }
 
+void team_compare_terms(struct team *team, struct terms terms)
+{
+    terms_compare(&team->all, slot_offset(team->slot) + offsetof(struct team_words, terms), &terms);
+}
+
 void team_sync(const char *call, struct team *team)
 {
-    team_enter(team, call);
+    team_enter(team, call, (struct terms){.kind = "sync"});
     group_sync(&team->all);
 }
 
@@ -172,5 +178,6 @@ void team_barrier(const char *call, struct team *team)
 {
     engine_drain_rings(call);
     access_quiet(call, &host_context);
-    team_sync(call, team);
+    team_enter(team, call, (struct terms){.kind = "barrier"});
+    group_sync(&team->all);
 }

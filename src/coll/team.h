@@ -1,8 +1,10 @@
 // Teams: who is in one, how it lies across nodes, and the state of its collectives.
 #pragma once
 
+#include "base/settings.h"
 #include "coll/group.h"
 #include "coll/slot.h"
+#include "coll/terms.h"
 
 #define STAGING_BYTES ((size_t)48 << 10)
 #define TABLE_WORDS_PER_PE 6
@@ -59,10 +61,14 @@ struct team *team_open(int slot, const int *from, int start, int stride, int siz
 // Local, because every message to a PE is awaited by the collective that it belongs to.
 void team_close(struct team *team);
 
+void team_compare_terms(struct team *team, struct terms terms) COLD;
+
 // Every collective begins with this.
-static inline void team_enter(struct team *team, const char *call)
+ALWAYS_INLINE void team_enter(struct team *team, const char *call, struct terms terms)
 {
     attendance_enter(&team->attendance, call);
+    if (unlikely(settings.check))
+        team_compare_terms(team, terms);
 }
 
 void team_sync(const char *call, struct team *team);

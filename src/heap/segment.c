@@ -3,8 +3,10 @@
 #include <stdlib.h>
 
 #include "base/log.h"
+#include "base/settings.h"
 #include "boot/boot.h"
 #include "heap/keys.h"
+#include "heap/ledger.h"
 #include "heap/static_data.h"
 
 struct segment segments[FERRY_MAX_SEGMENTS];
@@ -37,9 +39,19 @@ struct segment *segment_create_local_only(uint32_t id, void *base)
     return create(id, base, true);
 }
 
+void segment_set_extent(struct segment *segment, size_t extent)
+{
+    // These pair with the acquires in segment_extent and segment_holds_quickly.
+    atomic_store_explicit(&segment->extent, extent, memory_order_release);
+    atomic_store_explicit(&segment->quick_extent, settings.check ? 0 : extent,
+                          memory_order_release);
+}
+
 void segment_destroy(struct segment *segment)
 {
-    segment->extent = 0;
+    segment_set_extent(segment, 0);
+    ledger_destroy(segment->ledger);
+    segment->ledger = NULL;
     key_table_destroy(segment->keys);
     free(segment->mapped);
     segment->keys = NULL;
@@ -82,9 +94,20 @@ static const char *name_of(const struct segment *segment)
     return segment->id < COUNT_OF(names) ? names[segment->id] : "a registered buffer";
 }
 
+void segment_check_local(const char *call, const void *address, size_t length)
+{
+    if (!settings.check)
+        return;
+    struct symmetric found = symmetric_lookup(address, 1);
+    if (found.segment && found.segment->ledger)
+        symmetric_require(call, address, length);
+}
+
 struct symmetric symmetric_require(const char *call, const void *address, size_t length)
 {
     struct symmetric found = symmetric_lookup(address, length);
+    if (found.segment && found.segment->ledger)
+        ledger_require(call, found.segment->ledger, found.offset, length);
     if (found.segment)
         return found;
     found = symmetric_lookup(address, 1);

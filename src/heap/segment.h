@@ -47,6 +47,9 @@ struct request {
 struct segment {
     char *base;
     _Atomic size_t extent; // usable bytes, which only grow; 0 while the segment does not exist
+    // What the inline look-ups take for the extent. FERRY_CHECK keeps it at 0, which sends every
+    // call to symmetric_require, and so costs nothing when it is off.
+    _Atomic size_t quick_extent;
     // By PE: where this CPU sees that PE's copy, or NULL. Always NULL for device memory.
     char **mapped;
 
@@ -61,6 +64,7 @@ struct segment {
     enum net_answer (*serve)(struct segment *segment, const struct request *request, void **state);
 
     struct key_table *keys; // NULL where nothing is registered
+    struct ledger *ledger;  // of a heap under FERRY_CHECK, and otherwise NULL
 };
 
 struct symmetric {
@@ -75,9 +79,12 @@ struct segment *segment_create(uint32_t id, void *base);
 struct segment *segment_create_local_only(uint32_t id, void *base);
 void segment_destroy(struct segment *segment);
 
+// The keys of the new part are in place.
+void segment_set_extent(struct segment *segment, size_t extent);
+
 static inline size_t segment_extent(const struct segment *segment)
 {
-    // Pairs with the release in symmetric_extend, which follows the keys of the new part.
+    // Pairs with the release in segment_set_extent.
     return atomic_load_explicit(&segment->extent, memory_order_acquire);
 }
 
@@ -96,15 +103,31 @@ struct symmetric segment_lookup_local(uintptr_t address, size_t length);
 // symmetric_lookup, but ends the job with the reason when the range is not symmetric.
 struct symmetric symmetric_require(const char *call, const void *address, size_t length);
 
+// Under FERRY_CHECK, ends the job if a call's local buffer lies in a heap but not within a block.
+void segment_check_local(const char *call, const void *address, size_t length);
+
+ALWAYS_INLINE bool segment_holds_quickly(enum segment_id id, const void *address, size_t length,
+                                         struct symmetric *at)
+{
+    *at = (struct symmetric){&segments[id], (uintptr_t)address - (uintptr_t)segments[id].base};
+    // Pairs with the release in segment_set_extent.
+    size_t extent = atomic_load_explicit(&segments[id].quick_extent, memory_order_acquire);
+    return at->offset < extent && length <= extent - at->offset;
+}
+
+// Looks in the common segments, inline. After false, the question is symmetric_require's.
+ALWAYS_INLINE bool symmetric_find_quickly(const void *address, size_t length, struct symmetric *at)
+{
+    return likely(segment_holds_quickly(SEGMENT_HOST, address, length, at)) ||
+           likely(segment_holds_quickly(SEGMENT_STATIC, address, length, at));
+}
+
 // symmetric_require, with the common segments inline.
 ALWAYS_INLINE struct symmetric symmetric_find(const char *call, const void *address, size_t length)
 {
-    for (int id = SEGMENT_HOST; id <= SEGMENT_STATIC; id++) {
-        size_t offset = (uintptr_t)address - (uintptr_t)segments[id].base;
-        if (likely(segment_holds(&segments[id], offset, length)))
-            return (struct symmetric){&segments[id], offset};
-    }
-    return symmetric_require(call, address, length);
+    struct symmetric at;
+    return symmetric_find_quickly(address, length, &at) ? at
+                                                        : symmetric_require(call, address, length);
 }
 
 // Where this CPU sees the location on `pe`, or NULL.

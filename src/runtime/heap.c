@@ -3,8 +3,10 @@
 #include <stdio.h>
 
 #include "base/log.h"
+#include "base/settings.h"
 #include "boot/boot.h"
 #include "coll/coll.h"
+#include "heap/ledger.h"
 #include "runtime/agreement.h"
 
 // A step of growth costs an exchange of keys, so a heap doubles, within these bounds.
@@ -15,11 +17,44 @@ void heap_open(struct heap *heap)
 {
     heap->allocator = (struct allocator){0};
     heap->high_water = 0;
+    if (settings.check)
+        heap->segment->ledger = ledger_create(heap->name, heap->segment->base);
 }
 
 void heap_close(struct heap *heap)
 {
     allocator_clear(&heap->allocator);
+}
+
+// Under FERRY_CHECK a gap follows each block, so that the element after its last is in no other.
+static size_t padded(const struct heap *heap, size_t size)
+{
+    return size + (heap->segment->ledger && size < SIZE_MAX);
+}
+
+// FERRY_CHECK gives up its gap and its freed blocks before it lets the heap grow, or run out.
+static size_t take(struct heap *heap, size_t size, size_t alignment)
+{
+    struct ledger *ledger = heap->segment->ledger;
+    size_t offset = allocator_take(&heap->allocator, padded(heap, size), alignment);
+    while (offset == ALLOCATOR_FULL && ledger && ledger->n_freed) {
+        allocator_give_back(&heap->allocator, ledger_forget_oldest(ledger));
+        offset = allocator_take(&heap->allocator, padded(heap, size), alignment);
+    }
+    return offset == ALLOCATOR_FULL && ledger ? allocator_take(&heap->allocator, size, alignment)
+                                              : offset;
+}
+
+static void give_back(struct heap *heap, size_t offset)
+{
+    struct ledger *ledger = heap->segment->ledger;
+    if (!ledger) {
+        allocator_give_back(&heap->allocator, offset);
+        return;
+    }
+    if (ledger->n_freed == LEDGER_QUARANTINE)
+        allocator_give_back(&heap->allocator, ledger_forget_oldest(ledger));
+    ledger_mark_freed(ledger, offset);
 }
 
 static bool grow_to(struct heap *heap, size_t extent, struct net_reason *why)
@@ -55,7 +90,7 @@ static size_t take_by_growing(const char *call, struct heap *heap, size_t size, 
         snprintf(why.text, sizeof(why.text), "it aligns blocks to at most %zu bytes",
                  heap->alignment);
     else if (grow_to_fit(heap, size, alignment, &why))
-        return allocator_take(&heap->allocator, size, alignment);
+        return take(heap, size, alignment);
     if (job.pe == 0)
         log_notice(call, "the %s has no room for %zu bytes: %s", heap->name, size, why.text);
     return ALLOCATOR_FULL;
@@ -66,6 +101,9 @@ static void *hand_out(struct heap *heap, size_t offset, size_t size, bool zero)
     if (offset == ALLOCATOR_FULL)
         return NULL;
     char *block = heap->segment->base + offset;
+    if (heap->segment->ledger)
+        ledger_record(heap->segment->ledger, offset, size,
+                      allocator_length(&heap->allocator, offset));
     // Memory that was never handed out stays untouched, and so costs nothing.
     size_t dirty = heap->born_zeroed ? heap->high_water - min_size(offset, heap->high_water) : size;
     if (zero && dirty)
@@ -77,8 +115,7 @@ static void *hand_out(struct heap *heap, size_t offset, size_t size, bool zero)
 void *heap_allocate(const char *call, struct heap *heap, size_t size, size_t alignment, bool zero)
 {
     alignment = max_size(alignment, ALLOCATOR_GRAIN);
-    size_t offset = alignment > heap->alignment ? ALLOCATOR_FULL
-                                                : allocator_take(&heap->allocator, size, alignment);
+    size_t offset = alignment > heap->alignment ? ALLOCATOR_FULL : take(heap, size, alignment);
     void *block = hand_out(heap, offset, size, zero);
     agreement_barrier(call,
                       (struct intent){INTENT_ALLOCATE, heap->segment->id, size, alignment, 0});
@@ -92,7 +129,8 @@ void *heap_allocate(const char *call, struct heap *heap, size_t size, size_t ali
 static size_t require_block(const char *call, const struct heap *heap, const void *block)
 {
     size_t offset = (uintptr_t)block - (uintptr_t)heap->segment->base;
-    if (!allocator_length(&heap->allocator, offset))
+    struct ledger *ledger = heap->segment->ledger;
+    if (!allocator_length(&heap->allocator, offset) || (ledger && ledger_is_freed(ledger, offset)))
         fatal(call, "%p is not a block of the %s: it was never allocated there, or is already free",
               block, heap->name);
     return offset;
@@ -100,7 +138,7 @@ static size_t require_block(const char *call, const struct heap *heap, const voi
 
 static void *move_block(const char *call, struct heap *heap, size_t offset, size_t size)
 {
-    size_t new_offset = allocator_take(&heap->allocator, size, ALLOCATOR_GRAIN);
+    size_t new_offset = take(heap, size, ALLOCATOR_GRAIN);
     if (new_offset == ALLOCATOR_FULL)
         new_offset = take_by_growing(call, heap, size, ALLOCATOR_GRAIN);
     void *moved = hand_out(heap, new_offset, size, false);
@@ -108,7 +146,7 @@ static void *move_block(const char *call, struct heap *heap, size_t offset, size
         return NULL;
     heap->backing->copy(moved, heap->segment->base + offset,
                         min_size(size, allocator_length(&heap->allocator, offset)));
-    allocator_give_back(&heap->allocator, offset);
+    give_back(heap, offset);
     return moved;
 }
 
@@ -116,8 +154,8 @@ void *heap_reallocate(const char *call, struct heap *heap, void *block, size_t s
 {
     size_t offset = require_block(call, heap, block);
     agreement_barrier(call, (struct intent){INTENT_REALLOCATE, heap->segment->id, size, 0, offset});
-    block = allocator_resize(&heap->allocator, offset, size) ? hand_out(heap, offset, size, false)
-                                                             : move_block(call, heap, offset, size);
+    bool in_place = allocator_resize(&heap->allocator, offset, padded(heap, size));
+    block = in_place ? hand_out(heap, offset, size, false) : move_block(call, heap, offset, size);
     coll_barrier_all(call);
     return block;
 }
@@ -126,5 +164,5 @@ void heap_free(const char *call, struct heap *heap, void *block)
 {
     size_t offset = require_block(call, heap, block);
     agreement_barrier(call, (struct intent){INTENT_FREE, heap->segment->id, 0, 0, offset});
-    allocator_give_back(&heap->allocator, offset);
+    give_back(heap, offset);
 }

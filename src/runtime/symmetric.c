@@ -93,8 +93,7 @@ static bool conclude(struct segment *segment, struct growth growth, bool keep)
     for (struct key_chunk *chunk = growth.chunks; chunk < growth.chunks + growth.count; chunk++) {
         if (keep) {
             key_table_append(segment->keys, *chunk);
-            // Pairs with the acquire in segment_extent.
-            atomic_store_explicit(&segment->extent, chunk->end, memory_order_release);
+            segment_set_extent(segment, chunk->end);
         } else if (chunk->region) {
             net.transport->deregister_memory(chunk->region);
         }
@@ -140,8 +139,7 @@ bool symmetric_extend(struct segment *segment, size_t extent, dmabuf_exporter *e
                       struct net_reason *why)
 {
     if (segment->relayed) {
-        // Pairs with the acquire in segment_extent.
-        atomic_store_explicit(&segment->extent, extent, memory_order_release);
+        segment_set_extent(segment, extent);
         return true;
     }
     struct growth growth = plan_growth(segment, extent);

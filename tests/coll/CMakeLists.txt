@@ -32,8 +32,8 @@ coll_case(model chaos1,2,1,1 model 100 500)
 coll_case(barriers chaos1,1,2 barriers 1000 0)
 coll_case(unmapped 3,2 unmapped 1 1000)
 coll_case(unmapped chaos3,2 unmapped 2 1000 LABELS slow)
-coll_case(threads 2,1 threads 1 40)
-coll_case(threads 3 threads 2 40)
+coll_case(threads 2,1 threads 1 40 LABELS threads)
+coll_case(threads 3 threads 2 40 LABELS threads)
 
 foreach(nodes 3 1,4,2:cyclic)
   coll_case(arithmetic ${nodes} arithmetic)
@@ -67,8 +67,8 @@ coll_message_count(64 64 ENV FERRY_DIRECT=0 LABELS slow)
 coll_message_count(64_on_8_nodes 8,8,8,8,8,8,8,8 LABELS slow)
 
 function(coll_mistake name nodes message)
-  ferry_job_test(coll.mistake.${name} NODES ${nodes} FAILS_WITH "^ferry: PE [0-9]+: ${message}"
-    COMMAND $<TARGET_FILE:coll_test> mistake ${name} ${ARGN})
+  ferry_job_test(coll.mistake.${name} NODES ${nodes} STATUS 1
+    FAILS_WITH "^ferry: PE [0-9]+: ${message}" COMMAND $<TARGET_FILE:coll_test> mistake ${name} ${ARGN})
 endfunction()
 coll_mistake(invalid_team 1 "shmem_long_sum_reduce: the team is SHMEM_TEAM_INVALID")
 coll_mistake(destroyed_team 1 "shmem_team_sync: 0x[0-9a-f]+ is not a team .* destroyed")
@@ -92,5 +92,19 @@ coll_mistake(one_absent 1,1,2 "shmem_long_broadcast: waited .* for PE 2 to reach
   ENV FERRY_TIMEOUT=2)
 coll_mistake(different_collectives 2 "shmem_.*every PE has entered a collective: is it the same"
   ENV FERRY_TIMEOUT=2)
+
+function(coll_difference what nodes message)
+  coll_mistake(different_${what} ${nodes} "${message}" ENV FERRY_CHECK=1)
+endfunction()
+coll_difference(kinds 2,1 "shmem_(long_broadcast|barrier_all): PE [12] is in shmem_[a-z_]+ instead")
+coll_difference(roots 3 "shmem_long_broadcast: the root is [01] here, but [01] on PE [12]")
+coll_difference(types 1,1 "shmem_(long|double)_sum_reduce: PE [01] is in shmem_(long|double)_sum")
+coll_difference(operations 2 "shmem_long_(sum|max)_reduce: PE [01] is in shmem_long_(sum|max)")
+coll_difference(counts 1,2 "shmem_long_fcollect: the count comes to (0|16) bytes here, but (0|16) on")
+coll_difference(counts_in_set 2 "shmem_long_sum_to_all: the count comes to (8|16) bytes here")
+coll_difference(strides 2 "shmem_long_alltoalls: the strides are 1 and [12] here, but 1 and [12] on")
+ferry_job_test(coll.checked NODES 1,3:cyclic ENV FERRY_CHECK=1
+  COMMAND $<TARGET_FILE:coll_test> model 200 500)
+
 ferry_job_test(coll.mistake.device_memory NODES 1 COMMAND $<TARGET_FILE:coll_internal> device_memory
   FAILS_WITH "shmem_long_sum_reduce: 0x[0-9a-f]+ is in device memory")

@@ -128,9 +128,57 @@ static void different_collectives(void)
         shmem_sync_all();
 }
 
-#define MISTAKE(name)                                                                              \
+// The rest need FERRY_CHECK. Only the last PE is at odds with the others.
+static bool is_odd_one(void)
+{
+    return shmem_my_pe() == shmem_n_pes() - 1;
+}
+
+static void different_kinds(void)
+{
+    if (is_odd_one())
+        shmem_barrier_all();
+    else
+        shmem_long_broadcast(SHMEM_TEAM_WORLD, dest, source, 1, 0);
+}
+
+static void different_roots(void)
+{
+    shmem_long_broadcast(SHMEM_TEAM_WORLD, dest, source, 1, is_odd_one());
+}
+
+static void different_types(void)
+{
+    if (is_odd_one())
+        shmem_double_sum_reduce(SHMEM_TEAM_WORLD, (double *)dest, (double *)source, 1);
+    else
+        shmem_long_sum_reduce(SHMEM_TEAM_WORLD, dest, source, 1);
+}
+
+static void different_operations(void)
+{
+    (is_odd_one() ? shmem_long_max_reduce : shmem_long_sum_reduce)(SHMEM_TEAM_WORLD, dest, source,
+                                                                   1);
+}
+
+static void different_counts(void)
+{
+    shmem_long_fcollect(SHMEM_TEAM_WORLD, dest, source, is_odd_one() ? 0 : 2);
+}
+
+static void different_counts_in_set(void)
+{
+    shmem_long_sum_to_all(dest, source, 1 + is_odd_one(), 0, 0, shmem_n_pes(), work, psync);
+}
+
+static void different_strides(void)
+{
+    shmem_long_alltoalls(SHMEM_TEAM_WORLD, dest, source, 1, 1 + is_odd_one(), 1);
+}
+
+#define MISTAKE(function)                                                                          \
     {                                                                                              \
-#name, name                                                                                \
+        .name = #function, .make = function                                                        \
     }
 
 void make_mistake(const char *name)
@@ -158,6 +206,13 @@ void make_mistake(const char *name)
         MISTAKE(absent),
         MISTAKE(one_absent),
         MISTAKE(different_collectives),
+        MISTAKE(different_kinds),
+        MISTAKE(different_roots),
+        MISTAKE(different_types),
+        MISTAKE(different_operations),
+        MISTAKE(different_counts),
+        MISTAKE(different_counts_in_set),
+        MISTAKE(different_strides),
     };
     for (size_t i = 0; i < sizeof(mistakes) / sizeof(mistakes[0]); i++)
         if (strcmp(name, mistakes[i].name) == 0)

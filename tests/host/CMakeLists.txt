@@ -35,10 +35,8 @@ foreach(case start_pes_then_finalize start_pes_then_fork)
 endforeach()
 
 function(host_exits case status output)
-  add_test(NAME host.${case} COMMAND "${PROJECT_SOURCE_DIR}/tests/support/run-job"
-    --ferryrun "${FERRY_BIN_DIR}/ferryrun" --nodes 1,2 --status ${status} --prints "${output}"
-    -- ${program} ${case})
-  _ferry_test_properties(host.${case} "" job "")
+  ferry_job_test(host.${case} NODES 1,2 STATUS ${status} PRINTS "${output}"
+                 COMMAND ${program} ${case})
 endfunction()
 
 host_exits(start_pes_then_fail 3 "giving up")
@@ -47,7 +45,7 @@ host_exits(global_exit_5 5 "left in the buffer")
 
 # host_misuse(CASE MESSAGE [VARIABLE=VALUE...])
 function(host_misuse case message)
-  ferry_job_test(host.misuse.${case} NODES 2 ENV ${no_launcher} ${ARGN}
+  ferry_job_test(host.misuse.${case} NODES 2 ENV ${no_launcher} ${ARGN} STATUS 1
                  FAILS_WITH "^ferry: (PE [01]: )?${message}" COMMAND ${program} misuse_${case})
 endfunction()
 
@@ -85,6 +83,13 @@ host_misuse(destroyed_context "shmem_ctx_quiet: ${address} is not a host context
 host_misuse(destroyed_team "shmem_ctx_long_g: ${address} is not a host context")
 host_misuse(destroy_default "shmem_ctx_destroy: SHMEM_CTX_DEFAULT cannot be destroyed")
 host_misuse(alignment "shmem_align: the alignment 24 is not a power of two")
+foreach(case free_of_static free_of_middle free_twice)
+  host_misuse(${case} "shmem_free: ${address} is not a block of the host heap")
+endforeach()
+host_misuse(realloc_of_malloc "shmem_realloc: ${address} is not a block of the host heap")
+host_misuse(sizes_differ "shmem_malloc: this PE allocates [89] bytes .* but PE [01] allocates [89] ")
+host_misuse(new_sizes_differ "shmem_realloc: this PE resizes .* to 1[67] bytes, but PE [01] resizes")
+host_misuse(frees_differ "shmem_free: this PE frees the block at offset [0-9]+ .* but PE [01] frees")
 host_misuse(lock_twice "shmem_set_lock: this PE already holds")
 host_misuse(lock_not_held "shmem_clear_lock: this PE does not hold the lock")
 host_misuse(lock_not_zero "shmem_set_lock: the lock at ${address} was not 0")
@@ -92,6 +97,32 @@ host_misuse(endless_wait "shmem_long_wait_until: .*the word at ${address}, which
             FERRY_TIMEOUT=0.2)
 host_misuse(endless_wait_all "shmem_long_wait_until_all: .*word 1 of the 4 .* is 0, to be == 1"
             FERRY_TIMEOUT=0.2)
+
+function(host_overrun case call length size)
+  host_misuse(${case} "${call}: ${length} bytes at ${address} run past the end of their block, which is ${size} bytes"
+              FERRY_CHECK=1)
+endfunction()
+
+host_overrun(put_past_block shmem_long_put 32 24)
+host_overrun(element_after_block shmem_long_p 8 64)
+host_overrun(atomic_after_block shmem_long_atomic_inc 8 24)
+host_overrun(get_past_local_block shmem_long_get 32 24)
+host_overrun(strided_past_block shmem_long_iput 72 64)
+host_overrun(past_shrunk_block shmem_long_g 8 8)
+host_overrun(collect_past_block shmem_long_fcollect 64 56)
+host_misuse(outside_any_block "shmem_long_g: address ${address} is in no block of the host heap"
+            FERRY_CHECK=1)
+set(freed "address ${address} is in the block of 64 bytes at ${address}, which has been freed")
+host_misuse(get_after_free "shmem_long_g: ${freed}" FERRY_CHECK=1)
+host_misuse(put_from_freed "shmem_long_put_signal: ${freed}" FERRY_CHECK=1)
+host_misuse(wait_after_free "shmem_long_test: ${freed}" FERRY_CHECK=1)
+host_misuse(use_after_realloc "shmem_long_p: ${freed}" FERRY_CHECK=1)
+host_misuse(free_after_reuse "shmem_free: ${address} is not a block of the host heap" FERRY_CHECK=1)
+# Correct programs draw no complaint.
+ferry_job_test(host.checked NODES 1,2 ENV ${no_launcher} FERRY_CHECK=1
+               COMMAND ${program} typed_* rma_* sync_* lock_* context_* memory_* setup_*)
+ferry_job_test(host.threads.checked NODES 1,2 ENV ${no_launcher} FERRY_CHECK=1 LABELS threads
+               COMMAND ${program} threads_*)
 
 # host_static_data(NAME FLAG...): static data in a program built with the flags.
 function(host_static_data name)

@@ -47,6 +47,43 @@ static void *misaligned(void)
     return (char *)words + 2;
 }
 
+// Another block follows it at once.
+static long *block_of(size_t count)
+{
+    long *block = shmem_calloc(count, sizeof(long));
+    shmem_malloc(1024);
+    return block;
+}
+
+// A new block of the same size would take its place.
+static long *freed_block(void)
+{
+    long *block = block_of(8);
+    shmem_free(block);
+    block_of(8);
+    return block;
+}
+
+static long *block_before_it_moved(void)
+{
+    long *block = block_of(8);
+    shmem_realloc(block, 4096);
+    return block;
+}
+
+static void free_twice(void)
+{
+    long *block = block_of(8);
+    shmem_free(block);
+    shmem_free(block);
+}
+
+static void free_different_blocks(void)
+{
+    long *blocks[] = {block_of(1), block_of(1)};
+    shmem_free(blocks[me]);
+}
+
 #define MISUSE(name, ...)                                                                          \
     CASE(misuse_##name)                                                                            \
     {                                                                                              \
@@ -98,6 +135,13 @@ MISUSE(destroyed_team, shmem_ctx_long_g(context_of_destroyed_team(), &word, 0))
 MISUSE(destroy_default, shmem_ctx_destroy(SHMEM_CTX_DEFAULT))
 
 MISUSE(alignment, shmem_align(24, 8))
+MISUSE(free_of_static, shmem_free(&word))
+MISUSE(free_of_middle, shmem_free(block_of(32) + 8))
+MISUSE(free_twice, free_twice())
+MISUSE(realloc_of_malloc, shmem_realloc(calloc(1, 8), 16))
+MISUSE(sizes_differ, shmem_malloc(8 + me))
+MISUSE(new_sizes_differ, shmem_realloc(block_of(1), 16 + me))
+MISUSE(frees_differ, free_different_blocks())
 MISUSE(lock_twice, shmem_set_lock(&word), shmem_set_lock(&word))
 MISUSE(lock_not_held, shmem_clear_lock(&word))
 MISUSE(lock_not_zero, word = 5, shmem_set_lock(&word))
@@ -105,3 +149,19 @@ MISUSE(lock_not_zero, word = 5, shmem_set_lock(&word))
 // With FERRY_TIMEOUT, the report says what was awaited.
 MISUSE(endless_wait, words[0] = -7, shmem_long_wait_until(words, SHMEM_CMP_GE, 3))
 MISUSE(endless_wait_all, words[0] = 1, shmem_long_wait_until_all(words, 4, NULL, SHMEM_CMP_EQ, 1))
+
+// These need FERRY_CHECK.
+MISUSE(put_past_block, shmem_long_put(block_of(3), words, 4, right))
+MISUSE(element_after_block, shmem_long_p(block_of(8) + 8, 1, right))
+MISUSE(atomic_after_block, shmem_long_atomic_inc(block_of(3) + 3, right))
+MISUSE(get_past_local_block, shmem_long_get(block_of(3), words, 4, right))
+MISUSE(strided_past_block, shmem_long_iput(block_of(8), words, 4, 1, 3, right))
+MISUSE(past_shrunk_block, shmem_long_g((long *)shmem_realloc(block_of(8), 8) + 1, right))
+MISUSE(collect_past_block, shmem_long_fcollect(SHMEM_TEAM_WORLD, block_of(7), words, 4))
+MISUSE(outside_any_block, shmem_long_g(block_of(1) + 4096, right))
+MISUSE(get_after_free, shmem_long_g(freed_block(), right))
+MISUSE(put_from_freed,
+       shmem_long_put_signal(words, freed_block(), 1, &signal_word, 1, SHMEM_SIGNAL_SET, right))
+MISUSE(wait_after_free, shmem_long_test(freed_block(), SHMEM_CMP_EQ, 0))
+MISUSE(use_after_realloc, shmem_long_p(block_before_it_moved(), 1, right))
+MISUSE(free_after_reuse, shmem_free(freed_block()))
