@@ -68,11 +68,19 @@ cudaError_t check(const KnownKernel &kernel, const Configuration &wanted)
                block.x, block.y, block.z, kernel.max_threads);
         return cudaErrorInvalidValue;
     }
-    if (wanted.shared_bytes > kernel.max_shared_bytes) {
+    if (*kernel.static_shared_bytes > DEFAULT_SHARED_BYTES) {
+        notice(kernel.name,
+               "launch refused: its __shared__ variables take %zu bytes, and a GPU allows %zu; use "
+               "dynamic shared memory",
+               *kernel.static_shared_bytes, DEFAULT_SHARED_BYTES);
+        return cudaErrorInvalidValue;
+    }
+    if (wanted.shared_bytes > kernel.max_shared_bytes()) {
         notice(kernel.name,
                "launch refused: %zu bytes of dynamic shared memory are beyond its limit of %zu; "
                "cudaFuncSetAttribute raises that to at most %zu",
-               wanted.shared_bytes, kernel.max_shared_bytes.load(), MAX_SHARED_BYTES);
+               wanted.shared_bytes, kernel.max_shared_bytes(),
+               MAX_SHARED_BYTES - *kernel.static_shared_bytes);
         return cudaErrorInvalidValue;
     }
     if (wanted.cooperative && volume(grid) > static_cast<uint64_t>(settings().cpu_blocks)) {
@@ -192,7 +200,8 @@ cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *attributes, const void *ke
     *attributes = {};
     attributes->maxThreadsPerBlock =
         static_cast<int>(std::min(known->max_threads, MAX_BLOCK_THREADS));
-    attributes->maxDynamicSharedSizeBytes = static_cast<int>(known->max_shared_bytes);
+    attributes->maxDynamicSharedSizeBytes = static_cast<int>(known->max_shared_bytes());
+    attributes->sharedSizeBytes = *known->static_shared_bytes;
     return cudaSuccess;
 }
 
@@ -203,9 +212,10 @@ cudaError_t cudaFuncSetAttribute(const void *kernel, cudaFuncAttribute attribute
         return recorded(cudaErrorInvalidDeviceFunction);
     if (attribute != cudaFuncAttributeMaxDynamicSharedMemorySize)
         return cudaSuccess;
-    if (value < 0 || static_cast<size_t>(value) > MAX_SHARED_BYTES)
+    size_t limit = static_cast<size_t>(value) + *known->static_shared_bytes;
+    if (value < 0 || limit > MAX_SHARED_BYTES)
         return recorded(cudaErrorInvalidValue);
-    known->max_shared_bytes = static_cast<size_t>(value);
+    known->shared_limit = limit;
     return cudaSuccess;
 }
 
@@ -224,7 +234,7 @@ cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, const voi
         return recorded(cudaErrorInvalidValue);
     bool launches =
         static_cast<unsigned>(block_size) <= std::min(known->max_threads, MAX_BLOCK_THREADS) &&
-        shared_bytes <= known->max_shared_bytes;
+        shared_bytes <= known->max_shared_bytes();
     *blocks = launches ? static_cast<int>(settings().cpu_blocks / multiprocessor_count()) : 0;
     return cudaSuccess;
 }

@@ -1,6 +1,7 @@
 // A kernel, and one launch of it.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <memory>
@@ -17,7 +18,13 @@ namespace ferry_cpu
 struct KnownKernel : ferry_cpu_kernel {
     explicit KnownKernel(const ferry_cpu_kernel &described) : ferry_cpu_kernel(described) {}
 
-    std::atomic<size_t> max_shared_bytes{DEFAULT_SHARED_BYTES};
+    // How much dynamic shared memory a launch may ask for.
+    size_t max_shared_bytes() const
+    {
+        return shared_limit - std::min(shared_limit.load(), *static_shared_bytes);
+    }
+
+    std::atomic<size_t> shared_limit{DEFAULT_SHARED_BYTES}; // static and dynamic together
     // How many blocks had to be resident last time, so that the next launch need not find out.
     std::atomic<unsigned> learnt_width{0};
     std::atomic<bool> barrier_reported{false};

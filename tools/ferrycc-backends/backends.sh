@@ -20,7 +20,7 @@ any_binary_holds() {
 
 choose_backend() {
     # Makefiles often give their compile flags only to the compile step.
-    if [[ $backend != cpu ]] && ! any_binary_holds ferry_cpu_add_kernel; then
+    if [[ $backend != cpu ]] && ! any_binary_holds ferry_cpu_; then
         nvcc=$(find_nvcc)
     fi
     if [[ ${nvcc:-} ]]; then backend=cuda; else backend=cpu; fi

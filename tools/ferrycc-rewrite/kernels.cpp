@@ -13,35 +13,6 @@ struct Parameter {
     bool is_pack;
 };
 
-// Without its default value and the attributes that follow its name.
-Span declaration_of(const Source &source, Span parameter)
-{
-    size_t end = parameter.begin;
-    for (size_t i = parameter.begin; i < parameter.end && source[i] != "=";) {
-        bool attribute = is_attribute(source[i]);
-        i = skip_in_declaration(source, attribute ? i + 1 : i);
-        if (!attribute)
-            end = i;
-    }
-    return {parameter.begin, end};
-}
-
-// The token that follows the place of the name: the ) of int (*f)(int), or the [ of int a[4].
-size_t end_of_name(const Source &source, Span declaration)
-{
-    for (size_t i = declaration.begin; i < declaration.end; i = skip_in_declaration(source, i)) {
-        if (source[i] == "[" && source[i + 1] != "[")
-            return i;
-        if (source[i] != "(" || is_attribute(source[i - 1]) ||
-            is_one_of(source[i - 1], {"decltype", "typeof", "__typeof__"}))
-            continue;
-        size_t close = closing(source, i);
-        bool is_nested = is_one_of(source[close + 1], {"(", "["}) || close == i + 2;
-        return is_nested ? end_of_name(source, {i + 1, close}) : i;
-    }
-    return declaration.end;
-}
-
 // A name comes after a type, and is not the last part of one.
 bool ends_in_name(const Source &source, Span start)
 {
@@ -63,7 +34,7 @@ std::vector<Parameter> name_parameters(Source &source, Span list)
     if (list.end == list.begin + 1 && source[list.begin] == "void")
         return parameters;
     for (Span part : split_at_commas(source, list)) {
-        size_t end = end_of_name(source, declaration_of(source, part));
+        size_t end = end_of_name(source, part);
         if (ends_in_name(source, {part.begin, end})) {
             parameters.push_back({std::string(source[end - 1]), source[end - 2] == "..."});
         } else {
@@ -143,6 +114,26 @@ size_t end_of_configuration(const Source &source, size_t chevrons)
     return *found;
 }
 
+// Only the variables of the outermost scope count, since nvcc drops those of dead branches.
+void count_static_shared(Source &source, size_t body)
+{
+    unsigned counted = 0;
+    for (size_t i = body + 1, end = closing(source, body); i < end; i = skip(source, i)) {
+        if (source[i] != "__shared__")
+            continue;
+        Span declaration = statement_around(source, i);
+        if (find_outside_brackets(source, declaration, "extern"))
+            continue;
+        for (Span declarator : split_at_commas(source, declaration)) {
+            std::string name(source[end_of_name(source, declarator) - 1]);
+            if (is_name(name))
+                source.insert_after(declaration.end,
+                                    " (void)&::ferry_cpu::count_shared<ferry_traits, " +
+                                        std::to_string(counted++) + ", sizeof(" + name + ")>;");
+        }
+    }
+}
+
 } // namespace
 
 void rewrite_kernel(Source &source, size_t keyword, const std::string &scope)
@@ -171,6 +162,7 @@ void rewrite_kernel(Source &source, size_t keyword, const std::string &scope)
             " if (!::ferry_cpu_self.in_kernel) return ::ferry_cpu::Kernel<ferry_traits, void (*)(" +
             listed(parameters, "decltype(", ")") + "), &" + self + " >::launch(" +
             listed(parameters, "", "") + ");");
+    count_static_shared(source, *body);
 }
 
 bool starts_launch(const Source &source, size_t token)

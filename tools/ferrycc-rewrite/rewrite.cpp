@@ -1,5 +1,6 @@
 #include "rewrite.h"
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -9,27 +10,41 @@
 namespace
 {
 
-// The namespaces around the token that is being read.
+// The braces around the token that is being read.
 class Scopes
 {
   public:
     void read(const Source &source, size_t token)
     {
         if (source[token] == "{")
-            names.push_back(namespace_opened_by(source, token));
-        else if (source[token] == "}" && !names.empty())
-            names.pop_back();
+            open.push_back({token, namespace_opened_by(source, token)});
+        else if (source[token] == "}" && !open.empty())
+            open.pop_back();
     }
 
     std::string qualifier() const
     {
         std::string joined = "::";
-        for (const std::string &name : names)
-            joined += name.empty() ? "" : name + "::";
+        for (const Scope &scope : open)
+            joined += scope.name.empty() ? "" : scope.name + "::";
         return joined;
     }
 
+    // False if this scope has been told the name before.
+    bool declare(std::string_view name)
+    {
+        // A named namespace may be opened again.
+        bool is_unique = !open.empty() && open.back().name.empty();
+        std::string scope = is_unique ? std::to_string(open.back().brace) + "::" : qualifier();
+        return declared.insert(scope.append(name)).second;
+    }
+
   private:
+    struct Scope {
+        size_t brace;
+        std::string name; // of a namespace
+    };
+
     static std::string namespace_opened_by(const Source &source, size_t brace)
     {
         size_t start = brace;
@@ -39,37 +54,35 @@ class Scopes
         return source[start - 1] == "namespace" ? source.spelling({start, brace}) : "";
     }
 
-    std::vector<std::string> names;
+    std::vector<Scope> open;
+    std::set<std::string> declared;
 };
 
-// Makes `name[]` a reference to the block's dynamic shared memory.
-void bind_to_dynamic_shared(Source &source, Span declarator)
+// Makes `name[]` a reference to the block's dynamic shared memory. Unlike the declaration, that may
+// not be repeated, so a repeat gets a name that nothing uses.
+void bind_to_dynamic_shared(Source &source, Span declarator, Scopes &scopes)
 {
-    for (size_t i = declarator.begin; i < declarator.end; i = skip_in_declaration(source, i)) {
-        if (is_name(source[i]) && source[i + 1] == "[") {
-            source.replace(i, "(&" + std::string(source[i]) + ")");
-            source.insert_after(declarator.end - 1,
-                                " __attribute__((unused)) = ::ferry_cpu::DynamicShared()");
-            return;
-        }
-    }
-    source.fail(declarator.begin, "an extern __shared__ variable must be an array");
+    size_t name = end_of_name(source, declarator) - 1;
+    if (!is_name(source[name]) || source[name + 1] != "[")
+        source.fail(declarator.begin, "an extern __shared__ variable must be an array");
+    bool is_new = scopes.declare(source[name]);
+    source.replace(name, is_new ? "(&" + std::string(source[name]) + ")"
+                                : "(&ferry_repeat_" + std::to_string(name) + ")");
+    source.insert_after(declarator.end - 1,
+                        " __attribute__((unused)) = ::ferry_cpu::DynamicShared()");
 }
 
 // A block has its OS thread to itself, so what that thread owns, the block's threads share.
-void rewrite_shared(Source &source, size_t keyword)
+void rewrite_shared(Source &source, size_t keyword, Scopes &scopes)
 {
     source.replace(keyword, "thread_local");
-    Span declaration{statement_start(source, keyword), keyword};
-    while (declaration.end < source.size() && source[declaration.end] != ";")
-        declaration.end = skip(source, declaration.end);
-    for (size_t i = declaration.begin; i < declaration.end; i = skip(source, i)) {
-        if (source[i] != "extern")
-            continue;
-        source.replace(i, "static");
-        for (Span declarator : split_at_commas(source, declaration))
-            bind_to_dynamic_shared(source, declarator);
-    }
+    Span declaration = statement_around(source, keyword);
+    std::optional<size_t> linkage = find_outside_brackets(source, declaration, "extern");
+    if (!linkage)
+        return;
+    source.replace(*linkage, "static");
+    for (Span declarator : split_at_commas(source, declaration))
+        bind_to_dynamic_shared(source, declarator, scopes);
 }
 
 // Inside an attribute, __noinline__ is GCC's and stays.
@@ -90,7 +103,7 @@ void rewrite(Source &source)
         if (token == "__global__")
             rewrite_kernel(source, i, scopes.qualifier());
         else if (token == "__shared__")
-            rewrite_shared(source, i);
+            rewrite_shared(source, i, scopes);
         else if (token == "__noinline__")
             rewrite_noinline(source, i);
         else if (token == "__launch_bounds__" || token == "__maxnreg__")

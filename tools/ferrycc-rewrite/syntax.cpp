@@ -81,6 +81,24 @@ size_t statement_start(const Source &source, size_t token)
     return token;
 }
 
+Span statement_around(const Source &source, size_t token)
+{
+    size_t end = token;
+    while (end < source.size() && source[end] != ";")
+        end = skip(source, end);
+    if (end == source.size())
+        source.fail(token, "expected ';' after this declaration");
+    return {statement_start(source, token), end};
+}
+
+std::optional<size_t> find_outside_brackets(const Source &source, Span span, std::string_view word)
+{
+    for (size_t i = span.begin; i < span.end; i = skip(source, i))
+        if (source[i] == word)
+            return i;
+    return std::nullopt;
+}
+
 static size_t template_arguments_start(const Source &source, size_t close)
 {
     int depth = 0;
@@ -137,4 +155,37 @@ std::vector<Span> split_at_commas(const Source &source, Span list)
         list.begin = end + 1;
     }
     return parts;
+}
+
+// Without its default value and the attributes that follow its name.
+static Span declaration_of(const Source &source, Span parameter)
+{
+    size_t end = parameter.begin;
+    for (size_t i = parameter.begin; i < parameter.end && source[i] != "=";) {
+        bool attribute = is_attribute(source[i]);
+        i = skip_in_declaration(source, attribute ? i + 1 : i);
+        if (!attribute)
+            end = i;
+    }
+    return {parameter.begin, end};
+}
+
+static size_t end_of_nested_name(const Source &source, Span declaration)
+{
+    for (size_t i = declaration.begin; i < declaration.end; i = skip_in_declaration(source, i)) {
+        if (source[i] == "[" && source[i + 1] != "[")
+            return i;
+        if (source[i] != "(" || is_attribute(source[i - 1]) ||
+            is_one_of(source[i - 1], {"decltype", "typeof", "__typeof__"}))
+            continue;
+        size_t close = closing(source, i);
+        bool is_nested = is_one_of(source[close + 1], {"(", "["}) || close == i + 2;
+        return is_nested ? end_of_nested_name(source, {i + 1, close}) : i;
+    }
+    return declaration.end;
+}
+
+size_t end_of_name(const Source &source, Span declarator)
+{
+    return end_of_nested_name(source, declaration_of(source, declarator));
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <initializer_list>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -28,8 +29,16 @@ size_t skip_in_declaration(const Source &source, size_t token);
 // The first token of the declaration or statement that holds `token`.
 size_t statement_start(const Source &source, size_t token);
 
+// That declaration or statement, without its semicolon.
+Span statement_around(const Source &source, size_t token);
+
+std::optional<size_t> find_outside_brackets(const Source &source, Span span, std::string_view word);
+
 // The first token of the name or postfix expression that ends before `end`.
 size_t callee_start(const Source &source, size_t end);
 
 // The parts of a parameter or declarator list.
 std::vector<Span> split_at_commas(const Source &source, Span list);
+
+// The token that follows the place of the name: the ) of int (*f)(int), or the [ of int a[4].
+size_t end_of_name(const Source &source, Span declarator);

@@ -1,9 +1,13 @@
 // bfloat16: the upper half of a float.
 #pragma once
 
-struct __nv_bfloat16_raw {
+typedef struct {
     unsigned short x;
-};
+} __nv_bfloat16_raw;
+
+typedef struct {
+    unsigned short x, y;
+} __nv_bfloat162_raw;
 
 #ifdef __cplusplus
 #include "cuda_fp16.h"
@@ -13,7 +17,7 @@ struct __nv_bfloat16
     using Float16::Float16;
 };
 
-struct __nv_bfloat162 : ferry_cpu::Float16Pair<__nv_bfloat162, __nv_bfloat16> {
+struct __nv_bfloat162 : ferry_cpu::Float16Pair<__nv_bfloat162, __nv_bfloat162_raw, __nv_bfloat16> {
     using Float16Pair::Float16Pair;
 };
 

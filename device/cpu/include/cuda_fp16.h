@@ -1,9 +1,13 @@
 // IEEE half precision.
 #pragma once
 
-struct __half_raw {
+typedef struct {
     unsigned short x;
-};
+} __half_raw;
+
+typedef struct {
+    unsigned short x, y;
+} __half2_raw;
 
 #ifdef __cplusplus
 #include "small_float.h"
@@ -12,7 +16,7 @@ struct __half : ferry_cpu::Float16<__half, __half_raw, ferry_cpu::Format<5, 10>>
     using Float16::Float16;
 };
 
-struct __half2 : ferry_cpu::Float16Pair<__half2, __half> {
+struct __half2 : ferry_cpu::Float16Pair<__half2, __half2_raw, __half> {
     using Float16Pair::Float16Pair;
 };
 

@@ -16,6 +16,7 @@ struct ferry_cpu_kernel {
     const void *address;
     const char *name;
     unsigned max_threads;
+    const size_t *static_shared_bytes;
     unsigned parameter_count;
     const ferry_cpu_parameter *parameters;
     void (*run)(void *const *arguments);
@@ -55,6 +56,11 @@ struct DynamicShared {
         return *static_cast<Array *>(ferry_cpu_dynamic_shared());
     }
 };
+
+// A kernel names count_shared for each of its __shared__ variables, which adds them up at start-up.
+template <class Traits> inline size_t static_shared_bytes;
+template <class Traits, unsigned ORDINAL, size_t BYTES>
+inline const size_t count_shared = static_shared_bytes<Traits> += BYTES;
 
 struct Registration {
     explicit Registration(const ferry_cpu_kernel &described) : kernel(described)
@@ -111,6 +117,7 @@ class Kernel<Traits, void (*)(Parameters...), function>
         return {reinterpret_cast<const void *>(function),
                 Traits::name(),
                 Traits::max_threads(),
+                &static_shared_bytes<Traits>,
                 sizeof...(Parameters),
                 list,
                 run};

@@ -86,6 +86,8 @@ template <int EXPONENT_BITS, int FRACTION_BITS> struct Format {
 };
 
 #define FERRY_CPU_ARITHMETIC(OPERATOR) OPERATOR(+) OPERATOR(-) OPERATOR(*) OPERATOR(/)
+#define FERRY_CPU_COMPARISONS(OPERATOR)                                                            \
+    OPERATOR(==) OPERATOR(!=) OPERATOR(<) OPERATOR(<=) OPERATOR(>) OPERATOR(>=)
 
 template <class Self, class Raw, class Layout> struct Float16 {
     Float16() = default;
@@ -114,16 +116,10 @@ template <class Self, class Raw, class Layout> struct Float16 {
 
 #define FERRY_CPU_OPERATOR(op)                                                                     \
     friend bool operator op(const Self &a, const Self &b) { return (float)a op(float) b; }
-    FERRY_CPU_OPERATOR(==)
-    FERRY_CPU_OPERATOR(!=)
-    FERRY_CPU_OPERATOR(<) FERRY_CPU_OPERATOR(<=) FERRY_CPU_OPERATOR(>) FERRY_CPU_OPERATOR(>=)
+    FERRY_CPU_COMPARISONS(FERRY_CPU_OPERATOR)
 #undef FERRY_CPU_OPERATOR
 
-        friend Self
-        operator+(const Self &a)
-    {
-        return a;
-    }
+    friend Self operator+(const Self &a) { return a; }
     friend Self operator-(const Self &a) { return -(float)a; }
     friend Self &operator++(Self &a) { return a += 1; }
     friend Self &operator--(Self &a) { return a -= 1; }
@@ -143,9 +139,12 @@ template <class Self, class Raw, class Layout> struct Float16 {
     unsigned short bits;
 };
 
-template <class Self, class Scalar> struct alignas(4) Float16Pair {
+template <class Self, class Raw, class Scalar> struct alignas(4) Float16Pair {
     Float16Pair() = default;
     constexpr Float16Pair(const Scalar &low, const Scalar &high) : x(low), y(high) {}
+    Float16Pair(Raw raw) : x(bit_cast<Scalar>(raw.x)), y(bit_cast<Scalar>(raw.y)) {}
+
+    operator Raw() const { return {x.bits, y.bits}; }
 
 #define FERRY_CPU_OPERATOR(op)                                                                     \
     friend Self operator op(const Self &a, const Self &b) { return {a.x op b.x, a.y op b.y}; }     \
@@ -215,6 +214,11 @@ inline float smaller(float a, float b) { return -larger(-a, -b); }
     inline float2 __##name##22float2(T2 a) { return {a.x, a.y}; }                                  \
     inline T __low2##name(T2 a) { return a.x; }                                                    \
     inline T __high2##name(T2 a) { return a.y; }                                                   \
+    inline T2 __low2##name##2(T2 a) { return {a.x, a.x}; }                                         \
+    inline T2 __high2##name##2(T2 a) { return {a.y, a.y}; }                                        \
+    inline T2 __lows2##name##2(T2 a, T2 b) { return {a.x, b.x}; }                                  \
+    inline T2 __highs2##name##2(T2 a, T2 b) { return {a.y, b.y}; }                                 \
+    inline T2 __lowhigh2highlow(T2 a) { return {a.y, a.x}; }                                       \
     inline float __low2float(T2 a) { return a.x; }                                                 \
     inline float __high2float(T2 a) { return a.y; }                                                \
     FERRY_CPU_FLOAT16_BINARY(T, T2, __hadd, __hadd2, a + b)                                        \
