@@ -55,6 +55,10 @@ static _Noreturn void follow(const struct notice *notice)
 
 static _Noreturn void mourn(int pe, int error)
 {
+    char text[CUT_TEXT_BYTES];
+    for (int i = 0; i < n_lines && stream_is_cut(error); i++)
+        if (lines[i].pe == pe)
+            fatal(NULL, "%s", stream_explain_cut(lines[i].stream, pe, text));
     if (error == ECONNRESET || error == EPIPE)
         fatal(NULL, "PE %d has died: it crashed, was killed or left without finalizing", pe);
     fatal(NULL, "the connection to PE %d is lost: %s; check its machine and the network", pe,

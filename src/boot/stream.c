@@ -11,6 +11,9 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/settings.h"
+
+#define MAX_KEEPALIVE_PROBES 30
 
 struct place place_unnamed(void)
 {
@@ -97,21 +100,58 @@ int stream_drop(int stream)
     return -1;
 }
 
-static void set_option(int stream, int level, int option, int value)
+void stream_set_option(int stream, int level, int option, int value)
 {
     setsockopt(stream, level, option, &value, sizeof value);
+}
+
+// The peer's kernel answers the probes, also for a process that is stopped. There are as many as
+// fit, so that a lossy link passes.
+void stream_keep_alive(int stream)
+{
+    int probes = (int)min_size((size_t)settings.link_timeout / 2, MAX_KEEPALIVE_PROBES);
+    int interval = (int)settings.link_timeout / 2 / probes;
+    stream_set_option(stream, IPPROTO_TCP, TCP_KEEPIDLE,
+                      (int)settings.link_timeout - probes * interval);
+    stream_set_option(stream, IPPROTO_TCP, TCP_KEEPINTVL, interval);
+    stream_set_option(stream, IPPROTO_TCP, TCP_KEEPCNT, probes);
+    stream_set_option(stream, SOL_SOCKET, SO_KEEPALIVE, 1);
+}
+
+// After a timeout, the kernel reports the last routing error if there was one.
+bool stream_is_cut(int error)
+{
+    return error == ETIMEDOUT || error == EHOSTUNREACH || error == ENETUNREACH ||
+           error == EHOSTDOWN || error == ENETDOWN;
+}
+
+// getpeername forgets the peer of a stream that has failed. SO_PEERNAME does not, but takes no
+// more than the address's own length.
+static struct place last_peer_place(int stream)
+{
+    struct place place = {.length = offsetof(struct place, length)};
+    getsockname(stream, &place.any, &place.length);
+    getsockopt(stream, SOL_SOCKET, SO_PEERNAME, &place.any, &place.length);
+    return unmapped(place);
+}
+
+const char *stream_explain_cut(int stream, int pe, char text[CUT_TEXT_BYTES])
+{
+    char where[PLACE_TEXT_BYTES];
+    struct place peer = last_peer_place(stream);
+    snprintf(text, CUT_TEXT_BYTES,
+             "the link to PE %d (%s) is cut: nothing has come through for %ld s; check that "
+             "machine and the network, or raise FERRY_LINK_TIMEOUT",
+             pe, place_text(&peer, where), settings.link_timeout);
+    return text;
 }
 
 // Returns the stream if it may be used: a Unix peer has to be this user.
 static int prepare(int stream)
 {
     if (stream_own_place(stream).any.sa_family != AF_UNIX) {
-        set_option(stream, IPPROTO_TCP, TCP_NODELAY, 1);
-        // A machine that vanishes sends nothing. These notice within a minute.
-        set_option(stream, SOL_SOCKET, SO_KEEPALIVE, 1);
-        set_option(stream, IPPROTO_TCP, TCP_KEEPIDLE, 20);
-        set_option(stream, IPPROTO_TCP, TCP_KEEPINTVL, 4);
-        set_option(stream, IPPROTO_TCP, TCP_KEEPCNT, 10);
+        stream_set_option(stream, IPPROTO_TCP, TCP_NODELAY, 1);
+        stream_keep_alive(stream);
         return stream;
     }
     struct ucred peer;
@@ -127,9 +167,9 @@ int stream_listen(const struct place *place)
     int listener = socket(place->any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (listener < 0)
         return -1;
-    set_option(listener, SOL_SOCKET, SO_REUSEADDR, 1);
+    stream_set_option(listener, SOL_SOCKET, SO_REUSEADDR, 1);
     if (place->any.sa_family == AF_INET6)
-        set_option(listener, IPPROTO_IPV6, IPV6_V6ONLY, 0);
+        stream_set_option(listener, IPPROTO_IPV6, IPV6_V6ONLY, 0);
     if (bind(listener, &place->any, place->length) < 0 || listen(listener, SOMAXCONN) < 0)
         return stream_drop(listener);
     return listener;
@@ -171,7 +211,7 @@ int stream_connect(const struct place *place, uint64_t deadline)
     int stream = socket(place->any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (stream < 0)
         return -1;
-    set_option(stream, SOL_SOCKET, SO_REUSEADDR, 1);
+    stream_set_option(stream, SOL_SOCKET, SO_REUSEADDR, 1);
     int result = 0;
     do {
         limit_sends(stream, deadline);

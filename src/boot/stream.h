@@ -11,6 +11,7 @@
 
 #define NO_DEADLINE UINT64_MAX
 #define PLACE_TEXT_BYTES 80
+#define CUT_TEXT_BYTES 256
 
 // A socket address, small enough to send to other PEs.
 struct place {
@@ -47,6 +48,15 @@ int stream_connect(const struct place *place, uint64_t deadline);
 bool stream_send(int stream, const void *bytes, size_t length);
 // A closed stream fails with ECONNRESET, and a passed deadline with ETIMEDOUT.
 bool stream_receive(int stream, void *bytes, size_t length, uint64_t deadline);
+
+// These four also suit streams that do not block.
+void stream_set_option(int stream, int level, int option, int value);
+// Makes a TCP stream with nothing in flight fail once the peer's machine has been silent for
+// FERRY_LINK_TIMEOUT.
+void stream_keep_alive(int stream);
+// Whether a stream's errno means that, rather than that the peer has gone.
+bool stream_is_cut(int error);
+const char *stream_explain_cut(int stream, int pe, char text[CUT_TEXT_BYTES]);
 
 // Closes without changing errno, and returns -1.
 int stream_drop(int stream);

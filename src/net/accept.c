@@ -21,7 +21,7 @@ static void hear_ready(struct net_watch *watch, uint32_t events)
     if (got == 1) {
         handshake_finish(handshake);
     } else if (got == 0 || (errno != EAGAIN && errno != EINTR)) {
-        net_link_lost(handshake->connection->link, "it hung up while connecting");
+        net_link_lost(handshake->connection->link, watch->descriptor, got == 0 ? 0 : errno);
         handshake_end(handshake);
     }
 }

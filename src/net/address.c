@@ -5,12 +5,12 @@
 #include <netinet/in.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/log.h"
 #include "base/settings.h"
 #include "boot/boot.h"
 #include "boot/interfaces.h"
+#include "boot/stream.h"
 
 // What a machine tells the others. Unused places have family 0.
 struct offer {
@@ -90,17 +90,13 @@ static int listen_on(const struct address *address)
     int listener = socket(address->family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (listener < 0)
         return -1;
-    const int no = 0;
+    if (address->family == AF_INET6)
+        stream_set_option(listener, IPPROTO_IPV6, IPV6_V6ONLY, 0);
     struct sockaddr_storage any_port = socket_address(address, 0);
-    if ((address->family == AF_INET ||
-         setsockopt(listener, IPPROTO_IPV6, IPV6_V6ONLY, &no, sizeof no) == 0) &&
-        bind(listener, (struct sockaddr *)&any_port, sizeof any_port) == 0 &&
+    if (bind(listener, (struct sockaddr *)&any_port, sizeof any_port) == 0 &&
         listen(listener, INT32_MAX) == 0) // the kernel cuts the backlog to net.core.somaxconn
         return listener;
-    int cause = errno;
-    close(listener);
-    errno = cause;
-    return -1;
+    return stream_drop(listener);
 }
 
 static int listen_everywhere(void)

@@ -50,7 +50,8 @@ struct handshake {
 
     // A dialler's search for the peer.
     int attempt;
-    uint64_t give_up_at;
+    uint64_t attempt_began;
+    uint64_t spent;       // on attempts that have failed
     bool worth_repeating; // something in this round of addresses may yet answer
 };
 
@@ -89,6 +90,7 @@ enum hearing {
     HEARD_PART,
     HEARD_ALL,
     HEARD_HANG_UP,
+    HEARD_NOTHING, // for FERRY_LINK_TIMEOUT, not even from the kernel there
     HEARD_STRANGER
 };
 

@@ -25,7 +25,7 @@ static void give_up(struct handshake *handshake, const char *cause)
 {
     struct sockaddr_storage choices[ADDRESS_MAX_CHOICES];
     int count = choices_for(handshake, choices);
-    char tried[ADDRESS_MAX_CHOICES * 64] = "no address";
+    char tried[ADDRESS_MAX_CHOICES * 64] = "";
     size_t used = 0;
     for (int i = 0; i < count; i++) {
         char host[60] = "?";
@@ -52,22 +52,21 @@ static void attempt_failed(struct handshake *handshake, const char *cause, bool 
     uint64_t resume_at = clock_now();
     handshake_close_socket(handshake);
     handshake->worth_repeating |= may_pass;
+    // What an attempt takes beyond its deadline is time in which one of the PEs did not run.
+    handshake->spent += min_size(resume_at - handshake->attempt_began, ADDRESS_PATIENCE);
     if (++handshake->attempt >= choices_for(handshake, choices)) {
-        if (!handshake->worth_repeating || resume_at >= handshake->give_up_at) {
+        if (!handshake->worth_repeating ||
+            (double)handshake->spent >= settings.connect_timeout * (double)SECOND) {
             give_up(handshake, cause);
             return;
         }
         handshake->attempt = 0;
         handshake->worth_repeating = false;
+        handshake->spent += PAUSE_BETWEEN_ROUNDS;
         resume_at += PAUSE_BETWEEN_ROUNDS;
     }
     handshake->expire = try_address;
     handshake_set_deadline(handshake, resume_at);
-}
-
-static void renew_patience(struct handshake *handshake)
-{
-    handshake->give_up_at = clock_now() + (uint64_t)(settings.connect_timeout * (double)SECOND);
 }
 
 static void join(struct handshake *handshake)
@@ -87,7 +86,9 @@ static void hear_answer(struct net_watch *watch, uint32_t events)
     enum hearing hearing = handshake_listen(handshake, ROLE_ACCEPTOR);
     if (hearing == HEARD_PART)
         return;
-    if (hearing == HEARD_HANG_UP)
+    if (hearing == HEARD_NOTHING)
+        attempt_failed(handshake, "it fell silent", false);
+    else if (hearing == HEARD_HANG_UP)
         attempt_failed(handshake, "it hung up", true);
     else if (hearing == HEARD_STRANGER ||
              handshake->heard.pe != (uint32_t)handshake->connection->link->peer)
@@ -120,20 +121,17 @@ static void connect_ended(struct net_watch *watch, uint32_t events)
 static void connect_expired(struct handshake *handshake)
 {
     struct pollfd socket = {handshake->watch.descriptor, POLLOUT, 0};
-    if (poll(&socket, 1, 0) == 1) {
-        // It was this PE that was late, not the peer, which may have dropped the silent call.
-        renew_patience(handshake);
-    }
-    attempt_failed(handshake, "no answer", true);
+    if (poll(&socket, 1, 0) == 1)
+        connect_ended(&handshake->watch, EPOLLOUT); // it is this PE that is late
+    else
+        attempt_failed(handshake, "no answer", true);
 }
 
 static void try_address(struct handshake *handshake)
 {
     struct sockaddr_storage choices[ADDRESS_MAX_CHOICES];
-    if (choices_for(handshake, choices) == 0) {
-        give_up(handshake, "none of its addresses can be dialled from here");
-        return;
-    }
+    choices_for(handshake, choices);
+    handshake->attempt_began = clock_now();
     const struct sockaddr_storage *address = &choices[handshake->attempt];
     int descriptor = socket(address->ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (descriptor < 0 && errno != EAFNOSUPPORT)
@@ -158,6 +156,5 @@ void control_dial(struct net_control *control, struct connection *connection)
     struct handshake *handshake = handshake_begin(control);
     handshake->connection = connection;
     connection->dial = handshake;
-    renew_patience(handshake);
     try_address(handshake);
 }

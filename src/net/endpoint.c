@@ -12,6 +12,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "boot/stream.h"
 #include "net/control.h"
 
 // A transport that polls by itself still has the epoll set looked at this often.
@@ -39,6 +40,24 @@ void net_unwatch(struct net_endpoint *endpoint, struct net_watch *watch)
     epoll_ctl(endpoint->epoll, EPOLL_CTL_DEL, watch->descriptor, NULL);
 }
 
+static int open_timer(void)
+{
+    return require_descriptor(timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC));
+}
+
+void net_start_ticks(struct net_endpoint *endpoint, struct net_watch *ticks)
+{
+    ticks->descriptor = open_timer();
+    net_take_tick(ticks);
+    net_watch(endpoint, ticks, EPOLLIN);
+}
+
+// A tick that is taken late delays the next, so that two are never less than a second apart.
+void net_take_tick(struct net_watch *ticks)
+{
+    timerfd_settime(ticks->descriptor, 0, &(struct itimerspec){.it_value.tv_sec = 1}, NULL);
+}
+
 static void open_control(struct net_endpoint *endpoint)
 {
     struct net_control *control = must_allocate(1, sizeof(*control));
@@ -47,11 +66,8 @@ static void open_control(struct net_endpoint *endpoint)
     control->listener = (struct net_watch){address_listen(&control->port), control_accept};
     // The kernel keeps a caller until it has spoken, so a crowd of slow PEs is no crowd of
     // strangers.
-    int seconds = 1;
-    setsockopt(control->listener.descriptor, IPPROTO_TCP, TCP_DEFER_ACCEPT, &seconds,
-               sizeof(seconds));
-    int timer = require_descriptor(timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC));
-    control->timer = (struct net_watch){timer, handshake_timer_fired};
+    stream_set_option(control->listener.descriptor, IPPROTO_TCP, TCP_DEFER_ACCEPT, 1);
+    control->timer = (struct net_watch){open_timer(), handshake_timer_fired};
     net_watch(endpoint, &control->listener, EPOLLIN);
     net_watch(endpoint, &control->timer, EPOLLIN);
 }
@@ -182,8 +198,13 @@ void net_link_failed(const struct net_link *link, const char *format, ...)
     net.on_loss(link, message);
 }
 
-void net_link_lost(const struct net_link *link, const char *cause)
+void net_link_lost(const struct net_link *link, int socket, int error)
 {
-    net_link_failed(link, "lost the connection to PE %d: %s; look for an earlier message from it",
-                    link->peer, cause);
+    char text[CUT_TEXT_BYTES];
+    if (stream_is_cut(error))
+        net_link_failed(link, "%s", stream_explain_cut(socket, link->peer, text));
+    else
+        net_link_failed(link,
+                        "lost the connection to PE %d: %s; look for an earlier message from it",
+                        link->peer, error ? strerror(error) : "it hung up");
 }

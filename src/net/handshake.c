@@ -9,6 +9,8 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/settings.h"
+#include "boot/stream.h"
 #include "net/control.h"
 
 struct handshake *handshake_begin(struct net_control *control)
@@ -123,8 +125,9 @@ bool handshake_speak(struct handshake *handshake, enum role role,
         memcpy(mine.greeting, connection->greeting, sizeof(mine.greeting));
     }
     int socket = handshake->watch.descriptor;
-    int on = 1;
-    setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
+    stream_set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
+    stream_keep_alive(socket);
+    stream_set_option(socket, IPPROTO_TCP, TCP_USER_TIMEOUT, (int)settings.link_timeout * 1000);
     // A new socket always has room for this much.
     return send(socket, &mine, sizeof(mine), MSG_NOSIGNAL) == (ssize_t)sizeof(mine);
 }
@@ -147,7 +150,7 @@ static enum hearing hear_up_to(struct handshake *handshake, size_t end)
     if (got < 0 && (errno == EAGAIN || errno == EINTR))
         return HEARD_PART;
     if (got <= 0)
-        return HEARD_HANG_UP;
+        return got < 0 && stream_is_cut(errno) ? HEARD_NOTHING : HEARD_HANG_UP;
     handshake->heard_bytes += (size_t)got;
     return handshake->heard_bytes == end ? HEARD_ALL : HEARD_PART;
 }

@@ -148,7 +148,8 @@ struct net_transport {
     // Joins the link to the peer's, and makes it ready to receive.
     void (*connect_link)(struct net_link *link, const void *peer_greeting);
     // Both sides have connected, and the link is up on return. The socket that they met on is
-    // authenticated and non-blocking, and is now the transport's to keep or close.
+    // authenticated and non-blocking, and is now the transport's. It fails once the peer has taken
+    // nothing from it for FERRY_LINK_TIMEOUT, or has left its keepalive unanswered for as long.
     void (*adopt_socket)(struct net_link *link, int socket);
     void (*close_link)(struct net_link *link);
 
@@ -200,7 +201,12 @@ void net_poll(struct net_endpoint *endpoint, bool woken);
 void net_watch(struct net_endpoint *endpoint, struct net_watch *watch, uint32_t events);
 void net_unwatch(struct net_endpoint *endpoint, struct net_watch *watch);
 
+// For transports: opens a descriptor that is ready once a second, and adds it to the epoll set.
+// Its handler calls net_take_tick first.
+void net_start_ticks(struct net_endpoint *endpoint, struct net_watch *ticks);
+void net_take_tick(struct net_watch *ticks);
+
 // For transports: ends the job because the link failed, unless the job is closing.
-void net_link_lost(const struct net_link *link, const char *cause);
-// The same, with the whole message.
 void net_link_failed(const struct net_link *link, const char *format, ...) PRINTF_LIKE(2);
+// The same, when its socket has failed with this errno, or with 0 has been closed by the peer.
+void net_link_lost(const struct net_link *link, int socket, int error);

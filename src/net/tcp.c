@@ -12,6 +12,7 @@
 
 #include "base/log.h"
 #include "boot/boot.h"
+#include "boot/stream.h"
 #include "net/tcp_link.h"
 
 static bool tcp_start(struct net_abilities *abilities, struct net_reason *why_not)
@@ -33,7 +34,10 @@ static struct net_endpoint *tcp_open_endpoint(const struct net_endpoint *common)
 
 static void tcp_close_endpoint(struct net_endpoint *endpoint)
 {
-    free(tcp_endpoint_of(endpoint));
+    struct tcp_endpoint *tcp = tcp_endpoint_of(endpoint);
+    if (tcp->distant)
+        close(tcp->ticks.descriptor);
+    free(tcp);
 }
 
 static struct net_link *tcp_open_link(const struct net_link *common, void *greeting)
@@ -64,9 +68,9 @@ void tcp_update_watch(struct tcp_link *tcp)
     net_watch(tcp->link.endpoint, &tcp->watch, wanted);
 }
 
-void tcp_fail(struct tcp_link *tcp, const char *cause)
+void tcp_fail(struct tcp_link *tcp, int error)
 {
-    net_link_lost(&tcp->link, cause);
+    net_link_lost(&tcp->link, tcp->watch.descriptor, error);
     tcp->closed = true;
     net_unwatch(tcp->link.endpoint, &tcp->watch);
 }
@@ -82,12 +86,27 @@ static void socket_ready(struct net_watch *watch, uint32_t events)
         tcp_receive(tcp);
 }
 
+static void add_distant(struct tcp_link *tcp)
+{
+    struct tcp_endpoint *endpoint = tcp_endpoint_of(tcp->link.endpoint);
+    if (!endpoint->distant) {
+        endpoint->ticks.ready = tcp_find_cuts;
+        net_start_ticks(&endpoint->endpoint, &endpoint->ticks);
+    }
+    tcp->next_distant = endpoint->distant;
+    endpoint->distant = tcp;
+}
+
 static void tcp_adopt_socket(struct net_link *link, int socket)
 {
     struct tcp_link *tcp = tcp_link_of(link);
     // Within a machine nothing is congested, and an algorithm that paces would only add timers.
     if (job.machine_of[link->peer] == job.machine_of[job.pe])
         setsockopt(socket, IPPROTO_TCP, TCP_CONGESTION, "reno", strlen("reno"));
+    else
+        add_distant(tcp);
+    // A PE that is stopped leaves its socket full, which this timeout would take for a cut.
+    stream_set_option(socket, IPPROTO_TCP, TCP_USER_TIMEOUT, 0);
     tcp->watch = (struct net_watch){socket, socket_ready};
     tcp_update_watch(tcp);
 }

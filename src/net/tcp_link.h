@@ -74,6 +74,7 @@ struct tcp_link {
     struct tcp_link *next_owing;
     bool owing; // is on the endpoint's list of links to acknowledge
     struct tcp_link *next_stalled;
+    struct tcp_link *next_distant;
 
     // Only the pages that come into use cost memory.
     _Alignas(8) char input[TCP_INPUT_BYTES];
@@ -86,6 +87,8 @@ struct tcp_endpoint {
     struct tcp_link *likeliest; // the link last used, which a poll reads without asking epoll
     struct tcp_link *owing;
     struct tcp_link *stalled;
+    struct tcp_link *distant; // the links to other machines
+    struct net_watch ticks;   // from the first of those on
 };
 
 static inline struct tcp_link *tcp_link_of(struct net_link *link)
@@ -117,4 +120,8 @@ void tcp_receive(struct tcp_link *tcp);
 
 // Asks epoll for the events that the link's state calls for.
 void tcp_update_watch(struct tcp_link *tcp);
-void tcp_fail(struct tcp_link *tcp, const char *cause);
+// Takes an errno, or 0 if the peer has hung up.
+void tcp_fail(struct tcp_link *tcp, int error);
+
+// Handles an endpoint's tick: fails the links whose data has gone unanswered for too long.
+void tcp_find_cuts(struct net_watch *ticks, uint32_t events);

@@ -205,9 +205,9 @@ static bool read_socket(struct tcp_link *tcp)
     bool flowing = tcp->inflow.left || tcp->inflow.padding_left;
     ssize_t result = flowing ? read_inflow(tcp) : read_records(tcp);
     if (result == 0)
-        tcp_fail(tcp, "it hung up");
+        tcp_fail(tcp, 0);
     else if (result < 0 && errno != EAGAIN && errno != EINTR)
-        tcp_fail(tcp, strerror(errno));
+        tcp_fail(tcp, errno);
     return result > 0;
 }
 

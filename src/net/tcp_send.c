@@ -60,7 +60,7 @@ static size_t transmit(struct tcp_link *tcp, void *extra, size_t extra_length)
     ssize_t result = extra_length ? sendmsg(socket, &message, MSG_NOSIGNAL)
                                   : send(socket, parts[0].iov_base, queued(tcp), MSG_NOSIGNAL);
     if (result < 0 && errno != EAGAIN && errno != EINTR)
-        tcp_fail(tcp, strerror(errno));
+        tcp_fail(tcp, errno);
 
     size_t sent = result < 0 ? 0 : (size_t)result;
     size_t of_queue = min_size(sent, queued(tcp));

@@ -5,15 +5,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/clock.h"
 #include "base/log.h"
-#include "base/settings.h"
 #include "net/ofi/ofi.h"
 
 // A peer that does not answer may tie up no more than this part of the endpoint's operations.
 #define LINK_SHARE 4
-// So many tries must also have failed, or it may be this PE that was not running.
-#define REFUSALS_TO_GIVE_UP 200
 
 struct greeting {
     struct rdma_name name;
@@ -124,22 +120,6 @@ static ssize_t post_atomic(struct posting *posting)
                                 &old, &posting->descriptor, 1, flags);
 }
 
-// A provider that connects on demand says "try again" for ever to a peer that it cannot reach.
-static COLD void note_refusal(struct ofi_link *link, ssize_t error)
-{
-    if (error != -FI_EAGAIN) {
-        ofi_report_failure(&link->shared, libfabric.strerror((int)-error));
-        return;
-    }
-    if (link->reached)
-        return;
-    if (link->refusals++ == 0)
-        link->refused_since = clock_now();
-    if (link->refusals > REFUSALS_TO_GIVE_UP &&
-        (double)(clock_now() - link->refused_since) > settings.connect_timeout * (double)SECOND)
-        ofi_report_failure(&link->shared, "no connection comes about");
-}
-
 static bool has_room(const struct ofi_endpoint *endpoint, const struct ofi_link *link)
 {
     return endpoint->free_operations && link->in_flight <= endpoint->n_sends / LINK_SHARE;
@@ -169,12 +149,12 @@ static bool post_next(struct ofi_endpoint *endpoint, struct ofi_link *link,
     if (unlikely(error)) {
         endpoint->free_operations = operation;
         link->in_flight--;
-        note_refusal(link, error);
+        if (error != -FI_EAGAIN)
+            ofi_report_failure(&link->shared, libfabric.strerror((int)-error));
         return false;
     }
     operation->block = block;
     block->is.posted++;
-    link->reached = true;
     return true;
 }
 

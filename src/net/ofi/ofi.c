@@ -99,12 +99,13 @@ static bool start(struct net_abilities *abilities, struct net_reason *why_not)
         stop();
         return false;
     }
-    ofi.wire =
-        (struct rdma_wire){.post = ofi_post,
-                           .reap = ofi_reap,
-                           .arm = ofi_arm,
-                           .longest_transfer = min_size(ofi.info->ep_attr->max_msg_size, 1 << 30),
-                           .needs_polling = true};
+    ofi.wire = (struct rdma_wire){
+        .post = ofi_post,
+        .reap = ofi_reap,
+        .arm = ofi_arm,
+        .report_cut = ofi_report_failure,
+        .longest_transfer = min_size(ofi.info->ep_attr->max_msg_size, RDMA_LONGEST_TRANSFER),
+        .needs_polling = true};
     ofi.wire.reports_landings = !sends_follow_writes() && writes_carry_data();
     *abilities = abilities_of_provider();
     return true;

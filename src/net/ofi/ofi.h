@@ -72,10 +72,6 @@ struct ofi_link {
     struct rdma_link shared;
     fi_addr_t address;
     uint32_t in_flight;
-    // Until the provider first accepts something: how often, and since when, it has refused.
-    bool reached;
-    uint32_t refusals;
-    uint64_t refused_since;
 };
 
 static inline struct ofi_link *ofi_link_of(struct rdma_link *shared)

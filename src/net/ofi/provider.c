@@ -95,11 +95,13 @@ static bool domain_is_allowed(const struct fi_info *info)
 }
 
 // A provider that moves GPU memory, or does atomics on it, in software would call CUDA from the
-// proxy. Only Slingshot does both in the NIC.
-static bool keeps_off_cuda(const struct fi_info *info, uint64_t extra)
+// proxy. Of the fabrics, only Slingshot has atomics in the NIC. Those that ofi_rxm adds to verbs
+// also stop working on a region once a part of it has been registered and released.
+static bool does_it_well(const struct fi_info *info, uint64_t extra)
 {
-    return !(extra & FI_HMEM) ||
-           (ofi_is_fabric(info) && (!(extra & FI_ATOMIC) || ofi_provider_is(info, "cxi")));
+    if (!ofi_is_fabric(info))
+        return !(extra & FI_HMEM);
+    return !(extra & FI_ATOMIC) || ofi_provider_is(info, "cxi");
 }
 
 static bool suits(const struct fi_info *info, uint64_t extra, bool fabrics_only)
@@ -107,7 +109,7 @@ static bool suits(const struct fi_info *info, uint64_t extra, bool fabrics_only)
     bool wanted = ofi_is_fabric(info) ||
                   (!fabrics_only && (ofi_provider_is(info, "tcp") || getenv("FI_PROVIDER")));
     // EFA's direct fabric leaves it to the sender to know that a receive is posted.
-    return wanted && keeps_off_cuda(info, extra) && domain_is_allowed(info) &&
+    return wanted && does_it_well(info, extra) && domain_is_allowed(info) &&
            strcmp(info->fabric_attr->name, "efa-direct") != 0 &&
            info->ep_attr->max_msg_size >= RDMA_BLOCK_BYTES &&
            info->domain_attr->mr_key_size <= sizeof(uint64_t);

@@ -119,6 +119,7 @@ struct rdma_block *block_close(struct rdma_link *link, enum rdma_use use)
 void block_queue(struct rdma_block *block)
 {
     struct rdma_queue *queue = &block->link->unposted;
+    block->link->pulse.blocks++;
     block->next_queued = NULL;
     *(queue->head ? &queue->tail->next_queued : &queue->head) = block;
     queue->tail = block;
@@ -175,6 +176,8 @@ void rdma_block_done(struct rdma_block *block)
         return;
     }
     link->base.endpoint->activity++;
+    link->pulse.blocks--;
+    link->pulse.moved = true;
     if (use_of(block) == RDMA_TRANSFERS)
         transfers_done(block);
     else if (!block->is.awaits_service)

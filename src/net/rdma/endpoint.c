@@ -39,12 +39,15 @@ void rdma_open_endpoint(struct rdma_endpoint *endpoint, const struct net_endpoin
     if (endpoint->bell.descriptor < 0)
         fatal(NULL, "cannot make an event descriptor: %s; raise `ulimit -n`", strerror(errno));
     net_watch(&endpoint->base, &endpoint->bell, EPOLLIN);
+    endpoint->ticks.ready = pulse_tick;
+    net_start_ticks(&endpoint->base, &endpoint->ticks);
 }
 
 void rdma_close_endpoint(struct rdma_endpoint *endpoint)
 {
     net_unwatch(&endpoint->base, &endpoint->bell);
     close(endpoint->bell.descriptor);
+    close(endpoint->ticks.descriptor);
     while (endpoint->spare) {
         struct rdma_parked *spare = endpoint->spare;
         endpoint->spare = spare->next;

@@ -109,6 +109,10 @@ void link_update_completed(struct rdma_link *link);
 void link_mark_busy(struct rdma_link *link);
 void link_broke_protocol(struct rdma_link *link);
 
+// pulse.c
+void pulse_tick(struct net_watch *ticks, uint32_t events);
+void pulse_close_socket(struct rdma_link *link);
+
 // endpoint.c
 void endpoint_wake_sleeper(struct rdma_endpoint *endpoint);
 

@@ -1,15 +1,10 @@
 // A link's life, its queue of blocks for the wire, and the counts that it reports.
 #include <errno.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/epoll.h>
 #include <sys/random.h>
-#include <sys/socket.h>
-#include <unistd.h>
 
 #include "base/log.h"
 #include "net/rdma/internal.h"
@@ -46,48 +41,10 @@ void rdma_open_link(struct rdma_link *link, const struct net_link *common)
     link->name = (struct rdma_name){take_slot(endpoint_of(link), link), (uint32_t)rdma_random()};
 }
 
-static void close_socket(struct rdma_link *link)
-{
-    if (link->socket.descriptor < 0)
-        return;
-    net_unwatch(link->base.endpoint, &link->socket);
-    close(link->socket.descriptor);
-    link->socket.descriptor = -1;
-}
-
-// An idle connection between NICs never hears that the other end has gone.
-static void socket_ended(struct net_watch *watch, uint32_t events)
-{
-    (void)events;
-    struct rdma_link *link = CONTAINER_OF(watch, struct rdma_link, socket);
-    int error = 0;
-    socklen_t size = sizeof(error);
-    getsockopt(watch->descriptor, SOL_SOCKET, SO_ERROR, &error, &size);
-    close_socket(link);
-    net_link_lost(&link->base, error ? strerror(error) : "it closed the connection");
-}
-
 void rdma_connect_link(struct rdma_link *link, struct rdma_name peer, uint32_t rails)
 {
     link->peer_name = peer;
     link->transfers.rails = rails;
-}
-
-static void set_option(int socket, int level, int name, int value)
-{
-    setsockopt(socket, level, name, &value, sizeof(value));
-}
-
-void rdma_adopt_socket(struct net_link *base, int socket)
-{
-    // A machine that dies closes no socket. The kernel answers these even for a stopped process.
-    set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
-    set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, 30);
-    set_option(socket, IPPROTO_TCP, TCP_KEEPINTVL, 5);
-    set_option(socket, IPPROTO_TCP, TCP_KEEPCNT, 6);
-    struct rdma_link *link = link_of(base);
-    link->socket = (struct net_watch){socket, socket_ended};
-    net_watch(base->endpoint, &link->socket, EPOLLRDHUP);
 }
 
 static void leave_lists(struct rdma_link *link)
@@ -109,7 +66,7 @@ static void leave_lists(struct rdma_link *link)
 
 void rdma_close_link(struct rdma_link *link)
 {
-    close_socket(link);
+    pulse_close_socket(link);
     leave_lists(link);
     blocks_orphan(link);
     while (link->server.requests.parked)
@@ -163,7 +120,7 @@ void link_update_completed(struct rdma_link *link)
 void link_broke_protocol(struct rdma_link *link)
 {
     if (!link->failed)
-        net_link_lost(&link->base, "it broke the protocol");
+        net_link_failed(&link->base, "PE %d sent an invalid request", link->base.peer);
     link->failed = true;
 }
 

@@ -9,6 +9,8 @@
 #define RDMA_BLOCK_BYTES 8192 // also the longest packet
 #define RDMA_BATCH 32         // operations in a block
 #define RDMA_MAX_RAILS 4
+// No operation is longer, so that a wire that works is seen to complete some.
+#define RDMA_LONGEST_TRANSFER ((size_t)1 << 20)
 // No more request packets of a link are unserved, which bounds what its peer has to keep.
 #define RDMA_WINDOW 16
 // Writes carry the number of the request packet that follows them, modulo this.
@@ -109,12 +111,20 @@ struct rdma_name {
 struct rdma_link {
     struct net_link base;
     struct rdma_name name, peer_name;
-    struct net_watch socket; // kept only to hear of the peer's end
+    struct net_watch socket; // tells a peer that is gone or stopped from a wire that is cut
     uint8_t held[RDMA_USES];
     struct rdma_block *open[RDMA_USES];
     struct rdma_queue unposted;
     bool failed, busy, owes;
     struct rdma_link *next_busy, *next_owing;
+
+    struct {
+        uint32_t blocks; // queued for the wire, and not yet done
+        uint32_t stuck;  // ticks for which none was done although the peer ran
+        bool moved;      // since the last tick
+        bool ever_moved;
+        bool pinged; // and not yet answered
+    } pulse;
 
     struct {
         struct rdma_queue owed;
@@ -157,6 +167,8 @@ struct rdma_wire {
     void (*reap)(struct rdma_endpoint *endpoint);
     // Asks that the epoll set signal the next thing to reap.
     enum rdma_arming (*arm)(struct rdma_endpoint *endpoint);
+    // Calls rdma_link_failed, because nothing gets through.
+    void (*report_cut)(struct rdma_link *link, const char *cause);
     size_t longest_transfer;
     bool needs_polling;    // posted work advances only during `reap`
     bool reports_landings; // a send can overtake writes, and each write is reported at its target
@@ -177,6 +189,7 @@ struct rdma_endpoint {
     struct rdma_parked *spare;
     struct rdma_scratch *scratch;
 
+    struct net_watch ticks;
     struct net_watch bell;
     bool sleeper; // someone relies on the epoll set
 };

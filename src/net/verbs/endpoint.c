@@ -121,8 +121,11 @@ static enum rdma_arming arm(struct rdma_endpoint *shared)
     return arming;
 }
 
-static const struct rdma_wire wire = {
-    .post = verbs_post, .reap = reap, .arm = arm, .longest_transfer = 1 << 30};
+static const struct rdma_wire wire = {.post = verbs_post,
+                                      .reap = reap,
+                                      .arm = arm,
+                                      .report_cut = verbs_report_cut,
+                                      .longest_transfer = RDMA_LONGEST_TRANSFER};
 
 static void open_completions(struct verbs_endpoint *endpoint, int nic)
 {

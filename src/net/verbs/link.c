@@ -11,9 +11,9 @@
 // With this much, an inline write fills two of mlx5's 64-byte queue entries.
 #define INLINE_BYTES 92
 #define PSN_MASK 0xffffff
-// Soft-RoCE takes 7 to mean for ever.
-#define RETRIES 6
-// 7 does mean for ever here: a peer that is stopped, or has no buffer free, is not lost.
+// The most that there can be. Soft-RoCE takes it to mean for ever, and the link's pulse ends that.
+#define RETRIES 7
+// 7 means for ever here: a peer that is stopped, or has no buffer free, is not lost.
 #define RECEIVER_NOT_READY_RETRIES 7
 #define RECEIVER_NOT_READY_PAUSE 8 // 0.16 ms
 
@@ -109,12 +109,12 @@ static struct ibv_ah_attr route_to(const struct verbs_port *port, const struct v
     return route;
 }
 
-// One try lasts 4.096 us times two to this power, and all of them fit in FERRY_CONNECT_TIMEOUT.
+// One try lasts 4.096 us times two to this power, and all of them fit in FERRY_LINK_TIMEOUT.
 static uint8_t timeout_exponent(void)
 {
     uint8_t exponent = 14;
-    while (exponent < 31 &&
-           4.096e-6 * (double)(UINT64_C(2) << exponent) * (RETRIES + 1) <= settings.connect_timeout)
+    while (exponent < 31 && 4.096e-6 * (double)(UINT64_C(2) << exponent) * (RETRIES + 1) <=
+                                (double)settings.link_timeout)
         exponent++;
     return exponent;
 }
@@ -220,6 +220,14 @@ static const char *remedy_for(enum ibv_wc_status status)
     return "look for an earlier message from that PE, and in dmesg on both machines";
 }
 
+void verbs_report_cut(struct rdma_link *shared, const char *cause)
+{
+    struct verbs_link *link = verbs_link_of(shared);
+    const struct rdma_block *oldest = shared->transfers.owed.head;
+    const struct verbs_rail *rail = &link->rails[oldest ? oldest->is.rail : 0];
+    report_unreachable(link, rail->nic, &rail->peer, cause);
+}
+
 void verbs_report_failure(struct rdma_block *block, enum ibv_wc_status status)
 {
     if (!block->link)
@@ -227,7 +235,8 @@ void verbs_report_failure(struct rdma_block *block, enum ibv_wc_status status)
     struct verbs_link *link = verbs_link_of(block->link);
     const struct verbs_rail *rail = &link->rails[block->is.rail];
     if (status == IBV_WC_RETRY_EXC_ERR)
-        report_unreachable(link, rail->nic, &rail->peer, "no answer");
+        report_unreachable(link, rail->nic, &rail->peer,
+                           "every try has gone unanswered (FERRY_LINK_TIMEOUT)");
     else
         rdma_link_failed(&link->shared, verbs.nics[rail->nic].port.place.name, "%s; %s",
                          ibv.wc_status_str(status), remedy_for(status));

@@ -92,6 +92,7 @@ void verbs_close_endpoint(struct net_endpoint *base);
 struct net_link *verbs_open_link(const struct net_link *common, void *greeting);
 void verbs_connect_link(struct net_link *base, const void *peer_greeting);
 void verbs_close_link(struct net_link *base);
+void verbs_report_cut(struct rdma_link *shared, const char *cause);
 void verbs_report_failure(struct rdma_block *block, enum ibv_wc_status status);
 
 // post.c

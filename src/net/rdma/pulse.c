@@ -1,0 +1,110 @@
+// Tells a wire that is cut from a peer that is stopped, through the socket that a link keeps.
+//
+// Some wires try for ever, and most stand still for a peer that does not poll. So a link whose wire
+// stands still pings the peer's engine, and only the seconds in which that answers count against
+// it.
+#include <errno.h>
+#include <stdio.h>
+#include <sys/epoll.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/settings.h"
+#include "net/rdma/internal.h"
+
+enum {
+    PING = '?',
+    PONG = '!'
+};
+
+// If this cannot be sent, hear_peer finds the socket closed.
+static void say(const struct rdma_link *link, char word)
+{
+    send(link->socket.descriptor, &word, 1, MSG_NOSIGNAL);
+}
+
+void pulse_close_socket(struct rdma_link *link)
+{
+    if (link->socket.descriptor < 0)
+        return;
+    net_unwatch(link->base.endpoint, &link->socket);
+    close(link->socket.descriptor);
+    link->socket.descriptor = -1;
+}
+
+// An idle connection between NICs never hears that the other end has gone, but the socket does.
+static void hear_peer(struct net_watch *watch, uint32_t events)
+{
+    (void)events;
+    struct rdma_link *link = CONTAINER_OF(watch, struct rdma_link, socket);
+    char word = 0;
+    ssize_t got = recv(watch->descriptor, &word, 1, 0);
+    if (got == 1 && word == PING) {
+        say(link, PONG);
+    } else if (got == 1) {
+        link->pulse.pinged = false;
+    } else if (got == 0 || (errno != EAGAIN && errno != EINTR)) {
+        net_link_lost(&link->base, watch->descriptor, got == 0 ? 0 : errno);
+        pulse_close_socket(link);
+    }
+}
+
+void rdma_adopt_socket(struct net_link *base, int socket)
+{
+    struct rdma_link *link = link_of(base);
+    link->socket = (struct net_watch){socket, hear_peer};
+    net_watch(base->endpoint, &link->socket, EPOLLIN);
+}
+
+static bool is_watched(const struct rdma_link *link)
+{
+    return link && link->socket.descriptor >= 0 && !link->failed;
+}
+
+// Peers that are stopped may hold all the room in a queue that the links share.
+static bool every_ping_is_answered(const struct rdma_endpoint *endpoint)
+{
+    for (uint32_t slot = 0; slot < endpoint->n_links; slot++)
+        if (is_watched(endpoint->links[slot]) && endpoint->links[slot]->pulse.pinged)
+            return false;
+    return true;
+}
+
+static void report_cut(struct rdma_link *link)
+{
+    char cause[80];
+    snprintf(cause, sizeof(cause), "nothing has come through for %u s (%s)", link->pulse.stuck,
+             link->pulse.ever_moved ? "FERRY_LINK_TIMEOUT" : "FERRY_CONNECT_TIMEOUT");
+    endpoint_of(link)->wire->report_cut(link, cause);
+}
+
+static void take_pulse(struct rdma_link *link, bool peers_run)
+{
+    link->pulse.ever_moved |= link->pulse.moved;
+    bool stands_still = link->pulse.blocks > 0 && !link->pulse.moved;
+    link->pulse.moved = false;
+    if (!stands_still)
+        link->pulse.stuck = 0;
+    if (!stands_still || !peers_run)
+        return;
+    double limit =
+        link->pulse.ever_moved ? (double)settings.link_timeout : settings.connect_timeout;
+    if (link->pulse.stuck > 0 && link->pulse.stuck >= limit) {
+        report_cut(link);
+        return;
+    }
+    link->pulse.stuck++;
+    link->pulse.pinged = true;
+    say(link, PING);
+}
+
+void pulse_tick(struct net_watch *ticks, uint32_t events)
+{
+    (void)events;
+    net_take_tick(ticks);
+    struct rdma_endpoint *endpoint = CONTAINER_OF(ticks, struct rdma_endpoint, ticks);
+    bool peers_run = every_ping_is_answered(endpoint);
+    for (uint32_t slot = 0; slot < endpoint->n_links; slot++)
+        if (is_watched(endpoint->links[slot]))
+            take_pulse(endpoint->links[slot], peers_run);
+}
