@@ -33,8 +33,11 @@ void doorbell_ring_own(unsigned reason)
 
 uint32_t doorbell_announce(enum wake_reason reason)
 {
-    // Pairs with doorbell_ring and doorbell_ring_own.
-    return atomic_fetch_or(own_doorbell(), reason) | reason;
+    uint32_t announcement = atomic_fetch_or(own_doorbell(), reason) | reason;
+    // Pairs with doorbell_ring and doorbell_ring_own. Without it, the look that follows is only an
+    // acquire load, which Arm lets pass the announcement.
+    atomic_thread_fence(memory_order_seq_cst);
+    return announcement;
 }
 
 void doorbell_sleep(uint32_t announcement, uint64_t nanoseconds)

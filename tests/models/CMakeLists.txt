@@ -1,0 +1,24 @@
+# SPIN models of the protocols. Their memory is sequentially consistent, except where a model says
+# that stores or packets may be reordered.
+
+# model(NAME [FAULT ERROR]...): the model holds, and the checker catches each of its faults.
+function(model name)
+  set(check "${CMAKE_CURRENT_SOURCE_DIR}/check" "${CMAKE_CURRENT_SOURCE_DIR}/${name}.pml")
+  add_test(NAME model.${name} COMMAND ${check})
+  _ferry_test_properties(model.${name} "" slow "")
+  while(ARGN)
+    list(POP_FRONT ARGN fault error)
+    string(TOLOWER model.${name}.${fault} test)
+    add_test(NAME ${test} COMMAND ${check} ${fault} "${error}")
+    _ferry_test_properties(${test} "" slow "")
+  endwhile()
+endfunction()
+
+set(wrong "assertion violated")
+set(hangs "invalid end state")
+model(ring TAG_IN_ONE_WORD ${wrong} NO_RETAG ${wrong} FREE_BEFORE_RELEASE ${hangs})
+model(quiet_kernel BARE_COUNT ${wrong} LAST_RING_ONLY ${wrong})
+model(quiet_host CHECKPOINT_OF_NOW ${wrong} IDLE_ONCE_SENT ${wrong})
+model(signal SIGNAL_NOT_HELD ${wrong} FENCE_HOLDS_ONE_KIND ${wrong} STORE_DOES_NOT_WAIT ${wrong})
+model(barrier SIGNAL_BY_STORE ${hangs} ROUNDS_FOR_POWER_OF_TWO ${wrong})
+model(sleep NO_HAND_BACK ${hangs} NO_SECOND_LOOK ${hangs} DOZE_WITHOUT_LOOK ${hangs})

@@ -1,0 +1,167 @@
+/* Who polls (src/proxy/proxy.c, wait.c and doorbell.c). A peer sends requests and needs each to be
+ * acknowledged. A host thread waits for some of them, by polling or asleep, and then never calls the
+ * library again. At the end the proxy is told to stop. A d_step is a hold of the shard's lock.
+ *
+ * Only a parked proxy wakes by the clock here. The real sleeper's backoff would turn a lost wake-up
+ * into a delay, and so hide it.
+ *
+ * Holds: every request is acknowledged, every wait ends, and the proxy stops. */
+#define REQUESTS 3
+#define WAITS 2
+
+mtype = { RUNNING, PARKED, ASLEEP };
+
+byte requested, applied, acknowledged;
+mtype proxy_state = RUNNING;
+bool proxy_called, alarm, host_polled, stopping;
+byte sleeping_hosts;
+bool announced; /* the doorbell's low bits */
+byte rings;     /* and its count */
+bool host_done;
+
+/* Acknowledgements that this turn comes to owe are left for the next. */
+inline shard_turn()
+{
+    d_step { acknowledged = applied; worked = applied < requested; applied = requested }
+    if
+    :: worked && announced -> d_step { announced = false; rings++ }
+    :: else
+    fi
+}
+
+inline settle()
+{
+    acknowledged = applied
+}
+
+inline proxy_call()
+{
+    d_step { was_called = proxy_called; proxy_called = true }
+    if
+    :: !was_called && proxy_state != RUNNING -> alarm = true
+    :: else
+    fi
+}
+
+inline doze(state, woken)
+{
+    proxy_state = state;
+    if
+#ifndef DOZE_WITHOUT_LOOK
+    :: proxy_called
+#endif
+    :: else -> d_step { alarm || woken; alarm = false }
+    fi
+    proxy_state = RUNNING
+}
+
+active proctype proxy()
+{
+    bool worked, seen_host_poll;
+    do
+    :: proxy_called = false;
+        if
+        :: stopping -> break
+        :: else
+        fi
+        if
+        :: shard_turn();
+            if
+            :: worked -> settle()
+            :: else
+            fi
+        :: !host_done /* the lock was taken */
+        fi
+        d_step { seen_host_poll = host_polled; host_polled = false; worked = false }
+        if
+        :: seen_host_poll && !sleeping_hosts -> doze(PARKED, true)
+        :: seen_host_poll || !host_done /* spins */
+        :: settle(); doze(ASLEEP, applied < requested)
+        fi
+    od
+}
+
+inline hand_back()
+{
+    may_oversleep = proxy_state != PARKED;
+#ifndef NO_HAND_BACK
+    if
+    :: may_oversleep -> settle()
+    :: else
+    fi
+#endif
+}
+
+#define IS_OVER (applied > waits)
+
+inline sleep_until_over()
+{
+    sleeping_hosts++;
+    hand_back();
+    host_polled = false;
+    if
+    :: proxy_state != ASLEEP -> proxy_call()
+    :: else
+    fi
+    do
+    :: IS_OVER -> break
+    :: else ->
+        d_step { announced = true; announcement = rings }
+        if
+#ifndef NO_SECOND_LOOK
+        :: IS_OVER -> break
+#endif
+        :: else -> rings != announcement
+        fi
+    od
+    sleeping_hosts--
+}
+
+active proctype host()
+{
+    byte waits, announcement;
+    bool worked, was_called, parks, may_oversleep;
+    do
+    :: waits < WAITS ->
+        select(parks : 0 .. 1);
+        do
+        :: host_polled = host_polled || parks;
+            shard_turn();
+            if
+            :: IS_OVER ->
+                hand_back();
+                if
+                :: may_oversleep && parks && proxy_state == ASLEEP -> proxy_call()
+                :: else
+                fi
+                break
+            :: else ->
+                if
+                :: skip
+                :: sleep_until_over(); break
+                fi
+            fi
+        od
+        atomic { waits++; announcement = 0; worked = false; was_called = false; may_oversleep = false }
+    :: else -> break
+    od
+    host_done = true;
+    acknowledged == REQUESTS;
+    stopping = true;
+    proxy_call()
+}
+
+/* A link that is busy gathers its operations, so the next request may wait for the last one's
+ * acknowledgement. */
+active proctype peer()
+{
+    do
+    :: requested < REQUESTS ->
+        if
+        :: skip
+        :: skip; acknowledged == requested
+        fi
+        requested++
+    :: else -> break
+    od
+}
