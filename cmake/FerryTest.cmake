@@ -2,6 +2,8 @@
 # test for `scripts/test --all`.
 pkg_check_modules(CMOCKA QUIET IMPORTED_TARGET cmocka)
 
+add_custom_target(unit_programs)
+
 function(_ferry_test_properties name timeout labels environment)
   if(NOT timeout)
     set(timeout 300)
@@ -19,6 +21,7 @@ function(ferry_unit_test name)
   add_executable(unit_${name} ${ARGN})
   target_include_directories(unit_${name} PRIVATE "${PROJECT_SOURCE_DIR}/tests")
   target_link_libraries(unit_${name} PRIVATE ferry_internal PkgConfig::CMOCKA)
+  add_dependencies(unit_programs unit_${name})
   add_test(NAME unit.${name} COMMAND unit_${name})
   _ferry_test_properties(unit.${name} "" unit "")
 endfunction()

@@ -9,7 +9,12 @@
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, format_index + 1)))
 #define COLD __attribute__((cold, noinline))
 #define NOINLINE __attribute__((noinline))
+// Without optimisation, gcc would inline branches that constants rule out, and warn about them.
+#ifdef __OPTIMIZE__
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
+#else
+#define ALWAYS_INLINE static inline
+#endif
 // On the declaration of a global, so that fast paths reach it without the offset table.
 #define HIDDEN __attribute__((visibility("hidden")))
 
