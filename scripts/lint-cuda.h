@@ -10,5 +10,6 @@
 #define __shared__ thread_local
 #define __launch_bounds__(...)
 #define __maxnreg__(...)
+#define __noinline__
 
 void lint_launch(dim3 grid, dim3 block, size_t shared_bytes = 0, cudaStream_t stream = nullptr);

@@ -41,7 +41,7 @@ class Block
         return *inside;
     }
 
-    void run(Grid &grid, uint64_t rank);
+    void run(Grid &whole, uint64_t rank);
 
     // Runs other threads until something has made this one ready again and its turn has come.
     void suspend()

@@ -22,7 +22,7 @@ std::string Block::whereabouts()
     return "block " + text_of(blockIdx) + ", thread " + text_of(threadIdx);
 }
 
-void Block::fail(const char *format, ...) const
+void Block::fail(const char *format, ...) const // NOLINT(cert-dcl50-cpp)
 {
     char cause[512];
     va_list arguments;

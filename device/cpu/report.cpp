@@ -32,7 +32,8 @@ static void print(const char *subject, const char *format, va_list arguments)
         dprintf(STDERR_FILENO, "ferry: %s: %s\n", subject, cause);
 }
 
-void notice(const char *subject, const char *format, ...)
+// Variadic, so that the compiler checks the formats.
+void notice(const char *subject, const char *format, ...) // NOLINT(cert-dcl50-cpp)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -40,7 +41,7 @@ void notice(const char *subject, const char *format, ...)
     va_end(arguments);
 }
 
-void fatal(const char *subject, const char *format, ...)
+void fatal(const char *subject, const char *format, ...) // NOLINT(cert-dcl50-cpp)
 {
     // Never unlocked: of the blocks that fail together, only the first is heard.
     static std::mutex first;

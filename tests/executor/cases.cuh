@@ -25,17 +25,17 @@ struct Case {
         CHECK_EQUAL(cudaGetLastError(), error);                                                    \
     } while (0)
 
-__device__ inline void expect_equal(double got, double want, const char *what, const char *file,
-                                    int line)
+template <class Got, class Want>
+__device__ void expect_equal(Got got, Want want, const char *what, const char *file, int line)
 {
-    if (got == want)
+    if ((double)got == (double)want)
         return;
-    printf("%s:%d: %s is %.17g, not %.17g\n", file, line, what, got, want);
+    printf("%s:%d: %s is %.17g, not %.17g\n", file, line, what, (double)got, (double)want);
     __trap();
 }
 
 // CHECK_EQUAL for kernels, on numbers of up to 53 bits.
-#define EXPECT(got, want) expect_equal((double)(got), (double)(want), #got, __FILE__, __LINE__)
+#define EXPECT(got, want) expect_equal(got, want, #got, __FILE__, __LINE__)
 
 // Waits for the kernels so far, all of which must have been launched.
 #define FINISH() (OK(cudaGetLastError()), OK(cudaDeviceSynchronize()))

@@ -196,10 +196,12 @@ CASE(syntax_launches)
     GIVES(5, [=] { add<<<1, 5>>>(out); }());
     GIVES(1201, launch_in_branches(out, true));
     GIVES(10210, launch_in_branches(out, false));
+#ifndef __clang_analyzer__ // which is shown only launches that are written without spaces
     // clang-format off
     GIVES(2, add << < 1, /* >>> */
                       2 >> > (out));
     // clang-format on
+#endif
 }
 
 CASE(syntax_launches_by_pointer)
@@ -214,13 +216,6 @@ CASE(syntax_launches_by_pointer)
           OK(cudaLaunchKernel(scaled<int, 7>, 1, 1, arguments)));
     GIVES(15, OK(cudaLaunchKernelEx(&config, add, out, 5L)));
 }
-
-struct Printer {
-    template <class T> friend int operator<<(const Printer &, T)
-    {
-        return 1;
-    }
-};
 
 template <class T> int operator<<(const Pair &, T)
 {

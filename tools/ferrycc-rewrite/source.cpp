@@ -146,7 +146,7 @@ std::string Source::spelling(Span span) const
 
 Source::Edit &Source::edit_of(size_t token)
 {
-    return edits.try_emplace(token, Edit{"", std::string(existing(token)), ""}).first->second;
+    return edits.try_emplace(token, Edit{std::string(existing(token)), ""}).first->second;
 }
 
 void Source::replace(size_t token, std::string replacement)
@@ -160,11 +160,6 @@ void Source::erase(Span span)
         replace(i, std::string(existing(i).size(), ' '));
 }
 
-void Source::insert_before(size_t token, const std::string &inserted)
-{
-    edit_of(token).before += inserted;
-}
-
 void Source::insert_after(size_t token, const std::string &inserted)
 {
     edit_of(token).after += inserted;
@@ -176,7 +171,7 @@ std::string Source::edited() const
     size_t copied = 0;
     for (const auto &[token, edit] : edits) {
         size_t start = offset_of(tokens[token]);
-        result.append(text, copied, start - copied).append(edit.before + edit.text + edit.after);
+        result.append(text, copied, start - copied).append(edit.text + edit.after);
         copied = start + tokens[token].size();
     }
     return result.append(text, copied);

@@ -44,10 +44,9 @@ class Source
     // The tokens as they were read, on one line.
     std::string spelling(Span span) const;
 
-    void replace(size_t token, std::string text);
+    void replace(size_t token, std::string replacement);
     void erase(Span span);
-    void insert_before(size_t token, const std::string &text);
-    void insert_after(size_t token, const std::string &text);
+    void insert_after(size_t token, const std::string &inserted);
 
     std::string edited() const;
 
@@ -55,7 +54,7 @@ class Source
 
   private:
     struct Edit {
-        std::string before, text, after;
+        std::string text, after;
     };
 
     std::string_view existing(size_t token) const;
