@@ -54,6 +54,12 @@ struct net_transfer {
     size_t length;
 };
 
+// A write of up to 8 bytes that carries its data: the first bytes of `value` in memory.
+struct net_word {
+    size_t offset;
+    uint64_t value;
+};
+
 struct net_atomic {
     const struct net_key *key;
     size_t offset;
@@ -159,6 +165,10 @@ struct net_transport {
     size_t (*read)(struct net_link *link, const struct net_transfer *transfer);
     bool (*atomic)(struct net_link *link, const struct net_atomic *atomic);
     bool (*call)(struct net_link *link, const struct net_call *call);
+    // Optional: a cheaper way to write `count` words of one width to one region, each as an
+    // operation. Returns how many of the first it accepted.
+    size_t (*write_words)(struct net_link *link, const struct net_key *key, uint32_t width,
+                          const struct net_word *words, size_t count);
     // Makes `sent` equal `posted`.
     void (*flush)(struct net_link *link);
 

@@ -166,6 +166,7 @@ const struct net_transport tcp_transport = {
     .adopt_socket = tcp_adopt_socket,
     .close_link = tcp_close_link,
     .write = tcp_write,
+    .write_words = tcp_write_words,
     .read = tcp_read,
     .call = tcp_call,
     .flush = tcp_flush,

@@ -107,6 +107,8 @@ void tcp_deregister(struct net_region *region);
 char *tcp_resolve(uint16_t region, uint64_t offset, size_t length);
 
 size_t tcp_write(struct net_link *link, const struct net_transfer *transfer);
+size_t tcp_write_words(struct net_link *link, const struct net_key *key, uint32_t width,
+                       const struct net_word *words, size_t count);
 size_t tcp_read(struct net_link *link, const struct net_transfer *transfer);
 bool tcp_call(struct net_link *link, const struct net_call *call);
 void tcp_flush(struct net_link *link);

@@ -141,6 +141,28 @@ size_t tcp_write(struct net_link *link, const struct net_transfer *transfer)
     return record.length;
 }
 
+size_t tcp_write_words(struct net_link *link, const struct net_key *key, uint32_t width,
+                       const struct net_word *words, size_t count)
+{
+    struct tcp_link *tcp = tcp_link_of(link);
+    if (unlikely(!takes_requests(tcp)))
+        return 0;
+    struct record record = {RECORD_WRITE, (uint16_t)key->word[0], width, 0};
+    const size_t each = sizeof(record) + sizeof(words->value);
+    count = min_size(count, TCP_BATCH_BYTES / each);
+    char *place = room_for(tcp, count * each);
+    for (size_t i = 0; i < count; i++, place += each) {
+        record.value = words[i].offset;
+        memcpy(place, &record, sizeof(record));
+        memcpy(place + sizeof(record), &words[i].value, sizeof(words->value));
+    }
+    tcp->output_end += count * each;
+    link->posted += count;
+    if (unlikely(!takes_requests(tcp)))
+        tcp_flush(link);
+    return count;
+}
+
 static bool await_reply(struct tcp_link *tcp, void *dest, size_t length)
 {
     size_t bytes = sizeof(struct record) + padded(length);

@@ -8,6 +8,8 @@
 
 // Long enough to spread the cost of a poll, short enough to keep the other rings moving.
 #define BATCH 512
+// The most puts that go to the transport in one call.
+#define RUN 64
 
 void ring_open(struct ring *ring, struct shard *shard, int lane, void *memory, uint32_t slots)
 {
@@ -35,16 +37,21 @@ static inline uint64_t load_word(const struct ring *ring, uint64_t position, int
     return __atomic_load_n(&ring->slots[position & ring->mask].word[word], __ATOMIC_ACQUIRE);
 }
 
+// Returns whether the slot's last three words have the tag that is in the low bits of `tag`.
+ALWAYS_INLINE bool read_slot(const struct ferry_slot *shared, uint64_t tag, struct ferry_slot *slot)
+{
+#pragma GCC unroll 4
+    for (int word = 0; word < 4; word++)
+        slot->word[word] = __atomic_load_n(&shared->word[word], __ATOMIC_ACQUIRE); // as load_word
+    uint64_t mismatch = (slot->word[1] ^ tag) | (slot->word[2] ^ tag) | (slot->word[3] ^ tag);
+    return (mismatch & FERRY_TAG_MASK) == 0;
+}
+
 static inline bool load_slot(const struct ring *ring, uint64_t position, struct ferry_slot *slot)
 {
     uint64_t tag = ferry_lap_tag(position, ring->log2_slots);
-    uint64_t mismatch = 0;
-#pragma GCC unroll 4
-    for (int word = 0; word < 4; word++) {
-        slot->word[word] = load_word(ring, position, word);
-        mismatch |= slot->word[word] ^ tag;
-    }
-    return (mismatch & FERRY_TAG_MASK) == 0;
+    return read_slot(&ring->slots[position & ring->mask], tag, slot) &&
+           (slot->word[0] & FERRY_TAG_MASK) == tag;
 }
 
 // Tags come round again, so a slot that no producer writes for a few laps would look ready.
@@ -95,6 +102,60 @@ ALWAYS_INLINE bool post_quickly(struct ring *ring, const struct ferry_slot *slot
     return posted;
 }
 
+// Copies out the puts from the head on that differ from `first` in offset and value alone, and that
+// lie in the chunk. A run ends with the ring, whose first slots still carry this lap's tag.
+ALWAYS_INLINE size_t gather_run(const struct ring *ring, uint64_t first, uint32_t width,
+                                const struct key_chunk *chunk, struct net_word *words)
+{
+    size_t index = ring->head & ring->mask;
+    const struct ferry_slot *shared = ring->slots + index;
+    const struct net_word *end = words + min_size(RUN, ring->mask + 1 - index);
+    size_t start = chunk->start;
+    size_t last = chunk->end - start - width;
+    struct net_word *word = words;
+    for (struct ferry_slot slot; word < end && read_slot(shared++, first, &slot); word++) {
+        struct ferry_command command = ferry_slot_decode(&slot);
+        if (slot.word[0] != first || command.offset - start > last)
+            break;
+        *word = (struct net_word){command.offset - start, command.a};
+    }
+    return (size_t)(word - words);
+}
+
+// The shortest way, for the puts that the lanes of a warp make together. They share one check and
+// one outcome. Returns how many it posted.
+static NOINLINE size_t post_run(struct ring *ring)
+{
+    struct ferry_slot slot;
+    load_slot(ring, ring->head, &slot);
+    struct ferry_command command = ferry_slot_decode(&slot);
+    struct path *path = clear_path(ring, &command);
+    const struct segment *segment = &segments[command.segment];
+    if (!path || command.width - 1 >= sizeof(command.a) || segment->relayed ||
+        !path_admits(path, NET_WRITE))
+        return 0;
+    const struct key_chunk *chunk = key_table_find(segment->keys, command.offset);
+    if (command.width > chunk->end - command.offset)
+        return 0;
+
+    struct net_word words[RUN];
+    struct net_link *link = path->link;
+    size_t count = gather_run(ring, slot.word[0], command.width, chunk, words);
+    count = net.transport->write_words(link, &chunk->keys[link->peer], command.width, words, count);
+    path->latest[NET_WRITE] = link->posted;
+    path->from_rings = true;
+    ring->outcomes[ring->head & ring->mask] =
+        (struct outcome){link, link->posted, (uint32_t)count, false};
+    ring->head += count;
+    return count;
+}
+
+ALWAYS_INLINE bool begins_run(const struct ring *ring, const struct ferry_slot *slot)
+{
+    return load_word(ring, ring->head + 1, 0) == slot->word[0] &&
+           ferry_slot_opcode(slot->word[0]) == FERRY_OP_PUT_VALUE && net.transport->write_words;
+}
+
 static NOINLINE void run_head(struct ring *ring)
 {
     struct ferry_slot slot;
@@ -110,7 +171,10 @@ bool ring_consume(struct ring *ring)
     struct ferry_slot slot;
     int taken = 0;
     for (; taken < BATCH && load_slot(ring, ring->head, &slot); taken++) {
-        if (likely(post_quickly(ring, &slot)))
+        size_t run = unlikely(begins_run(ring, &slot)) ? post_run(ring) : 0;
+        if (run)
+            taken += (int)run - 1;
+        else if (likely(post_quickly(ring, &slot)))
             ring->head++;
         else
             run_head(ring);

@@ -2,6 +2,7 @@ set(rigs "${CMAKE_CURRENT_SOURCE_DIR}/rigs")
 
 ferry_test_program(cluster_all_to_all all_to_all.c)
 ferry_test_program(cluster_footprint footprint.c)
+ferry_test_program(cluster_traffic traffic.c INTERNAL)
 ferry_test_program(cluster_choices choices.c INTERNAL)
 
 # rig_test(NAME COMMAND...): a command that starts a rig.
@@ -17,9 +18,36 @@ function(scenario rig)
     "${PROJECT_BINARY_DIR}" ${ARGN})
 endfunction()
 
-foreach(name unique_id ipv6_only unreachable wrong_mtu)
+# softroce(NAME SCENARIO...): one boot of the guest; see on-softroce.
+function(softroce name)
+  rig_test(softroce.${name} "${rigs}/softroce" "${CMAKE_CURRENT_SOURCE_DIR}/on-softroce"
+    "${PROJECT_BINARY_DIR}" ${ARGN})
+  # Its two processors spin on each other's locks, so two guests on two cores crawl.
+  set_tests_properties(cluster.softroce.${name} PROPERTIES RESOURCE_LOCK qemu)
+endfunction()
+
+foreach(name unique_id ipv6_only unreachable wrong_mtu cut_off)
   scenario(nodes ${name})
 endforeach()
+scenario(nodes cut tcp)
+scenario(nodes stop tcp)
+
+if(FERRY_WITH_OFI)
+  scenario(nodes libfabric)
+  scenario(nodes cut ofi)
+  scenario(nodes stop ofi)
+endif()
+
+if(FERRY_WITH_VERBS)
+  softroce(verbs verbs rails kernels gpudirect)
+  softroce(failures messages info cut loss stop tcp_loss)
+  if(FERRY_WITH_OFI)
+    softroce(ofi ofi ofi_kernels ofi_cut ofi_loss)
+  endif()
+endif()
+
+ferry_job_test(cluster.traffic NODES 1,2 PRINTS "^verified 3"
+  COMMAND $<TARGET_FILE:cluster_traffic> exchange edges queues atomics)
 
 if(FERRY_WITH_PMIX)
   scenario(nodes decoys)

@@ -40,11 +40,11 @@ holds() {
     jq -e "$1" <<<"$output" >/dev/null || fail "not true: $1"
 }
 
-# Waits for the processes, and fails if any did.
+# Waits for the processes, and returns the highest status.
 await() {
     local pid worst=0
     for pid; do
-        wait "$pid" || worst=$?
+        wait "$pid" || worst=$(($? > worst ? $? : worst))
     done
     return $worst
 }

@@ -78,3 +78,14 @@ ferry_fuzzer(wire_up HARNESS wire_up.c fuzz.c RUNS 10000 WRAP gate_admit gate_ca
   SOURCES ${src}/boot/agreement.c ${src}/boot/layout.c ${src}/boot/rendezvous.c ${src}/boot/tree.c
           ${src}/boot/unique_id.c ${sockets} ${settings})
 ferry_fuzzer(rewrite HARNESS rewrite.cpp SOURCES ${rewriter} RUNS 3000)
+
+file(GLOB sockets_of_links CONFIGURE_DEPENDS "${src}/net/*.c")
+list(FILTER sockets_of_links EXCLUDE REGEX "/select\\.c$")
+set(rdma block caller endpoint link packet server transfer)
+list(TRANSFORM rdma REPLACE ".+" "${src}/net/rdma/\\0.c")
+
+ferry_fuzzer(handshake HARNESS handshake.c fuzz.c RUNS 5000 WRAP accept4 address_listen tcp_receive
+  SOURCES ${sockets_of_links} ${sockets} ${settings})
+ferry_fuzzer(tcp_records HARNESS tcp_records.c network.c fuzz.c WRAP recv recvmsg send sendmsg
+  SOURCES ${src}/net/tcp_receive.c ${src}/net/tcp_region.c ${src}/net/tcp_send.c)
+ferry_fuzzer(rdma_packets HARNESS rdma_packets.c network.c fuzz.c SOURCES ${rdma})

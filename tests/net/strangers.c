@@ -1,7 +1,9 @@
 // Each PE calls its own listening sockets as a stranger might. Every such connection must be
-// dropped unanswered, and the job must go on.
+// dropped unanswered, and the job must go on and not grow.
 #include <arpa/inet.h>
 #include <errno.h>
+#include <fcntl.h>
+#include <malloc.h>
 #include <poll.h>
 #include <shmem.h>
 #include <string.h>
@@ -11,6 +13,7 @@
 
 #define MAX_DESCRIPTORS 1024
 #define SILENT_CALLERS 100 // more than a PE keeps waiting
+#define ROUNDS_OF_NONSENSE 200
 
 static int is_ip_listener(int descriptor, struct sockaddr_in *address)
 {
@@ -82,6 +85,14 @@ static void say_too_little(const struct sockaddr_in *address)
         check_dropped(callers[i]);
 }
 
+static int open_descriptors(void)
+{
+    int count = 0;
+    for (int descriptor = 0; descriptor < MAX_DESCRIPTORS; descriptor++)
+        count += fcntl(descriptor, F_GETFD) >= 0;
+    return count;
+}
+
 int main(void)
 {
     shmem_init();
@@ -90,11 +101,18 @@ int main(void)
     for (int descriptor = 0; descriptor < MAX_DESCRIPTORS && count < 16; descriptor++)
         count += is_ip_listener(descriptor, &listeners[count]);
     CHECK(count > 0);
+    check_job_works();
+    int descriptors = open_descriptors();
+    size_t bytes = mallinfo2().uordblks;
     for (int i = 0; i < count; i++) {
-        say_too_little(&listeners[i]);
-        talk_nonsense(&listeners[i]);
+        for (int round = 0; round < ROUNDS_OF_NONSENSE; round++)
+            talk_nonsense(&listeners[i]);
+        say_too_little(&listeners[i]); // by whose end every earlier caller has been dealt with
     }
     check_job_works();
+    CHECK_EQUAL(open_descriptors(), descriptors);
+    // To keep what it needs for each caller would take ten times this.
+    CHECK(mallinfo2().uordblks < bytes + 32768);
     shmem_finalize();
     return 0;
 }

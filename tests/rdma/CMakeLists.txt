@@ -1,4 +1,46 @@
 ferry_unit_test(rdma_disorder disorder.c wire.c)
+
+# stand_in(TARGET NAME SOURCE...): libNAME.so.1, alone in a folder.
+function(stand_in target name)
+  add_library(${target} SHARED ${ARGN})
+  target_include_directories(${target} PRIVATE "${PROJECT_SOURCE_DIR}/tests")
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} SOVERSION 1
+    LIBRARY_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/${target}.d")
+endfunction()
+
 if(FERRY_WITH_VERBS)
   ferry_unit_test(rdma_choice choice.c)
+
+  stand_in(mock_verbs ibverbs mock/cards.c mock/queues.c)
+  target_include_directories(mock_verbs SYSTEM PUBLIC ${VERBS_INCLUDE_DIRS})
+  ferry_test_program(rdma_cards INTERNAL cards.c ../net/conformance/harness.c)
+  ferry_test_program(rdma_put_cost INTERNAL put_cost.c)
+  target_link_libraries(rdma_cards PRIVATE mock_verbs)
+  target_link_libraries(rdma_put_cost PRIVATE mock_verbs)
+
+  set(on_mock FERRYRUN_LAUNCHER=none FERRY_TRANSPORT=verbs
+    "LD_LIBRARY_PATH=$<TARGET_FILE_DIR:mock_verbs>")
+  ferry_job_test(net.mock_verbs.cards NODES 1 COMMAND $<TARGET_FILE:rdma_cards>
+    ENV ${on_mock} FERRY_VERBS_RAILS=1)
+  foreach(rails 1 2)
+    ferry_job_test(net.mock_verbs.conformance.${rails} NODES 1 COMMAND $<TARGET_FILE:net_conformance>
+      ENV ${on_mock} FERRY_VERBS_RAILS=${rails} PRINTS "verbs: restart")
+  endforeach()
+  if(CMAKE_BUILD_TYPE MATCHES "^(Release|RelWithDebInfo)$" AND NOT FERRY_SANITIZE)
+    add_test(NAME net.mock_verbs.put_cost
+      COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/put-cost" "${PROJECT_BINARY_DIR}")
+    _ferry_test_properties(net.mock_verbs.put_cost "" slow "")
+  endif()
+endif()
+
+if(FERRY_WITH_OFI)
+  pkg_get_variable(fabric_folder libfabric libdir)
+  stand_in(efa_like fabric efa_like.c)
+  target_compile_definitions(efa_like PRIVATE "REAL_LIBFABRIC=\"${fabric_folder}/libfabric.so.1\"")
+  target_include_directories(efa_like SYSTEM PRIVATE ${OFI_INCLUDE_DIRS})
+  target_link_libraries(efa_like PRIVATE ${CMAKE_DL_LIBS})
+  ferry_job_test(net.ofi_unordered NODES 2 COMMAND $<TARGET_FILE:net_conformance>
+    ENV FERRYRUN_LAUNCHER=none "LD_LIBRARY_PATH=$<TARGET_FILE_DIR:efa_like>" SHMEM_DEBUG=1
+        FERRY_TRANSPORT=ofi FI_PROVIDER=tcp FI_TCP_IFACE=lo
+    PRINTS "calls wait for writes at the target")
 endif()

@@ -25,6 +25,22 @@ static size_t take_write(struct net_link *link, const struct net_transfer *trans
     return transfer->length;
 }
 
+static struct net_word run[SLOTS];
+static size_t run_length;
+static size_t run_room; // how many more words the transport takes
+
+static size_t take_words(struct net_link *link, const struct net_key *key, uint32_t width,
+                         const struct net_word *words, size_t count)
+{
+    (void)key, (void)width;
+    count = min_size(count, run_room);
+    memcpy(run, words, count * sizeof(*words));
+    run_length = count;
+    run_room -= count;
+    link->posted += count;
+    return count;
+}
+
 static bool take_call(struct net_link *link, const struct net_call *call)
 {
     (void)call;
@@ -40,7 +56,8 @@ static struct path *path_to(int pe)
 static int set_up(void **state)
 {
     (void)state;
-    static const struct net_transport transport = {.write = take_write, .call = take_call};
+    static const struct net_transport transport = {
+        .write = take_write, .write_words = take_words, .call = take_call};
     static struct net_key keys[PES];
     static struct key_table table;
     job.n_pes = PES;
@@ -62,7 +79,7 @@ static int set_up(void **state)
     void *memory = aligned_alloc(CACHE_LINE, ferry_ring_bytes(SLOTS));
     memset(memory, 0, ferry_ring_bytes(SLOTS));
     ring_open(&ring, shards, LANE_DEVICE, memory, SLOTS);
-    reserved = 0;
+    reserved = run_room = 0;
     return 0;
 }
 
@@ -113,6 +130,55 @@ static void a_slot_is_taken_only_when_whole(void **state)
     ring.slots[0] = slot;
     assert_true(ring_consume(&ring));
     assert_int_equal(last_value[1], 42);
+}
+
+// Publishes a put, but for one word of its slot, which stays as it was.
+static void publish_torn(struct ferry_command command, int missing)
+{
+    uint64_t *word = &ring.slots[reserved % SLOTS].word[missing];
+    uint64_t old = *word;
+    publish(command, 1);
+    *word = old;
+}
+
+static void a_run_ends_at_a_slot_that_differs_or_is_torn(void **state)
+{
+    (void)state;
+    run_room = SLOTS;
+    for (uint64_t i = 0; i < 5; i++) {
+        struct ferry_command command = put_value(i < 2 ? 2 : 1, ~i);
+        command.offset = 8 * i;
+        publish(command, 1);
+    }
+    publish_torn(put_value(1, 9), 3);
+    ring_consume(&ring);
+    assert_true(links[2].posted == 2 && links[1].posted == 3 && run_length == 3 && ring.head == 5);
+    assert_true(run[2].offset == 32 && run[2].value == ~UINT64_C(4));
+    complete_all_to(2);
+    links[1].completed = 2;
+    ring_retire(&ring);
+    assert_in_range(ring.status->complete, 2, 4);
+    complete_all_to(1);
+    assert_int_equal(ring.status->freed, 5);
+}
+
+static void a_run_ends_with_the_ring_or_when_refused(void **state)
+{
+    (void)state;
+    run_room = SIZE_MAX;
+    publish(put_value(2, 0), 1);
+    for (uint64_t i = 1; i < SLOTS; i++)
+        publish(put_value(2, i), 1);
+    ring.head = ring.complete = ring.freed = 1; // so that no run ends there by its length
+    ring_consume(&ring);
+    assert_true(ring.head == SLOTS && links[2].posted == SLOTS - 1);
+    complete_all_to(2);
+
+    run_room = 2;
+    for (uint64_t i = 1; i <= 5; i++)
+        publish(put_value(1, i), 1);
+    ring_consume(&ring);
+    assert_true(links[1].posted == 5 && last_value[1] == 5);
 }
 
 static void a_faster_put_does_not_stand_in_for_a_slower(void **state)
@@ -222,6 +288,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         RING_TEST(a_slot_is_taken_only_when_whole),
+        RING_TEST(a_run_ends_at_a_slot_that_differs_or_is_torn),
+        RING_TEST(a_run_ends_with_the_ring_or_when_refused),
         RING_TEST(a_faster_put_does_not_stand_in_for_a_slower),
         RING_TEST(a_refusal_holds_up_only_its_own_peer),
         RING_TEST(a_fence_holds_back_later_commands_to_the_same_peer),

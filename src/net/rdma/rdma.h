@@ -64,6 +64,7 @@ struct rdma_block {
         uint32_t used;      // of `data`
         uint32_t count;     // of `work`
         uint32_t writes;    // among `work`
+        uint32_t words;     // among those: of up to 8 bytes, which lie in `data`
         uint32_t n_calls;   // that begin here
         uint32_t calls_end; // it is needed until so many of the link's calls are complete
         uint32_t write_tag; // what its writes tell the target, on a wire that reports landings
@@ -219,6 +220,8 @@ void rdma_write_landed(struct rdma_endpoint *endpoint, uint32_t write_tag);
 // For wires: entries of the transport's table.
 void rdma_adopt_socket(struct net_link *base, int socket);
 size_t rdma_write(struct net_link *base, const struct net_transfer *transfer);
+size_t rdma_write_words(struct net_link *base, const struct net_key *key, uint32_t width,
+                        const struct net_word *words, size_t count);
 size_t rdma_read(struct net_link *base, const struct net_transfer *transfer);
 bool rdma_atomic(struct net_link *base, const struct net_atomic *atomic);
 bool rdma_call(struct net_link *base, const struct net_call *call);
@@ -228,6 +231,6 @@ void rdma_acknowledge(struct net_endpoint *base);
 bool rdma_prepare_to_sleep(struct net_endpoint *base);
 
 #define RDMA_SHARED_ENTRIES                                                                        \
-    .adopt_socket = rdma_adopt_socket, .write = rdma_write, .read = rdma_read,                     \
-    .atomic = rdma_atomic, .call = rdma_call, .flush = rdma_flush, .poll = rdma_poll,              \
-    .acknowledge = rdma_acknowledge, .prepare_to_sleep = rdma_prepare_to_sleep
+    .adopt_socket = rdma_adopt_socket, .write = rdma_write, .write_words = rdma_write_words,       \
+    .read = rdma_read, .atomic = rdma_atomic, .call = rdma_call, .flush = rdma_flush,              \
+    .poll = rdma_poll, .acknowledge = rdma_acknowledge, .prepare_to_sleep = rdma_prepare_to_sleep

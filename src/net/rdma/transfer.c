@@ -77,9 +77,9 @@ ALWAYS_INLINE void place_in_block(struct rdma_block *block, struct rdma_work *wo
     block->is.used += (uint32_t)padded(bytes);
 }
 
-ALWAYS_INLINE void accept_work(struct rdma_link *link, const struct rdma_block *block)
+ALWAYS_INLINE void accept_work(struct rdma_link *link, const struct rdma_block *block, size_t count)
 {
-    link->base.posted++;
+    link->base.posted += count;
     if (unlikely(block->is.count == RDMA_BATCH || block->is.bytes >= BLOCK_ENOUGH_BYTES))
         send_open_block(link);
 }
@@ -107,7 +107,12 @@ ALWAYS_INLINE size_t move_registered(struct rdma_link *link, enum rdma_opcode op
     struct rdma_work *work = add_work(block, opcode, transfer->key, transfer->offset, length);
     work->local = transfer->local;
     work->region = transfer->region;
-    accept_work(link, block);
+    // A NIC acknowledges a write that may still be on the bus. A signal through the same NIC cannot
+    // pass it there, but one through another could, and a read's answer proves that it has landed.
+    if (block->is.rail != 0 && opcode == RDMA_WRITE)
+        place_in_block(
+            block, add_work(block, RDMA_READ, transfer->key, transfer->offset + length - 1, 1), 1);
+    accept_work(link, block, 1);
     return length;
 }
 
@@ -122,11 +127,12 @@ ALWAYS_INLINE size_t move_through_block(struct rdma_link *link, enum rdma_opcode
     place_in_block(block, work, length);
     if (opcode == RDMA_WRITE) {
         copy_untorn(work->local, transfer->local, length);
+        block->is.words += length <= sizeof(uint64_t);
     } else {
         work->result = transfer->local;
         block->is.fetches = true;
     }
-    accept_work(link, block);
+    accept_work(link, block, 1);
     return length;
 }
 
@@ -134,6 +140,44 @@ size_t rdma_write(struct net_link *base, const struct net_transfer *transfer)
 {
     return transfer->region ? move_registered(link_of(base), RDMA_WRITE, transfer)
                             : move_through_block(link_of(base), RDMA_WRITE, transfer);
+}
+
+// Returns how many fitted in the block.
+static size_t add_words(struct rdma_block *block, const struct net_key *key, uint32_t width,
+                        const struct net_word *words, size_t count)
+{
+    size_t room = (RDMA_BLOCK_BYTES - block->is.used) / sizeof(uint64_t);
+    count = min_size(count, min_size(room, RDMA_BATCH - block->is.count));
+    uint64_t base = key->word[0];
+    union rdma_access access;
+    memcpy(&access, &key->word[1], sizeof(access));
+    struct rdma_work *work = &block->work[block->is.count];
+    char *data = block->data + block->is.used;
+    for (size_t i = 0; i < count; i++, data += sizeof(uint64_t)) {
+        memcpy(data, &words[i].value, sizeof(uint64_t));
+        work[i] =
+            (struct rdma_work){data, NULL, base + words[i].offset, access, width, RDMA_WRITE, NULL};
+    }
+    block->is.count += (uint32_t)count;
+    block->is.writes += (uint32_t)count;
+    block->is.words += (uint32_t)count;
+    block->is.used += (uint32_t)(count * sizeof(uint64_t));
+    block->is.bytes += count * width;
+    return count;
+}
+
+size_t rdma_write_words(struct net_link *base, const struct net_key *key, uint32_t width,
+                        const struct net_word *words, size_t count)
+{
+    struct rdma_link *link = link_of(base);
+    size_t taken = 0;
+    for (struct rdma_block *block;
+         taken < count && (block = block_with_room(link, sizeof(uint64_t)));) {
+        size_t added = add_words(block, key, width, words + taken, count - taken);
+        accept_work(link, block, added);
+        taken += added;
+    }
+    return taken;
 }
 
 size_t rdma_read(struct net_link *base, const struct net_transfer *transfer)
@@ -159,7 +203,7 @@ bool rdma_atomic(struct net_link *base, const struct net_atomic *atomic)
         (struct rdma_operands){.operand = atomic->operand, .comparand = atomic->comparand};
     work->result = atomic->old;
     block->is.fetches |= atomic->old != NULL;
-    accept_work(link, block);
+    accept_work(link, block, 1);
     return true;
 }
 

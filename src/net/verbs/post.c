@@ -31,30 +31,37 @@ static void describe_atomic(struct ibv_send_wr *request, const struct rdma_work 
     request->wr.atomic.swap = operands->operand;
 }
 
-ALWAYS_INLINE void describe(struct ibv_send_wr *request, struct ibv_sge *buffer,
-                            const struct rdma_work *work, struct sender sender)
+// Amends a request that describe_word has filled in, for work of any kind.
+static void amend(struct ibv_send_wr *request, const struct rdma_work *work, struct sender sender)
 {
     const struct verbs_region *region = (const struct verbs_region *)work->region;
-    *buffer = (struct ibv_sge){(uintptr_t)work->local, work->length,
-                               region ? region->local_keys[sender.nic] : sender.block_key};
+    if (region)
+        request->sg_list->lkey = region->local_keys[sender.nic];
+    bool carries_data = work->opcode == RDMA_WRITE || work->opcode == RDMA_SEND;
+    // It is the CPU that copies inline data.
+    if (!carries_data || work->length > sender.inline_bytes ||
+        (region && region->base.memory.device))
+        request->send_flags = 0;
+    if (work->opcode == RDMA_SEND)
+        request->opcode = IBV_WR_SEND;
+    else if (work->opcode == RDMA_READ)
+        request->opcode = IBV_WR_RDMA_READ;
+    else if (!carries_data)
+        describe_atomic(request, work, request->wr.rdma.rkey);
+}
+
+// Describes the commonest work: an inline write from the block.
+ALWAYS_INLINE void describe_word(struct ibv_send_wr *request, struct ibv_sge *buffer,
+                                 const struct rdma_work *work, struct sender sender)
+{
+    *buffer = (struct ibv_sge){(uintptr_t)work->local, work->length, sender.block_key};
     request->next = request + 1;
     request->sg_list = buffer;
     request->num_sge = 1;
-    request->imm_data = 0;
+    request->opcode = IBV_WR_RDMA_WRITE;
+    request->send_flags = IBV_SEND_INLINE;
     request->wr.rdma.remote_addr = work->address;
     request->wr.rdma.rkey = work->access.by_rail[sender.peer_nic];
-    // It is the CPU that copies inline data.
-    bool inlines = work->length <= sender.inline_bytes && !(region && region->base.memory.device);
-    if (likely(work->opcode == RDMA_WRITE) || work->opcode == RDMA_SEND) {
-        request->opcode = work->opcode == RDMA_WRITE ? IBV_WR_RDMA_WRITE : IBV_WR_SEND;
-        request->send_flags = inlines ? IBV_SEND_INLINE : 0;
-        return;
-    }
-    request->send_flags = 0;
-    if (work->opcode == RDMA_READ)
-        request->opcode = IBV_WR_RDMA_READ;
-    else
-        describe_atomic(request, work, request->wr.rdma.rkey);
 }
 
 static void add_block(struct chain *chain, struct rdma_block *block, struct sender sender)
@@ -65,8 +72,11 @@ static void add_block(struct chain *chain, struct rdma_block *block, struct send
     for (uint32_t i = 0; i < count; i++) {
         // One that fails completes, signalled or not.
         requests[i].wr_id = (uintptr_t)block;
-        describe(&requests[i], &buffers[i], &block->work[i], sender);
+        describe_word(&requests[i], &buffers[i], &block->work[i], sender);
     }
+    if (block->is.words < count || sender.inline_bytes < sizeof(uint64_t))
+        for (uint32_t i = 0; i < count; i++)
+            amend(&requests[i], &block->work[i], sender);
     requests[count - 1].send_flags |= IBV_SEND_SIGNALED;
     block->is.posted = count;
     chain->length += count;

@@ -198,7 +198,7 @@ void drain(struct net_link *link)
 }
 
 // Checks the count of an attempt that began at `posted`, and makes room after a refusal.
-static bool settle(struct net_link *link, uint64_t posted, bool accepted)
+static bool settle(struct net_link *link, uint64_t posted, size_t accepted)
 {
     CHECK_EQUAL(link->posted, posted + accepted);
     CHECK(link->sent <= link->posted);
@@ -208,7 +208,7 @@ static bool settle(struct net_link *link, uint64_t posted, bool accepted)
         flush(link);
         progress();
     }
-    return accepted;
+    return accepted > 0;
 }
 
 void post_transfer(struct net_link *link, enum net_kind kind, struct net_transfer transfer)
@@ -225,6 +225,16 @@ void post_transfer(struct net_link *link, enum net_kind kind, struct net_transfe
         transfer.local = (char *)transfer.local + taken;
         transfer.offset += taken;
         transfer.length -= taken;
+    }
+}
+
+void post_words(struct net_link *link, uint32_t width, const struct net_word *words, size_t count)
+{
+    for (size_t done = 0, taken; done < count; done += taken) {
+        uint64_t posted = link->posted;
+        taken = net.transport->write_words(link, &harness.keys[link->peer], width, words + done,
+                                           count - done);
+        settle(link, posted, taken);
     }
 }
 

@@ -47,6 +47,7 @@ void drain(struct net_link *link);
 
 // These try until everything is accepted, and check how the link counts.
 void post_transfer(struct net_link *link, enum net_kind kind, struct net_transfer transfer);
+void post_words(struct net_link *link, uint32_t width, const struct net_word *words, size_t count);
 void post_atomic(struct net_link *link, struct net_atomic atomic);
 void post_call(struct net_link *link, struct net_call call);
 
@@ -62,6 +63,7 @@ bool is_zero(const void *bytes, size_t length);
 // The cases, by file.
 void writes_of_every_size(void);
 void reads_of_every_size(void);
+void runs_of_words(void);
 void edges_of_regions(void);
 void registration_beside_traffic(void);
 void device_memory_is_refused(void);

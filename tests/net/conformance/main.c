@@ -13,6 +13,7 @@ static const struct test_case cases[] = {
     {"dial", all_dial_at_once, false},
     {"write", writes_of_every_size, false},
     {"read", reads_of_every_size, false},
+    {"words", runs_of_words, false},
     {"edges", edges_of_regions, false},
     {"registration", registration_beside_traffic, false},
     {"device", device_memory_is_refused, false},

@@ -50,6 +50,30 @@ void reads_of_every_size(void)
     transfers_of_every_size(NET_READ);
 }
 
+// Each word of the target gets as many bytes of its value as the width of its run says.
+void runs_of_words(void)
+{
+    enum {
+        RUNS = 200,
+        RUN = 77
+    };
+    struct net_link *link = link_up(harness.next, 0);
+    const uint64_t *values = (const uint64_t *)harness.plain;
+    fill(harness.plain, sizeof *values * RUNS * RUN, 3);
+    for (size_t run = 0; run < RUNS && net.transport->write_words; run++) {
+        struct net_word words[RUN];
+        for (size_t i = 0; i < RUN; i++)
+            words[i] = (struct net_word){8 * (run * RUN + i), values[run * RUN + i]};
+        post_words(link, 1U << run % 4, words, RUN);
+    }
+    drain(link);
+    for (size_t i = 0; i < (size_t)RUNS * RUN && net.transport->write_words; i++) {
+        size_t width = 1U << i / RUN % 4;
+        CHECK(memcmp(harness.next_target + 8 * i, &values[i], width) == 0);
+        CHECK(is_zero(harness.next_target + 8 * i + width, 8 - width));
+    }
+}
+
 // Fills the next PE's region in two writes that touch its first and last byte, and reads it back.
 static void cover_region(uint8_t *base, size_t length)
 {

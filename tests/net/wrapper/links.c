@@ -338,6 +338,7 @@ void wrapper_fill_link_functions(struct net_transport *table)
     table->adopt_socket = adopt_socket;
     table->close_link = close_link;
     table->write = post_write;
+    table->write_words = NULL;
     table->read = post_read;
     table->atomic = post_atomic;
     table->call = post_call;

@@ -1,0 +1,273 @@
+// Traffic between all PEs whose every result is checked, on a network that the caller may spoil.
+//   traffic STEP...
+// A step is one of the names in `steps`, or !COMMAND, which PE 0 gives to a shell while the others
+// wait.
+#include <shmem.h>
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/thread.h"
+#include "heap/keys.h"
+#include "heap/segment.h"
+#include "proxy/shard.h"
+#include "support/check.h"
+
+#define MAX_PES 8
+#define MIB ((size_t)1 << 20)
+#define STOP_SECONDS 10
+
+static int me;
+static int n_pes;
+static int next;
+static int previous;
+
+static long word(int pe, long round, size_t index)
+{
+    return (round * MAX_PES + pe) << 32 | (long)index;
+}
+
+static void fill(long *words, size_t count, long round)
+{
+    for (size_t i = 0; i < count; i++)
+        words[i] = word(me, round, i);
+}
+
+static void check_from(int pe, const long *words, size_t count, long round)
+{
+    for (size_t i = 0; i < count; i++)
+        CHECK_EQUAL(words[i], word(pe, round, i));
+}
+
+// Every PE has data on its way to every other before it waits for any.
+static void exchange(void)
+{
+    enum {
+        WORDS = 5000
+    };
+    static long outbox[WORDS];
+    static long inbox[MAX_PES][WORDS];
+    static uint64_t signals[MAX_PES];
+    static long visits;
+    static long round;
+    fill(outbox, WORDS, ++round);
+    for (int pe = 0; pe < n_pes; pe++) {
+        shmem_long_atomic_add(&visits, 1, pe);
+        shmem_long_put_signal_nbi(inbox[me], outbox, WORDS, &signals[me], 1, SHMEM_SIGNAL_ADD, pe);
+    }
+    for (int pe = 0; pe < n_pes; pe++) {
+        CHECK_EQUAL(shmem_signal_wait_until(&signals[pe], SHMEM_CMP_GE, (uint64_t)round), round);
+        check_from(pe, inbox[pe], WORDS, round);
+    }
+    shmem_long_get(inbox[me], outbox, WORDS, next);
+    check_from(next, inbox[me], WORDS, round);
+    shmem_barrier_all();
+    CHECK_EQUAL(visits, round * n_pes);
+    shmem_barrier_all();
+}
+
+static void exchanges(void)
+{
+    for (int i = 0; i < 10; i++)
+        exchange();
+}
+
+static void wait_for_ever(void)
+{
+    static int never;
+    shmem_int_wait_until(&never, SHMEM_CMP_NE, 0);
+}
+
+static size_t chunks(void)
+{
+    return segments[SEGMENT_HOST].keys ? segments[SEGMENT_HOST].keys->count : 0;
+}
+
+// Each side of a transfer meets the edge of a registration, at a different point.
+static void cross_chunk_edges(void)
+{
+    static const size_t counts[] = {2, 1025, 40001};
+    for (size_t size = MIB; chunks() < 3; size *= 2)
+        shmem_free(shmem_malloc(size));
+    const struct segment *heap = &segments[SEGMENT_HOST];
+    char *block = shmem_malloc(heap->keys->chunks[1].end + MIB);
+    CHECK(block == heap->base);
+    for (long round = 0; round < (long)COUNT_OF(counts); round++) {
+        size_t count = counts[round];
+        long *near = (long *)(block + heap->keys->chunks[0].end) - count / 2;
+        long *far = (long *)(block + heap->keys->chunks[1].end) - (count + 2) / 3;
+        fill(near, count, round);
+        shmem_long_put_nbi(far, near, count, next);
+        shmem_barrier_all();
+        check_from(previous, far, count, round);
+        shmem_long_get_nbi(near, far, count, previous);
+        shmem_barrier_all();
+        check_from((previous + n_pes - 1) % n_pes, near, count, round);
+    }
+    shmem_free(block);
+}
+
+// Far more operations of each kind than any queue holds, with no wait between them.
+static void fill_queues(void)
+{
+    enum {
+        WORDS = 6000
+    };
+    static long written[WORDS];
+    static long read[WORDS];
+    static long tickets[WORDS];
+    static long counter;
+    for (size_t i = 0; i < WORDS; i++)
+        shmem_long_p(&written[i], word(me, 0, i), next);
+    shmem_barrier_all();
+    check_from(previous, written, WORDS, 0);
+    for (size_t i = 0; i < WORDS; i++) {
+        shmem_long_get_nbi(&read[i], &written[i], 1, next);
+        shmem_long_atomic_fetch_inc_nbi(&tickets[i], &counter, next);
+    }
+    shmem_barrier_all();
+    check_from(me, read, WORDS, 0);
+    long sum = 0;
+    for (size_t i = 0; i < WORDS; i++)
+        sum += tickets[i];
+    CHECK(counter == WORDS && sum == (long)WORDS * (WORDS - 1) / 2);
+}
+
+static union {
+    uint64_t whole;
+    uint32_t halves[2];
+} contested;
+
+// Adds 1 to one half of the word, and 2 to both.
+static void add_to_contested(void)
+{
+    shmem_uint32_atomic_add(&contested.halves[0], 1, 0);
+    shmem_uint64_atomic_fetch_add(&contested.whole, UINT64_C(0x200000002), 0);
+}
+
+// PE 0 works on its own word for as long as the others do.
+static void mix_atomics(void)
+{
+    static int finished;
+    static uint32_t rounds;
+    uint32_t own = 0;
+    for (; me == 0 ? !shmem_int_test(&finished, SHMEM_CMP_EQ, n_pes - 1) : own < 200; own++)
+        add_to_contested();
+    shmem_int_atomic_inc(&finished, 0);
+    shmem_uint32_atomic_add(&rounds, own, 0);
+    shmem_barrier_all();
+    CHECK_EQUAL(contested.halves[0], 3 * rounds);
+    CHECK_EQUAL(contested.halves[1], 2 * rounds);
+}
+
+static int links(void)
+{
+    return shards[0].endpoint->links;
+}
+
+// A context that is never used costs no connection, and one that is costs one for each peer used.
+static void connect_on_first_use(void)
+{
+    static long mark;
+    shmem_ctx_t context;
+    CHECK_EQUAL(shmem_ctx_create(0, &context), 0);
+    exchange();
+    int before = links();
+    shmem_barrier_all();
+    if (me == 0)
+        shmem_ctx_long_p(context, &mark, 1, 1);
+    shmem_ctx_destroy(context);
+    shmem_barrier_all();
+    CHECK_EQUAL(links(), before + (me < 2));
+}
+
+static void *resume_later(void *process)
+{
+    sleep(STOP_SECONDS);
+    CHECK(kill(*(pid_t *)process, SIGCONT) == 0);
+    return NULL;
+}
+
+// While PE 1 is stopped, the others fill an old connection to it and ask for a new one.
+static void stop_pe_1(void)
+{
+    static pid_t process;
+    static long visits;
+    size_t count = 8 * MIB / sizeof(long) / (size_t)n_pes;
+    long *outbox = shmem_malloc(count * sizeof(long));
+    long *inbox = shmem_malloc((size_t)n_pes * count * sizeof(long));
+    shmem_ctx_t context;
+    CHECK(outbox && inbox && shmem_ctx_create(0, &context) == 0);
+    fill(outbox, count, 0);
+    process = getpid();
+    shmem_barrier_all();
+    pid_t stopped = shmem_int_g(&process, 1);
+    shmem_barrier_all();
+
+    pthread_t resumer = me == 0 ? thread_start("resumer", resume_later, &stopped) : pthread_self();
+    CHECK(me != 0 || kill(stopped, SIGSTOP) == 0);
+    for (int i = 0; i < 1000; i++)
+        shmem_long_atomic_inc(&visits, 1);
+    shmem_ctx_long_put_nbi(me % 2 ? SHMEM_CTX_DEFAULT : context, inbox + (size_t)me * count, outbox,
+                           count, 1);
+    shmem_ctx_destroy(context);
+    shmem_barrier_all();
+    for (int pe = 0; me == 1 && pe < n_pes; pe++)
+        check_from(pe, inbox + (size_t)pe * count, count, 0);
+    CHECK_EQUAL(visits, me == 1 ? 1000 * n_pes : 0);
+    CHECK(me != 0 || pthread_join(resumer, NULL) == 0);
+}
+
+// The caller has set a limit on locked memory. The heap stays of use after the refusal.
+static void outgrow_locked_memory(void)
+{
+    CHECK(!shmem_malloc(128 * MIB));
+    CHECK(shmem_malloc(MIB));
+}
+
+static void run_command(const char *command)
+{
+    static int commands_run;
+    static int commands_due;
+    commands_due++;
+    shmem_barrier_all();
+    if (me == 0) {
+        CHECK_EQUAL(system(command), 0); // NOLINT(cert-env33-c): running it is the point
+        for (int pe = 0; pe < n_pes; pe++)
+            shmem_int_p(&commands_run, commands_due, pe);
+    }
+    shmem_int_wait_until(&commands_run, SHMEM_CMP_GE, commands_due);
+}
+
+static const struct {
+    const char *name;
+    void (*run)(void);
+} steps[] = {
+    {"exchange", exchange},         {"exchanges", exchanges}, {"wait", wait_for_ever},
+    {"edges", cross_chunk_edges},   {"queues", fill_queues},  {"atomics", mix_atomics},
+    {"lazy", connect_on_first_use}, {"stop", stop_pe_1},      {"outgrow", outgrow_locked_memory}};
+
+static void run_step(const char *name)
+{
+    size_t index = 0;
+    while (strcmp(steps[index].name, name) != 0)
+        CHECK(++index < COUNT_OF(steps));
+    steps[index].run();
+}
+
+int main(int argc, char **argv)
+{
+    shmem_init();
+    me = shmem_my_pe();
+    n_pes = shmem_n_pes();
+    CHECK(n_pes > 1 && n_pes <= MAX_PES);
+    next = (me + 1) % n_pes;
+    previous = (me + n_pes - 1) % n_pes;
+    for (int i = 1; i < argc; i++)
+        argv[i][0] == '!' ? run_command(argv[i] + 1) : run_step(argv[i]);
+    shmem_barrier_all();
+    if (me == 0)
+        printf("verified %d PEs on %s\n", n_pes, net.transport->name);
+    shmem_finalize();
+    return 0;
+}

@@ -1,0 +1,172 @@
+// The verbs transport on the mock: what it asks of InfiniBand cards, and what it makes of their
+// refusals.
+#include <errno.h>
+
+#include "base/settings.h"
+#include "mock/mock.h"
+#include "net/conformance/harness.h"
+#include "net/select.h"
+
+static char loss[1024];
+
+static void note_loss(const struct net_link *link, const char *message)
+{
+    (void)link;
+    snprintf(loss, sizeof loss, "%s", message);
+}
+
+static void check_says(const char *message, const char *part)
+{
+    if (!strstr(message, part))
+        fprintf(stderr, "'%s' lacks '%s'\n", message, part);
+    CHECK(strstr(message, part));
+}
+
+static struct net_link *start(void)
+{
+    harness_start();
+    mock_verbs.counts = (struct mock_counts){0};
+    return link_up(0, 0);
+}
+
+static void write_from(struct net_link *link, const struct net_region *region, size_t length)
+{
+    post_transfer(link, NET_WRITE,
+                  (struct net_transfer){harness.keys, 0, harness.registered, region, length});
+}
+
+static void routes_are_found_unaided(void)
+{
+    start();
+    const struct ibv_ah_attr *route = &mock_verbs.receiving.ah_attr;
+    CHECK(route->dlid == 1 && !route->is_global && route->sl == 0);
+    CHECK_EQUAL(mock_verbs.receiving.path_mtu, IBV_MTU_4096);
+    CHECK_EQUAL(mock_verbs.sending.timeout, 19); // eight tries take 17 s, and one step more 34 s
+}
+
+static void settings_shape_the_route(void)
+{
+    mock_verbs.needs_grh = true;
+    settings.rdma_devices = "mock1:1";
+    settings.verbs_mtu = IBV_MTU_1024;
+    settings.verbs_traffic_class = 104;
+    settings.verbs_service_level = 3;
+    settings.link_timeout = 5;
+    start();
+    const struct ibv_ah_attr *route = &mock_verbs.receiving.ah_attr;
+    CHECK(route->dlid == 2 && route->sl == 3);
+    CHECK(route->is_global && route->grh.traffic_class == 104 && route->grh.dgid.raw[15] == 2);
+    CHECK_EQUAL(mock_verbs.receiving.path_mtu, IBV_MTU_1024);
+    CHECK_EQUAL(mock_verbs.sending.timeout, 17);
+}
+
+static void small_writes_are_inline_and_chained(void)
+{
+    mock_verbs.max_inline = 60;
+    struct net_link *link = start();
+    for (int i = 0; i < 10; i++)
+        write_from(link, NULL, i < 7 ? 32 : 64);
+    drain(link);
+    struct mock_counts seen = mock_verbs.counts;
+    CHECK(seen.requests == 10 && seen.inlined == 7 && seen.doorbells == 1 && seen.signalled == 1);
+}
+
+static struct net_region *register_as_gpu_memory(struct net_reason *why)
+{
+    struct net_memory memory = {harness.registered, 8192, true, .dmabuf = 0, .dmabuf_offset = 4096};
+    return net.transport->register_memory(&memory, why);
+}
+
+static void gpu_memory_goes_by_dmabuf_and_then_by_address(void)
+{
+    struct net_link *link = start();
+    struct net_reason why;
+    struct net_region *region = register_as_gpu_memory(&why);
+    CHECK(region && mock_verbs.counts.by_dmabuf == 1 && mock_verbs.dmabuf_offset == 4096);
+    write_from(link, region, 8);
+    drain(link);
+    CHECK(mock_verbs.counts.inlined == 0 && mock_verbs.counts.by_address == 0);
+    net.transport->deregister_memory(region);
+
+    mock_verbs.dmabuf_error = EOPNOTSUPP;
+    region = register_as_gpu_memory(&why);
+    CHECK(region && mock_verbs.counts.by_address == 1);
+    net.transport->deregister_memory(region);
+
+    mock_verbs.registration_error = EFAULT;
+    CHECK(!register_as_gpu_memory(&why));
+    check_says(why.text, "mock0:1 cannot register 8192 bytes of GPU memory: Bad address; ");
+    check_says(why.text, "nvidia-peermem");
+}
+
+static void stripes_off_the_first_rail_are_read_back(void)
+{
+    settings.verbs_rails = 2;
+    struct net_link *link = start();
+    write_from(link, harness.registered_region, 1 << 20);
+    drain(link);
+    struct mock_counts seen = mock_verbs.counts;
+    CHECK(seen.writes[0] == 8 && seen.writes[1] == 8 && seen.reads[0] == 0 && seen.reads[1] == 8);
+}
+
+static void fail_a_write(void)
+{
+    struct net_link *link = start();
+    mock_verbs.verdict = IBV_WC_RETRY_EXC_ERR;
+    write_from(link, NULL, 8);
+    net.transport->flush(link);
+}
+
+static void a_peer_that_does_not_answer_is_named(void)
+{
+    fail_a_write();
+    while (!loss[0])
+        progress();
+    check_says(loss, "mock0:1 cannot reach PE 0: every try has gone unanswered");
+    check_says(loss, "from LID 1 to LID 1; check that");
+}
+
+static void a_port_that_goes_down_is_named(void)
+{
+    fail_a_write();
+    mock_verbs.port_state = IBV_PORT_DOWN;
+    while (!loss[0])
+        progress();
+    check_says(loss, "mock0:1 cannot reach PE 0: the port has gone down; check its cable");
+}
+
+static void a_port_with_no_subnet_manager_is_refused(void)
+{
+    struct net_finding findings[NET_TRANSPORTS];
+    mock_verbs.port_state = IBV_PORT_INIT;
+    net_probe(findings);
+    CHECK(!findings[0].starts);
+    check_says(findings[0].why_not.text, "mock0:1 has a link but is not active; start a subnet");
+}
+
+int main(void)
+{
+    static void (*const cases[])(void) = {routes_are_found_unaided,
+                                          settings_shape_the_route,
+                                          small_writes_are_inline_and_chained,
+                                          gpu_memory_goes_by_dmabuf_and_then_by_address,
+                                          stripes_off_the_first_rail_are_read_back,
+                                          a_peer_that_does_not_answer_is_named,
+                                          a_port_that_goes_down_is_named,
+                                          a_port_with_no_subnet_manager_is_refused};
+    settings_load("cards");
+    boot_start("cards");
+    net.on_loss = note_loss;
+    const struct settings usual_settings = settings;
+    const struct mock_verbs usual_cards = mock_verbs;
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        settings = usual_settings;
+        mock_verbs = usual_cards;
+        loss[0] = '\0';
+        cases[i]();
+        if (net.transport)
+            harness_stop();
+    }
+    boot_stop();
+    return 0;
+}

@@ -1,0 +1,29 @@
+// A libibverbs for tests, with InfiniBand cards that join the queue pairs of one process. It has
+// what Soft-RoCE lacks, and ends the process when a caller breaks a rule of the verbs.
+#pragma once
+
+#include <infiniband/verbs.h>
+#include <stdbool.h>
+
+#define MOCK_CARDS 2
+
+struct mock_verbs {
+    // What a test may change about the cards.
+    enum ibv_port_state port_state;
+    bool needs_grh;
+    uint32_t max_inline;
+    int dmabuf_error;           // an errno for ibv_reg_dmabuf_mr, or 0
+    int registration_error;     // likewise for ibv_reg_mr
+    enum ibv_wc_status verdict; // of every work request from now on
+
+    // What they have seen.
+    struct ibv_qp_attr receiving, sending; // the last moves to RTR and RTS
+    uint64_t dmabuf_offset;
+    struct mock_counts {
+        long by_dmabuf, by_address;
+        long doorbells, requests, signalled, inlined;
+        long reads[MOCK_CARDS], writes[MOCK_CARDS];
+    } counts;
+};
+
+extern struct mock_verbs mock_verbs;

@@ -1,0 +1,294 @@
+// The mock's queues. A work request is carried out as it is posted, so a send that finds no buffer
+// is an error here. One thread at a time may use the queues.
+#include <errno.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "internal.h"
+
+#define MAX_PAIRS 256
+
+struct completions {
+    struct ibv_cq shown;
+    bool armed;
+    unsigned first, end, events;
+    struct completion {
+        struct ibv_wc shown;
+        uint32_t frees; // places in the send queue
+    } entries[];
+};
+
+struct receives {
+    struct ibv_srq shown;
+    unsigned first, end, size;
+    struct receive {
+        uint64_t id;
+        struct ibv_sge buffer;
+    } entries[];
+};
+
+struct pair {
+    struct ibv_qp shown;
+    struct ibv_qp_cap limits;
+    uint32_t peer, lid, send_psn, receive_psn;
+    uint32_t occupied, unsignalled;
+};
+
+static struct pair *pairs[MAX_PAIRS]; // by number
+static struct completions *by_channel[1024];
+
+struct ibv_comp_channel *ibv_create_comp_channel(struct ibv_context *context)
+{
+    struct ibv_comp_channel *channel = calloc(1, sizeof(*channel));
+    *channel = (struct ibv_comp_channel){context, eventfd(0, EFD_SEMAPHORE | EFD_CLOEXEC), 0};
+    return channel;
+}
+
+int ibv_destroy_comp_channel(struct ibv_comp_channel *channel)
+{
+    close(channel->fd);
+    free(channel);
+    return 0;
+}
+
+struct ibv_cq *ibv_create_cq(struct ibv_context *context, int cqe, void *cq_context,
+                             struct ibv_comp_channel *channel, int comp_vector)
+{
+    CHECK(comp_vector == 0 && channel->fd < 1024);
+    struct completions *queue = calloc(1, sizeof(*queue) + (size_t)cqe * sizeof(struct completion));
+    queue->shown = (struct ibv_cq){
+        .context = context, .channel = channel, .cq_context = cq_context, .cqe = cqe};
+    by_channel[channel->fd] = queue;
+    return &queue->shown;
+}
+
+int ibv_destroy_cq(struct ibv_cq *cq)
+{
+    CHECK_EQUAL(((struct completions *)cq)->events, 0); // or the real call would wait for ever
+    by_channel[cq->channel->fd] = NULL;
+    free(cq);
+    return 0;
+}
+
+int ibv_get_cq_event(struct ibv_comp_channel *channel, struct ibv_cq **cq, void **cq_context)
+{
+    eventfd_t count;
+    if (eventfd_read(channel->fd, &count) != 0)
+        return -1;
+    by_channel[channel->fd]->events++;
+    *cq = &by_channel[channel->fd]->shown;
+    *cq_context = NULL;
+    return 0;
+}
+
+void ibv_ack_cq_events(struct ibv_cq *cq, unsigned int nevents)
+{
+    ((struct completions *)cq)->events -= nevents;
+}
+
+static int request_event(struct ibv_cq *cq, int solicited_only)
+{
+    ((struct completions *)cq)->armed = !solicited_only;
+    return 0;
+}
+
+static void complete(struct ibv_cq *cq, struct ibv_wc shown, uint32_t frees)
+{
+    struct completions *queue = (struct completions *)cq;
+    CHECK(queue->end - queue->first < (unsigned)cq->cqe);
+    queue->entries[queue->end++ % (unsigned)cq->cqe] = (struct completion){shown, frees};
+    if (queue->armed)
+        eventfd_write(cq->channel->fd, 1);
+    queue->armed = false;
+}
+
+static int mock_poll_cq(struct ibv_cq *cq, int most, struct ibv_wc *found)
+{
+    struct completions *queue = (struct completions *)cq;
+    int count = 0;
+    for (; count < most && queue->first != queue->end; count++) {
+        const struct completion *entry = &queue->entries[queue->first++ % (unsigned)cq->cqe];
+        found[count] = entry->shown;
+        pairs[entry->shown.qp_num]->occupied -= entry->frees;
+    }
+    return count;
+}
+
+struct ibv_srq *ibv_create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *srq_init_attr)
+{
+    unsigned size = srq_init_attr->attr.max_wr;
+    struct receives *queue = calloc(1, sizeof(*queue) + size * sizeof(struct receive));
+    queue->shown = (struct ibv_srq){.context = pd->context, .pd = pd};
+    queue->size = size;
+    return &queue->shown;
+}
+
+int ibv_destroy_srq(struct ibv_srq *srq)
+{
+    free(srq);
+    return 0;
+}
+
+static int mock_post_srq_recv(struct ibv_srq *srq, struct ibv_recv_wr *request,
+                              struct ibv_recv_wr **refused)
+{
+    (void)refused;
+    struct receives *queue = (struct receives *)srq;
+    for (; request; request = request->next) {
+        struct ibv_sge buffer = *request->sg_list;
+        CHECK(queue->end - queue->first < queue->size);
+        CHECK(region_allows(srq->pd, buffer.lkey, buffer.addr, buffer.length,
+                            IBV_ACCESS_LOCAL_WRITE));
+        queue->entries[queue->end++ % queue->size] = (struct receive){request->wr_id, buffer};
+    }
+    return 0;
+}
+
+struct ibv_qp *ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *qp_init_attr)
+{
+    errno = EINVAL;
+    if (qp_init_attr->cap.max_inline_data > mock_verbs.max_inline)
+        return NULL;
+    uint32_t number = 1;
+    while (pairs[number])
+        CHECK(++number < MAX_PAIRS);
+    pairs[number] = calloc(1, sizeof(struct pair));
+    *pairs[number] = (struct pair){.shown = {.context = pd->context,
+                                             .pd = pd,
+                                             .send_cq = qp_init_attr->send_cq,
+                                             .recv_cq = qp_init_attr->recv_cq,
+                                             .srq = qp_init_attr->srq,
+                                             .qp_num = number},
+                                   .limits = qp_init_attr->cap};
+    return &pairs[number]->shown;
+}
+
+int ibv_destroy_qp(struct ibv_qp *qp)
+{
+    pairs[qp->qp_num] = NULL;
+    free(qp);
+    return 0;
+}
+
+int ibv_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int attr_mask)
+{
+    // What ibv_modify_qp(3) requires of a reliable connection.
+    static const int required[] = {
+        [IBV_QPS_INIT] = IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS,
+        [IBV_QPS_RTR] = IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
+                        IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER,
+        [IBV_QPS_RTS] = IBV_QP_SQ_PSN | IBV_QP_MAX_QP_RD_ATOMIC | IBV_QP_RETRY_CNT |
+                        IBV_QP_RNR_RETRY | IBV_QP_TIMEOUT};
+    struct pair *pair = (struct pair *)qp;
+    CHECK(attr->qp_state == qp->state + 1 && attr->qp_state <= IBV_QPS_RTS);
+    CHECK_EQUAL(attr_mask, IBV_QP_STATE | required[attr->qp_state]);
+    CHECK(attr->max_rd_atomic <= MOCK_READS && attr->max_dest_rd_atomic <= MOCK_READS);
+    qp->state = attr->qp_state;
+    if (qp->state == IBV_QPS_RTR) {
+        CHECK(attr->ah_attr.is_global || !mock_verbs.needs_grh);
+        mock_verbs.receiving = *attr;
+        pair->peer = attr->dest_qp_num;
+        pair->lid = attr->ah_attr.dlid;
+        pair->receive_psn = attr->rq_psn;
+    } else if (qp->state == IBV_QPS_RTS) {
+        mock_verbs.sending = *attr;
+        pair->send_psn = attr->sq_psn;
+    }
+    return 0;
+}
+
+static void deliver(struct ibv_qp *peer, const void *bytes, uint32_t length)
+{
+    struct receives *queue = (struct receives *)peer->srq;
+    CHECK(queue && queue->first != queue->end);
+    const struct receive *receive = &queue->entries[queue->first++ % queue->size];
+    CHECK(length <= receive->buffer.length);
+    memcpy((void *)(uintptr_t)receive->buffer.addr, bytes, length);
+    complete(peer->recv_cq,
+             (struct ibv_wc){.wr_id = receive->id, .byte_len = length, .qp_num = peer->qp_num}, 0);
+}
+
+static bool transfer(const struct ibv_qp *peer, const struct ibv_send_wr *request, void *local)
+{
+    bool writes = request->opcode == IBV_WR_RDMA_WRITE;
+    void *remote = (void *)(uintptr_t)request->wr.rdma.remote_addr;
+    if (!region_allows(peer->pd, request->wr.rdma.rkey, (uintptr_t)remote, request->sg_list->length,
+                       writes ? IBV_ACCESS_REMOTE_WRITE : IBV_ACCESS_REMOTE_READ))
+        return false;
+    memmove(writes ? remote : local, writes ? local : remote, request->sg_list->length);
+    (writes ? mock_verbs.counts.writes : mock_verbs.counts.reads)[card_of(peer->context)]++;
+    return true;
+}
+
+static bool apply_atomic(const struct ibv_qp *peer, const struct ibv_send_wr *request, void *old)
+{
+    uint64_t *word = (uint64_t *)(uintptr_t)request->wr.atomic.remote_addr;
+    CHECK((uintptr_t)word % 8 == 0 && request->sg_list->length == 8);
+    if (!region_allows(peer->pd, request->wr.atomic.rkey, (uintptr_t)word, 8,
+                       IBV_ACCESS_REMOTE_ATOMIC))
+        return false;
+    memcpy(old, word, 8);
+    if (request->opcode == IBV_WR_ATOMIC_FETCH_AND_ADD)
+        *word += request->wr.atomic.compare_add;
+    else if (*word == request->wr.atomic.compare_add)
+        *word = request->wr.atomic.swap;
+    return true;
+}
+
+static enum ibv_wc_status carry_out(const struct pair *pair, const struct ibv_send_wr *request)
+{
+    const struct ibv_sge *buffer = request->sg_list;
+    bool fetches = request->opcode != IBV_WR_SEND && request->opcode != IBV_WR_RDMA_WRITE;
+    if (request->send_flags & IBV_SEND_INLINE)
+        CHECK(!fetches && buffer->length <= pair->limits.max_inline_data);
+    else
+        CHECK(region_allows(pair->shown.pd, buffer->lkey, buffer->addr, buffer->length,
+                            fetches ? IBV_ACCESS_LOCAL_WRITE : 0));
+    struct ibv_qp *peer = &pairs[pair->peer]->shown;
+    void *local = (void *)(uintptr_t)buffer->addr;
+    bool allowed = true;
+    if (request->opcode == IBV_WR_SEND)
+        deliver(peer, local, buffer->length);
+    else if (request->opcode == IBV_WR_RDMA_WRITE || request->opcode == IBV_WR_RDMA_READ)
+        allowed = transfer(peer, request, local);
+    else
+        allowed = apply_atomic(peer, request, local);
+    return allowed ? IBV_WC_SUCCESS : IBV_WC_REM_ACCESS_ERR;
+}
+
+static int mock_post_send(struct ibv_qp *qp, struct ibv_send_wr *request,
+                          struct ibv_send_wr **refused)
+{
+    (void)refused;
+    struct pair *pair = (struct pair *)qp;
+    const struct pair *peer = pairs[pair->peer];
+    CHECK(qp->state == IBV_QPS_RTS && peer->shown.state >= IBV_QPS_RTR && peer->peer == qp->qp_num);
+    CHECK(peer->receive_psn == pair->send_psn &&
+          card_of(peer->shown.context) + 1 == (int)pair->lid);
+    mock_verbs.counts.doorbells++;
+    for (; request; request = request->next) {
+        CHECK(++pair->occupied <= pair->limits.max_send_wr && request->num_sge == 1);
+        pair->unsignalled++;
+        mock_verbs.counts.requests++;
+        mock_verbs.counts.inlined += !!(request->send_flags & IBV_SEND_INLINE);
+        enum ibv_wc_status status =
+            mock_verbs.verdict ? mock_verbs.verdict : carry_out(pair, request);
+        if (status == IBV_WC_SUCCESS && !(request->send_flags & IBV_SEND_SIGNALED))
+            continue;
+        mock_verbs.counts.signalled++;
+        complete(qp->send_cq,
+                 (struct ibv_wc){.wr_id = request->wr_id, .status = status, .qp_num = qp->qp_num},
+                 pair->unsignalled);
+        pair->unsignalled = 0;
+    }
+    return 0;
+}
+
+void queues_fill_functions(struct ibv_context_ops *functions)
+{
+    *functions = (struct ibv_context_ops){.poll_cq = mock_poll_cq,
+                                          .req_notify_cq = request_event,
+                                          .post_srq_recv = mock_post_srq_recv,
+                                          .post_send = mock_post_send};
+}
