@@ -1,3 +1,5 @@
+#include <stdlib.h>
+
 #include "base/log.h"
 #include "coll/algorithm.h"
 
@@ -225,6 +227,19 @@ static void team_alltoall(struct team *team, const struct exchange *exchange)
         group_alltoall(&team->all, exchange);
 }
 
+// The standard wants the arrays apart, but programs exist that overlap them. Peers write only to
+// `dest`, and only once this PE has entered the exchange.
+static void exchange_from_copy(struct team *team, struct exchange exchange)
+{
+    size_t block = block_bytes(&exchange);
+    char *copy = must_allocate(team->size, block);
+    for (int to = 0; to < team->size; to++)
+        pack_block(&exchange, copy + to * block, to);
+    exchange.source = (struct side){buffer_private(copy), exchange.size};
+    team_alltoall(team, &exchange);
+    free(copy);
+}
+
 // Returns the bytes from the first element to the end of the last.
 static size_t require_side(const char *call, struct side *side, const void *array, ptrdiff_t stride,
                            size_t elements, size_t size)
@@ -252,10 +267,10 @@ void coll_alltoall(const char *call, struct team *team, void *dest, const void *
     size_t dest_span = require_side(call, &exchange.dest, dest, dest_stride, elements, size);
     size_t source_span =
         require_side(call, &exchange.source, source, source_stride, elements, size);
-    // Strided arrays may interleave.
-    if ((dest_stride == 1 && source_stride == 1) || dest == source)
-        buffer_require_apart(call, dest, dest_span, source, source_span, "");
-    team_alltoall(team, &exchange);
+    if (unlikely(buffer_overlaps(dest, dest_span, source, source_span)))
+        exchange_from_copy(team, exchange);
+    else
+        team_alltoall(team, &exchange);
 }
 
 // What a receiver tells each sender.

@@ -16,8 +16,7 @@ struct buffer buffer_require(const char *call, const void *data, size_t length)
 void buffer_require_apart(const char *call, const void *dest, size_t dest_length,
                           const void *source, size_t source_length, const char *allowed)
 {
-    uintptr_t distance = (uintptr_t)dest - (uintptr_t)source;
-    if (unlikely(distance < source_length || -distance < dest_length))
+    if (unlikely(buffer_overlaps(dest, dest_length, source, source_length)))
         fatal(call, "dest (%p, %zu bytes) overlaps source (%p, %zu bytes); they must be apart%s",
               dest, dest_length, source, source_length, allowed);
 }

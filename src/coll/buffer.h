@@ -11,6 +11,12 @@ struct buffer {
 // A program's array, whose length is not zero. Ends the job unless it is symmetric host memory.
 struct buffer buffer_require(const char *call, const void *data, size_t length);
 
+static inline bool buffer_overlaps(const void *a, size_t a_length, const void *b, size_t b_length)
+{
+    uintptr_t distance = (uintptr_t)a - (uintptr_t)b;
+    return distance < b_length || -distance < a_length;
+}
+
 // Ends the job if the ranges share a byte. `allowed` ends the sentence "they must be apart".
 void buffer_require_apart(const char *call, const void *dest, size_t dest_length,
                           const void *source, size_t source_length, const char *allowed);

@@ -78,7 +78,6 @@ coll_mistake(missing_config 1 "shmem_team_split_strided: the configuration is NU
 coll_mistake(bad_root 2 "shmem_long_broadcast: root 2 is out of range .0[.][.]1.")
 coll_mistake(not_symmetric 1 "shmem_long_max_reduce: .*not.* symmetric")
 coll_mistake(overlap 1 "shmem_long_sum_reduce: dest .* overlaps source .* or the same")
-coll_mistake(alltoall_in_place 1 "shmem_long_alltoall: dest .* overlaps source")
 coll_mistake(bad_stride 1 "shmem_long_alltoalls: the strides are 0 and 1")
 coll_mistake(huge_count 1 "shmem_long_sum_inscan: .* overflow size_t")
 coll_mistake(negative_count 1 "shmem_long_sum_to_all: nreduce is -1")

@@ -55,11 +55,6 @@ static void overlap(void)
     shmem_long_sum_reduce(SHMEM_TEAM_WORLD, source + 1, source, 2);
 }
 
-static void alltoall_in_place(void)
-{
-    shmem_long_alltoall(SHMEM_TEAM_WORLD, source, source, 1);
-}
-
 static void bad_stride(void)
 {
     shmem_long_alltoalls(SHMEM_TEAM_WORLD, dest, source, 0, 1, 1);
@@ -187,31 +182,18 @@ void make_mistake(const char *name)
         const char *name;
         void (*make)(void);
     } mistakes[] = {
-        MISTAKE(invalid_team),
-        MISTAKE(destroyed_team),
-        MISTAKE(destroy_world),
-        MISTAKE(different_splits),
-        MISTAKE(missing_config),
-        MISTAKE(bad_root),
-        MISTAKE(not_symmetric),
-        MISTAKE(overlap),
-        MISTAKE(alltoall_in_place),
-        MISTAKE(bad_stride),
-        MISTAKE(huge_count),
-        MISTAKE(negative_count),
-        MISTAKE(bad_set),
-        MISTAKE(outside_set),
-        MISTAKE(uneven_sizes),
-        MISTAKE(after_finalize),
-        MISTAKE(absent),
-        MISTAKE(one_absent),
-        MISTAKE(different_collectives),
-        MISTAKE(different_kinds),
-        MISTAKE(different_roots),
-        MISTAKE(different_types),
-        MISTAKE(different_operations),
-        MISTAKE(different_counts),
-        MISTAKE(different_counts_in_set),
+        MISTAKE(invalid_team),      MISTAKE(destroyed_team),
+        MISTAKE(destroy_world),     MISTAKE(different_splits),
+        MISTAKE(missing_config),    MISTAKE(bad_root),
+        MISTAKE(not_symmetric),     MISTAKE(overlap),
+        MISTAKE(bad_stride),        MISTAKE(huge_count),
+        MISTAKE(negative_count),    MISTAKE(bad_set),
+        MISTAKE(outside_set),       MISTAKE(uneven_sizes),
+        MISTAKE(after_finalize),    MISTAKE(absent),
+        MISTAKE(one_absent),        MISTAKE(different_collectives),
+        MISTAKE(different_kinds),   MISTAKE(different_roots),
+        MISTAKE(different_types),   MISTAKE(different_operations),
+        MISTAKE(different_counts),  MISTAKE(different_counts_in_set),
         MISTAKE(different_strides),
     };
     for (size_t i = 0; i < sizeof(mistakes) / sizeof(mistakes[0]); i++)

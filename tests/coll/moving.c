@@ -135,13 +135,19 @@ static void try_alltoall(struct trial *trial)
     size_t count = draw_count(trial, USABLE_BYTES / size / n);
     size_t block = count * size;
     describe(trial, "alltoall", count, size);
-    poison(trial->dest, n * block);
-    fill(trial, trial->source, n * block);
-    CALL(trial, size, alltoall, trial->dest, trial->source, count);
-    reuse_source(trial, n * block);
+    // The source may begin anywhere within dest.
+    bool overlaps = draw(trial, 4) == 0 && 2 * n * block <= USABLE_BYTES;
+    size_t shift = overlaps && draw(trial, 2) ? draw(trial, n * count + 1) * size : 0;
+    char *source = overlaps ? trial->dest + shift : trial->source;
+    poison(trial->dest, shift + n * block);
+    fill(trial, source, n * block);
+    CALL(trial, size, alltoall, trial->dest, source, count);
+    if (!overlaps)
+        reuse_source(trial, n * block);
     for (int member = 0; member < n; member++)
         expect_input(trial, trial->dest + member * block, member, trial->scope.rank * block, block);
-    expect_guards(trial, trial->dest, n * block);
+    expect_input(trial, trial->dest + n * block, trial->scope.rank, n * block - shift, shift);
+    expect_guards(trial, trial->dest, shift + n * block);
 }
 
 static void try_strided_alltoall(struct trial *trial)
