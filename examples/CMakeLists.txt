@@ -1,2 +1,5 @@
 ferry_cuda_program(ring SOURCES ring.cu)
 ferry_cuda_program(moe_alltoall SOURCES moe_alltoall.cu)
+
+add_executable(work_queue work_queue.c)
+target_link_libraries(work_queue PRIVATE ferry)

@@ -9,6 +9,7 @@
 
 #include <ferry/shmemx_boot.h>
 #include <ferry/shmemx_coll.h>
+#include <ferry/shmemx_msg.h>
 
 #ifdef __cplusplus
 extern "C" {

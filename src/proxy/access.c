@@ -14,8 +14,7 @@
 
 // Internal flags, beside enum access_flags.
 enum {
-    UNTIL_COMPLETE = 1 << 8,
-    SEND_NOW = 1 << 9 // even on a busy link
+    UNTIL_COMPLETE = 1 << 8
 };
 
 // An operation on its way from a host thread.
@@ -50,7 +49,7 @@ ALWAYS_INLINE void leave_path(struct shard *shard, struct path *path, uint64_t s
     bool filled_a_batch = path->link->sent != sent;
     bool more = flags & ACCESS_MORE;
     // A peer is waiting for each message of a collective, although its sender may not be.
-    if (unlikely(flags & (SEND_NOW | UNTIL_COMPLETE) ||
+    if (unlikely(flags & (ACCESS_NOW | UNTIL_COMPLETE) ||
                  (!more && path->link->lane == LANE_COLLECTIVES)))
         path_flush(path);
     else if (!more)
@@ -73,7 +72,7 @@ static bool try_issue(void *argument)
     uint64_t sent = path->link->sent;
     bool finished = path_post(path, &issue->operation);
     issue->ticket = (struct ticket){path->link, path->link->posted};
-    leave_path(shard, path, sent, issue->flags | (finished ? 0 : SEND_NOW));
+    leave_path(shard, path, sent, issue->flags | (finished ? 0 : ACCESS_NOW));
     lock_release(&shard->lock);
     return finished;
 }
@@ -187,7 +186,7 @@ void engine_atomic(struct context *context, int pe, struct symmetric at, struct 
 
 static bool try_once(struct issue *issue, struct ticket *done)
 {
-    issue->flags |= SEND_NOW;
+    issue->flags |= ACCESS_NOW;
     bool issued = try_issue(issue);
     if (done)
         *done = issue->ticket;

@@ -20,7 +20,9 @@ enum access_flags {
     ACCESS_MORE = 4,
     // The local buffer lies in a segment that the transport has registered, and may be GPU memory.
     // Only for engine_put and engine_get, to a segment that is not relayed.
-    ACCESS_REGISTERED = 8
+    ACCESS_REGISTERED = 8,
+    // Send at once, even on a busy link.
+    ACCESS_NOW = 16
 };
 
 void engine_put(struct context *context, int pe, struct symmetric to, const void *source,

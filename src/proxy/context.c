@@ -8,6 +8,7 @@
 struct context host_context = {LANE_HOST};
 struct context collective_context = {LANE_COLLECTIVES};
 struct context device_context = {LANE_DEVICE};
+struct context message_context = {LANE_MESSAGES};
 
 static pthread_mutex_t users_lock = PTHREAD_MUTEX_INITIALIZER;
 static unsigned users[NET_MAX_LANES];

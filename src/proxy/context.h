@@ -11,6 +11,7 @@ enum {
     LANE_HOST,
     LANE_COLLECTIVES,
     LANE_DEVICE,
+    LANE_MESSAGES,
     LANE_FIRST_CREATED
 };
 
@@ -21,6 +22,7 @@ struct context {
 extern HIDDEN struct context host_context;       // SHMEM_CTX_DEFAULT
 extern HIDDEN struct context collective_context; // the traffic of collectives
 extern HIDDEN struct context device_context;     // the default rings
+extern HIDDEN struct context message_context;    // the traffic of messages
 
 // Starts a created context, on the lane that the fewest use. Thread-safe, and cannot fail.
 void context_open(struct context *context);

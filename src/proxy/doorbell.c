@@ -5,7 +5,7 @@
 
 #include "base/futex.h"
 
-#define REASONS ((uint32_t)(WAKE_FOR_LIBRARY | WAKE_FOR_DATA))
+#define REASONS ((uint32_t)(WAKE_FOR_LIBRARY | WAKE_FOR_DATA | WAKE_FOR_MESSAGES))
 
 static _Atomic uint32_t *own_doorbell(void)
 {

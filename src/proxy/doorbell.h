@@ -13,7 +13,8 @@
 // What a sleeper asks to be woken for.
 enum wake_reason {
     WAKE_FOR_LIBRARY = 1, // completions, and steps of collectives
-    WAKE_FOR_DATA = 2     // a change to the program's own words
+    WAKE_FOR_DATA = 2,    // a change to the program's own words
+    WAKE_FOR_MESSAGES = 4 // a change to the counts of their channels
 };
 
 void doorbell_wake(_Atomic uint32_t *doorbell);

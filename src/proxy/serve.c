@@ -69,7 +69,9 @@ enum net_answer serve_message(struct net_link *link, const void *bytes, size_t l
         !atomic_is_valid(segment->base + request.offset, request.atomic, request.length))
         return NET_INVALID;
 
-    // Collectives signal with atomics.
+    // Collectives and messages signal with atomics.
+    if (link->lane == LANE_MESSAGES)
+        shards[link->endpoint->index].news |= WAKE_FOR_MESSAGES;
     if (link->lane == LANE_COLLECTIVES)
         shards[link->endpoint->index].news |= WAKE_FOR_LIBRARY;
     if (!segment->serve)

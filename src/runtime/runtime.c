@@ -9,6 +9,7 @@
 #include "coll/coll.h"
 #include "heap/shared.h"
 #include "heap/static_data.h"
+#include "msg/msg.h"
 #include "proxy/doorbell.h"
 #include "proxy/engine.h"
 #include "runtime/agreement.h"
@@ -20,7 +21,7 @@
 
 unsigned runtime_pes;
 
-static unsigned starts; // that no stop has matched
+static unsigned starts;  // that no stop has matched
 static pid_t started_in; // 0 before the first start
 static void (*stop_steps[MAX_STOP_STEPS])(const char *call);
 static size_t n_stop_steps;
@@ -35,7 +36,7 @@ static void require_extent(const char *call, struct segment *segment, size_t ext
 
 static size_t control_bytes(void)
 {
-    return CONTROL_RESERVED_BYTES + coll_control_bytes();
+    return CONTROL_RESERVED_BYTES + coll_control_bytes() + msg_control_bytes();
 }
 
 static void start_control_segment(const char *call)
@@ -107,6 +108,7 @@ static void start(const char *call)
 static void stop(const char *call)
 {
     agreement_barrier(call, (struct intent){.kind = INTENT_FINALIZE});
+    msg_stop(call);
     while (n_stop_steps)
         stop_steps[--n_stop_steps](call);
     coll_stop();

@@ -36,6 +36,7 @@ const char *captured_messages(void);
 void test_transfers(void);
 void test_atomics(void);
 void test_signals(void);
+void test_messages(void);
 void test_growth(void);
 void test_state(void);
 void test_ring(void);

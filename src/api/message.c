@@ -1,0 +1,179 @@
+// Messages whose buffers a host thread reaches: by itself, or through CUDA.
+#include "api/message.h"
+
+#include "api/team.h"
+#include "runtime/gpu_access.h"
+
+static void read_buffer(const struct msg_buffer *buffer, size_t offset, void *host, size_t length)
+{
+    gpu_copy_local(buffer->call, host, buffer->data + offset, length);
+}
+
+static void write_buffer(const struct msg_buffer *buffer, size_t offset, const void *host,
+                         size_t length)
+{
+    gpu_copy_local(buffer->call, buffer->data + offset, host, length);
+}
+
+static void put_buffer(const struct msg_buffer *buffer, size_t offset, int pe, struct symmetric to,
+                       size_t length)
+{
+    gpu_put(buffer->call, &message_context, pe, to, buffer->data + offset, length, 0);
+}
+
+static void get_buffer(const struct msg_buffer *buffer, size_t offset, int pe,
+                       struct symmetric from, size_t length)
+{
+    gpu_get(buffer->call, &message_context, pe, from, buffer->data + offset, length, 0);
+}
+
+static struct msg_buffer buffer_of(const char *call, const void *data, size_t length)
+{
+    static const struct msg_access access = {read_buffer, write_buffer, put_buffer, get_buffer};
+    return (struct msg_buffer){(char *)data, length, symmetric_lookup(data, length),
+                               &access,      NULL,   call};
+}
+
+static void require_buffer(const char *call, const char *name, const void *data, size_t length)
+{
+    if (!length)
+        return;
+    require_pointer(call, name, data);
+    if (unlikely(length > PTRDIFF_MAX))
+        fatal(call, "%s cannot have %zu bytes; is the size negative?", name, length);
+    if (!symmetric_lookup(data, length).segment && symmetric_lookup(data, 1).segment)
+        symmetric_require(call, data, length); // which says how far it runs past the segment
+    segment_check_local(call, data, length);
+}
+
+static void require_tag(const char *call, int tag)
+{
+    if (unlikely(tag == SHMEMX_MSG_ANY_TAG))
+        fatal(call, "SHMEMX_MSG_ANY_TAG is only for receives and probes");
+    if (unlikely(tag < 0))
+        fatal(call, "the tag is %d, and must not be negative", tag);
+}
+
+static void require_pattern(const char *call, int tag, int pe)
+{
+    runtime_require(call);
+    if (pe != SHMEMX_MSG_ANY_PE)
+        runtime_require_pe(call, pe);
+    if (tag != SHMEMX_MSG_ANY_TAG)
+        require_tag(call, tag);
+}
+
+void message_require_send(const char *call, const void *source, size_t nbytes, int tag, int pe)
+{
+    if (unlikely(pe == SHMEMX_MSG_ANY_PE))
+        fatal(call, "SHMEMX_MSG_ANY_PE is only for receives and probes");
+    runtime_require_pe(call, pe);
+    require_tag(call, tag);
+    require_buffer(call, "source", source, nbytes);
+}
+
+void message_require_receive(const char *call, const void *dest, size_t capacity, int tag, int pe)
+{
+    require_pattern(call, tag, pe);
+    require_buffer(call, "dest", dest, capacity);
+}
+
+static uint64_t start_send(const char *call, const void *source, size_t nbytes, int tag, int pe,
+                           enum msg_driver driver)
+{
+    message_require_send(call, source, nbytes, tag, pe);
+    struct msg_buffer buffer = buffer_of(call, source, nbytes);
+    return msg_send(&buffer, tag, pe, driver);
+}
+
+static uint64_t start_team_send(const char *call, shmem_team_t handle, const void *source,
+                                size_t nbytes, int tag, enum msg_driver driver)
+{
+    const struct team *team = team_require(call, handle);
+    message_require_send(call, source, nbytes, tag, job.pe);
+    struct msg_buffer buffer = buffer_of(call, source, nbytes);
+    return msg_send_to_others(&buffer, tag, team->pes, team->size, driver);
+}
+
+static uint64_t start_receive(const char *call, void *dest, size_t capacity, int tag, int pe,
+                              enum msg_driver driver)
+{
+    message_require_receive(call, dest, capacity, tag, pe);
+    struct msg_buffer buffer = buffer_of(call, dest, capacity);
+    return msg_receive(&buffer, tag, pe, driver);
+}
+
+EXPORT void shmemx_msg_send(const void *source, size_t nbytes, int tag, int pe)
+{
+    msg_wait(__func__, start_send(__func__, source, nbytes, tag, pe, MSG_CALLER), NULL);
+}
+
+EXPORT void shmemx_msg_team_send(shmem_team_t team, const void *source, size_t nbytes, int tag)
+{
+    msg_wait(__func__, start_team_send(__func__, team, source, nbytes, tag, MSG_CALLER), NULL);
+}
+
+EXPORT void shmemx_msg_recv(void *dest, size_t capacity, int tag, int pe,
+                            shmemx_msg_status_t *status)
+{
+    msg_wait(__func__, start_receive(__func__, dest, capacity, tag, pe, MSG_CALLER), status);
+}
+
+EXPORT shmemx_msg_request_t shmemx_msg_send_nb(const void *source, size_t nbytes, int tag, int pe)
+{
+    return start_send(__func__, source, nbytes, tag, pe, MSG_COURIER);
+}
+
+EXPORT shmemx_msg_request_t shmemx_msg_team_send_nb(shmem_team_t team, const void *source,
+                                                    size_t nbytes, int tag)
+{
+    return start_team_send(__func__, team, source, nbytes, tag, MSG_COURIER);
+}
+
+EXPORT shmemx_msg_request_t shmemx_msg_recv_nb(void *dest, size_t capacity, int tag, int pe)
+{
+    return start_receive(__func__, dest, capacity, tag, pe, MSG_COURIER);
+}
+
+// Returns whether the request is still under way.
+static bool require_request(const char *call, const shmemx_msg_request_t *request)
+{
+    runtime_require(call);
+    require_pointer(call, "request", request);
+    return *request != SHMEMX_MSG_REQUEST_NULL;
+}
+
+EXPORT void shmemx_msg_wait(shmemx_msg_request_t *request, shmemx_msg_status_t *status)
+{
+    if (require_request(__func__, request))
+        msg_wait(__func__, *request, status);
+    *request = SHMEMX_MSG_REQUEST_NULL;
+}
+
+EXPORT int shmemx_msg_test(shmemx_msg_request_t *request, shmemx_msg_status_t *status)
+{
+    if (require_request(__func__, request) && !msg_test(__func__, *request, status))
+        return 0;
+    *request = SHMEMX_MSG_REQUEST_NULL;
+    return 1;
+}
+
+EXPORT int shmemx_msg_cancel(shmemx_msg_request_t *request)
+{
+    if (!require_request(__func__, request) || !msg_cancel(__func__, *request))
+        return 0;
+    *request = SHMEMX_MSG_REQUEST_NULL;
+    return 1;
+}
+
+EXPORT void shmemx_msg_probe(int tag, int pe, shmemx_msg_status_t *status)
+{
+    require_pattern(__func__, tag, pe);
+    msg_probe(__func__, tag, pe, true, status);
+}
+
+EXPORT int shmemx_msg_try_probe(int tag, int pe, shmemx_msg_status_t *status)
+{
+    require_pattern(__func__, tag, pe);
+    return msg_probe(__func__, tag, pe, false, status);
+}

@@ -1,0 +1,282 @@
+#include "msg/channel.h"
+
+#include <stdlib.h>
+
+#include "base/log.h"
+#include "boot/boot.h"
+#include "coll/coll.h"
+#include "coll/control.h"
+#include "msg/msg.h"
+
+#define LINE 64
+#define ALL_RINGS_BYTES ((size_t)4 << 20)
+#define SMALLEST_RING ((size_t)8 << 10)
+#define LARGEST_RING ((size_t)128 << 10)
+
+// Each is an array, with a word for each peer.
+enum count {
+    COUNT_WRITTEN, // bytes that the peer has put into this PE's ring for it
+    COUNT_DRAINED, // bytes of this PE's that the peer has taken out of its ring
+    COUNT_EAGER,   // bytes of this PE's eager records that it no longer holds
+    COUNT_OFFERS,  // offers of this PE's that it no longer counts against the credit
+    COUNTS
+};
+
+// Offsets in the control segment, which are the same on every PE.
+struct layout {
+    size_t counts; // and after them one for each landing
+    size_t landings;
+    size_t rings;
+    size_t ring_bytes; // a power of two, and also the credit for eager records
+    size_t longest_eager;
+    size_t ring_stride; // a record never wraps: it runs on past the ring's end
+    size_t end;
+};
+
+// Something that this PE gives back, in batches.
+struct debt {
+    uint64_t due;
+    uint64_t paid;
+};
+
+struct channel {
+    uint64_t written;
+    uint64_t published;
+    uint64_t eager_sent;
+    uint64_t offers_sent;
+
+    uint64_t offers_seen;
+    struct debt room;
+    struct debt eager;
+    struct debt offers;
+};
+
+static struct layout layout;
+static struct channel *channels;
+static uint64_t *consumed; // by PE, apart from the rest because every poll reads all of it
+
+// The record between channel_begin and channel_end.
+static struct {
+    char *space; // for one that cannot be built in the receiver's ring
+    char *start;
+    size_t length;
+} draft;
+
+static struct layout plan_layout(void)
+{
+    size_t n_pes = (size_t)job.n_pes;
+    struct layout plan = {.counts = round_up(CONTROL_RESERVED_BYTES + coll_control_bytes(), LINE),
+                          .ring_bytes = LARGEST_RING};
+    while (plan.ring_bytes > SMALLEST_RING && plan.ring_bytes * n_pes > ALL_RINGS_BYTES)
+        plan.ring_bytes /= 2;
+    plan.longest_eager = min_size(plan.ring_bytes / 4, LONGEST_EAGER);
+    plan.ring_stride = plan.ring_bytes + plan.longest_eager;
+    plan.landings = round_up(plan.counts + (COUNTS * n_pes + LANDINGS) * sizeof(uint64_t), LINE);
+    plan.rings = plan.landings + LANDINGS * LANDING_BYTES;
+    plan.end = plan.rings + n_pes * plan.ring_stride;
+    return plan;
+}
+
+size_t msg_control_bytes(void)
+{
+    return plan_layout().end - CONTROL_RESERVED_BYTES - coll_control_bytes();
+}
+
+void channels_start(void)
+{
+    layout = plan_layout();
+    channels = must_allocate((size_t)job.n_pes, sizeof(*channels));
+    consumed = must_allocate((size_t)job.n_pes, sizeof(*consumed));
+    draft.space = must_allocate(1, RECORD_HEADER_BYTES + layout.longest_eager);
+}
+
+void channels_stop(void)
+{
+    free(draft.space);
+    free(consumed);
+    free(channels);
+}
+
+static size_t word_offset(size_t word)
+{
+    return layout.counts + word * sizeof(uint64_t);
+}
+
+static size_t count_offset(enum count count, int pe)
+{
+    return word_offset(count * (size_t)job.n_pes + (size_t)pe);
+}
+
+static size_t answers_offset(unsigned landing)
+{
+    return word_offset(COUNTS * (size_t)job.n_pes + landing);
+}
+
+static uint64_t count_from(enum count count, int pe)
+{
+    return control_read(count_offset(count, pe));
+}
+
+uint64_t channel_news(void)
+{
+    uint64_t sum = 0;
+    for (size_t offset = word_offset(0); offset < answers_offset(LANDINGS); offset += sizeof(sum))
+        sum += control_read(offset);
+    return sum;
+}
+
+static void add_at(int pe, size_t offset, uint64_t amount, unsigned flags)
+{
+    struct atomic_op add = {FERRY_ATOMIC_ADD, sizeof(amount), amount, 0};
+    void *word = symmetric_mapped(control_at(offset), pe);
+    if (word) {
+        // Pairs with the acquire in control_read.
+        atomic_apply(word, add, NULL);
+        doorbell_ring(pe, WAKE_FOR_MESSAGES);
+    } else {
+        engine_atomic(&message_context, pe, control_at(offset), add, NULL, flags);
+    }
+}
+
+static size_t eager_bytes(size_t length)
+{
+    return round_up(RECORD_HEADER_BYTES + length, LINE);
+}
+
+static size_t record_bytes(const struct record *record)
+{
+    return record->kind == RECORD_EAGER ? eager_bytes(record->length) : LINE;
+}
+
+static size_t ring_offset(int sender, uint64_t position)
+{
+    return layout.rings + (size_t)sender * layout.ring_stride + position % layout.ring_bytes;
+}
+
+bool channel_takes_eager(int pe, size_t length)
+{
+    uint64_t held = channels[pe].eager_sent - count_from(COUNT_EAGER, pe);
+    return length <= layout.longest_eager && held + eager_bytes(length) <= layout.ring_bytes;
+}
+
+bool channel_takes_offer(int pe)
+{
+    return channels[pe].offers_sent < count_from(COUNT_OFFERS, pe) + OFFER_CREDIT;
+}
+
+char *channel_begin(int pe, const struct record *record)
+{
+    struct channel *channel = &channels[pe];
+    size_t bytes = record_bytes(record);
+    if (channel->written - count_from(COUNT_DRAINED, pe) + bytes > layout.ring_bytes)
+        return NULL;
+    bool is_eager = record->kind == RECORD_EAGER;
+    channel->eager_sent += is_eager ? bytes : 0;
+    channel->offers_sent += record->kind == RECORD_OFFER;
+    char *mapped = symmetric_mapped(control_at(ring_offset(job.pe, channel->written)), pe);
+    draft.start = mapped ? mapped : draft.space;
+    draft.length = is_eager ? RECORD_HEADER_BYTES + record->length : sizeof(*record);
+    memcpy(draft.start, record, sizeof(*record));
+    return draft.start + RECORD_HEADER_BYTES;
+}
+
+void channel_end(int pe)
+{
+    struct channel *channel = &channels[pe];
+    if (draft.start == draft.space)
+        engine_put(&message_context, pe, control_at(ring_offset(job.pe, channel->written)),
+                   draft.start, draft.length, ACCESS_MORE);
+    channel->written += round_up(draft.length, LINE);
+}
+
+void channel_publish(int pe, bool urgent)
+{
+    struct channel *channel = &channels[pe];
+    if (channel->published != channel->written)
+        add_at(pe, count_offset(COUNT_WRITTEN, job.pe), channel->written - channel->published,
+               ACCESS_ORDERED | (urgent ? ACCESS_NOW : 0));
+    channel->published = channel->written;
+}
+
+void channel_answer_pull(int pe, unsigned landing)
+{
+    // A put that took the engine would be overtaken by the CPU's own atomic.
+    if (symmetric_mapped(control_at(0), pe))
+        access_quiet_pe(NULL, &message_context, pe);
+    add_at(pe, answers_offset(landing), 1, ACCESS_ORDERED | ACCESS_NOW);
+}
+
+bool channel_has_record(int pe)
+{
+    return count_from(COUNT_WRITTEN, pe) != consumed[pe];
+}
+
+void channel_reject(int pe)
+{
+    fatal(NULL, "a message from PE %d is malformed; has the library's memory been overwritten?",
+          pe);
+}
+
+const struct record *channel_peek(int pe)
+{
+    const struct record *record = control_own(ring_offset(pe, consumed[pe]));
+    if (record->kind > RECORD_RELEASE || record->landing >= LANDINGS ||
+        (record->kind == RECORD_EAGER && record->length > layout.longest_eager))
+        channel_reject(pe);
+    return record;
+}
+
+// What stays unpaid is less than a quarter of the whole, so it never holds a sender up.
+static void owe(int pe, enum count count, struct debt *debt, uint64_t amount, uint64_t whole)
+{
+    debt->due += amount;
+    if (debt->due < debt->paid + whole / 4)
+        return;
+    add_at(pe, count_offset(count, job.pe), debt->due - debt->paid, ACCESS_NOW);
+    debt->paid = debt->due;
+}
+
+void channel_consume(int pe, const struct record *record)
+{
+    size_t bytes = record_bytes(record);
+    channels[pe].offers_seen += record->kind == RECORD_OFFER;
+    consumed[pe] += bytes;
+    owe(pe, COUNT_DRAINED, &channels[pe].room, bytes, layout.ring_bytes);
+}
+
+void channel_repay(int pe, const struct record *message)
+{
+    if (message->kind == RECORD_EAGER)
+        owe(pe, COUNT_EAGER, &channels[pe].eager, record_bytes(message), layout.ring_bytes);
+    else
+        owe(pe, COUNT_OFFERS, &channels[pe].offers, 1, OFFER_CREDIT);
+}
+
+bool channel_is_stalled(int pe)
+{
+    return channels[pe].offers_seen == channels[pe].offers.paid + OFFER_CREDIT;
+}
+
+void channel_lend(int pe)
+{
+    channels[pe].offers.paid += OFFER_CREDIT;
+    add_at(pe, count_offset(COUNT_OFFERS, job.pe), OFFER_CREDIT, ACCESS_NOW);
+}
+
+uint64_t landing_answers(unsigned landing)
+{
+    return control_read(answers_offset(landing));
+}
+
+struct symmetric landing_place(unsigned landing)
+{
+    return control_at(layout.landings + landing * LANDING_BYTES);
+}
+
+struct symmetric record_place(int pe, const struct record *record, size_t length)
+{
+    if (record->segment >= FERRY_MAX_SEGMENTS || segments[record->segment].local_only ||
+        !segment_holds(&segments[record->segment], record->offset, length))
+        channel_reject(pe);
+    return (struct symmetric){&segments[record->segment], record->offset};
+}

@@ -1,0 +1,29 @@
+// The courier is the thread that carries requests on while the program makes no call. It is no
+// proxy: it may wait for the engine, and may call CUDA. It starts with the first request that needs
+// it.
+#pragma once
+
+#include <stdbool.h>
+
+// Requests that come from kernels, which cannot wake a thread, and so have to be polled.
+struct courier_source {
+    // Runs on the courier with no lock held. Returns whether it did anything.
+    bool (*poll)(void);
+    // At the library's end, while the courier still polls: waits until nothing more can come.
+    void (*drain)(void);
+    // After the courier has ended.
+    void (*close)(void);
+};
+
+// These two need the lock of messages.
+
+// A request that the courier drives has started.
+void courier_call(void);
+// A thread of the program is doing the work, so the courier can stand aside for a tick.
+void courier_note_poll(void);
+
+// Polls `source`, of which there is only ever one, from now on. Each call says that it will soon
+// have something.
+void courier_watch(const struct courier_source *source);
+
+void courier_stop(void);

@@ -1,0 +1,236 @@
+// Starting requests, and waiting for them.
+#include "msg/msg.h"
+
+#include <stdio.h>
+
+#include "base/log.h"
+#include "base/settings.h"
+#include "boot/boot.h"
+#include "msg/checksum.h"
+#include "msg/courier.h"
+#include "msg/peer.h"
+#include "msg/progress.h"
+#include "proxy/access.h"
+#include "proxy/wait.h"
+
+static bool is_finished(const struct transfer *transfer)
+{
+    return transfer->state == SEND_FINISHED || transfer->state == RECEIVE_FINISHED;
+}
+
+// Lets go of the lock.
+static uint64_t hand_out(const struct transfer *transfer)
+{
+    uint64_t handle = transfer->handle;
+    if (transfer->driver == MSG_COURIER && !is_finished(transfer))
+        courier_call();
+    progress_unlock();
+    return handle;
+}
+
+static struct transfer *open_send(enum transfer_state state, const struct msg_buffer *buffer,
+                                  int tag, int pe, enum msg_driver driver)
+{
+    struct transfer *send = transfer_open(state, buffer, tag, pe, driver);
+    if (settings.message_checksum) {
+        send->message.flags = RECORD_CHECKSUMMED;
+        send->message.checksum = checksum_of(buffer, buffer->length);
+    }
+    return send;
+}
+
+uint64_t msg_send(const struct msg_buffer *buffer, int tag, int pe, enum msg_driver driver)
+{
+    progress_lock();
+    struct transfer *send = open_send(SEND_QUEUED, buffer, tag, pe, driver);
+    send_start(send);
+    return hand_out(send);
+}
+
+uint64_t msg_send_to_others(const struct msg_buffer *buffer, int tag, const int *pes, int count,
+                            enum msg_driver driver)
+{
+    progress_lock();
+    struct transfer *whole = open_send(SEND_TO_MANY, buffer, tag, job.pe, driver);
+    whole->parts_left = 1; // until all have started
+    for (int i = 0; i < count; i++) {
+        if (pes[i] == job.pe)
+            continue;
+        struct transfer *part = transfer_open(SEND_QUEUED, buffer, tag, pes[i], MSG_CALLER);
+        part->message = whole->message;
+        part->whole = whole;
+        whole->parts_left++;
+        send_start(part);
+    }
+    if (--whole->parts_left == 0)
+        transfer_finish(whole, SEND_FINISHED);
+    return hand_out(whole);
+}
+
+uint64_t msg_receive(const struct msg_buffer *buffer, int tag, int pe, enum msg_driver driver)
+{
+    progress_lock();
+    struct transfer *receive = transfer_open(RECEIVE_POSTED, buffer, tag, pe, driver);
+    match_receive(receive);
+    return hand_out(receive);
+}
+
+// What a thread of the program is after: a request's end, or else a message to describe.
+struct goal {
+    const char *call;
+    uint64_t request;
+    int tag;
+    int pe;
+    shmemx_msg_status_t *status;
+    uint64_t news; // before the last look
+};
+
+static shmemx_msg_status_t status_of(int pe, const struct record *message, size_t capacity)
+{
+    return (shmemx_msg_status_t){message->length, pe, message->tag, message->length > capacity};
+}
+
+static void report_receive(const struct goal *goal, const struct transfer *receive)
+{
+    shmemx_msg_status_t status = status_of(receive->pe, &receive->message, receive->buffer.length);
+    if (goal->status)
+        *goal->status = status;
+    else if (status.truncated)
+        fatal(goal->call,
+              "the message from PE %d with tag %d has %zu bytes, but the buffer only %zu; pass a "
+              "status to accept a truncated message",
+              status.pe, status.tag, status.nbytes, receive->buffer.length);
+}
+
+static bool try_end_request(const struct goal *goal)
+{
+    struct transfer *transfer = transfer_require(goal->call, goal->request);
+    if (!is_finished(transfer))
+        return false;
+    if (transfer->state == RECEIVE_FINISHED)
+        report_receive(goal, transfer);
+    transfer_close(transfer);
+    return true;
+}
+
+static bool try_find_message(const struct goal *goal)
+{
+    int pe = goal->pe;
+    const struct record *message = match_find(goal->tag, &pe);
+    if (!message)
+        progress_lend(pe);
+    else if (goal->status)
+        *goal->status = status_of(pe, message, SIZE_MAX);
+    return message != NULL;
+}
+
+static bool try_reach(const struct goal *goal)
+{
+    return goal->request ? try_end_request(goal) : try_find_message(goal);
+}
+
+enum outcome {
+    GOAL_REACHED,
+    GOAL_NEARER,
+    GOAL_NEEDS_NEWS
+};
+
+static enum outcome pursue(struct goal *goal)
+{
+    enum outcome outcome = GOAL_REACHED;
+    progress_lock();
+    if (!try_reach(goal)) {
+        courier_note_poll();
+        goal->news = channel_news();
+        outcome = !progress_step() ? GOAL_NEEDS_NEWS : try_reach(goal) ? GOAL_REACHED : GOAL_NEARER;
+    }
+    progress_unlock();
+    return outcome;
+}
+
+// Whichever thread finishes a request does so on news that its waiter sees too.
+static bool has_news(void *goal)
+{
+    return channel_news() != ((const struct goal *)goal)->news;
+}
+
+static void describe_goal(void *argument, char *text, size_t size)
+{
+    const struct goal *goal = argument;
+    if (!goal->request) {
+        describe_wanted(goal->tag, goal->pe, text, size);
+    } else if (progress_try_lock()) { // its holder may be what hangs
+        transfer_describe(transfer_require(goal->call, goal->request), text, size);
+        progress_unlock();
+    } else {
+        snprintf(text, size, "a message, while another thread is moving one");
+    }
+}
+
+static void wait_for(struct goal *goal)
+{
+    for (enum outcome outcome; (outcome = pursue(goal)) != GOAL_REACHED;)
+        if (outcome == GOAL_NEEDS_NEWS)
+            wait_until_over(
+                &(struct wait){goal->call, WAKE_FOR_MESSAGES, has_news, describe_goal, goal});
+}
+
+// A program that polls is waiting, so a look that fails runs the engine.
+static bool look_for(struct goal *goal)
+{
+    if (pursue(goal) == GOAL_REACHED)
+        return true;
+    wait_poll_once();
+    return false;
+}
+
+void msg_wait(const char *call, uint64_t request, shmemx_msg_status_t *status)
+{
+    wait_for(&(struct goal){.call = call, .request = request, .status = status});
+}
+
+bool msg_test(const char *call, uint64_t request, shmemx_msg_status_t *status)
+{
+    return look_for(&(struct goal){.call = call, .request = request, .status = status});
+}
+
+bool msg_collect(const char *call, uint64_t request, shmemx_msg_status_t *status)
+{
+    progress_lock();
+    bool ended =
+        try_end_request(&(struct goal){.call = call, .request = request, .status = status});
+    progress_unlock();
+    return ended;
+}
+
+bool msg_cancel(const char *call, uint64_t request)
+{
+    progress_lock();
+    struct transfer *transfer = transfer_require(call, request);
+    bool is_unmatched = transfer->state == RECEIVE_POSTED;
+    if (is_unmatched) {
+        match_withdraw(transfer);
+        transfer_finish(transfer, RECEIVE_FINISHED);
+        transfer_close(transfer);
+    }
+    progress_unlock();
+    return is_unmatched;
+}
+
+bool msg_probe(const char *call, int tag, int pe, bool wait, shmemx_msg_status_t *status)
+{
+    struct goal goal = {.call = call, .tag = tag, .pe = pe, .status = status};
+    if (!wait)
+        return look_for(&goal);
+    wait_for(&goal);
+    return true;
+}
+
+void msg_stop(const char *call)
+{
+    courier_stop();
+    access_quiet(call, &message_context);
+    progress_lock();
+    progress_stop(call);
+    progress_unlock();
+}

@@ -1,0 +1,134 @@
+#include "msg/progress.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "base/log.h"
+#include "boot/boot.h"
+#include "msg/peer.h"
+
+// Of one PE in one step, so that a fast sender cannot keep a receiver from returning.
+#define MOST_RECORDS_PER_STEP 64
+
+struct peer *peers; // NULL until the first use
+bool *peer_is_busy;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static _Atomic int contenders;
+static int first_served; // moves on with each step, so that no PE always finds the landings taken
+
+static void start(void)
+{
+    peers = must_allocate((size_t)job.n_pes, sizeof(*peers));
+    peer_is_busy = must_allocate((size_t)job.n_pes, sizeof(*peer_is_busy));
+    for (struct peer *peer = peers; peer < peers + job.n_pes; peer++) {
+        TAILQ_INIT(&peer->queued);
+        TAILQ_INIT(&peer->posted);
+        TAILQ_INIT(&peer->matched);
+        TAILQ_INIT(&peer->held);
+    }
+    first_served = 0;
+    channels_start();
+    transfers_start();
+    match_start();
+    pull_start();
+}
+
+bool progress_try_lock(void)
+{
+    return pthread_mutex_trylock(&lock) == 0;
+}
+
+void progress_lock(void)
+{
+    if (!progress_try_lock()) {
+        contenders++;
+        pthread_mutex_lock(&lock);
+        contenders--;
+    }
+    if (unlikely(!peers))
+        start();
+}
+
+void progress_unlock(void)
+{
+    pthread_mutex_unlock(&lock);
+}
+
+bool progress_is_contended(void)
+{
+    return atomic_load_explicit(&contenders, memory_order_relaxed) != 0;
+}
+
+static bool take_records(int pe)
+{
+    int taken = 0;
+    for (; taken < MOST_RECORDS_PER_STEP && channel_has_record(pe); taken++) {
+        const struct record *record = channel_peek(pe);
+        if (record->kind == RECORD_EAGER || record->kind == RECORD_OFFER)
+            match_message(pe, record);
+        else
+            send_answer(pe, record);
+        channel_consume(pe, record);
+    }
+    return taken > 0;
+}
+
+static bool serve(int pe)
+{
+    bool worked = take_records(pe);
+    // The message that a receive wants may be behind those that have used up the credit.
+    if (channel_is_stalled(pe) && match_wants(pe))
+        channel_lend(pe);
+    worked |= pull_from(pe);
+    worked |= send_queued(pe);
+    channel_publish(pe, true);
+    peer_is_busy[pe] = !TAILQ_EMPTY(&peers[pe].matched) || !TAILQ_EMPTY(&peers[pe].queued) ||
+                       channel_is_stalled(pe);
+    return worked;
+}
+
+bool progress_step(void)
+{
+    bool worked = pull_collect();
+    int pe = first_served;
+    for (int left = job.n_pes; left > 0; left--) {
+        if (peer_is_busy[pe] || channel_has_record(pe))
+            worked |= serve(pe);
+        pe = pe + 1 < job.n_pes ? pe + 1 : 0;
+    }
+    first_served = pe + 1 < job.n_pes ? pe + 1 : 0;
+    return worked;
+}
+
+void progress_lend(int pe)
+{
+    bool any_pe = pe == SHMEMX_MSG_ANY_PE;
+    for (int each = any_pe ? 0 : pe; each < (any_pe ? job.n_pes : pe + 1); each++)
+        if (peer_is_busy[each] && channel_is_stalled(each))
+            channel_lend(each);
+}
+
+static void report_leftovers(const char *call)
+{
+    if (transfers_unattended())
+        log_notice(call, "%zu of this PE's sends and receives never finished",
+                   transfers_unattended());
+    for (int pe = 0; pe < job.n_pes; pe++) {
+        if (channel_has_record(pe) || !TAILQ_EMPTY(&peers[pe].held)) {
+            log_notice(call, "a message from PE %d was never received", pe);
+            return;
+        }
+    }
+}
+
+void progress_stop(const char *call)
+{
+    report_leftovers(call);
+    match_stop();
+    transfers_stop();
+    channels_stop();
+    free(peer_is_busy);
+    free(peers);
+    peers = NULL;
+}

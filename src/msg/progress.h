@@ -1,0 +1,24 @@
+// The state of messages as a whole: its lock, its start at first use, and a pass over its work.
+#pragma once
+
+#include <stdbool.h>
+
+// The holder may wait for the engine or for the GPU, but never for another PE's program.
+void progress_lock(void);
+// Only after the first progress_lock.
+bool progress_try_lock(void);
+void progress_unlock(void);
+// Whether a thread is waiting for the lock.
+bool progress_is_contended(void);
+
+// The rest needs the lock.
+
+// Does a bounded part of what can be done now, and returns whether there was any. After false there
+// is none until channel_news grows, or a request starts.
+bool progress_step(void);
+
+// Lets stalled senders go on, because a probe has found nothing. `pe` may be SHMEMX_MSG_ANY_PE.
+void progress_lend(int pe);
+
+// Reports messages that were never received, and frees everything.
+void progress_stop(const char *call);
