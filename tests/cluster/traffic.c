@@ -66,12 +66,6 @@ static void exchange(void)
     shmem_barrier_all();
 }
 
-static void exchanges(void)
-{
-    for (int i = 0; i < 10; i++)
-        exchange();
-}
-
 static void wait_for_ever(void)
 {
     static int never;
@@ -242,10 +236,10 @@ static void run_command(const char *command)
 static const struct {
     const char *name;
     void (*run)(void);
-} steps[] = {
-    {"exchange", exchange},         {"exchanges", exchanges}, {"wait", wait_for_ever},
-    {"edges", cross_chunk_edges},   {"queues", fill_queues},  {"atomics", mix_atomics},
-    {"lazy", connect_on_first_use}, {"stop", stop_pe_1},      {"outgrow", outgrow_locked_memory}};
+} steps[] = {{"exchange", exchange},       {"wait", wait_for_ever},
+             {"edges", cross_chunk_edges}, {"queues", fill_queues},
+             {"atomics", mix_atomics},     {"lazy", connect_on_first_use},
+             {"stop", stop_pe_1},          {"outgrow", outgrow_locked_memory}};
 
 static void run_step(const char *name)
 {

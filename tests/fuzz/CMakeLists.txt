@@ -84,7 +84,8 @@ list(FILTER sockets_of_links EXCLUDE REGEX "/select\\.c$")
 set(rdma block caller endpoint link packet server transfer)
 list(TRANSFORM rdma REPLACE ".+" "${src}/net/rdma/\\0.c")
 
-ferry_fuzzer(handshake HARNESS handshake.c fuzz.c RUNS 5000 WRAP accept4 address_listen tcp_receive
+ferry_fuzzer(handshake HARNESS handshake.c fuzz.c RUNS 5000
+  WRAP accept4 address_listen connect socket tcp_receive
   SOURCES ${sockets_of_links} ${sockets} ${settings})
 ferry_fuzzer(tcp_records HARNESS tcp_records.c network.c fuzz.c WRAP recv recvmsg send sendmsg
   SOURCES ${src}/net/tcp_receive.c ${src}/net/tcp_region.c ${src}/net/tcp_send.c)

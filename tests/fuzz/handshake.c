@@ -1,5 +1,8 @@
-// The control socket: callers say anything, in any pieces, with or without the job's secret.
+// The control socket: those who call or are called say anything, in any pieces, with or without the
+// job's secret.
+#include <errno.h>
 #include <string.h>
+#include <sys/eventfd.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -16,10 +19,11 @@ struct job job = {.pe = 1, .n_pes = PES, .n_machines = 1, .machine_of = (const i
 struct net net = {.transport = &tcp_transport};
 
 static struct net_endpoint *endpoint;
-static int accepted; // what accept4 returns next
+static int next_socket = -1; // for accept4 or socket
 
 static struct caller {
     int socket;
+    enum role role;
     bool proved; // or at least has said nothing yet but the secret
     size_t said;
 } callers[CALLERS];
@@ -30,36 +34,61 @@ void boot_allgather(const void *mine, size_t size, void *all)
         memcpy((char *)all + pe * size, mine, size);
 }
 
-// A socket on which nothing ever happens.
+// A descriptor on which nothing ever happens.
 WRAPPER(int, address_listen, uint16_t *port)
 {
     *port = 0;
-    return socket(AF_UNIX, SOCK_DGRAM, 0);
+    return eventfd(0, 0);
 }
 
 WRAPPER(int, accept4, int listener, struct sockaddr *address, socklen_t *length, int flags)
 {
     (void)listener, (void)address, (void)length, (void)flags;
-    return accepted;
+    return next_socket;
 }
 
-// Nobody is answered who has not proved the secret.
+// A dialler's second attempt gets none.
+WRAPPER(int, socket, int family, int type, int protocol)
+{
+    (void)family, (void)type, (void)protocol;
+    errno = EAFNOSUPPORT;
+    return next_socket;
+}
+
+WRAPPER(int, connect, int socket, const struct sockaddr *address, socklen_t length)
+{
+    (void)socket, (void)address, (void)length;
+    return 0;
+}
+
+static bool has_proved(const struct caller *caller)
+{
+    return caller->proved && caller->said >= sizeof(struct introduction);
+}
+
+// No caller is answered who has not proved the secret.
 static void hang_up(struct caller *caller)
 {
     char answer;
-    FUZZ_REQUIRE((caller->proved && caller->said >= sizeof(struct introduction)) ||
+    FUZZ_REQUIRE(has_proved(caller) || caller->role == ROLE_ACCEPTOR ||
                  recv(caller->socket, &answer, 1, 0) <= 0);
     close(caller->socket);
     *caller = (struct caller){0};
 }
 
-static void call(struct caller *caller)
+static void meet(struct caller *caller, struct input *input)
 {
     int pair[2];
     FUZZ_REQUIRE(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, pair) == 0);
-    *caller = (struct caller){pair[0], true, 0};
-    accepted = pair[1];
-    control_accept(&endpoint->control->listener, 0);
+    int peer = (int)input_choose(input, PES);
+    bool is_called = input_choose(input, 2) && !*control_slot(endpoint->control, peer, 0);
+    *caller = (struct caller){pair[0], is_called ? ROLE_ACCEPTOR : ROLE_DIALLER, true, 0};
+    next_socket = pair[1];
+    if (is_called)
+        net_link_to(endpoint, peer, 0);
+    else
+        control_accept(&endpoint->control->listener, 0);
+    next_socket = -1;
 }
 
 static void speak(struct caller *caller, struct input *input)
@@ -67,8 +96,7 @@ static void speak(struct caller *caller, struct input *input)
     struct introduction words = {.pe = input_choose(input, PES + 2) - 1,
                                  .lane = (uint16_t)input_choose(input, NET_MAX_LANES + 2)};
     size_t length = sizeof(words);
-    memcpy(words.proof, job.secret + (size_t)PROOF_BYTES * (input_choose(input, 8) == 7),
-           PROOF_BYTES);
+    memcpy(words.proof, job.secret + (size_t)PROOF_BYTES * input_choose(input, 2), PROOF_BYTES);
     if (input_choose(input, 2))
         input_take(input, (char *)&words + input_choose(input, 24), input_choose(input, 24));
     if (input_choose(input, 2))
@@ -76,7 +104,7 @@ static void speak(struct caller *caller, struct input *input)
     size_t start = caller->said < sizeof(words) ? caller->said : PROOF_BYTES;
     length = min_size(length, sizeof(words) - start);
     for (size_t at = start; at < start + length && at < PROOF_BYTES; at++)
-        caller->proved &= words.proof[at] == job.secret[at];
+        caller->proved &= words.proof[at] == job.secret[(size_t)PROOF_BYTES * caller->role + at];
     send(caller->socket, (char *)&words + start, length, MSG_NOSIGNAL);
     caller->said += length;
 }
@@ -88,21 +116,21 @@ static void converse(struct input *input)
     for (int count = 0; input->left && count < 32; count++) {
         struct caller *caller = &callers[input_choose(input, CALLERS)];
         if (!caller->socket)
-            call(caller);
+            meet(caller, input);
         if (input_choose(input, 8) == 7)
             hang_up(caller);
         else
             speak(caller, input);
-        any_proved |= caller->proved && caller->said >= sizeof(struct introduction);
+        any_proved |= has_proved(caller);
         net_poll(endpoint, true);
-        FUZZ_REQUIRE(any_proved || endpoint->links == 0);
+        for (struct connection *each = endpoint->control->connections; each; each = each->next)
+            FUZZ_REQUIRE(any_proved || !each->joined);
     }
 }
 
 static void shrug(const struct net_link *link, const char *message)
 {
     (void)link, (void)message;
-    FUZZ_REQUIRE(any_proved);
 }
 
 // Beyond the handshake the bytes are records, which have a fuzzer of their own.

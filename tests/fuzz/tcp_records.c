@@ -145,7 +145,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     }
     struct input input = {data, size};
     stream = server_input = &input;
-    arriving.left = zeros = socket_room = 0;
+    arriving = (struct input){data, 0};
+    zeros = socket_room = 0;
     endpoint = (struct tcp_endpoint){.endpoint.serve = serve_anyhow};
     memset(link, 0, offsetof(struct tcp_link, input));
     link->link = (struct net_link){.endpoint = &endpoint.endpoint, .up = true};

@@ -92,15 +92,28 @@ static struct rdma_link *link_in_slot(const struct rdma_endpoint *endpoint, uint
     return slot < endpoint->n_links ? endpoint->links[slot] : NULL;
 }
 
+// Whether the packet is new, and among the next `window`. That bounds what a peer can have parked.
+static bool is_awaited(const struct rdma_inflow *inflow, uint32_t sequence, uint32_t window)
+{
+    for (struct rdma_parked *parked = inflow->parked; parked; parked = parked->next)
+        if (parked_packet(parked)->sequence == sequence)
+            return false;
+    return sequence - inflow->expected < window;
+}
+
 static bool is_well_formed(const struct rdma_link *link, const struct packet *packet, size_t length)
 {
+    const struct rdma_block *unsent = link->open[RDMA_REQUESTS];
+    uint32_t calls_sent = link->caller.made - (unsent ? unsent->is.n_calls : 0);
     if (length != sizeof(*packet) + packet->length || packet->length % 8 != 0 ||
-        is_before(link->caller.made, packet->served))
+        is_before(calls_sent, packet->served))
         return false;
     if (packet->kind == PACKET_REQUESTS)
-        return packet->sequence - link->server.requests.expected < RDMA_WINDOW;
+        return is_awaited(&link->server.requests, packet->sequence, RDMA_WINDOW);
     if (packet->kind == PACKET_REPLIES)
-        return !is_before(packet->sequence, link->caller.replies.expected);
+        return is_awaited(&link->caller.replies, packet->sequence,
+                          (calls_sent - link->caller.completed) *
+                              packets_for(NET_CALL_PAYLOAD_MAX));
     return packet->kind == PACKET_ACKNOWLEDGEMENT;
 }
 
