@@ -1,51 +1,17 @@
 // The calls that kernels make: typed names over a core that knows only bytes and opcodes.
-// docs/kernels.md lists them.
+// docs/kernels.md lists them, and api_team.cuh has those on teams.
 #pragma once
 
-#include <ferry/device/barrier.cuh>
+#include <ferry/device/api_team.cuh>
 #include <ferry/device/strided.cuh>
 #include <ferry/device/wait_set.cuh>
-#include <ferry/types.h>
 
 // clang-format off
 
-#define FERRY_LIST(...) __VA_ARGS__
-
-// A call that is aimed at `pe`, and its twin that takes a context. `body` sees `route`.
-#define FERRY_AIMED(result, name, parameters, ...)                                                 \
-    static FERRY_DEVICE result shmemg_##name(FERRY_LIST parameters, int pe)                        \
-    {                                                                                              \
-        const ferry_device::Route route(FERRY_CALL, SHMEM_DEVICE_CTX_DEFAULT, pe);                 \
-        __VA_ARGS__;                                                                               \
-    }                                                                                              \
-    static FERRY_DEVICE result shmemg_ctx_##name(shmem_ctx_t ctx, FERRY_LIST parameters, int pe)   \
-    {                                                                                              \
-        const ferry_device::Route route(FERRY_CALL, ctx, pe);                                      \
-        __VA_ARGS__;                                                                               \
-    }
-
-// X(suffix, scope, ...) for each scope.
-#define FERRY_SCOPES(X, ...)                                                                       \
-    X(, ferry_device::Thread, __VA_ARGS__)                                                         \
-    X(_htg, ferry_device::Warp, __VA_ARGS__)                                                       \
-    X(_tg, ferry_device::Block, __VA_ARGS__)
-
-static FERRY_DEVICE int shmemg_my_pe()
-{
-    return FERRY_CALL.state().default_context.team.my_pe;
-}
-
-static FERRY_DEVICE int shmemg_n_pes()
-{
-    return FERRY_CALL.state().default_context.team.size;
-}
-
-static FERRY_DEVICE void *shmemg_ptr(const void *dest, int pe)
-{
-    const ferry_device::Route route(FERRY_CALL, SHMEM_DEVICE_CTX_DEFAULT, pe);
-    char *direct = route.direct(route.locate(dest, 1));
-    return pe == route.context(0).team.my_pe ? const_cast<void *>(dest) : direct;
-}
+FERRY_NAME(int, my_pe, (), return FERRY_CALL.state().default_context.team.my_pe)
+FERRY_NAME(int, n_pes, (), return FERRY_CALL.state().default_context.team.size)
+FERRY_NAME(void *, ptr, (const void *dest, int pe),
+           return ferry_device::mapped_address(FERRY_CALL, dest, pe))
 
 [[noreturn]] static FERRY_DEVICE void shmemg_global_exit(int status)
 {
@@ -81,16 +47,18 @@ static FERRY_DEVICE void *shmemg_ptr(const void *dest, int pe)
                 ferry_device::get_strided<Scope>(route, dest, source, dst, sst, nelems, width))
 
 #define FERRY_TYPED_RMA(N, T, A)                                                                   \
-    FERRY_CONTIGUOUS(N##_, , T, sizeof(T))                                                         \
-    FERRY_SCOPES(FERRY_STRIDED, N##_, , T, sizeof(T))                                              \
-    FERRY_AIMED(void, N##_p, (T *dest, T value), ferry_device::put_one(route, dest, value))        \
-    FERRY_AIMED(T, N##_g, (const T *source), return ferry_device::get_one(route, source))
+    FERRY_CONTIGUOUS(N##_, , T, ferry_device::Element<T>::width)                                   \
+    FERRY_SCOPES(FERRY_STRIDED, N##_, , T, ferry_device::Element<T>::width)                        \
+    FERRY_AIMED(void, N##_p, (T *dest, FERRY_LATER(T) value),                                      \
+                ferry_device::put_one(route, dest, value))                                         \
+    FERRY_AIMED(FERRY_LATER(T), N##_g, (const T *source),                                          \
+                return ferry_device::get_one<FERRY_LATER(T)>(route, source))
 #define FERRY_SIZED_RMA(bits, A)                                                                   \
     FERRY_CONTIGUOUS(, bits, void, (bits) / 8)                                                     \
     FERRY_SCOPES(FERRY_STRIDED, , bits, void, (bits) / 8)
 
 FERRY_CONTIGUOUS(, mem, void, 1)
-FERRY_DEVICE_RMA_TYPES(FERRY_TYPED_RMA, )
+FERRY_KERNEL_TYPES(FERRY_TYPED_RMA, )
 FERRY_RMA_SIZES(FERRY_SIZED_RMA, )
 
 // Atomics. A nonblocking fetch has its value when it returns.
@@ -127,11 +95,19 @@ FERRY_RMA_SIZES(FERRY_SIZED_RMA, )
                 ferry_device::fetch_add_real(route, dest, value))                                  \
     FERRY_FETCHING(N, T, fetch_add, (T *dest, T value),                                            \
                    ferry_device::fetch_add_real(route, dest, value))
+#define FERRY_NARROW_AMO(N, T, A)                                                                  \
+    FERRY_AIMED(void, N##_atomic_add, (T *dest, FERRY_LATER(T) value),                             \
+                ferry_device::fetch_add_narrow(route, dest, value,                                 \
+                                               ferry_device::Element<T>::number))                  \
+    FERRY_AIMED(FERRY_LATER(T), N##_atomic_fetch_add, (T *dest, FERRY_LATER(T) value),             \
+                return ferry_device::fetch_add_narrow(route, dest, value,                          \
+                                                      ferry_device::Element<T>::number))
 
 FERRY_EXTENDED_AMO_TYPES(FERRY_EXTENDED_AMO, )
 FERRY_AMO_TYPES(FERRY_STANDARD_AMO, )
-FERRY_BITWISE_AMO_TYPES(FERRY_BITWISE_AMO, )
+FERRY_AMO_TYPES(FERRY_BITWISE_AMO, )
 FERRY_FLOAT_TYPES(FERRY_REAL_AMO, )
+FERRY_KERNEL_NARROW_TYPES(FERRY_NARROW_AMO, )
 
 // Signals by themselves.
 
@@ -140,82 +116,53 @@ FERRY_AIMED(void, signal_set, (uint64_t *sig_addr, uint64_t signal),
 FERRY_AIMED(void, signal_add, (uint64_t *sig_addr, uint64_t signal),
             ferry_device::update<FERRY_ATOMIC_ADD>(route, sig_addr, signal))
 
-static FERRY_DEVICE uint64_t shmemg_signal_fetch(const uint64_t *sig_addr)
-{
-    return ferry_device::signal_fetch(FERRY_CALL, sig_addr);
-}
+FERRY_NAME(uint64_t, signal_fetch, (const uint64_t *sig_addr),
+           return ferry_device::signal_fetch(FERRY_CALL, sig_addr))
 
 // Waits and tests.
 
 #define FERRY_WAIT(suffix, Scope, N, T)                                                            \
-    static FERRY_DEVICE void shmemg_##N##_wait_until##suffix(T *ivar, int cmp, T cmp_value)        \
-    {                                                                                              \
-        ferry_device::wait_until<Scope>(FERRY_CALL, ivar, cmp, cmp_value);                         \
-    }                                                                                              \
-    static FERRY_DEVICE int shmemg_##N##_test##suffix(T *ivar, int cmp, T cmp_value)               \
-    {                                                                                              \
-        return ferry_device::test<Scope>(FERRY_CALL, ivar, cmp, cmp_value);                        \
-    }
-#define FERRY_WAITS(N, T, A) FERRY_SCOPES(FERRY_WAIT, N, T)
+    FERRY_NAME(void, N##_wait_until##suffix, (T *ivar, int cmp, T cmp_value),                      \
+               ferry_device::wait_until<Scope>(FERRY_CALL, ivar, cmp, cmp_value))                  \
+    FERRY_NAME(int, N##_test##suffix, (T *ivar, int cmp, T cmp_value),                             \
+               return ferry_device::test<Scope>(FERRY_CALL, ivar, cmp, cmp_value))
 
 #define FERRY_SET_CALL(result, name, N, T, form, Wanted, parameter, argument)                      \
-    static FERRY_DEVICE result shmemg_##N##_##name##form(                                          \
-        T *ivars, size_t nelems, FERRY_LIST parameter const int *status, int cmp, Wanted wanted)   \
-    {                                                                                              \
-        return ferry_device::WaitSet<T, Wanted>(FERRY_CALL, ivars, nelems, status, cmp, wanted)    \
-            .name(argument);                                                                       \
-    }
+    FERRY_NAME(result, N##_##name##form,                                                           \
+               (T *ivars, size_t nelems, FERRY_LIST parameter const int *status, int cmp,          \
+                Wanted wanted),                                                                    \
+               return ferry_device::WaitSet<FERRY_LATER(T), Wanted>(                               \
+                          FERRY_CALL, ivars, nelems, status, cmp, wanted).name(argument))
 #define FERRY_SET_CALLS(...)                                                                       \
-    FERRY_SET_CALL(void, wait_until_all, __VA_ARGS__, (), )                                     \
-    FERRY_SET_CALL(size_t, wait_until_any, __VA_ARGS__, (), )                                   \
-    FERRY_SET_CALL(size_t, wait_until_some, __VA_ARGS__, (size_t *indices, ), indices)          \
-    FERRY_SET_CALL(int, test_all, __VA_ARGS__, (), )                                            \
-    FERRY_SET_CALL(size_t, test_any, __VA_ARGS__, (), )                                         \
+    FERRY_SET_CALL(void, wait_until_all, __VA_ARGS__, (), )                                        \
+    FERRY_SET_CALL(size_t, wait_until_any, __VA_ARGS__, (), )                                      \
+    FERRY_SET_CALL(size_t, wait_until_some, __VA_ARGS__, (size_t *indices, ), indices)             \
+    FERRY_SET_CALL(int, test_all, __VA_ARGS__, (), )                                               \
+    FERRY_SET_CALL(size_t, test_any, __VA_ARGS__, (), )                                            \
     FERRY_SET_CALL(size_t, test_some, __VA_ARGS__, (size_t *indices, ), indices)
-#define FERRY_SET_WAITS(N, T, A) FERRY_SET_CALLS(N, T, , T) FERRY_SET_CALLS(N, T, _vector, const T *)
+
+#define FERRY_WAITS(N, T, A)                                                                       \
+    FERRY_SCOPES(FERRY_WAIT, N, T)                                                                 \
+    FERRY_SET_CALLS(N, T, , T)                                                                     \
+    FERRY_SET_CALLS(N, T, _vector, const T *)
 
 FERRY_WAIT_TYPES(FERRY_WAITS, )
-FERRY_AMO_TYPES(FERRY_SET_WAITS, )
 
-// Order, completion and barriers.
+// Waiting for a signal, order and completion.
 
 #define FERRY_SYNCHRONISATION(suffix, Scope, A)                                                    \
-    static FERRY_DEVICE uint64_t shmemg_signal_wait_until##suffix(uint64_t *sig_addr, int cmp,     \
-                                                                  uint64_t cmp_value)              \
-    {                                                                                              \
-        return Scope::from_leader(                                                                 \
-            ferry_device::wait_until<Scope>(FERRY_CALL, sig_addr, cmp, cmp_value));                \
-    }                                                                                              \
-    static FERRY_DEVICE void shmemg_fence##suffix()                                                \
-    {                                                                                              \
-        ferry_device::fence<Scope>(FERRY_CALL, SHMEM_DEVICE_CTX_DEFAULT);                          \
-    }                                                                                              \
-    static FERRY_DEVICE void shmemg_ctx_fence##suffix(shmem_ctx_t ctx)                             \
-    {                                                                                              \
-        ferry_device::fence<Scope>(FERRY_CALL, ctx);                                               \
-    }                                                                                              \
-    static FERRY_DEVICE void shmemg_quiet##suffix()                                                \
-    {                                                                                              \
-        ferry_device::quiet<Scope>(FERRY_CALL, SHMEM_DEVICE_CTX_DEFAULT);                          \
-    }                                                                                              \
-    static FERRY_DEVICE void shmemg_ctx_quiet##suffix(shmem_ctx_t ctx)                             \
-    {                                                                                              \
-        ferry_device::quiet<Scope>(FERRY_CALL, ctx);                                               \
-    }                                                                                              \
-    static FERRY_DEVICE void shmemg_barrier_all##suffix()                                          \
-    {                                                                                              \
-        ferry_device::barrier<Scope, true>(FERRY_CALL, SHMEM_DEVICE_TEAM_WORLD);                   \
-    }                                                                                              \
-    static FERRY_DEVICE int shmemg_sync_all##suffix()                                              \
-    {                                                                                              \
-        ferry_device::barrier<Scope, false>(FERRY_CALL, SHMEM_DEVICE_TEAM_WORLD);                  \
-        return 0;                                                                                  \
-    }                                                                                              \
-    static FERRY_DEVICE int shmemg_team_sync##suffix(shmem_team_t team)                            \
-    {                                                                                              \
-        ferry_device::barrier<Scope, false>(FERRY_CALL, team);                                     \
-        return 0;                                                                                  \
-    }
+    FERRY_NAME(uint64_t, signal_wait_until##suffix,                                                \
+               (uint64_t *sig_addr, int cmp, uint64_t cmp_value),                                  \
+               return Scope::from_leader(                                                          \
+                   ferry_device::wait_until<Scope>(FERRY_CALL, sig_addr, cmp, cmp_value)))         \
+    FERRY_NAME(void, fence##suffix, (),                                                            \
+               ferry_device::fence<Scope>(FERRY_CALL, SHMEM_DEVICE_CTX_DEFAULT))                   \
+    FERRY_NAME(void, ctx_fence##suffix, (shmem_ctx_t ctx),                                         \
+               ferry_device::fence<Scope>(FERRY_CALL, ctx))                                        \
+    FERRY_NAME(void, quiet##suffix, (),                                                            \
+               ferry_device::quiet<Scope>(FERRY_CALL, SHMEM_DEVICE_CTX_DEFAULT))                   \
+    FERRY_NAME(void, ctx_quiet##suffix, (shmem_ctx_t ctx),                                         \
+               ferry_device::quiet<Scope>(FERRY_CALL, ctx))
 
 FERRY_SCOPES(FERRY_SYNCHRONISATION, )
 

@@ -1,7 +1,7 @@
 // Operations on one element: atomics, p and g.
 #pragma once
 
-#include <ferry/device/copy.cuh>
+#include <ferry/device/arithmetic.cuh>
 #include <ferry/device/ring.cuh>
 
 namespace ferry_device
@@ -70,6 +70,27 @@ template <class T> FERRY_DEVICE T fetch_add_real(const Route &route, T *dest, T 
     }
 }
 
+// The same for half and bfloat16, on the four bytes around the number: nothing swaps only two.
+template <class T>
+FERRY_DEVICE T fetch_add_narrow(const Route &route, T *dest, T operand, ferry_number number)
+{
+    route.locate_words(dest, sizeof(T));
+    unsigned before = (uintptr_t)dest % sizeof(uint32_t), shift = 8 * before;
+    Target target = route.locate(reinterpret_cast<char *>(dest) - before, sizeof(uint32_t));
+    const Arithmetic add = {number, sizeof(T), FERRY_REDUCTION_SUM};
+    uint32_t expected = 0;
+    FERRY_KEEP_LOOP
+    for (;;) {
+        uint16_t old = (uint16_t)(expected >> shift);
+        uint32_t change = (uint32_t)(old ^ add.combine(old, to_bits(operand))) << shift;
+        uint32_t seen =
+            fetch_bits<FERRY_ATOMIC_COMPARE_SWAP>(route, target, expected ^ change, expected);
+        if (seen == expected)
+            return from_bits<T>(old);
+        expected = seen;
+    }
+}
+
 FERRY_DEVICE ferry_command value_command(const Route &route, Target target, uint64_t value,
                                          uint32_t width)
 {
@@ -99,6 +120,26 @@ template <class T> FERRY_DEVICE T get_one(const Route &route, const T *source)
     arch::yield();
     // Not a plain load, which a loop could be served from a stale cache for ever.
     return from_bits<T>(arch::load_acquire(word));
+}
+
+// These two are for collectives, where only the running kernel knows an element's width.
+FERRY_DEVICE void put_element(const Route &route, void *dest, uint64_t bits, unsigned width)
+{
+    Target target = route.locate(dest, width);
+    if (char *direct = route.direct(target))
+        store_element(direct, bits, width);
+    else
+        send<Thread>(route, [&] { return value_command(route, target, bits, width); });
+}
+
+FERRY_DEVICE uint64_t get_element(const Route &route, const void *source, unsigned width)
+{
+    Target target = route.locate(source, width);
+    if (const char *direct = route.direct(target))
+        return load_element(direct, width);
+    return low_bytes(
+        ask<uint64_t>(route, [&] { return route.command(FERRY_OP_GET_BOUNCED, target, 0, width); }),
+        width);
 }
 
 } // namespace ferry_device

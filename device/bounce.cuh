@@ -87,8 +87,11 @@ FERRY_DEVICE void bounce_out(const Route &route, Target target, const char *sour
     }
 }
 
-// Each thread has a get of its own.
-FERRY_DEVICE void bounce_in_alone(const Route &route, Target target, char *dest, size_t bytes)
+// Each thread has a get of its own. It passes each chunk to `take(to, from, bytes)`, where `to` is
+// the chunk's place in `dest`.
+template <class Take>
+FERRY_DEVICE void bounce_in_alone(const Route &route, Target target, char *dest, size_t bytes,
+                                  Take take)
 {
     Ring ring(route);
     FERRY_KEEP_LOOP
@@ -100,7 +103,7 @@ FERRY_DEVICE void bounce_in_alone(const Route &route, Target target, char *dest,
             ring.store(position, route.command(FERRY_OP_GET_BOUNCED, target, 0, chunk));
             ring.announce(lanes, position + span);
             ring.await_replies(lanes, position + span);
-            copy_alone(dest, ring.bounce(position), chunk);
+            take(dest, ring.bounce(position), chunk);
             ring.release(position);
             target = target.plus(chunk);
             dest += chunk;
@@ -109,9 +112,9 @@ FERRY_DEVICE void bounce_in_alone(const Route &route, Target target, char *dest,
     }
 }
 
-// The group has one get, which its warps share as they do a put.
-template <class Scope>
-FERRY_DEVICE void bounce_in(const Route &route, Target target, char *dest, size_t bytes)
+// The group has one get, which its warps share as they do a put. A whole warp calls `take`.
+template <class Scope, class Take>
+FERRY_DEVICE void bounce_in(const Route &route, Target target, char *dest, size_t bytes, Take take)
 {
     Ring ring(route);
     FERRY_KEEP_LOOP
@@ -125,7 +128,7 @@ FERRY_DEVICE void bounce_in(const Route &route, Target target, char *dest, size_
             ring.announce(Alone(), position + span);
         }
         ring.await_replies(Warp(), position + span);
-        copy_chunk<Warp>(dest + at, ring.bounce(position), (int)chunk);
+        take(dest + at, ring.bounce(position), chunk);
         Warp::sync();
         if (Warp::leads())
             ring.release(position);

@@ -1,6 +1,7 @@
 // A call in progress: how it checks its arguments, and how it ends the job when they are bad.
 #pragma once
 
+#include <ferry/constants.h>
 #include <ferry/device/group.cuh>
 
 namespace ferry_device
@@ -66,13 +67,6 @@ FERRY_DEVICE bool holds(const ferry_device_segment &segment, const void *address
 FERRY_DEVICE size_t bytes_of(size_t count, size_t element)
 {
     return count > ~(size_t)0 / element ? ~(size_t)0 : count * element;
-}
-
-// The entry of `contexts` or `teams` that a handle names. A host handle gives one past any table.
-FERRY_DEVICE uintptr_t handle_index(const void *handle)
-{
-    uintptr_t distance = (uintptr_t)handle - FERRY_DEVICE_HANDLE(0);
-    return distance % 2 ? ~(uintptr_t)0 : distance / 2;
 }
 
 // This and what builds on it hold small numbers, and read addresses from the state as they need
@@ -145,18 +139,35 @@ class Call
 
     FERRY_DEVICE uint32_t context_index(const void *handle) const
     {
-        uintptr_t index = handle_index(handle);
-        require(index == 0 || (index < state().context_count && state().contexts[index].rings),
-                FERRY_DEVICE_BAD_CONTEXT, (uintptr_t)handle);
-        return (uint32_t)index;
+        if (handle == SHMEM_DEVICE_CTX_DEFAULT)
+            return 0;
+        uint32_t index = (uint32_t)((uintptr_t)handle / 2 % FERRY_DEVICE_CONTEXTS);
+        require(state().contexts[index].handle == handle, FERRY_DEVICE_BAD_CONTEXT,
+                (uintptr_t)handle);
+        return index;
     }
 
     FERRY_DEVICE uint32_t team_index(const void *handle) const
     {
-        uintptr_t index = handle_index(handle);
-        require(index == 0 || (index < state().team_count && state().teams[index].size),
-                FERRY_DEVICE_BAD_TEAM, (uintptr_t)handle);
-        return (uint32_t)index;
+        uintptr_t bits = (uintptr_t)handle;
+        uint32_t index = bits <= FERRY_PREDEFINED_TEAMS
+                             ? (uint32_t)bits - 1
+                             : (uint32_t)bits % (1u << FERRY_TEAM_SERIAL_SHIFT) / 2;
+        require(handle == SHMEM_DEVICE_TEAM_WORLD ||
+                    (index < state().team_count && state().teams[index].handle == handle),
+                FERRY_DEVICE_BAD_TEAM, bits);
+        return index;
+    }
+
+    FERRY_DEVICE const ferry_device_team &team(const void *handle) const
+    {
+        return state().teams[team_index(handle)];
+    }
+
+    FERRY_DEVICE void require_member(const ferry_device_team &team, int member) const
+    {
+        require((uint32_t)member < (uint32_t)team.size, FERRY_DEVICE_BAD_PE,
+                (uint64_t)(int64_t)member, (uint64_t)team.size);
     }
 
   private:
@@ -172,10 +183,9 @@ struct Route : Call {
         : Call(call), via(context_index(handle)), pe((uint32_t)member)
     {
         const ferry_device_team &team = context(via).team;
-        require(pe < (uint32_t)team.size, FERRY_DEVICE_BAD_PE, (uint64_t)(int64_t)member,
-                (uint64_t)team.size);
+        require_member(team, member);
         if (via != 0)
-            pe = (uint32_t)(team.start + member * team.stride);
+            pe = (uint32_t)team.pes[member];
     }
 
     // Where this kernel sees the PE's copy, or nullptr.

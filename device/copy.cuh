@@ -30,7 +30,7 @@ template <class T> using BitsOf = typename Unsigned<sizeof(T)>::type;
 template <class Unit> FERRY_DEVICE Unit load_as(const void *from)
 {
     Unit unit;
-    memcpy(&unit, __builtin_assume_aligned(from, sizeof(Unit)), sizeof(Unit));
+    memcpy(static_cast<void *>(&unit), __builtin_assume_aligned(from, sizeof(Unit)), sizeof(Unit));
     return unit;
 }
 
@@ -58,6 +58,27 @@ template <class T> FERRY_DEVICE BitsOf<T> to_bits(T value)
 template <class T> FERRY_DEVICE T from_bits(BitsOf<T> bits)
 {
     return load_as<T>(&bits);
+}
+
+// An aligned element of 1, 2, 4 or 8 bytes, as the low bits of a word.
+FERRY_DEVICE uint64_t load_element(const void *from, unsigned width)
+{
+    return width == 8   ? load_as<uint64_t>(from)
+           : width == 4 ? load_as<uint32_t>(from)
+           : width == 2 ? load_as<uint16_t>(from)
+                        : load_as<uint8_t>(from);
+}
+
+FERRY_DEVICE void store_element(void *to, uint64_t bits, unsigned width)
+{
+    if (width == 8)
+        store_as(to, bits);
+    else if (width == 4)
+        store_as(to, (uint32_t)bits);
+    else if (width == 2)
+        store_as(to, (uint16_t)bits);
+    else
+        store_as(to, (uint8_t)bits);
 }
 
 // Copies the whole units within `bytes`. Size is signed, and as narrow as the caller can make it.

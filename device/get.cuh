@@ -38,9 +38,12 @@ FERRY_DEVICE void get(const Route &route, void *dest, const void *source, size_t
         if (Scope::leads())
             get_in_place<Scope, Blocking>(route, target, dest, bytes);
     } else if constexpr (Scope::alone) {
-        bounce_in_alone(route, target, static_cast<char *>(dest), bytes);
+        bounce_in_alone(route, target, static_cast<char *>(dest), bytes,
+                        [](char *to, const char *from, unsigned n) { copy_alone(to, from, n); });
     } else {
-        bounce_in<Scope>(route, target, static_cast<char *>(dest), bytes);
+        bounce_in<Scope>(
+            route, target, static_cast<char *>(dest), bytes,
+            [](char *to, const char *from, unsigned n) { copy_chunk<Warp>(to, from, (int)n); });
     }
     Scope::sync();
 }

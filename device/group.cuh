@@ -155,6 +155,16 @@ struct Thread {
     {
         return value;
     }
+
+    static FERRY_DEVICE unsigned warps()
+    {
+        return 1;
+    }
+
+    static FERRY_DEVICE unsigned warp()
+    {
+        return 0;
+    }
 };
 
 // The scope of _htg calls. The last warp of a block may be short.

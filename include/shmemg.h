@@ -6,10 +6,6 @@
 
 #include <shmem.h>
 
-/* Entry 0 of the tables in ferry/device_state.h. */
-#define SHMEM_DEVICE_CTX_DEFAULT ((shmem_ctx_t)257)
-#define SHMEM_DEVICE_TEAM_WORLD ((shmem_team_t)257)
-
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -27,6 +23,8 @@ void shmemg_free(void *ptr);
 #if defined(__cplusplus) && (defined(__CUDACC__) || defined(__FERRY_CPU__))
 #define SHMEMG_DEVICE __device__
 #include <ferry/device/api.cuh>
+#else
+#define SHMEMG_DEVICE
 #endif
 
 #endif

@@ -7,10 +7,12 @@
 #include <cuda_runtime.h>
 
 #include <ferry/cpu/schedule.h>
+#include <ferry/cpu/small_float.h>
 #include <ferry/device_state.h>
 #include <ferry/ring.h>
 
 #define FERRY_DEVICE inline
+#define FERRY_DEVICE_APART __attribute__((noinline)) inline
 #define FERRY_DEVICE_COLD __attribute__((cold, noinline)) inline
 #define FERRY_KEEP_LOOP
 
@@ -140,6 +142,16 @@ template <ferry_atomic Kind, class Bits> inline void word_update(Bits *word, Bit
 template <class Real> inline Real word_add_real(Real *word, Real operand)
 {
     return atomicAdd(word, operand);
+}
+
+inline float widen_half(uint16_t bits)
+{
+    return ferry_cpu::Format<5, 10>::decode(bits);
+}
+
+inline uint16_t narrow_to_half(float value)
+{
+    return (uint16_t)ferry_cpu::Format<5, 10>::encode(value, ferry_cpu::Rounding::NEAREST);
 }
 
 inline void yield()

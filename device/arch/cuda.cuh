@@ -14,7 +14,8 @@
 #endif
 
 #define FERRY_DEVICE __device__ __forceinline__
-#define FERRY_DEVICE_COLD __device__ __noinline__ inline
+#define FERRY_DEVICE_APART __device__ __noinline__ inline
+#define FERRY_DEVICE_COLD FERRY_DEVICE_APART
 #define FERRY_KEEP_LOOP _Pragma("unroll 1")
 
 static __constant__ const ferry_device_state *ferry_device_state_pointer;
@@ -28,7 +29,9 @@ namespace ferry_device::arch
 
 static inline int upload(const ferry_device_state *state)
 {
-    return (int)cudaMemcpyToSymbol(ferry_device_state_pointer, &state, sizeof(state));
+    cudaError_t error = cudaMemcpyToSymbol(ferry_device_state_pointer, &state, sizeof(state));
+    // A copy from pageable memory may return before it lands, and not every stream waits for it.
+    return (int)(error == cudaSuccess ? cudaStreamSynchronize(0) : error);
 }
 
 static inline const void *driver()
@@ -213,6 +216,21 @@ template <class Real> FERRY_DEVICE Real word_add_real(Real *word, Real operand)
 {
     __builtin_assume(__isGlobal(word));
     return atomicAdd_system(word, operand);
+}
+
+// IEEE half precision, without the cost of including cuda_fp16.h. Rounds to nearest.
+FERRY_DEVICE float widen_half(uint16_t bits)
+{
+    float value;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
+    return value;
+}
+
+FERRY_DEVICE uint16_t narrow_to_half(float value)
+{
+    uint16_t bits;
+    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+    return bits;
 }
 
 // Lets other threads run, in a call that a program may poll.

@@ -28,7 +28,9 @@ typedef struct ferry_team *shmem_team_t;
 #define SHMEM_TEAM_INVALID ((shmem_team_t)0)
 #define SHMEM_TEAM_WORLD ((shmem_team_t)1)
 #define SHMEM_TEAM_SHARED ((shmem_team_t)2)
-/* 3 and 4 are kept for the GPU draft's SHMEM_DEVICE_TEAM_WORLD and SHMEM_DEVICE_TEAM_SHARED. */
+/* From the GPU draft. The second exists once the GPU heap has started. */
+#define SHMEM_DEVICE_TEAM_WORLD ((shmem_team_t)3)
+#define SHMEM_DEVICE_TEAM_SHARED ((shmem_team_t)4)
 
 typedef struct {
     int num_contexts;
@@ -38,12 +40,14 @@ typedef struct {
 typedef struct ferry_ctx *shmem_ctx_t;
 #define SHMEM_CTX_INVALID ((shmem_ctx_t)0)
 #define SHMEM_CTX_DEFAULT ((shmem_ctx_t)1)
-/* 2 is kept for the GPU draft's SHMEM_DEVICE_CTX_DEFAULT. */
+/* From the GPU draft: the context of kernel calls that name none. */
+#define SHMEM_DEVICE_CTX_DEFAULT ((shmem_ctx_t)2)
 
 #define SHMEM_CTX_SERIALIZED 1L
 #define SHMEM_CTX_PRIVATE 2L
 #define SHMEM_CTX_NOSTORE 4L
-/* 0x100 is kept for the GPU draft's SHMEM_DEVICE_CTX. */
+/* From the GPU draft: the context is for kernels, and not for the host. */
+#define SHMEM_DEVICE_CTX 0x100L
 
 typedef struct {
     size_t total_ops;

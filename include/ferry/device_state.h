@@ -42,22 +42,37 @@ struct ferry_ring_counters {
     uint64_t unused[11];
 };
 
-/* Member i is PE start + i * stride of the job. A size of 0 marks an unused entry. */
-struct ferry_device_team {
-    int32_t start;
-    int32_t stride;
-    int32_t size;
-    int32_t my_pe;
+/* What one member tells another at the start of a collective whose sizes differ by PE. */
+struct ferry_device_note {
+    uint64_t offset;
+    uint64_t size;
 };
 
+/* A predefined team's entry is its handle less one. Any other's is in bits 1 to 15 of its handle.
+ */
+#define FERRY_PREDEFINED_TEAMS 4
+#define FERRY_TEAM_SERIAL_SHIFT 16
+
+struct ferry_device_team {
+    void *handle; /* NULL in an unused entry */
+    int32_t size;
+    int32_t my_pe;
+    const int32_t *pes; /* by member: its number in the job */
+    /* By member. Notes arrive at this offset of the control segment, which kernels cannot see, and
+     * they fetch them from there to `notes`. */
+    uint64_t notes_offset;
+    struct ferry_device_note *notes;
+};
+
+/* A created context's handle is odd, and half of it, modulo this, is its entry. */
+#define FERRY_DEVICE_CONTEXTS 1024
+
 struct ferry_device_context {
-    char *rings; /* pinned: `ring_count` of them, each of ferry_ring_bytes(); NULL if unused */
+    void *handle; /* NULL in an unused entry */
+    char *rings;  /* pinned: `ring_count` of them, each of ferry_ring_bytes() */
     struct ferry_ring_counters *counters; /* one for each ring */
     struct ferry_device_team team;
 };
-
-/* The handle of entry i of `contexts` or `teams`. No host handle is odd and above 255. */
-#define FERRY_DEVICE_HANDLE(i) ((uintptr_t)(i)*2 + 257)
 
 /* Each cause lists what it leaves in `values`. */
 enum ferry_device_cause {
@@ -70,6 +85,8 @@ enum ferry_device_cause {
     FERRY_DEVICE_BAD_CONTEXT,    /* the handle */
     FERRY_DEVICE_BAD_TEAM,       /* the handle */
     FERRY_DEVICE_NULL_BUFFER,    /* the bytes */
+    FERRY_DEVICE_OVERLAP,        /* the destination, the source */
+    FERRY_DEVICE_UNEXPECTED,     /* the bytes to send, those that the receiver expects */
     FERRY_DEVICE_EXIT,           /* no error, but shmemg_global_exit: its status (signed) */
     FERRY_DEVICE_STALLED_WAIT,   /* the address, its value, the value wanted, SHMEM_CMP_* */
     FERRY_DEVICE_STALLED_BARRIER /* the team's index, the barrier's number from 1 */
@@ -109,11 +126,11 @@ struct ferry_device_state {
 
     /* The tables are in device memory, and never move. Counts are of entries, unused included. */
     uint32_t registered_count;
-    uint32_t context_count;
+    uint32_t control_segment; /* what commands call it */
     uint32_t team_count;
     const struct ferry_device_segment *registered; /* may overlap; the first that fits is taken */
-    const struct ferry_device_context *contexts;   /* entry 0 stands for the default: not read */
-    const struct ferry_device_team *teams;         /* entry 0 is the whole job */
+    const struct ferry_device_context *contexts;   /* FERRY_DEVICE_CONTEXTS; 0 is the default */
+    const struct ferry_device_team *teams;
 
     /* By team: barriers that kernels have begun, in zeroed device memory, and those that the
      * proxy has finished, in pinned memory. */

@@ -6,8 +6,9 @@
 
 #include "api/team.h"
 #include "proxy/access.h"
+#include "runtime/device_contexts.h"
 
-#define KNOWN_OPTIONS (SHMEM_CTX_SERIALIZED | SHMEM_CTX_PRIVATE | SHMEM_CTX_NOSTORE)
+#define KNOWN_OPTIONS (SHMEM_CTX_SERIALIZED | SHMEM_CTX_PRIVATE | SHMEM_CTX_NOSTORE | SHMEM_DEVICE_CTX)
 
 struct context_slot context_slots[MAX_CONTEXTS];
 
@@ -22,6 +23,8 @@ void context_reject(const char *call, shmem_ctx_t ctx)
     runtime_require(call);
     if (ctx == SHMEM_CTX_INVALID)
         fatal(call, "the context is SHMEM_CTX_INVALID; check the result of creating it");
+    if (device_context_team(ctx))
+        fatal(call, "%p is a device context, which only kernels can use", (void *)ctx);
     fatal(call, "%p is not a host context: it has been destroyed, or was never created",
           (void *)ctx);
 }
@@ -94,7 +97,7 @@ static shmem_ctx_t open_slot(struct context_slot *slot, const struct team *team)
     return handle;
 }
 
-// The options only promise less use than every context allows, so none changes anything.
+// The standard's options only promise less use than every context allows, and change nothing.
 static int create(const char *call, shmem_team_t handle, long options, shmem_ctx_t *ctx)
 {
     runtime_require(call);
@@ -106,6 +109,10 @@ static int create(const char *call, shmem_team_t handle, long options, shmem_ctx
     if (options & ~KNOWN_OPTIONS) {
         log_notice(call, "0x%lx is not a context option", options & ~KNOWN_OPTIONS);
         return -1;
+    }
+    if (options & SHMEM_DEVICE_CTX) {
+        *ctx = device_context_open(call, team);
+        return *ctx ? 0 : -1;
     }
     pthread_mutex_lock(&slots_lock);
     struct context_slot *slot = take_slot();
@@ -142,6 +149,12 @@ ENTRY(void, shmem_ctx_destroy, shmem_ctx_t ctx)
         return;
     if (ctx == SHMEM_CTX_DEFAULT)
         fatal(__func__, "SHMEM_CTX_DEFAULT cannot be destroyed");
+    if (ctx == SHMEM_DEVICE_CTX_DEFAULT)
+        fatal(__func__, "SHMEM_DEVICE_CTX_DEFAULT cannot be destroyed");
+    if (device_context_team(ctx)) {
+        device_context_close(__func__, ctx);
+        return;
+    }
     access_quiet(__func__, context_require(__func__, ctx));
     pthread_mutex_lock(&slots_lock);
     close_slot(context_slot_require(__func__, ctx));
@@ -156,8 +169,9 @@ ENTRY(int, shmem_ctx_get_team, shmem_ctx_t ctx, shmem_team_t *team)
         *team = SHMEM_TEAM_INVALID;
         return -1;
     }
-    *team = ctx == SHMEM_CTX_DEFAULT ? SHMEM_TEAM_WORLD
-                                     : team_handle(context_slot_require(__func__, ctx)->team);
+    *team = ctx == SHMEM_CTX_DEFAULT ? SHMEM_TEAM_WORLD : device_context_team(ctx);
+    if (*team == SHMEM_TEAM_INVALID)
+        *team = team_handle(context_slot_require(__func__, ctx)->team);
     return 0;
 }
 

@@ -3,6 +3,7 @@
 
 #include "coll/coll.h"
 #include "coll/split.h"
+#include "runtime/device_contexts.h"
 
 static void (*_Atomic destroy_step)(const char *call, const struct team *team);
 
@@ -14,14 +15,15 @@ void team_on_destroy(void (*step)(const char *call, const struct team *team))
 struct team *team_from_handle(const char *call, shmem_team_t handle)
 {
     runtime_require(call);
-    if (handle == SHMEM_TEAM_WORLD)
-        return team_in_slot(SLOT_WORLD);
-    if (handle == SHMEM_TEAM_SHARED)
-        return team_in_slot(SLOT_SHARED);
     if (handle == SHMEM_TEAM_INVALID)
         return NULL;
-    int slot = (int)((uintptr_t)handle % (1 << TEAM_HANDLE_SERIAL_SHIFT) >> 1);
+    uintptr_t bits = (uintptr_t)handle;
+    int slot =
+        (int)(bits <= PREDEFINED_SLOTS ? bits - 1 : bits % (1 << FERRY_TEAM_SERIAL_SHIFT) >> 1);
     struct team *team = slot < TEAM_SLOTS ? team_in_slot(slot) : NULL;
+    if (unlikely(!team && handle == SHMEM_DEVICE_TEAM_SHARED))
+        fatal(call, "SHMEM_DEVICE_TEAM_SHARED exists once the GPU heap has started; first call "
+                    "shmemg_malloc, or pass SHMEM_DEVICE_KERNEL_INIT to shmem_init_thread");
     if (unlikely(team_handle(team) != handle))
         fatal(call, "%p is not a team of this PE: it has been destroyed, or was never created",
               (void *)handle);
@@ -126,9 +128,15 @@ ENTRY(void, shmem_team_destroy, shmem_team_t team)
     struct team *found = team_from_handle(__func__, team);
     if (!found)
         return;
+    static const char *const predefined[PREDEFINED_SLOTS] = {
+        "SHMEM_TEAM_WORLD", "SHMEM_TEAM_SHARED", "SHMEM_DEVICE_TEAM_WORLD",
+        "SHMEM_DEVICE_TEAM_SHARED"};
     if (!found->serial)
-        fatal(__func__, "%s is predefined, and cannot be destroyed",
-              team == SHMEM_TEAM_WORLD ? "SHMEM_TEAM_WORLD" : "SHMEM_TEAM_SHARED");
+        fatal(__func__, "%s is predefined, and cannot be destroyed", predefined[found->slot]);
+    device_contexts_close_for_team(__func__, found);
+    if (coll_device_is_busy(found->slot))
+        fatal(__func__,
+              "a kernel is still in a collective of the team; synchronise the device first");
     void (*step)(const char *, const struct team *) = atomic_load(&destroy_step);
     if (step)
         step(__func__, found);

@@ -1,23 +1,10 @@
-// Team handles. A created team's handle holds its slot and its serial number, so one that has
-// outlived its team is recognised. It is even, which no handle of a device team is.
+// From a team's handle to the team.
 #pragma once
 
 #include "api/entry.h"
 #include "coll/active_set.h"
 #include "coll/team.h"
 #include "runtime/runtime.h"
-
-#define TEAM_HANDLE_SERIAL_SHIFT 16
-
-static inline shmem_team_t team_handle(const struct team *team)
-{
-    if (!team)
-        return SHMEM_TEAM_INVALID;
-    if (!team->serial)
-        return team->slot == SLOT_WORLD ? SHMEM_TEAM_WORLD : SHMEM_TEAM_SHARED;
-    uintptr_t bits = (uintptr_t)team->serial << TEAM_HANDLE_SERIAL_SHIFT | team->slot << 1;
-    return (shmem_team_t)bits;
-}
 
 // NULL for SHMEM_TEAM_INVALID. Any other handle without a team ends the job, as does a call while
 // the library is not running.

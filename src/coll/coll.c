@@ -1,18 +1,24 @@
 #include "coll/coll.h"
 
 #include "coll/team.h"
+#include "ferry/device_state.h"
+
+size_t coll_notes_offset(int slot)
+{
+    size_t bytes = (size_t)job.n_pes * sizeof(struct ferry_device_note);
+    return slot_offset(ALL_SLOTS) + (size_t)slot * bytes;
+}
 
 size_t coll_control_bytes(void)
 {
-    return slot_offset(ALL_SLOTS) - CONTROL_RESERVED_BYTES;
+    return coll_notes_offset(TEAM_SLOTS) - CONTROL_RESERVED_BYTES;
 }
 
 void coll_start(void)
 {
-    slot_try_claim(SLOT_WORLD);
-    slot_try_claim(SLOT_SHARED);
     team_open(SLOT_WORLD, NULL, 0, 1, job.n_pes);
     team_open(SLOT_SHARED, job.local_pes, 0, 1, job.n_local);
+    team_open(SLOT_DEVICE_WORLD, NULL, 0, 1, job.n_pes);
 }
 
 void coll_stop(void)

@@ -1,6 +1,7 @@
 // What the runtime needs of the collectives.
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -17,9 +18,12 @@ void coll_sync_all(const char *call);
 // First completes the default context's operations, and what kernels have published.
 void coll_barrier_all(const char *call);
 
-#define COLL_DEVICE_TEAM_WORLD 0
+// Where in the control segment a team's kernels leave notes for one another, one for each PE.
+size_t coll_notes_offset(int slot);
 
 // Starts carrying out kernels' FERRY_OP_SYNC commands. `finished[team]`, in zeroed pinned memory,
 // counts the barriers that each of the first `n_teams` device teams has finished on this PE.
 void coll_start_device(uint64_t *finished, size_t n_teams);
 void coll_stop_device(void);
+// Whether a kernel of this PE is waiting in a barrier of the team.
+bool coll_device_is_busy(int slot);

@@ -4,8 +4,6 @@
 #include "coll/team.h"
 #include "proxy/engine.h"
 
-_Static_assert(COLL_DEVICE_TEAM_WORLD == SLOT_WORLD, "kernels name teams by slot");
-
 static struct {
     struct engine_task task;
     uint64_t *finished;
@@ -32,7 +30,8 @@ static bool advance(int slot)
     int stood_at = barrier->next;
     if (!barrier_advance(barrier))
         return barrier->next != stood_at;
-    atomic_fetch_sub_explicit(&device.queued[slot], 1, memory_order_relaxed);
+    // Pairs with the load in coll_device_is_busy, after which the team may be freed.
+    atomic_fetch_sub_explicit(&device.queued[slot], 1, memory_order_release);
     atomic_fetch_sub_explicit(&device.queued_in_all, 1, memory_order_relaxed);
     // Pairs with the kernel's acquire load of the count.
     __atomic_store_n(&device.finished[slot], device.finished[slot] + 1, __ATOMIC_RELEASE);
@@ -58,6 +57,12 @@ void coll_start_device(uint64_t *finished, size_t n_teams)
     device.n_teams = min_size(n_teams, TEAM_SLOTS);
     engine_on_sync(start_sync);
     engine_add_task(&device.task);
+}
+
+bool coll_device_is_busy(int slot)
+{
+    // Pairs with the subtraction in advance.
+    return atomic_load_explicit(&device.queued[slot], memory_order_acquire) != 0;
 }
 
 void coll_stop_device(void)

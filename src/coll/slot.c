@@ -8,7 +8,7 @@
 // depend on which one a team gets.
 #define SMALL_SLOT_BYTES ((size_t)16 << 10)
 #define LARGE_SLOT_BYTES ((size_t)256 << 10)
-#define LARGE_TEAM_SLOTS 4
+#define LARGE_TEAM_SLOTS (PREDEFINED_SLOTS + 2)
 #define LARGE_ACTIVE_SET_SLOTS 6
 
 static atomic_bool taken[ALL_SLOTS];

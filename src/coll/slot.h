@@ -6,13 +6,16 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define TEAM_SLOTS 128 // the first ones; the predefined teams count
+#define TEAM_SLOTS 130 // the first ones; the predefined teams count
 #define ACTIVE_SET_SLOTS 48
 #define ALL_SLOTS (TEAM_SLOTS + ACTIVE_SET_SLOTS)
 
 enum {
     SLOT_WORLD,
-    SLOT_SHARED
+    SLOT_SHARED,
+    SLOT_DEVICE_WORLD,
+    SLOT_DEVICE_SHARED,
+    PREDEFINED_SLOTS
 };
 
 // Of slot ALL_SLOTS, this is the end.

@@ -26,13 +26,13 @@ static bool all_pass_the_same(struct team *team, int a, int b, int c)
 
 static int find_slot(const char *call, struct team *parent, bool is_member)
 {
-    int slot = slot_agree(
-        &(struct slot_search){0, TEAM_SLOTS, is_member, parent->slot, poll_team, parent});
+    int slot = slot_agree(&(struct slot_search){PREDEFINED_SLOTS, TEAM_SLOTS - PREDEFINED_SLOTS,
+                                                is_member, parent->slot, poll_team, parent});
     if (slot < 0 && parent->rank == 0)
         log_notice(call,
-                   "no room for another team: a PE can be in %d at once, the predefined ones "
-                   "included; destroy some with shmem_team_destroy",
-                   TEAM_SLOTS);
+                   "no room for another team: a PE can be in %d at once, besides the predefined "
+                   "ones; destroy some with shmem_team_destroy",
+                   TEAM_SLOTS - PREDEFINED_SLOTS);
     return slot;
 }
 

@@ -14,6 +14,22 @@ struct team_words {
 
 struct team *_Atomic teams[ALL_SLOTS];
 
+_Static_assert(PREDEFINED_SLOTS == FERRY_PREDEFINED_TEAMS, "kernels find teams by slot");
+
+static void (*_Atomic current_watcher)(int slot);
+
+void team_watch(void (*watcher)(int slot))
+{
+    current_watcher = watcher;
+}
+
+static void tell_watcher(int slot)
+{
+    void (*watcher)(int) = current_watcher;
+    if (watcher && slot < TEAM_SLOTS)
+        watcher(slot);
+}
+
 int team_rank_of(const struct team *team, int pe)
 {
     bool descending = team->pes[0] > team->pes[team->size - 1];
@@ -140,7 +156,7 @@ struct team *team_open(int slot, const int *from, int start, int stride, int siz
     struct team *team = must_allocate(1, sizeof(*team));
     team->slot = slot;
     team->size = size;
-    if (slot > SLOT_SHARED)
+    if (slot >= PREDEFINED_SLOTS)
         team->serial = atomic_fetch_add_explicit(&opened, 1, memory_order_relaxed) + 1;
     allocate_lists(team);
     for (int rank = 0; rank < size; rank++)
@@ -151,12 +167,14 @@ struct team *team_open(int slot, const int *from, int start, int stride, int siz
     occupy_slot(team);
     // Pairs with the load in team_in_slot.
     atomic_store_explicit(&teams[slot], team, memory_order_release);
+    tell_watcher(slot);
     return team;
 }
 
 void team_close(struct team *team)
 {
     atomic_store_explicit(&teams[team->slot], NULL, memory_order_relaxed);
+    tell_watcher(team->slot);
     slot_release(team->slot);
     free(team->staging);
     free(team->pes);

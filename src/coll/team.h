@@ -5,6 +5,8 @@
 #include "coll/group.h"
 #include "coll/slot.h"
 #include "coll/terms.h"
+#include "ferry/constants.h"
+#include "ferry/device_state.h"
 
 #define STAGING_BYTES ((size_t)48 << 10)
 #define TABLE_WORDS_PER_PE 6
@@ -60,6 +62,20 @@ int team_rank_of(const struct team *team, int pe);
 struct team *team_open(int slot, const int *from, int start, int stride, int size);
 // Local, because every message to a PE is awaited by the collective that it belongs to.
 void team_close(struct team *team);
+
+// Has `watcher`, or with NULL nobody, told after each team is opened and before it is freed.
+void team_watch(void (*watcher)(int slot));
+
+// A created team's handle holds its slot and its serial number, so one that has outlived its team
+// is recognised. Kernels take the same handles.
+static inline shmem_team_t team_handle(const struct team *team)
+{
+    if (!team)
+        return SHMEM_TEAM_INVALID;
+    uintptr_t slot = (uintptr_t)team->slot;
+    uintptr_t bits = team->serial ? team->serial << FERRY_TEAM_SERIAL_SHIFT | slot << 1 : slot + 1;
+    return (shmem_team_t)bits; // NOLINT(performance-no-int-to-ptr)
+}
 
 void team_compare_terms(struct team *team, struct terms terms) COLD;
 

@@ -54,12 +54,23 @@ static void explain(struct account *account, uint32_t cause, const uint64_t *val
         break;
     case FERRY_DEVICE_BAD_CONTEXT:
         SET_CAUSE(account, "%#" PRIx64 " is not a device context", values[0]);
+        account->remedy = "; kernels take contexts created with SHMEM_DEVICE_CTX, until destroyed";
         break;
     case FERRY_DEVICE_BAD_TEAM:
-        SET_CAUSE(account, "%#" PRIx64 " is not a device team", values[0]);
+        SET_CAUSE(account, "%#" PRIx64 " is not a team of this PE", values[0]);
+        account->remedy = values[0] ? "; it has been destroyed, or was never created"
+                                    : "; a split gives SHMEM_TEAM_INVALID to the PEs it leaves out";
         break;
     case FERRY_DEVICE_NULL_BUFFER:
         SET_CAUSE(account, "the local buffer of %" PRIu64 " bytes is NULL", values[0]);
+        break;
+    case FERRY_DEVICE_OVERLAP:
+        SET_CAUSE(account, "dest (%#" PRIx64 ") overlaps source (%#" PRIx64 ")", values[0],
+                  values[1]);
+        break;
+    case FERRY_DEVICE_UNEXPECTED:
+        SET_CAUSE(account, "this PE sends %" PRIu64 " bytes to one that expects %" PRIu64,
+                  values[0], values[1]);
         break;
     case FERRY_DEVICE_STALLED_WAIT:
         SET_CAUSE(account, "the word at %#" PRIx64 ", which is %" PRId64 ", to be %s %" PRId64,
@@ -139,7 +150,9 @@ __attribute__((visibility("default"))) void
 ferry_module_fail(const struct ferry_device_report *report)
 {
     struct account account = read_report(report);
-    runtime_require(account.call);
+    if (!runtime_pes)
+        fatal(account.call, "a kernel ran %s, %s; call shmem_init first",
+              runtime_has_run() ? "after shmem_finalize" : "before shmem_init", account.place);
     fatal(account.call,
           "a kernel ran before the GPU heap started, %s; first call shmemg_malloc, or pass "
           "SHMEM_DEVICE_KERNEL_INIT to shmem_init_thread",

@@ -4,29 +4,30 @@
 #include "base/settings.h"
 #include "boot/boot.h"
 #include "coll/coll.h"
+#include "coll/slot.h"
 #include "gpu/gpu.h"
 #include "proxy/engine.h"
+#include "runtime/device_contexts.h"
+#include "runtime/device_teams.h"
 #include "runtime/gpu_job.h"
 #include "runtime/gpu_reports.h"
 #include "runtime/gpu_runtime.h"
 
-#define DEVICE_TEAMS 1
 #define DEFAULT_PATIENCE (60 * SECOND)
 
 // In device memory. The rings' counters follow it, and then the heap's table of peers.
 struct device_block {
     struct ferry_device_state state;
-    struct ferry_device_team teams[DEVICE_TEAMS];
     struct ferry_device_segment buffers[GPU_MAX_BUFFERS];
     _Alignas(CACHE_LINE) struct ferry_device_claims claims;
-    uint64_t barriers_begun[DEVICE_TEAMS];
+    uint64_t barriers_begun[TEAM_SLOTS];
     _Alignas(CACHE_LINE) struct ferry_ring_counters counters[];
 };
 
 // In pinned memory.
 struct pinned_block {
     struct ferry_device_mailbox mailbox;
-    _Alignas(CACHE_LINE) uint64_t barriers_finished[DEVICE_TEAMS];
+    _Alignas(CACHE_LINE) uint64_t barriers_finished[TEAM_SLOTS];
     _Alignas(CACHE_LINE) char rings[];
 };
 
@@ -79,29 +80,33 @@ static bool upload(struct ring_shape shape)
 {
     const struct gpu_space *heap = gpu_space_of(gpu_heap.segment);
     char **peers = (char **)(void *)(on_device->counters + shape.count);
-    struct ferry_device_team world = {0, 1, job.n_pes, job.pe};
     struct ferry_device_state state = {
         .heap = describe(heap, peers),
-        .default_context = {pinned->rings, on_device->counters, world},
+        .default_context = {SHMEM_DEVICE_CTX_DEFAULT, pinned->rings, on_device->counters,
+                            device_team_entry(team_in_slot(SLOT_DEVICE_WORLD))},
         .ring_count = shape.count,
         .log2_slots = (uint32_t)__builtin_ctz(shape.slots),
         .needs_flush = needs_flush(heap->row),
-        .team_count = DEVICE_TEAMS,
+        .control_segment = SEGMENT_CONTROL,
+        .team_count = TEAM_SLOTS,
         .registered = on_device->buffers,
-        .teams = on_device->teams,
+        .teams = device_teams_table(),
         .barriers_begun = on_device->barriers_begun,
         .barriers_finished = pinned->barriers_finished,
         .claims = &on_device->claims,
         .mailbox = &pinned->mailbox,
         .patience_ns = patience(),
     };
-    return gpu.driver->copy((void *)peers, (const void *)heap->peers, peer_table_bytes()) &&
-           gpu.driver->copy(on_device->teams, &world, sizeof(world)) &&
+    state.contexts = device_contexts_create(&state.default_context);
+    return state.contexts &&
+           gpu.driver->copy((void *)peers, (const void *)heap->peers, peer_table_bytes()) &&
            gpu.driver->copy(&on_device->state, &state, sizeof(state));
 }
 
 bool gpu_state_create(void)
 {
+    if (!device_teams_create())
+        return false;
     struct ring_shape shape = engine_ring_shape();
     pinned_bytes = sizeof(*pinned) + shape.count * ferry_ring_bytes(shape.slots);
     pinned = gpu_allocate_pinned(pinned_bytes);
@@ -118,6 +123,8 @@ void gpu_state_destroy(void)
         gpu_release((void *)buffer_peers[slot]);
         buffer_peers[slot] = NULL;
     }
+    device_contexts_destroy();
+    device_teams_destroy();
     gpu_release(on_device);
     gpu_release_pinned(pinned, pinned_bytes);
     on_device = NULL;
@@ -126,7 +133,7 @@ void gpu_state_destroy(void)
 
 const struct ferry_device_state *gpu_state_attach(void)
 {
-    coll_start_device(pinned->barriers_finished, DEVICE_TEAMS);
+    coll_start_device(pinned->barriers_finished, TEAM_SLOTS);
     gpu_reports_watch(&pinned->mailbox);
     rings = engine_attach_rings(&device_context, pinned->rings);
     return &on_device->state;
@@ -134,6 +141,7 @@ const struct ferry_device_state *gpu_state_attach(void)
 
 void gpu_state_detach(const char *call)
 {
+    device_contexts_detach(call);
     engine_detach_rings(call, rings);
     gpu_reports_unwatch();
     coll_stop_device();

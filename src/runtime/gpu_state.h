@@ -6,7 +6,7 @@
 
 #define GPU_MAX_BUFFERS 1024
 
-// Local, with the heap open. gpu_state_destroy follows even a failure.
+// Collective, with the heap open, but may fail on some PEs only. gpu_state_destroy follows even a failure.
 bool gpu_state_create(void);
 void gpu_state_destroy(void);
 

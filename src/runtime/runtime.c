@@ -147,6 +147,11 @@ void runtime_stop(const char *call)
         coll_barrier_all(call);
 }
 
+bool runtime_has_run(void)
+{
+    return started_in != 0;
+}
+
 void runtime_reject(const char *call, int pe, int n_pes)
 {
     if (runtime_pes)

@@ -12,6 +12,9 @@ extern HIDDEN unsigned runtime_pes;
 void runtime_start(const char *call);
 void runtime_stop(const char *call);
 
+// Whether the library has ever been started in this process.
+bool runtime_has_run(void);
+
 // Ends the job: the library is not running, or else `pe` is not in 0..n_pes - 1.
 _Noreturn void runtime_reject(const char *call, int pe, int n_pes) COLD;
 

@@ -1,14 +1,18 @@
-ferry_cuda_program(device_suite SOURCES
-  main.cu atomics.cu ordering.cu rings.cu transfers.cu typed.cu waits.cu)
+# The suite makes thousands of calls, which take four times as long to compile at -O2 with -g.
+set(CMAKE_CXX_FLAGS_RELWITHDEBINFO -O1)
+
+ferry_cuda_program(device_suite SOURCES main.cu atomics.cu exchanges.cu ordering.cu reductions.cu
+  rings.cu teams.cu transfers.cu typed.cu waits.cu)
 ferry_cuda_program(device_mistakes SOURCES mistakes.cu)
-ferry_cuda_program(moe_with_fault SOURCES moe_with_fault.cu)
+ferry_cuda_program(moe_with_fault SOURCES moe_with_fault.cu CPU_ONLY)
 
 set(moe "${PROJECT_BINARY_DIR}/examples/moe_alltoall")
 
 # ferry_device_suite(PREFIX NODES 1,2 [ENV A=B...] [SCALE N] [TIMEOUT S] [LABELS L...]
 #                    [WRAPPER COMMAND...])
-# Declares the jobs PREFIX.data and PREFIX.protocol, which between them run every kernel call, and
-# PREFIX.moe. SCALE divides the counts, for a slow rig. Later folders use this for their own paths.
+# Declares the jobs PREFIX.data, PREFIX.protocol and PREFIX.teams, which between them run every kind
+# of kernel call, and PREFIX.moe. SCALE divides the counts, for a slow rig. Later folders use this
+# for their own paths.
 # WRAPPER comes last, and goes before each PE's program.
 function(ferry_device_suite prefix)
   cmake_parse_arguments(PARSE_ARGV 1 ARG "" "SCALE" "WRAPPER")
@@ -20,6 +24,8 @@ function(ferry_device_suite prefix)
     COMMAND ${suite} queries transfers local_memory typed atomics waits)
   ferry_job_test(${prefix}.protocol ${ARG_UNPARSED_ARGUMENTS}
     COMMAND ${suite} burst flood divergence contention ordering barriers graph)
+  ferry_job_test(${prefix}.teams ${ARG_UNPARSED_ARGUMENTS}
+    COMMAND ${suite} teams contexts exchanges reductions)
   ferry_job_test(${prefix}.moe ${ARG_UNPARSED_ARGUMENTS} PRINTS "^verified [1-9]"
     COMMAND ${ARG_WRAPPER} "${PROJECT_BINARY_DIR}/examples/moe_alltoall"
             --tokens 12 --hidden 1001 --experts 23 --topk 4 --iters 2 --skew 0.3)
@@ -38,12 +44,20 @@ foreach(seed 5 6 7)
     ENV FERRY_GPU_HEAP=pinned FERRY_RING_SLOTS=256 FERRY_CPU_SEED=${seed})
 endforeach()
 
+# The typed collectives only erase their types, so two paths are enough for all of their names.
+set(suite "${CMAKE_CURRENT_BINARY_DIR}/device_suite")
+ferry_job_test(device.direct.names NODES 2 COMMAND ${suite} typed_exchanges typed_reductions)
+ferry_job_test(device.proxy.names NODES 1,1,1 LABELS slow
+  COMMAND ${suite} typed_exchanges typed_reductions)
+ferry_job_test(device.context_limit NODES 1 COMMAND ${suite} context_limit
+  PRINTS "cannot create a device context: this PE has 1023, which is the limit")
+ferry_job_test(device.independent_contexts NODES 1,1,1 COMMAND ${suite} independent_contexts
+  ENV FERRY_RINGS=1 FERRY_RING_SLOTS=256 TIMEOUT 60)
+
 # Each PE brings one busy process.
 ferry_job_test(device.barriers_beside_busy NODES 1,1
-  COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/beside-busy" "${CMAKE_CURRENT_BINARY_DIR}/device_suite"
-          many_barriers)
-ferry_job_test(device.many_barriers NODES 2,1 LABELS slow
-  COMMAND "${CMAKE_CURRENT_BINARY_DIR}/device_suite" many_barriers)
+  COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/beside-busy" ${suite} many_barriers)
+ferry_job_test(device.many_barriers NODES 2,1 LABELS slow COMMAND ${suite} many_barriers)
 
 # Mistakes
 
@@ -64,7 +78,15 @@ mistake(null_source "${who}_putmem: .*24 bytes is NULL.*${place}")
 mistake(comparison "${who}_long_test: 9 is not a comparison.*${place}")
 mistake(signal_op "${who}_putmem_signal: 2 is not a signal operation.*${place}")
 mistake(host_context "${who}_ctx_long_p: .*not a device context.*${place}")
-mistake(host_team "${who}_team_sync: .*not a device team.*${place}")
+mistake(destroyed_context "${who}_ctx_quiet: .*not a device context.*${place}")
+mistake(context_on_host "shmem_ctx_quiet: .*is a device context, which only kernels can use")
+mistake(beyond_the_team "${who}_ctx_long_p: PE 1 is out of range \\(0\\.\\.0\\).*${place}")
+mistake(invalid_team "${who}_team_sync: 0 is not a team.*${place}.*SHMEM_TEAM_INVALID")
+mistake(destroyed_team "${who}_team_my_pe: .*not a team.*${place}.*destroyed")
+mistake(root "${who}_long_broadcast: PE 2 is out of range \\(0\\.\\.1\\).*${place}")
+mistake(private_source "${who}_long_sum_reduce: .*not symmetric.*${place}")
+mistake(overlap "${who}_alltoallmem: dest .* overlaps source .*${place}")
+mistake(unexpected "${who}_alltoallmem_uneven: .*sends 5 bytes to one that expects 3.*${place}")
 mistake(before_init "^ferry: .*shmemg_quiet: .*before shmem_init.*${place}")
 mistake(before_heap "^ferry: PE .: shmemg_quiet: .*before the GPU heap.*${place}")
 mistake(after_finalize "^ferry: .*shmemg_quiet: .*after shmem_finalize.*${place}")

@@ -1,4 +1,7 @@
 // Every atomic on every type, and many threads on one word.
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+
 #include "suite.cuh"
 
 constexpr int threads = 35;
@@ -75,19 +78,38 @@ constexpr int threads = 35;
 #define NUMBERS(X, A) INTEGERS(X, A) FERRY_FLOAT_TYPES(X, A)
 #define EXTENDED_TYPES TYPES(FERRY_EXTENDED_AMO_TYPES, NUMBERS)
 #define STANDARD_TYPES TYPES(FERRY_AMO_TYPES, INTEGERS)
-#define BITWISE_TYPES TYPES(FERRY_BITWISE_AMO_TYPES, INTEGERS)
+#define BITWISE_TYPES TYPES(FERRY_AMO_TYPES, INTEGERS)
 
 EXTENDED_TYPES(EXTENDED, )
 STANDARD_TYPES(STANDARD, )
 BITWISE_TYPES(BITWISE, )
+
+// Two threads share each four bytes. The second sum has to round to even.
+#define NARROW(N, T, A)                                                                            \
+    __global__ void narrow_##N(void *words)                                                        \
+    {                                                                                              \
+        using Word = T;                                                                            \
+        Word *word = static_cast<Word *>(words) + block_rank();                                    \
+        float rank = (float)block_rank();                                                          \
+        int pe = neighbour(block_rank() / 2);                                                      \
+        shmemg_##N##_p(word, Word(rank), pe);                                                      \
+        shmemg_barrier_all_tg();                                                                   \
+        shmemg_##N##_atomic_add(word, Word(-0.5f), pe);                                            \
+        shmemg_fence();                                                                            \
+        EXPECT((float)shmemg_##N##_atomic_fetch_add(word, Word(1024.0f), pe), rank - 0.5f);        \
+        EXPECT((float)shmemg_##N##_g(word, pe), (float)Word(rank + 1023.5f));                      \
+    }
+FERRY_KERNEL_NARROW_TYPES(NARROW, )
 
 #define KERNEL_OF(N, T, family) family##_##N,
 
 CASE(atomics)
 {
     Buffer<uint64_t> words(threads);
-    void (*const kernels[])(void *) = {EXTENDED_TYPES(KERNEL_OF, extended) STANDARD_TYPES(
-        KERNEL_OF, standard) BITWISE_TYPES(KERNEL_OF, bitwise)};
+    void (*const kernels[])(void *) = {EXTENDED_TYPES(KERNEL_OF, extended)
+                                           STANDARD_TYPES(KERNEL_OF, standard)
+                                               BITWISE_TYPES(KERNEL_OF, bitwise) narrow_half,
+                                       narrow_bfloat16};
     for (auto kernel : kernels) {
         kernel<<<1, threads>>>(words.get());
         settle();

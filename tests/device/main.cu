@@ -1,4 +1,4 @@
-// device_suite [--scale N] CASE...: runs the named cases in one job.
+// device_suite [--scale N] CASE...: runs the named cases, or "all", in one job.
 #include <cstring>
 #include <map>
 #include <string>
@@ -7,20 +7,34 @@
 
 static int scale = 1;
 
-static std::map<std::string, void (*)()> &cases()
+struct Entry {
+    void (*run)();
+    bool among_all;
+};
+
+static std::map<std::string, Entry> &cases()
 {
-    static std::map<std::string, void (*)()> all;
+    static std::map<std::string, Entry> all;
     return all;
 }
 
-Case::Case(const char *name, void (*run)()) noexcept
+Case::Case(const char *name, void (*run)(), bool among_all) noexcept
 {
-    cases()[name] = run;
+    cases()[name] = {run, among_all};
 }
 
 int scaled(int count)
 {
     return (count + scale - 1) / scale;
+}
+
+static void run(const std::string &name)
+{
+    CHECK(cases().count(name));
+    cases()[name].run();
+    shmem_barrier_all();
+    if (shmem_my_pe() == 0)
+        printf("passed: %s\n", name.c_str());
 }
 
 int main(int argc, char **argv)
@@ -37,11 +51,12 @@ int main(int argc, char **argv)
     if (cudaGetDeviceCount(&gpus) == cudaSuccess && gpus > 0)
         CHECK_EQUAL(cudaSetDevice(shmem_my_pe() % gpus), cudaSuccess);
     for (int i = first; i < argc; i++) {
-        CHECK(cases().count(argv[i]));
-        cases()[argv[i]]();
-        shmem_barrier_all();
-        if (shmem_my_pe() == 0)
-            printf("passed: %s\n", argv[i]);
+        if (strcmp(argv[i], "all") != 0)
+            run(argv[i]);
+        else
+            for (const auto &[name, entry] : cases())
+                if (entry.among_all)
+                    run(name);
     }
     shmem_finalize();
     return 0;

@@ -3,6 +3,33 @@
 
 #include "suite.cuh"
 
+struct Handles {
+    shmem_team_t team_of_one, destroyed_team;
+    shmem_ctx_t context_of_one, destroyed_context;
+};
+
+// Those that were destroyed have left their places to the others.
+static Handles make_handles()
+{
+    Handles made;
+    shmem_team_t row;
+    CHECK(!shmem_team_split_strided(SHMEM_TEAM_WORLD, 0, 1, shmem_n_pes(), nullptr, 0,
+                                    &made.destroyed_team));
+    CHECK(!shmem_ctx_create(SHMEM_DEVICE_CTX, &made.destroyed_context));
+    shmem_ctx_destroy(made.destroyed_context);
+    shmem_team_destroy(made.destroyed_team);
+    CHECK(!shmem_team_split_2d(SHMEM_TEAM_WORLD, shmem_n_pes(), nullptr, 0, &row, nullptr, 0,
+                               &made.team_of_one));
+    CHECK(!shmem_team_create_ctx(made.team_of_one, SHMEM_DEVICE_CTX, &made.context_of_one));
+    return made;
+}
+
+__device__ static void send_too_much(shmem_team_t team, long *heap)
+{
+    const size_t offset = 0, expected = 3, sent = 5;
+    shmemg_alltoallmem_uneven(team, heap, &offset, &expected, heap + 1, &offset, &sent);
+}
+
 // clang-format off
 #define MISTAKES(X)                                                                                \
     X(pe_too_large, shmemg_long_p(heap, 1, 9))                                                     \
@@ -16,7 +43,14 @@
     X(comparison, shmemg_long_test(heap, SHMEM_SIGNAL_ADD, 0))                                     \
     X(signal_op, shmemg_putmem_signal(heap, heap, 8, (uint64_t *)heap + 1, 1, SHMEM_CMP_EQ, 0))    \
     X(host_context, shmemg_ctx_long_p(SHMEM_CTX_DEFAULT, heap, 1, 0))                              \
-    X(host_team, shmemg_team_sync(SHMEM_TEAM_WORLD))                                               \
+    X(destroyed_context, shmemg_ctx_quiet(made.destroyed_context))                                 \
+    X(beyond_the_team, shmemg_ctx_long_p(made.context_of_one, heap, 1, 1))                         \
+    X(invalid_team, shmemg_team_sync(SHMEM_TEAM_INVALID))                                          \
+    X(destroyed_team, shmemg_team_my_pe(made.destroyed_team))                                      \
+    X(root, shmemg_long_broadcast(SHMEM_TEAM_WORLD, heap, heap, 1, 2))                             \
+    X(private_source, shmemg_long_sum_reduce(SHMEM_TEAM_WORLD, heap, private_word, 1))             \
+    X(overlap, shmemg_alltoallmem(SHMEM_TEAM_WORLD, heap, heap + 1, 8))                            \
+    X(unexpected, send_too_much(made.team_of_one, heap))                                           \
     X(endless_wait, shmemg_long_wait_until(heap, SHMEM_CMP_GE, 3))                                 \
     X(lonely_barrier, shmemg_barrier_all())                                                        \
     X(global_exit, shmemg_global_exit(7))                                                          \
@@ -26,7 +60,8 @@
 // clang-format on
 
 #define KERNEL(name, call)                                                                         \
-    __global__ void name([[maybe_unused]] long *heap, [[maybe_unused]] long *private_word)         \
+    __global__ void name([[maybe_unused]] long *heap, [[maybe_unused]] long *private_word,         \
+                         [[maybe_unused]] Handles made)                                            \
     {                                                                                              \
         if (blockIdx.y == 1 && threadIdx.x == 5 && threadIdx.z == 2)                               \
             call;                                                                                  \
@@ -44,16 +79,19 @@ int main(int argc, char **argv)
 {
     CHECK(argc == 2);
     auto is = [&](const char *name) { return strcmp(argv[1], name) == 0; };
-    void (*kernel)(long *, long *) = nullptr;
+    void (*kernel)(long *, long *, Handles) = nullptr;
 #define CHOOSE(name, call) kernel = is(#name) ? name : kernel;
     MISTAKES(CHOOSE)
-    CHECK(kernel);
+    CHECK(kernel || is("context_on_host"));
 
     long *heap = nullptr, *private_word;
     if (!is("before_init"))
         shmem_init();
     if (!is("before_init") && !is("before_heap"))
         heap = static_cast<long *>(shmemg_calloc(2, sizeof(long)));
+    Handles made = heap ? make_handles() : Handles{};
+    if (is("context_on_host"))
+        shmem_ctx_quiet(made.context_of_one);
     if (is("after_finalize")) {
         shmem_finalize();
         heap = nullptr;
@@ -62,7 +100,7 @@ int main(int argc, char **argv)
     if (heap && shmem_my_pe() != shmem_n_pes() - 1)
         bystander<<<1, 1>>>(heap);
     else
-        kernel<<<dim3(1, 2), dim3(8, 1, 3)>>>(heap, private_word);
+        kernel<<<dim3(1, 2), dim3(8, 1, 3)>>>(heap, private_word, made);
     CHECK_EQUAL(cudaDeviceSynchronize(), cudaSuccess);
     printf("the mistake went unnoticed\n");
     return 0;

@@ -138,7 +138,7 @@ CASE(barriers)
     run_barriers(scaled(300));
 }
 
-CASE(many_barriers)
+CASE_APART(many_barriers)
 {
     run_barriers(scaled(10000));
 }

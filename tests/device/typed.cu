@@ -1,6 +1,9 @@
 // Every typed and sized name moves elements of its own width, and no more of them than asked.
 #include <cstring>
 
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+
 #include "suite.cuh"
 
 constexpr int count = 3, room = 8 * 16;
@@ -100,10 +103,10 @@ __device__ __noinline__ static void check_get(const Bench &bench, int width, int
 
 #define ONE_TYPE(X, A) X(short, short, A)
 #define NO_SIZE(X, A)
-#define EACH_WIDTH(X, A) X(char, char, A) X(short, short, A) X(float, float, A) X(long, long, A)
-#define TYPED_TYPES TYPES(FERRY_DEVICE_RMA_TYPES, ONE_TYPE)
+#define EACH_WIDTH(X, A) X(char, char, A) X(half, __half, A) X(float, float, A) X(long, long, A)
+#define TYPED_TYPES TYPES(FERRY_KERNEL_TYPES, ONE_TYPE)
 #define SIZES TYPES(FERRY_RMA_SIZES, NO_SIZE)
-#define SINGLE_TYPES TYPES(FERRY_DEVICE_RMA_TYPES, EACH_WIDTH)
+#define SINGLE_TYPES TYPES(FERRY_KERNEL_TYPES, EACH_WIDTH)
 
 TYPED_TYPES(TYPED, )
 SIZES(SIZED, )

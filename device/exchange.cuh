@@ -1,0 +1,97 @@
+// The collectives that only move data. Each member puts its own straight to where it is wanted.
+#pragma once
+
+#include <ferry/device/meeting.cuh>
+
+namespace ferry_device
+{
+
+// What this PE sends to one member.
+struct Parcel {
+    size_t dest_at;
+    size_t source_at;
+    size_t bytes;
+};
+
+// How much lies before this PE's part in a `dest` that has one from every member.
+FERRY_DEVICE size_t own_place(const Meeting &meeting)
+{
+    if (meeting.what.kind != FERRY_COLLECTIVE_COLLECT)
+        return meeting.team.my_pe * meeting.bytes();
+    size_t sum = 0;
+    FERRY_KEEP_LOOP
+    for (int member = 0; member < meeting.team.my_pe; member++)
+        sum += meeting.team.notes[member].size;
+    return sum;
+}
+
+FERRY_DEVICE Parcel uneven_parcel(const Meeting &meeting, int member)
+{
+    ferry_device_note note = meeting.team.notes[member];
+    size_t bytes = meeting.what.source_sizes[member];
+    meeting.require(bytes == note.size, FERRY_DEVICE_UNEXPECTED, bytes, note.size);
+    return {note.offset, meeting.what.source_offsets[member], bytes};
+}
+
+FERRY_DEVICE Parcel parcel_for(const Meeting &meeting, int member, size_t place)
+{
+    size_t bytes = meeting.bytes(), from_root = meeting.team.my_pe == meeting.what.root ? bytes : 0;
+    switch (meeting.what.kind) {
+    case FERRY_COLLECTIVE_BROADCAST:
+        return {0, 0, from_root};
+    case FERRY_COLLECTIVE_SCATTER:
+        return {0, member * bytes, from_root};
+    case FERRY_COLLECTIVE_GATHER:
+        return {place, 0, member == meeting.what.root ? bytes : 0};
+    case FERRY_COLLECTIVE_ALLTOALL:
+        return {place, member * bytes, bytes};
+    case FERRY_COLLECTIVE_ALLTOALL_UNEVEN:
+        return uneven_parcel(meeting, member);
+    default:
+        return {place, 0, bytes};
+    }
+}
+
+// A worker takes a whole parcel up to this size, and a share of a larger one.
+constexpr size_t least_share = 4096;
+
+// The shares of all parcels are dealt out in turn, so small parcels travel side by side too.
+template <class Worker> FERRY_DEVICE void send_parcels(const Meeting &meeting, Crew crew)
+{
+    size_t place = own_place(meeting);
+    unsigned turn = crew.worker; // counted from the worker that is next to be dealt a share
+    FERRY_KEEP_LOOP
+    for (int distance = 1; distance <= meeting.team.size; distance++) {
+        int member = meeting.member_after(distance);
+        Parcel parcel = parcel_for(meeting, member, place);
+        char *to = meeting.dest(parcel.dest_at);
+        const char *from = meeting.source(parcel.source_at);
+        if (!parcel.bytes || (member == meeting.team.my_pe && to == from))
+            continue;
+        meeting.locate(to, parcel.bytes);
+        size_t length = piece_length(parcel.bytes, crew.size, least_share);
+        Stretch share = piece(parcel.bytes, length, turn);
+        unsigned dealt = (unsigned)((parcel.bytes - 1) / length + 1);
+        turn = turn >= dealt ? turn - dealt : turn + crew.size - dealt;
+        if (share.bytes)
+            put<Worker, false>(meeting.to(member), to + share.at, from + share.at, share.bytes);
+    }
+}
+
+template <class Worker> FERRY_DEVICE void send_strided(const Meeting &meeting, Crew crew)
+{
+    const ferry_collective &what = meeting.what;
+    size_t count = what.count, all = count * meeting.team.size;
+    // A short warp leaves no gaps, because each worker has a piece of its own.
+    Stretch share = piece(all, piece_length(all, crew.size, 1), crew.worker);
+    FERRY_KEEP_LOOP
+    for (size_t i = share.at + Worker::rank(); i < share.at + share.bytes; i += Worker::size()) {
+        size_t there = meeting.team.my_pe * count + i % count;
+        uint64_t bits =
+            load_element(meeting.source(i * what.source_stride * what.width), what.width);
+        put_element(meeting.to((int)(i / count)),
+                    meeting.dest(there * what.dest_stride * what.width), bits, what.width);
+    }
+}
+
+} // namespace ferry_device

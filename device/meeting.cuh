@@ -1,0 +1,132 @@
+// A collective in progress: its team, who does which part of the work, and the notes by which
+// members tell one another of sizes.
+#pragma once
+
+#include <ferry/device/put.cuh>
+#include <ferry/device_collective.h>
+
+namespace ferry_device
+{
+
+// A group works as warps that do not wait for one another, unless it is one thread.
+template <class Scope> struct WorkerOf {
+    using type = Warp;
+};
+template <> struct WorkerOf<Thread> {
+    using type = Thread;
+};
+
+// The caller's place among the workers of this PE.
+struct Crew {
+    unsigned worker;
+    unsigned size;
+
+    template <class Scope> static FERRY_DEVICE Crew of(unsigned group, unsigned groups)
+    {
+        return {group * Scope::warps() + Scope::warp(), groups * Scope::warps()};
+    }
+};
+
+struct Stretch {
+    size_t at;
+    size_t bytes;
+};
+
+// The length that cuts `bytes` into at most `count` pieces. It is a multiple of `grain`, and not 0.
+FERRY_DEVICE size_t piece_length(size_t bytes, unsigned count, size_t grain)
+{
+    return bytes ? ((bytes - 1) / grain / count + 1) * grain : grain;
+}
+
+// Empty beyond the end.
+FERRY_DEVICE Stretch piece(size_t bytes, size_t length, unsigned index)
+{
+    size_t at = index * length < bytes ? index * length : bytes;
+    return {at, bytes - at < length ? bytes - at : length};
+}
+
+struct Meeting : Call {
+    const ferry_collective &what;
+    const ferry_device_team &team;
+
+    FERRY_DEVICE Meeting(const Call &call, const ferry_collective &collective)
+        : Call(call), what(collective), team(call.team(collective.team))
+    {
+    }
+
+    FERRY_DEVICE size_t bytes() const
+    {
+        return what.count * what.width;
+    }
+
+    FERRY_DEVICE char *dest(size_t at) const
+    {
+        return static_cast<char *>(what.dest) + at;
+    }
+
+    FERRY_DEVICE const char *source(size_t at) const
+    {
+        return static_cast<const char *>(what.source) + at;
+    }
+
+    // Each member starts with its neighbour, so that they do not all turn to the same one at once.
+    FERRY_DEVICE int member_after(int distance) const
+    {
+        int member = team.my_pe + distance;
+        return member < team.size ? member : member - team.size;
+    }
+
+    FERRY_DEVICE Route to(int member) const
+    {
+        return Route(*this, SHMEM_DEVICE_CTX_DEFAULT, team.pes[member]);
+    }
+
+    FERRY_DEVICE bool needs_notes() const
+    {
+        return what.kind == FERRY_COLLECTIVE_COLLECT ||
+               what.kind == FERRY_COLLECTIVE_ALLTOALL_UNEVEN;
+    }
+
+    // Tells each member how much this PE brings to a collect, or where it expects that member's
+    // part of an uneven all-to-all.
+    template <class Scope> FERRY_DEVICE void send_notes() const
+    {
+        bool uneven = what.kind == FERRY_COLLECTIVE_ALLTOALL_UNEVEN;
+        FERRY_KEEP_LOOP
+        for (int word = (int)Scope::rank(); word < 2 * team.size; word += (int)Scope::size()) {
+            int member = word / 2;
+            const size_t *values = word % 2 ? what.dest_sizes : what.dest_offsets;
+            const Route route = to(member);
+            ferry_command command = on_notes(FERRY_OP_PUT_VALUE, route, 2 * team.my_pe + word % 2);
+            command.a = uneven ? values[member] : bytes();
+            send<Thread>(route, [&] { return command; });
+        }
+    }
+
+    // After a barrier that has completed every member's notes.
+    template <class Scope> FERRY_DEVICE void fetch_notes() const
+    {
+        const Route route = to(team.my_pe);
+        FERRY_KEEP_LOOP
+        for (int word = (int)Scope::rank(); word < 2 * team.size; word += (int)Scope::size()) {
+            ferry_device_note &note = team.notes[word / 2];
+            (word % 2 ? note.size : note.offset) =
+                ask<uint64_t>(route, [&] { return on_notes(FERRY_OP_GET_BOUNCED, route, word); });
+        }
+        Scope::sync();
+    }
+
+  private:
+    FERRY_DEVICE ferry_command on_notes(ferry_opcode opcode, const Route &route, int word) const
+    {
+        ferry_command command = {};
+        command.opcode = opcode;
+        command.segment = state().control_segment;
+        command.pe = route.pe;
+        command.offset = team.notes_offset + word * sizeof(uint64_t);
+        command.b = command.width = sizeof(uint64_t);
+        return command;
+    }
+};
+
+} // namespace ferry_device

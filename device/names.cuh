@@ -1,0 +1,75 @@
+// How the public names are made. There are thousands, so each has to cost a compile next to nothing
+// until it is used.
+#pragma once
+
+#include <ferry/device/call.cuh>
+#include <ferry/device_collective.h>
+#include <ferry/types.h>
+
+// Only a program that uses these pays for cuda_fp16.h and cuda_bf16.h.
+struct __half;        // NOLINT(bugprone-reserved-identifier)
+struct __nv_bfloat16; // NOLINT(bugprone-reserved-identifier)
+
+namespace ferry_device
+{
+
+// T, but looked at only when a call is made. By then the program has defined it.
+struct Deferred {
+    template <class T> using Type = T;
+};
+
+template <class T> struct Element {
+    static constexpr unsigned width = sizeof(T);
+    static constexpr ferry_number number = T(0.5) != 0 ? FERRY_NUMBER_FLOAT
+                                           : T(-1) < 1 ? FERRY_NUMBER_SIGNED
+                                                       : FERRY_NUMBER_UNSIGNED;
+};
+template <> struct Element<__half> {
+    static constexpr unsigned width = 2;
+    static constexpr ferry_number number = FERRY_NUMBER_FLOAT;
+};
+template <> struct Element<__nv_bfloat16> {
+    static constexpr unsigned width = 2;
+    static constexpr ferry_number number = FERRY_NUMBER_BFLOAT;
+};
+
+} // namespace ferry_device
+
+// clang-format off
+
+#define FERRY_KERNEL_NARROW_TYPES(X, A) X(half, __half, A) X(bfloat16, __nv_bfloat16, A)
+#define FERRY_KERNEL_TYPES(X, A) FERRY_DEVICE_RMA_TYPES(X, A) FERRY_KERNEL_NARROW_TYPES(X, A)
+
+#define FERRY_LIST(...) __VA_ARGS__
+#define FERRY_LATER(T) typename Later::template Type<T>
+
+// Defines shmemg_NAME. As a template it is compiled only if it is called, and nvcc's passes over
+// host code need not even read its body.
+#if defined(__NVCC__) && !defined(__CUDA_ARCH__)
+#define FERRY_NAME(result, name, parameters, ...)                                                  \
+    template <class Later = ferry_device::Deferred> __device__ result shmemg_##name parameters;
+#else
+#define FERRY_NAME(result, name, parameters, ...)                                                  \
+    template <class Later = ferry_device::Deferred>                                                \
+    static FERRY_DEVICE result shmemg_##name parameters                                            \
+    {                                                                                              \
+        __VA_ARGS__;                                                                               \
+    }
+#endif
+
+// A call that is aimed at `pe`, and its twin that takes a context. The body sees `route`.
+#define FERRY_AIMED(result, name, parameters, ...)                                                 \
+    FERRY_NAME(result, name, (FERRY_LIST parameters, int pe),                                      \
+               const ferry_device::Route route(FERRY_CALL, SHMEM_DEVICE_CTX_DEFAULT, pe);          \
+               __VA_ARGS__)                                                                        \
+    FERRY_NAME(result, ctx_##name, (shmem_ctx_t ctx, FERRY_LIST parameters, int pe),               \
+               const ferry_device::Route route(FERRY_CALL, ctx, pe);                               \
+               __VA_ARGS__)
+
+// X(suffix, scope, ...) for each scope.
+#define FERRY_SCOPES(X, ...)                                                                       \
+    X(, ferry_device::Thread, __VA_ARGS__)                                                         \
+    X(_htg, ferry_device::Warp, __VA_ARGS__)                                                       \
+    X(_tg, ferry_device::Block, __VA_ARGS__)
+
+// clang-format on

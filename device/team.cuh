@@ -1,0 +1,35 @@
+// Questions about teams.
+#pragma once
+
+#include <ferry/device/call.cuh>
+
+namespace ferry_device
+{
+
+// The number in `to` of a member of `from`, or -1.
+FERRY_DEVICE int translate(const ferry_device_team &from, int member, const ferry_device_team &to)
+{
+    if (member < 0 || member >= from.size)
+        return -1;
+    // A team's PEs ascend or descend.
+    int pe = from.pes[member], low = 0, high = to.size - 1;
+    bool descending = to.pes[low] > to.pes[high];
+    while (low < high) {
+        int middle = (low + high) / 2;
+        if (descending ? to.pes[middle] > pe : to.pes[middle] < pe)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return to.pes[low] == pe ? low : -1;
+}
+
+// Where this kernel sees a PE's copy of `address`, or nullptr.
+FERRY_DEVICE void *mapped_address(const Call &call, const void *address, int pe)
+{
+    const Route route(call, SHMEM_DEVICE_CTX_DEFAULT, pe);
+    char *direct = route.direct(route.locate(address, 1));
+    return pe == route.context(0).team.my_pe ? const_cast<void *>(address) : direct;
+}
+
+} // namespace ferry_device

@@ -1,0 +1,12 @@
+// Teams as kernels see them: a table in device memory that follows the host's, slot for slot.
+#pragma once
+
+#include "coll/team.h"
+
+// Collective, with the GPU heap open, but may fail on some PEs only. Opens
+// SHMEM_DEVICE_TEAM_SHARED. device_teams_destroy follows even a failure.
+bool device_teams_create(void);
+void device_teams_destroy(void);
+
+const struct ferry_device_team *device_teams_table(void);
+struct ferry_device_team device_team_entry(const struct team *team);
