@@ -2,10 +2,11 @@
 find_program(FERRY_NVCC nvcc HINTS ENV CUDA_HOME PATHS /usr/local/cuda PATH_SUFFIXES bin)
 
 # The architectures that every .cu file has to compile for, as far as this nvcc knows them.
+set(FERRY_CUDA_ARCHITECTURES 80 90 100 CACHE STRING "GPUs to build machine code for, as in 80;90")
 set(FERRY_CUDA_GENCODES)
 if(FERRY_NVCC)
   execute_process(COMMAND "${FERRY_NVCC}" --list-gpu-code OUTPUT_VARIABLE _ferry_codes ERROR_QUIET)
-  foreach(architecture 80 90 100)
+  foreach(architecture IN LISTS FERRY_CUDA_ARCHITECTURES)
     if(_ferry_codes MATCHES "sm_${architecture}\n")
       list(APPEND FERRY_CUDA_GENCODES -gencode arch=compute_${architecture},code=sm_${architecture})
     endif()

@@ -9,7 +9,9 @@
 
 #include <ferry/shmemx_boot.h>
 #include <ferry/shmemx_coll.h>
+#include <ferry/shmemx_launch.h>
 #include <ferry/shmemx_msg.h>
+#include <ferry/shmemx_stream.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -33,6 +35,9 @@ int shmemx_buffer_register_symmetric(void *address, size_t size, shmemx_buffer_t
 
 /* Undoes one registration. Collective if that was. No running kernel may be using the buffer. */
 int shmemx_buffer_unregister(shmemx_buffer_t buffer);
+
+/* Gives the handle of the buffer that starts at `address`, or of the newest if several do. */
+int shmemx_buffer_find(const void *address, shmemx_buffer_t *buffer);
 
 #ifdef __cplusplus
 }

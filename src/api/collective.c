@@ -1,34 +1,36 @@
 // The collectives that only move data.
-#include "coll/collective.h"
 #include "api/team.h"
 #include "ferry/shmemx_coll.h"
+#include "runtime/gpu_collective.h"
 
 SHARED_BODY int broadcast(shmem_team_t team, void *dest, const void *source, size_t count, int root,
                           size_t size, const char *call)
 {
-    coll_broadcast(call, team_require(call, team), dest, source, require_bytes(call, count, size),
-                   root, true);
+    RUN_COLLECTIVE(broadcast, call, team_require(call, team), dest, source,
+                   require_bytes(call, count, size), root, true);
     return 0;
 }
 
 SHARED_BODY int collect(shmem_team_t team, void *dest, const void *source, size_t count,
                         size_t size, const char *call)
 {
-    coll_collect(call, team_require(call, team), dest, source, require_bytes(call, count, size));
+    RUN_COLLECTIVE(collect, call, team_require(call, team), dest, source,
+                   require_bytes(call, count, size));
     return 0;
 }
 
 SHARED_BODY int fcollect(shmem_team_t team, void *dest, const void *source, size_t count,
                          size_t size, const char *call)
 {
-    coll_fcollect(call, team_require(call, team), dest, source, require_bytes(call, count, size));
+    RUN_COLLECTIVE(fcollect, call, team_require(call, team), dest, source,
+                   require_bytes(call, count, size));
     return 0;
 }
 
 SHARED_BODY int alltoall(shmem_team_t team, void *dest, const void *source, ptrdiff_t dst,
                          ptrdiff_t sst, size_t count, size_t size, const char *call)
 {
-    coll_alltoall(call, team_require(call, team), dest, source, dst, sst, count, size);
+    RUN_COLLECTIVE(alltoall, call, team_require(call, team), dest, source, dst, sst, count, size);
     return 0;
 }
 
@@ -68,36 +70,38 @@ DEFINE_ON_TEAMS(shmem_, mem, void, 1)
           FERRY_ACTIVE_SET_PARAMETERS, long *pSync)                                                \
     {                                                                                              \
         struct team *team = active_set_require(__func__, ACTIVE_SET_ARGUMENTS);                    \
-        coll_broadcast(__func__, team, dest, source, require_bytes(__func__, nelems, bits / 8),    \
-                       PE_root, false);                                                            \
+        RUN_COLLECTIVE(broadcast, __func__, team, dest, source,                                    \
+                       require_bytes(__func__, nelems, bits / 8), PE_root, false);                 \
         active_set_leave(team);                                                                    \
     }                                                                                              \
     ENTRY(void, shmem_collect##bits, void *dest, const void *source, size_t nelems,                \
           FERRY_ACTIVE_SET_PARAMETERS, long *pSync)                                                \
     {                                                                                              \
         struct team *team = active_set_require(__func__, ACTIVE_SET_ARGUMENTS);                    \
-        coll_collect(__func__, team, dest, source, require_bytes(__func__, nelems, bits / 8));     \
+        RUN_COLLECTIVE(collect, __func__, team, dest, source,                                      \
+                       require_bytes(__func__, nelems, bits / 8));                                 \
         active_set_leave(team);                                                                    \
     }                                                                                              \
     ENTRY(void, shmem_fcollect##bits, void *dest, const void *source, size_t nelems,               \
           FERRY_ACTIVE_SET_PARAMETERS, long *pSync)                                                \
     {                                                                                              \
         struct team *team = active_set_require(__func__, ACTIVE_SET_ARGUMENTS);                    \
-        coll_fcollect(__func__, team, dest, source, require_bytes(__func__, nelems, bits / 8));    \
+        RUN_COLLECTIVE(fcollect, __func__, team, dest, source,                                     \
+                       require_bytes(__func__, nelems, bits / 8));                                 \
         active_set_leave(team);                                                                    \
     }                                                                                              \
     ENTRY(void, shmem_alltoall##bits, void *dest, const void *source, size_t nelems,               \
           FERRY_ACTIVE_SET_PARAMETERS, long *pSync)                                                \
     {                                                                                              \
         struct team *team = active_set_require(__func__, ACTIVE_SET_ARGUMENTS);                    \
-        coll_alltoall(__func__, team, dest, source, 1, 1, nelems, bits / 8);                       \
+        RUN_COLLECTIVE(alltoall, __func__, team, dest, source, 1, 1, nelems, bits / 8);            \
         active_set_leave(team);                                                                    \
     }                                                                                              \
     ENTRY(void, shmem_alltoalls##bits, void *dest, const void *source, ptrdiff_t dst,              \
           ptrdiff_t sst, size_t nelems, FERRY_ACTIVE_SET_PARAMETERS, long *pSync)                  \
     {                                                                                              \
         struct team *team = active_set_require(__func__, ACTIVE_SET_ARGUMENTS);                    \
-        coll_alltoall(__func__, team, dest, source, dst, sst, nelems, bits / 8);                   \
+        RUN_COLLECTIVE(alltoall, __func__, team, dest, source, dst, sst, nelems, bits / 8);        \
         active_set_leave(team);                                                                    \
     }
 
@@ -107,14 +111,14 @@ DEFINE_ON_ACTIVE_SETS(64)
 EXPORT int shmemx_gathermem(shmem_team_t team, void *dest, const void *source, size_t nbytes,
                             int PE_root)
 {
-    coll_gather(__func__, team_require(__func__, team), dest, source, nbytes, PE_root);
+    RUN_COLLECTIVE(gather, __func__, team_require(__func__, team), dest, source, nbytes, PE_root);
     return 0;
 }
 
 EXPORT int shmemx_scattermem(shmem_team_t team, void *dest, const void *source, size_t nbytes,
                              int PE_root)
 {
-    coll_scatter(__func__, team_require(__func__, team), dest, source, nbytes, PE_root);
+    RUN_COLLECTIVE(scatter, __func__, team_require(__func__, team), dest, source, nbytes, PE_root);
     return 0;
 }
 
@@ -122,8 +126,8 @@ EXPORT int shmemx_alltoallmem_uneven(shmem_team_t team, void *dest, const size_t
                                      const size_t *dest_sizes, const void *source,
                                      const size_t *source_offsets, const size_t *source_sizes)
 {
-    coll_alltoall_uneven(__func__, team_require(__func__, team), dest,
-                         (struct splits){dest_offsets, dest_sizes}, source,
-                         (struct splits){source_offsets, source_sizes});
+    __typeof__(coll_alltoall_uneven) *run = COLLECTIVE_FOR(alltoall_uneven, dest, source);
+    run(__func__, team_require(__func__, team), dest, (struct splits){dest_offsets, dest_sizes},
+        source, (struct splits){source_offsets, source_sizes});
     return 0;
 }

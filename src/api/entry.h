@@ -33,3 +33,16 @@ static inline void require_pointer(const char *call, const char *name, const voi
     if (unlikely(!pointer))
         fatal(call, "%s is NULL", name);
 }
+
+static inline void require_comparison(const char *call, int cmp)
+{
+    if (unlikely(cmp < SHMEM_CMP_LT || cmp > SHMEM_CMP_GE))
+        fatal(call, "%d is not a comparison; pass SHMEM_CMP_EQ, _NE, _GT, _GE, _LT or _LE", cmp);
+}
+
+static inline void require_signal_op(const char *call, int sig_op)
+{
+    if (unlikely(sig_op != SHMEM_SIGNAL_SET && sig_op != SHMEM_SIGNAL_ADD))
+        fatal(call, "%d is not a signal operator; pass SHMEM_SIGNAL_SET or SHMEM_SIGNAL_ADD",
+              sig_op);
+}

@@ -35,3 +35,9 @@ EXPORT int shmemx_buffer_unregister(shmemx_buffer_t buffer)
     runtime_require(__func__);
     return outcome(__func__, gpu_buffer_unregister(__func__, buffer));
 }
+
+EXPORT int shmemx_buffer_find(const void *address, shmemx_buffer_t *buffer)
+{
+    runtime_require(__func__);
+    return outcome(__func__, gpu_buffer_find(address, buffer));
+}

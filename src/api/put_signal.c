@@ -3,9 +3,7 @@
 
 static struct atomic_op signal_op(const char *call, int sig_op, uint64_t signal)
 {
-    if (unlikely(sig_op != SHMEM_SIGNAL_SET && sig_op != SHMEM_SIGNAL_ADD))
-        fatal(call, "%d is not a signal operator; pass SHMEM_SIGNAL_SET or SHMEM_SIGNAL_ADD",
-              sig_op);
+    require_signal_op(call, sig_op);
     enum ferry_atomic kind = sig_op == SHMEM_SIGNAL_SET ? FERRY_ATOMIC_SWAP : FERRY_ATOMIC_ADD;
     return (struct atomic_op){.kind = kind, .width = sizeof(signal), .operand = signal};
 }

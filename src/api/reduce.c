@@ -1,7 +1,7 @@
 // Reductions and scans.
 #include "api/team.h"
-#include "coll/collective.h"
 #include "ferry/shmemx_coll.h"
+#include "runtime/gpu_collective.h"
 
 // The tables of types and operations name these by pasting.
 #define INTEGER_ELEMENT(T)                                                                         \
@@ -57,28 +57,31 @@ static struct reducer reducer_of(struct kind kind)
 SHARED_BODY int reduce(shmem_team_t team, void *dest, const void *source, size_t count,
                        struct kind kind, const char *call)
 {
-    coll_reduce(call, team_require(call, team), dest, source, count, reducer_of(kind));
+    RUN_COLLECTIVE(reduce, call, team_require(call, team), dest, source, count, reducer_of(kind));
     return 0;
 }
 
 SHARED_BODY int reduce_root(shmem_team_t team, void *dest, const void *source, size_t count,
                             int root, struct kind kind, const char *call)
 {
-    coll_reduce_root(call, team_require(call, team), dest, source, count, reducer_of(kind), root);
+    RUN_COLLECTIVE(reduce_root, call, team_require(call, team), dest, source, count,
+                   reducer_of(kind), root);
     return 0;
 }
 
 SHARED_BODY int reduce_scatter(shmem_team_t team, void *dest, const void *source, size_t count,
                                struct kind kind, const char *call)
 {
-    coll_reduce_scatter(call, team_require(call, team), dest, source, count, reducer_of(kind));
+    RUN_COLLECTIVE(reduce_scatter, call, team_require(call, team), dest, source, count,
+                   reducer_of(kind));
     return 0;
 }
 
 SHARED_BODY int scan(shmem_team_t team, void *dest, const void *source, size_t count,
                      struct kind kind, bool inclusive, const char *call)
 {
-    coll_scan(call, team_require(call, team), dest, source, count, reducer_of(kind), inclusive);
+    RUN_COLLECTIVE(scan, call, team_require(call, team), dest, source, count, reducer_of(kind),
+                   inclusive);
     return 0;
 }
 
@@ -88,7 +91,7 @@ SHARED_BODY void to_all(void *dest, const void *source, int count, FERRY_ACTIVE_
     struct team *team = active_set_require(call, ACTIVE_SET_ARGUMENTS);
     if (count < 0)
         fatal(call, "nreduce is %d, and must not be negative", count);
-    coll_reduce(call, team, dest, source, count, reducer_of(kind));
+    RUN_COLLECTIVE(reduce, call, team, dest, source, count, reducer_of(kind));
     active_set_leave(team);
 }
 

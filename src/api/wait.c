@@ -30,12 +30,6 @@ struct condition {
     size_t result;
 };
 
-static void require_comparison(const char *call, int cmp)
-{
-    if (unlikely(cmp < SHMEM_CMP_LT || cmp > SHMEM_CMP_GE))
-        fatal(call, "%d is not a comparison; pass SHMEM_CMP_EQ, _NE, _GT, _GE, _LT or _LE", cmp);
-}
-
 // Takes zero-extended words. Flipping the sign bit puts signed ones in unsigned order.
 ALWAYS_INLINE bool compare(uint64_t word, int cmp, uint64_t value, size_t width, bool is_signed)
 {

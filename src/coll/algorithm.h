@@ -25,6 +25,22 @@ struct blocks {
 void group_allgather(struct group *group, struct buffer array, struct blocks blocks);
 void team_allgather(struct team *team, struct buffer array, struct blocks blocks);
 
+// Tells every member this one's length. Returns where each member's block starts, and the end, in
+// the team's table.
+const size_t *team_share_lengths(struct team *team, size_t length);
+
+// Where a receiver of an uneven all-to-all wants a sender's block.
+struct place {
+    size_t offset; // in the segment
+    size_t length;
+    size_t segment;
+};
+
+// Returns each member's place for this one's block, in the team's table. Ends the job unless every
+// place is symmetric and of the size that is to be sent.
+const struct place *team_share_places(const char *call, struct team *team, void *dest,
+                                      struct splits to_receive, struct splits to_send);
+
 struct reduction {
     struct buffer dest;
     struct buffer source;

@@ -273,62 +273,54 @@ void coll_alltoall(const char *call, struct team *team, void *dest, const void *
         team_alltoall(team, &exchange);
 }
 
-// What a receiver tells each sender.
-struct place {
-    size_t offset; // in the segment
-    size_t length;
-    size_t segment;
-};
-
 _Static_assert(2 * sizeof(struct place) <= TABLE_WORDS_PER_PE * sizeof(size_t), "both tables fit");
 
-static struct buffer require_split(const char *call, const void *array, struct splits splits,
-                                   int rank)
+static const void *split_of(const void *array, struct splits splits, int rank)
 {
-    return buffer_require(call, (const void *)((uintptr_t)array + splits.offsets[rank]),
-                          splits.lengths[rank]);
+    return (const void *)((uintptr_t)array + splits.offsets[rank]);
 }
 
-// Returns how many other PEs will send something.
-static int list_places(const char *call, const struct team *team, struct place *places, void *dest,
-                       struct splits splits)
+const struct place *team_share_places(const char *call, struct team *team, void *dest,
+                                      struct splits to_receive, struct splits to_send)
 {
-    int senders = 0;
+    if (!to_receive.offsets || !to_receive.lengths || !to_send.offsets || !to_send.lengths)
+        fatal(call, "an array of offsets or sizes is NULL; each needs an entry for every PE");
+    struct place *mine = (struct place *)team->table;
+    struct place *theirs = mine + team->size;
     for (int rank = 0; rank < team->size; rank++) {
-        places[rank] = (struct place){0};
-        if (!splits.lengths[rank])
+        size_t length = to_receive.lengths[rank];
+        mine[rank] = (struct place){0};
+        if (!length)
             continue;
-        struct symmetric at = require_split(call, dest, splits, rank).at;
-        places[rank] = (struct place){at.offset, splits.lengths[rank], at.segment->id};
-        senders += rank != team->rank;
+        struct symmetric at = symmetric_find(call, split_of(dest, to_receive, rank), length);
+        mine[rank] = (struct place){at.offset, length, at.segment->id};
     }
-    return senders;
+    struct exchange of_places = private_exchange(theirs, mine, sizeof(struct place));
+    team_alltoall(team, &of_places);
+    for (int to = 0; to < team->size; to++)
+        if (theirs[to].length != to_send.lengths[to])
+            fatal(call, "this PE sends %zu bytes to PE %d, which expects %zu", to_send.lengths[to],
+                  team->pes[to], theirs[to].length);
+    return theirs;
 }
 
 void coll_alltoall_uneven(const char *call, struct team *team, void *dest, struct splits to_receive,
                           const void *source, struct splits to_send)
 {
     team_enter(team, call, (struct terms){0});
-    if (!to_receive.offsets || !to_receive.lengths || !to_send.offsets || !to_send.lengths)
-        fatal(call, "an array of offsets or sizes is NULL; each needs an entry for every PE");
     if (dest && dest == source)
         fatal(call, "dest and source are both %p; they must be apart", dest);
-    struct place *mine = (struct place *)team->table;
-    struct place *theirs = mine + team->size;
-    int senders = list_places(call, team, mine, dest, to_receive);
-    struct exchange of_places = private_exchange(theirs, mine, sizeof(struct place));
-    team_alltoall(team, &of_places);
-
+    const struct place *places = team_share_places(call, team, dest, to_receive, to_send);
+    int senders = 0;
     for (int distance = 1; distance <= team->size; distance++) {
         int to = group_neighbour(&team->all, distance);
-        struct place place = theirs[to];
-        if (place.length != to_send.lengths[to])
-            fatal(call, "this PE sends %zu bytes to PE %d, which expects %zu", to_send.lengths[to],
-                  team->pes[to], place.length);
+        struct place place = places[to];
+        senders += to != team->rank && to_receive.lengths[to];
         if (!place.length)
             continue;
         group_put(&team->all, to, (struct symmetric){&segments[place.segment], place.offset},
-                  require_split(call, source, to_send, to).data, place.length);
+                  buffer_require(call, split_of(source, to_send, to), place.length).data,
+                  place.length);
         if (to != team->rank)
             group_deliver(&team->all, to);
     }

@@ -6,10 +6,7 @@ struct buffer buffer_require(const char *call, const void *data, size_t length)
 {
     struct symmetric at = symmetric_find(call, data, length);
     if (unlikely(at.segment->device))
-        fatal(call,
-              "%p is in device memory, and collectives called from the host take only host "
-              "memory; copy the data to memory from shmem_malloc",
-              data);
+        fatal(call, "%p is in device memory, but the start of its array is not", data);
     return (struct buffer){(char *)data, at};
 }
 

@@ -199,18 +199,24 @@ void coll_fcollect(const char *call, struct team *team, void *dest, const void *
             buffer_length(call, team->size, length));
 }
 
-void coll_collect(const char *call, struct team *team, void *dest, const void *source,
-                  size_t length)
+const size_t *team_share_lengths(struct team *team, size_t length)
 {
-    team_enter(team, call, (struct terms){0});
-    if (length)
-        buffer_require(call, source, length);
     size_t *offsets = team->table;
     offsets[0] = 0;
     offsets[1 + team->rank] = length;
     team_allgather(team, buffer_private(offsets + 1), (struct blocks){.length = sizeof(size_t)});
     for (int rank = 0; rank < team->size; rank++)
         offsets[rank + 1] += offsets[rank];
+    return offsets;
+}
+
+void coll_collect(const char *call, struct team *team, void *dest, const void *source,
+                  size_t length)
+{
+    team_enter(team, call, (struct terms){0});
+    if (length)
+        buffer_require(call, source, length);
+    const size_t *offsets = team_share_lengths(team, length);
     collect(call, team, dest, source, length, (struct blocks){.offsets = offsets},
             offsets[team->size]);
 }

@@ -15,28 +15,16 @@ static const char ptx[] = {
 #include "atomic_ptx.inc"
 };
 
-static struct CUmod_st *module;
-static struct CUfunc_st *kernel;
+static struct cuda_kernel kernel;
 static uint64_t *result; // pinned
 static pthread_mutex_t result_lock = PTHREAD_MUTEX_INITIALIZER;
 
-static bool load(void)
-{
-    if (!cuda_enter())
-        return false;
-    // Under lazy loading it is the lookup that loads the kernel.
-    bool loaded = CUDA_TRY(cuModuleLoadData, &module, ptx) &&
-                  CUDA_TRY(cuModuleGetFunction, &kernel, module, "ferry_atomic");
-    cuda_leave();
-    return loaded;
-}
-
 bool atomic_kernel_start(void)
 {
-    if (kernel)
+    if (kernel.function)
         return true;
     result = gpu_allocate_pinned(sizeof(*result));
-    if (result && load())
+    if (result && cuda_kernel_load(&kernel, ptx, "ferry_atomic"))
         return true;
     atomic_kernel_stop();
     return false;
@@ -44,13 +32,8 @@ bool atomic_kernel_start(void)
 
 void atomic_kernel_stop(void)
 {
-    if (module && cuda_enter()) {
-        libcuda.cuModuleUnload(module);
-        cuda_leave();
-    }
+    cuda_kernel_unload(&kernel);
     gpu_release_pinned(result, sizeof(*result));
-    module = NULL;
-    kernel = NULL;
     result = NULL;
 }
 
@@ -62,9 +45,9 @@ bool atomic_kernel_run(void *word, enum ferry_atomic kind, uint32_t width, uint6
     uint32_t operation = (uint32_t)kind + (width == sizeof(uint64_t) ? 8 : 0);
     void *parameters[] = {(void *)&word, (void *)&result, &operand, &comparand, &operation};
     pthread_mutex_lock(&result_lock);
-    bool ran =
-        CUDA_TRY(cuLaunchKernel, kernel, 1, 1, 1, 1, 1, 1, 0, cuda_gpu.stream, parameters, NULL) &&
-        CUDA_TRY(cuStreamSynchronize, cuda_gpu.stream);
+    bool ran = CUDA_TRY(cuLaunchKernel, kernel.function, 1, 1, 1, 1, 1, 1, 0, cuda_gpu.stream,
+                        parameters, NULL) &&
+               CUDA_TRY(cuStreamSynchronize, cuda_gpu.stream);
     *old = *result;
     pthread_mutex_unlock(&result_lock);
     cuda_leave();

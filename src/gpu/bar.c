@@ -51,7 +51,8 @@ static bool open_session(void)
         return false;
     session = api.gdr_open();
     return session ||
-           gpu_fail("gdr_open failed; load the gdrdrv module, or use a driver for CUDA 13.3 or later");
+           gpu_fail(
+               "gdr_open failed; load the gdrdrv module, or use a driver for CUDA 13.3 or later");
 }
 
 bool bar_start(void)

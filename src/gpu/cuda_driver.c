@@ -32,6 +32,28 @@ void cuda_leave(void)
     libcuda.cuCtxPopCurrent(&popped);
 }
 
+bool cuda_kernel_load(struct cuda_kernel *kernel, const void *image, const char *name)
+{
+    if (!cuda_enter())
+        return false;
+    // Under lazy loading it is the lookup that loads the kernel.
+    bool loaded = CUDA_TRY(cuModuleLoadData, &kernel->module, image) &&
+                  CUDA_TRY(cuModuleGetFunction, &kernel->function, kernel->module, name);
+    cuda_leave();
+    if (!loaded)
+        cuda_kernel_unload(kernel);
+    return loaded;
+}
+
+void cuda_kernel_unload(struct cuda_kernel *kernel)
+{
+    if (kernel->module && cuda_enter()) {
+        libcuda.cuModuleUnload(kernel->module);
+        cuda_leave();
+    }
+    *kernel = (struct cuda_kernel){0};
+}
+
 static bool query_at_least(int device, unsigned attribute, int least, bool *answer)
 {
     int value = 0;

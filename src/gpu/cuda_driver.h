@@ -27,6 +27,16 @@ extern HIDDEN const struct gpu_driver cuda_driver;
 bool cuda_enter(void);
 void cuda_leave(void);
 
+struct cuda_kernel {
+    struct CUmod_st *module;
+    struct CUfunc_st *function; // NULL unless it is loaded
+};
+
+// `image` is PTX or a fatbin. A failure leaves nothing loaded.
+bool cuda_kernel_load(struct cuda_kernel *kernel, const void *image, const char *name);
+// Does nothing to a kernel that is not loaded.
+void cuda_kernel_unload(struct cuda_kernel *kernel);
+
 // These need no open GPU, and make no context.
 bool cuda_count_devices(int *driver_version, int *count);
 bool cuda_describe(int ordinal, struct gpu_device *device, struct cuda_abilities *abilities);

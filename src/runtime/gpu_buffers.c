@@ -87,10 +87,15 @@ static bool check_not_stale(const struct buffer *old)
                     (void *)old->address, old->handle);
 }
 
+static bool check_place(const uint64_t *handle)
+{
+    return handle || gpu_fail("the place for the handle is NULL");
+}
+
 // Returns the buffer that is this very one, or else a free slot, or NULL.
 static struct buffer *find_slot(struct buffer *wanted, const uint64_t *handle)
 {
-    if (!(handle || gpu_fail("the place for the handle is NULL")) || !check_memory(wanted))
+    if (!check_place(handle) || !check_memory(wanted))
         return NULL;
     struct buffer *slot = NULL;
     for (struct buffer *each = buffers; each < buffers + GPU_MAX_BUFFERS; each++) {
@@ -284,6 +289,22 @@ bool gpu_buffer_unregister(const char *call, uint64_t handle)
     bool done = unregister(call, handle);
     pthread_mutex_unlock(&lock);
     return done;
+}
+
+bool gpu_buffer_find(const void *address, uint64_t *handle)
+{
+    uint64_t newest = 0;
+    pthread_mutex_lock(&lock);
+    for (const struct buffer *each = buffers; each < buffers + GPU_MAX_BUFFERS; each++)
+        if (each->count && each->address == address && each->handle > newest)
+            newest = each->handle;
+    pthread_mutex_unlock(&lock);
+    if (!newest)
+        return gpu_fail("no registered buffer starts at %p", address);
+    if (!check_place(handle))
+        return false;
+    *handle = newest;
+    return true;
 }
 
 void gpu_buffers_release(void)

@@ -10,6 +10,7 @@
 bool gpu_buffer_register(void *address, size_t size, uint64_t *handle);
 bool gpu_buffer_register_symmetric(const char *call, void *address, size_t size, uint64_t *handle);
 bool gpu_buffer_unregister(const char *call, uint64_t handle);
+bool gpu_buffer_find(const void *address, uint64_t *handle);
 
 // Forgets every buffer, once nothing uses any.
 void gpu_buffers_release(void);

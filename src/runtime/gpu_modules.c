@@ -69,6 +69,11 @@ void gpu_modules_point_at(const struct ferry_device_state *state)
     pthread_mutex_unlock(&lock);
 }
 
+const struct ferry_device_state *gpu_modules_state(void)
+{
+    return current_state;
+}
+
 __attribute__((visibility("default"))) void ferry_module_register(struct ferry_module *module)
 {
     if (module->layout != FERRY_DEVICE_LAYOUT)

@@ -9,3 +9,5 @@ bool gpu_modules_driver(const struct gpu_driver **driver);
 
 // Points every file at the state, and from now on each new one. NULL takes it away.
 void gpu_modules_point_at(const struct ferry_device_state *state);
+// That state, or NULL.
+const struct ferry_device_state *gpu_modules_state(void);

@@ -5,6 +5,7 @@
 #include "boot/topology.h"
 #include "coll/coll.h"
 #include "gpu/gpu.h"
+#include "gpu/step_kernel.h"
 #include "net/select.h"
 #include "proxy/engine.h"
 #include "runtime/gpu_access.h"
@@ -13,6 +14,7 @@
 #include "runtime/gpu_job.h"
 #include "runtime/gpu_modules.h"
 #include "runtime/gpu_state.h"
+#include "runtime/gpu_stream.h"
 #include "runtime/runtime.h"
 
 static bool started;
@@ -32,6 +34,7 @@ static bool acquire(const char *call)
 // Undoes as much of `acquire` as was done.
 static void release(void)
 {
+    step_kernel_stop();
     gpu_access_stop();
     gpu_state_destroy();
     gpu_heap_close();
@@ -42,6 +45,7 @@ static void release(void)
 
 static void stop(const char *call)
 {
+    stream_require_no_group(call);
     // A kernel that still runs needs its rings, and its peers' heaps and proxies.
     gpu.driver->synchronize();
     coll_barrier_all(call);
@@ -69,6 +73,8 @@ bool gpu_runtime_start(const char *call, bool required)
         net_set_gpu(gpu.device.pci_address);
         engine_move_proxies(topology_numa_node(gpu.device.pci_address));
     }
+    if (!step_kernel_start())
+        log_notice(call, "calls on streams cannot use Ferry's kernel: %s", gpu_error());
     gpu_modules_point_at(gpu_state_attach());
     runtime_at_stop(stop);
     started = true;

@@ -1,4 +1,5 @@
-ferry_test_program(gpu_host access.c buffers.c failures.c heap.c main.c messages.c state.c)
+ferry_test_program(gpu_host access.c buffers.c failures.c heap.c main.c messages.c state.c
+  ../streams/collectives.c)
 target_compile_definitions(gpu_host PRIVATE _GNU_SOURCE)
 target_link_libraries(gpu_host PRIVATE standin_cuda)
 add_dependencies(gpu_host standin_gdrcopy ferry_test_net)
@@ -13,7 +14,7 @@ function(host_test name nodes machine row)
     LABELS ${ARG_LABELS})
 endfunction()
 
-set(cases transfers atomics signals growth state threads local symmetric bad)
+set(cases transfers atomics signals growth state threads local symmetric bad collectives)
 host_test(mapped 3 mapped mapped CASES ${cases} large ENV FERRY_TEST_MAPS=3)
 host_test(mapped.same_gpu 2 mapped,same-gpu,no-p2p mapped CASES atomics state symmetric
   ENV FERRY_TEST_MAPS=2)

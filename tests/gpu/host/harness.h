@@ -49,6 +49,7 @@ void test_copy_engine(void);
 void test_exhaustion(void);
 void test_fixed_size(void);
 void test_guard(void);
+void test_collectives(void);
 
 // These start it themselves.
 void test_failures(void);

@@ -112,16 +112,27 @@ static const struct test {
     void (*run)(void);
     bool starts_itself;
 } tests[] = {
-    {"malloc", test_malloc, false},         {"transfers", test_transfers, false},
-    {"atomics", test_atomics, false},       {"signals", test_signals, false},
-    {"messages", test_messages, false},     {"growth", test_growth, false},
-    {"state", test_state, false},           {"ring", test_ring, false},
-    {"local", test_local_buffers, false},   {"symmetric", test_symmetric_buffers, false},
-    {"bad", test_bad_buffers, false},       {"large", test_large_buffer, false},
-    {"threads", test_threads, false},       {"copy-engine", test_copy_engine, false},
-    {"exhaustion", test_exhaustion, false}, {"fixed", test_fixed_size, false},
-    {"guard", test_guard, false},           {"growth-failures", test_growth_failures, false},
-    {"failures", test_failures, true},      {"current", test_current_device, true},
+    {"malloc", test_malloc, false},
+    {"transfers", test_transfers, false},
+    {"atomics", test_atomics, false},
+    {"signals", test_signals, false},
+    {"messages", test_messages, false},
+    {"growth", test_growth, false},
+    {"state", test_state, false},
+    {"ring", test_ring, false},
+    {"local", test_local_buffers, false},
+    {"symmetric", test_symmetric_buffers, false},
+    {"bad", test_bad_buffers, false},
+    {"large", test_large_buffer, false},
+    {"threads", test_threads, false},
+    {"copy-engine", test_copy_engine, false},
+    {"exhaustion", test_exhaustion, false},
+    {"fixed", test_fixed_size, false},
+    {"guard", test_guard, false},
+    {"growth-failures", test_growth_failures, false},
+    {"failures", test_failures, true},
+    {"current", test_current_device, true},
+    {"collectives", test_collectives, false},
 };
 
 static void run(const char *name)

@@ -4,9 +4,11 @@ set(FERRY_ON_STANDIN "${CMAKE_CURRENT_BINARY_DIR}/on-standin" CACHE INTERNAL "")
 configure_file(on-standin.in "${FERRY_ON_STANDIN}" @ONLY)
 
 add_library(standin_cuda SHARED
-  calls.c devices.c guard.c memory.c physical.c ptx.c ranges.c streams.c virtual.c)
+  calls.c devices.c fatbin.c guard.c memory.c physical.c ptx.c ranges.c streams.c virtual.c)
 set_target_properties(standin_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
 target_link_libraries(standin_cuda PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+set_source_files_properties(fatbin.c PROPERTIES
+  COMPILE_DEFINITIONS "KERNELS_FOR_CPU=\"$<TARGET_FILE:ferry_cpu_kernels>\"")
 
 add_library(standin_gdrcopy SHARED gdrcopy.c)
 set_target_properties(standin_gdrcopy PROPERTIES OUTPUT_NAME gdrapi SOVERSION 2)
@@ -15,6 +17,7 @@ target_link_libraries(standin_gdrcopy PRIVATE standin_cuda Threads::Threads)
 foreach(target standin_cuda standin_gdrcopy)
   set_target_properties(${target} PROPERTIES
     C_VISIBILITY_PRESET hidden LIBRARY_OUTPUT_DIRECTORY "${STANDIN_DIR}")
-  target_include_directories(${target} PRIVATE "${PROJECT_SOURCE_DIR}/src")
+  target_include_directories(${target} PRIVATE
+    "${PROJECT_SOURCE_DIR}/src" "${PROJECT_SOURCE_DIR}/include" "${PROJECT_SOURCE_DIR}/device")
   target_compile_definitions(${target} PRIVATE _GNU_SOURCE)
 endforeach()

@@ -5,6 +5,7 @@
 
 #include "base/compiler.h"
 #include "gpu/cuda_types.h"
+#include "kernels/step.h"
 #include "standin.h"
 
 enum {
@@ -19,6 +20,7 @@ enum {
     ERROR_NOT_INITIALIZED = 3,
     ERROR_NO_DEVICE = 100,
     ERROR_INVALID_DEVICE = 101,
+    ERROR_INVALID_HANDLE = 400,
     ERROR_NOT_SUPPORTED = 801,
     ERROR_UNKNOWN = 999
 };
@@ -101,7 +103,13 @@ void unmap_memory(char *start, char *view, size_t size);
 // guard.c: makes mapped device memory usable by kernels, if there are any, and by nothing else.
 void guard_admit_kernels(char *start, size_t size);
 
+// fatbin.c. fatbin_load returns whether the image is one.
+bool fatbin_load(const void *image);
+unsigned fatbin_launch(const struct ferry_batch *batch, unsigned blocks, unsigned threads,
+                       struct CUstream_st *stream);
+
 // ptx.c
+bool kernel_is_compiled(const struct CUfunc_st *kernel);
 void ptx_run(const struct CUfunc_st *kernel, const uint64_t *arguments);
 // Copies the parameters of a launch.
 void ptx_read_arguments(const struct CUfunc_st *kernel, void **parameters, uint64_t *arguments);

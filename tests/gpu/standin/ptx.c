@@ -21,6 +21,7 @@ struct CUfunc_st {
     size_t n_parameters;
     struct statement statements[MAX_STATEMENTS];
     size_t n_statements;
+    bool is_compiled; // it came from a fatbin, and has none of the above
 };
 
 struct CUmod_st {
@@ -57,14 +58,20 @@ static void read_body(struct CUfunc_st *kernel, char *body)
 unsigned real_cuModuleLoadData(struct CUmod_st **loaded, const void *image)
 {
     struct CUmod_st *module = calloc(1, sizeof(*module));
-    REQUIRE(module && (module->text = strdup(image)));
+    REQUIRE(module);
+    *loaded = module;
+    standin_count_objects(1);
+    if (fatbin_load(image)) {
+        module->kernel = (struct CUfunc_st){.name = FERRY_STEPS_KERNEL, .is_compiled = true};
+        return CUDA_SUCCESS;
+    }
+    module->text = strdup(image);
+    REQUIRE(module->text);
     for (char *comment; (comment = strstr(module->text, "//"));)
         memset(comment, ' ', strcspn(comment, "\n"));
     char *body = module->text;
     read_head(&module->kernel, strsep(&body, "{"));
     read_body(&module->kernel, body);
-    *loaded = module;
-    standin_count_objects(1);
     return CUDA_SUCCESS;
 }
 
@@ -82,6 +89,11 @@ unsigned real_cuModuleGetFunction(struct CUfunc_st **kernel, struct CUmod_st *mo
     REQUIRE(strcmp(name, module->kernel.name) == 0);
     *kernel = &module->kernel;
     return CUDA_SUCCESS;
+}
+
+bool kernel_is_compiled(const struct CUfunc_st *kernel)
+{
+    return kernel->is_compiled;
 }
 
 void ptx_read_arguments(const struct CUfunc_st *kernel, void **parameters, uint64_t *arguments)

@@ -83,7 +83,10 @@ unsigned real_cuLaunchKernel(struct CUfunc_st *kernel, unsigned grid_x, unsigned
                              unsigned shared, struct CUstream_st *stream, void **parameters,
                              void **extra)
 {
-    REQUIRE(grid_x * grid_y * grid_z * block_x * block_y * block_z == 1 && !shared && !extra);
+    REQUIRE(grid_y * grid_z * block_y * block_z == 1 && !shared && !extra);
+    if (kernel_is_compiled(kernel))
+        return fatbin_launch(parameters[0], grid_x, block_x, stream);
+    REQUIRE(grid_x * block_x == 1);
     struct work work = {.kernel = kernel};
     ptx_read_arguments(kernel, parameters, work.arguments);
     return enqueue(stream, work);

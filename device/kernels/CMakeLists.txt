@@ -1,0 +1,52 @@
+# The kernel behind the stream calls, built once for GPUs and once for the executor.
+set(source "${CMAKE_CURRENT_SOURCE_DIR}/steps.cu")
+file(GLOB headers CONFIGURE_DEPENDS *.h *.cuh ../*.cuh ../arch/*.cuh ../../include/shmem[g.]*
+     ../../include/ferry/*.h)
+
+# For GPUs it is a fatbin inside libferry.
+string(COMPARE NOTEQUAL "${FERRY_NVCC}" FERRY_NVCC-NOTFOUND has_nvcc)
+option(FERRY_WITH_NVCC "Build the kernel of the stream calls for GPUs" ${has_nvcc})
+add_library(ferry_fatbin STATIC fatbin.c)
+set_target_properties(ferry_fatbin PROPERTIES C_VISIBILITY_PRESET hidden)
+target_link_libraries(ferry_objects INTERFACE ferry_fatbin)
+
+if(FERRY_WITH_NVCC)
+  if(NOT FERRY_NVCC)
+    message(FATAL_ERROR "FERRY_WITH_NVCC is on, but there is no nvcc")
+  endif()
+  # The oldest PTX serves every GPU. Machine code for the usual ones spares the driver compiling it.
+  execute_process(COMMAND "${FERRY_NVCC}" --list-gpu-arch OUTPUT_VARIABLE known)
+  string(REGEX MATCH "compute_[7-9][0-9]" oldest "${known}")
+  set(codes ${oldest})
+  if(NOT FERRY_SANITIZE)
+    string(REGEX MATCHALL "sm_[0-9]+" codes "${FERRY_CUDA_GENCODES}")
+    list(APPEND codes ${oldest})
+  endif()
+  list(JOIN codes , codes)
+  set(fatbin "${CMAKE_CURRENT_BINARY_DIR}/steps.fatbin")
+  add_custom_command(OUTPUT "${fatbin}"
+    COMMAND "${FERRY_NVCC}" -std=c++17 -fatbin --threads=0 -arch=${oldest} -code=${codes}
+            "$<$<BOOL:${FERRY_WERROR}>:-Werror=all-warnings>" "-I${FERRY_INCLUDE_DIR}" "${source}"
+            -o "${fatbin}"
+    DEPENDS "${source}" ${headers} COMMENT "Compiling the stream calls' kernel for GPUs"
+    COMMAND_EXPAND_LISTS VERBATIM)
+  target_sources(ferry_fatbin PRIVATE "${fatbin}")
+  target_compile_definitions(ferry_fatbin PRIVATE FERRY_FATBIN="${fatbin}")
+  set_source_files_properties(fatbin.c PROPERTIES OBJECT_DEPENDS "${fatbin}")
+endif()
+
+# For the executor it is a library of its own, so that libferry needs neither C++ nor the executor.
+string(TOUPPER "${CMAKE_BUILD_TYPE}" type)
+separate_arguments(flags UNIX_COMMAND "${CMAKE_CXX_FLAGS} ${CMAKE_CXX_FLAGS_${type}}")
+string(JOIN " " launcher ${CMAKE_CXX_COMPILER_LAUNCHER})
+file(GLOB executor_headers CONFIGURE_DEPENDS ../cpu/include/*.h)
+add_custom_command(OUTPUT steps.o
+  COMMAND "${CMAKE_COMMAND}" -E env "FERRYCC_LAUNCHER=${launcher}" "${FERRY_BIN_DIR}/ferrycc" --cpu
+          ${flags} ${FERRY_WARNINGS} -fPIC -fvisibility=hidden -c "${source}" -o steps.o
+  DEPENDS "${source}" ${headers} ${executor_headers} "${FERRY_BIN_DIR}/ferrycc" ferrycc-rewrite
+  COMMENT "Compiling the stream calls' kernel for the executor" VERBATIM)
+add_library(ferry_cpu_kernels MODULE steps.o)
+target_link_libraries(ferry_cpu_kernels PRIVATE ferry ferry_cpu)
+set_target_properties(ferry_cpu_kernels PROPERTIES LINKER_LANGUAGE CXX PREFIX ""
+  OUTPUT_NAME cpu-kernels LIBRARY_OUTPUT_DIRECTORY "${FERRY_LIB_DIR}/ferry" INSTALL_RPATH "$ORIGIN/..")
+install(TARGETS ferry_cpu_kernels LIBRARY DESTINATION lib/ferry)

@@ -1,0 +1,185 @@
+// The one kernel behind every call on a stream. It runs a batch's steps in order.
+#include <shmemg.h>
+
+#include "step.h"
+
+static_assert(sizeof(ferry_batch) <= 4096, "the most that every driver takes as parameters");
+
+using namespace ferry_device;
+
+namespace
+{
+
+// A block's part of a transfer, in elements.
+struct Part {
+    size_t first, count;
+};
+
+// Parts keep the transfer's alignment. `turn` differs by step, so that small transfers spread out.
+FERRY_DEVICE Part part_of(size_t count, unsigned turn)
+{
+    constexpr size_t grain = 4096;
+    size_t each = (count / gridDim.x / grain + 1) * grain;
+    size_t first = (blockIdx.x + turn) % gridDim.x * each;
+    return first >= count ? Part{0, 0} : Part{first, each < count - first ? each : count - first};
+}
+
+FERRY_DEVICE Route route_of(const Call &call, const ferry_transfer &transfer)
+{
+    return Route(call, SHMEM_DEVICE_CTX_DEFAULT, transfer.pe);
+}
+
+// The steps are out of line, which nvcc compiles faster than one large function.
+
+template <bool Put, bool Blocking>
+FERRY_DEVICE_APART void move_contiguous(Call call, const ferry_transfer &transfer, unsigned turn)
+{
+    Part part = part_of(transfer.count * transfer.width, turn);
+    char *dest = static_cast<char *>(transfer.dest) + part.first;
+    const char *source = static_cast<const char *>(transfer.source) + part.first;
+    if constexpr (Put)
+        put<Block, Blocking>(route_of(call, transfer), dest, source, part.count);
+    else
+        get<Block, Blocking>(route_of(call, transfer), dest, source, part.count);
+}
+
+template <bool Put>
+FERRY_DEVICE_APART void move_strided(Call call, const ferry_transfer &transfer, unsigned turn)
+{
+    Part part = part_of(transfer.count, turn);
+    auto skipped = (ptrdiff_t)(part.first * transfer.width);
+    char *dest = static_cast<char *>(transfer.dest) + skipped * transfer.dest_stride;
+    const char *source =
+        static_cast<const char *>(transfer.source) + skipped * transfer.source_stride;
+    if constexpr (Put)
+        put_strided<Block>(route_of(call, transfer), dest, source, transfer.dest_stride,
+                           transfer.source_stride, part.count, transfer.width);
+    else
+        get_strided<Block>(route_of(call, transfer), dest, source, transfer.dest_stride,
+                           transfer.source_stride, part.count, transfer.width);
+}
+
+FERRY_DEVICE_APART void put_value(Call call, const ferry_transfer &transfer)
+{
+    const Route route = route_of(call, transfer);
+    void *direct = route.direct(route.locate(transfer.dest, transfer.width));
+    // The target may be waiting for the word, so it must not tear.
+    if (!direct || transfer.width == 1)
+        put_element(route, transfer.dest, transfer.value, transfer.width);
+    else if (transfer.width == 2)
+        arch::store_relaxed(static_cast<uint16_t *>(direct), (uint16_t)transfer.value);
+    else if (transfer.width == 4)
+        arch::store_relaxed(static_cast<uint32_t *>(direct), (uint32_t)transfer.value);
+    else
+        arch::store_relaxed(static_cast<uint64_t *>(direct), transfer.value);
+}
+
+template <bool Blocking>
+FERRY_DEVICE_APART void put_and_signal(Call call, const ferry_transfer &transfer)
+{
+    put_signal<Block, Blocking>(route_of(call, transfer), transfer.dest, transfer.source,
+                                transfer.count * transfer.width, transfer.signal, transfer.value,
+                                transfer.signal_op);
+}
+
+// Gives a word's bits their sign, if the type has one.
+FERRY_DEVICE uint64_t widen(const ferry_wait &wait, uint64_t bits)
+{
+    uint64_t sign = (uint64_t)wait.is_signed << (8 * wait.width - 1);
+    return (bits ^ sign) - sign;
+}
+
+FERRY_DEVICE void await_word(const Call &call, const ferry_wait &wait, const void *word,
+                             uint64_t wanted)
+{
+    // With their sign bits flipped, signed numbers compare as unsigned ones do.
+    uint64_t flip = (uint64_t)wait.is_signed << 63;
+    Patience patience;
+    FERRY_KEEP_LOOP
+    for (;;) {
+        uint64_t value =
+            widen(wait, wait.width == 8   ? observe(static_cast<const uint64_t *>(word))
+                        : wait.width == 4 ? observe(static_cast<const uint32_t *>(word))
+                                          : observe(static_cast<const uint16_t *>(word)));
+        if (satisfies(value ^ flip, wait.cmp, wanted ^ flip))
+            return;
+        patience.pause(call, FERRY_DEVICE_STALLED_WAIT, (uintptr_t)word, value, wanted,
+                       (uint64_t)wait.cmp);
+    }
+}
+
+FERRY_DEVICE_APART void await(Call call, const ferry_wait &wait)
+{
+    const char *values = static_cast<const char *>(wait.values);
+    FERRY_KEEP_LOOP
+    for (size_t i = Block::rank(); i < wait.count; i += Block::size()) {
+        size_t at = i * wait.width;
+        if (!wait.status || !wait.status[i])
+            await_word(call, wait, static_cast<const char *>(wait.words) + at,
+                       widen(wait, values ? load_element(values + at, wait.width) : wait.value));
+    }
+    flush_if_needed<Block>(call);
+}
+
+FERRY_DEVICE void run(const Call &call, const ferry_step &step, unsigned turn)
+{
+    const ferry_transfer &transfer = step.transfer;
+    switch (step.kind) {
+    case FERRY_STEP_PUT:
+        return transfer.blocking ? move_contiguous<true, true>(call, transfer, turn)
+                                 : move_contiguous<true, false>(call, transfer, turn);
+    case FERRY_STEP_GET:
+        return transfer.blocking ? move_contiguous<false, true>(call, transfer, turn)
+                                 : move_contiguous<false, false>(call, transfer, turn);
+    case FERRY_STEP_PUT_STRIDED:
+        return move_strided<true>(call, transfer, turn);
+    case FERRY_STEP_GET_STRIDED:
+        return move_strided<false>(call, transfer, turn);
+    case FERRY_STEP_PUT_VALUE:
+        return Block::leads() ? put_value(call, transfer) : void();
+    case FERRY_STEP_PUT_SIGNAL:
+        return transfer.blocking ? put_and_signal<true>(call, transfer)
+                                 : put_and_signal<false>(call, transfer);
+    case FERRY_STEP_WAIT:
+        return await(call, step.wait);
+    case FERRY_STEP_FENCE:
+        return fence<Block>(call, SHMEM_DEVICE_CTX_DEFAULT);
+    case FERRY_STEP_QUIET:
+        return quiet<Block>(call, SHMEM_DEVICE_CTX_DEFAULT);
+    case FERRY_STEP_SYNC:
+        return barrier<Block, false>(call, step.collective.team);
+    case FERRY_STEP_BARRIER:
+        return barrier_apart<Block>(call, step.collective.team);
+    case FERRY_STEP_ENTER:
+        return collective_enter<Block>(call, step.collective);
+    case FERRY_STEP_MOVE:
+        return collective_move<Block>(call, step.collective, blockIdx.x, gridDim.x);
+    case FERRY_STEP_LEAVE:
+        return collective_leave<Block>(call, step.collective);
+    }
+}
+
+} // namespace
+
+extern "C" __global__ void __launch_bounds__(FERRY_STEPS_THREADS)
+    ferry_run_steps(const __grid_constant__ ferry_batch batch)
+{
+    const Call call(batch.state, batch.call);
+    FERRY_KEEP_LOOP
+    for (unsigned i = 0; i < batch.count; i++) {
+        run(call, batch.steps[i], i);
+        Block::sync();
+    }
+}
+
+#ifdef __FERRY_CPU__
+extern "C" __attribute__((visibility("default"))) ferry_steps_launcher ferry_launch_steps;
+
+const char *ferry_launch_steps(const ferry_batch *batch, unsigned blocks, unsigned threads,
+                               cudaStream_t stream)
+{
+    void *arguments[] = {const_cast<ferry_batch *>(batch)};
+    cudaError_t error = cudaLaunchKernel(ferry_run_steps, blocks, threads, arguments, 0, stream);
+    return error == cudaSuccess ? nullptr : cudaGetErrorString(error);
+}
+#endif

@@ -1,0 +1,171 @@
+// Barriers and collectives on streams.
+#include <shmemg.h>
+#include <shmemx.h>
+
+#include "api/team.h"
+#include "runtime/gpu_collective_check.h"
+#include "runtime/gpu_runtime.h"
+#include "runtime/gpu_stream.h"
+
+static int meet(const char *call, shmem_team_t team, enum ferry_step_kind kind,
+                shmemx_stream_t stream)
+{
+    // Every PE is here, so this can be what starts the GPU heap.
+    if (team == SHMEM_TEAM_WORLD || team == SHMEM_DEVICE_TEAM_WORLD)
+        gpu_runtime_start(call, true);
+    stream_require(call);
+    team_require(call, team);
+    stream_queue(call, stream, &(struct ferry_step){kind, .collective = {.team = team}});
+    return 0;
+}
+
+EXPORT void shmemx_barrier_all_on_stream(shmemx_stream_t stream)
+{
+    meet(__func__, SHMEM_DEVICE_TEAM_WORLD, FERRY_STEP_BARRIER, stream);
+}
+
+EXPORT void shmemx_sync_all_on_stream(shmemx_stream_t stream)
+{
+    meet(__func__, SHMEM_DEVICE_TEAM_WORLD, FERRY_STEP_SYNC, stream);
+}
+
+EXPORT int shmemx_team_barrier_on_stream(shmem_team_t team, shmemx_stream_t stream)
+{
+    return meet(__func__, team, FERRY_STEP_BARRIER, stream);
+}
+
+EXPORT int shmemx_team_sync_on_stream(shmem_team_t team, shmemx_stream_t stream)
+{
+    return meet(__func__, team, FERRY_STEP_SYNC, stream);
+}
+
+// Checks the arguments, and guesses how many bytes this PE will move.
+static size_t require_collective(const char *call, const struct ferry_collective *collective)
+{
+    stream_require(call);
+    const struct team *team = team_require(call, (shmem_team_t)collective->team);
+    struct spans spans = gpu_collective_check(call, team, collective);
+    if (spans.dest)
+        stream_require_symmetric(call, collective->dest, spans.dest);
+    if (spans.source)
+        stream_require_symmetric(call, collective->source, spans.source);
+    if (collective->kind == FERRY_COLLECTIVE_COLLECT)
+        return require_bytes(call, (size_t)team->size, spans.source);
+    if (collective->kind != FERRY_COLLECTIVE_ALLTOALL_UNEVEN)
+        return max_size(spans.dest, spans.source);
+    stream_require_local(call, "dest_offsets", collective->dest_offsets);
+    stream_require_local(call, "dest_sizes", collective->dest_sizes);
+    stream_require_local(call, "source_offsets", collective->source_offsets);
+    stream_require_local(call, "source_sizes", collective->source_sizes);
+    return SIZE_MAX; // only the kernel will know
+}
+
+static int queue(const char *call, struct ferry_collective collective, shmemx_stream_t stream)
+{
+    size_t bytes = require_collective(call, &collective);
+    struct ferry_step step = {FERRY_STEP_ENTER, .collective = collective};
+    stream_group_start();
+    stream_queue(call, stream, &step);
+    step.kind = FERRY_STEP_MOVE;
+    stream_queue_shared(call, stream, &step, bytes, false);
+    step.kind = FERRY_STEP_LEAVE;
+    stream_queue(call, stream, &step);
+    stream_group_end(call);
+    return 0;
+}
+
+// What a typed routine fixes. It is small enough to travel in one register.
+struct form {
+    uint8_t kind;
+    uint8_t width;
+    uint8_t number;
+    uint8_t reduction;
+};
+
+SHARED_BODY int queue_regular(shmem_team_t team, void *dest, const void *source, size_t count,
+                              int root, shmemx_stream_t stream, struct form form, const char *call)
+{
+    return queue(call,
+                 (struct ferry_collective){form.kind, form.width, team, dest, source, count, root,
+                                           .number = form.number, .reduction = form.reduction},
+                 stream);
+}
+
+SHARED_BODY int queue_strided(shmem_team_t team, void *dest, const void *source, ptrdiff_t dst,
+                              ptrdiff_t sst, size_t count, shmemx_stream_t stream, uint32_t width,
+                              const char *call)
+{
+    return queue(call,
+                 (struct ferry_collective){FERRY_COLLECTIVE_ALLTOALL_STRIDED, width, team, dest,
+                                           source, count, .dest_stride = dst, .source_stride = sst},
+                 stream);
+}
+
+EXPORT int shmemx_alltoallmem_uneven_on_stream(shmem_team_t team, void *dest,
+                                               const size_t *dest_offsets, const size_t *dest_sizes,
+                                               const void *source, const size_t *source_offsets,
+                                               const size_t *source_sizes, shmemx_stream_t stream)
+{
+    return queue(__func__,
+                 (struct ferry_collective){FERRY_COLLECTIVE_ALLTOALL_UNEVEN, 1, team, dest, source,
+                                           .dest_offsets = dest_offsets, .dest_sizes = dest_sizes,
+                                           .source_offsets = source_offsets,
+                                           .source_sizes = source_sizes},
+                 stream);
+}
+
+// clang-format off
+// NOLINTBEGIN(bugprone-macro-parentheses): T is a type.
+
+// The tables of types and operations name these by pasting.
+#define NAME_TYPE(N, T, unused)                                                                    \
+    width_##N = sizeof(T),                                                                         \
+    number_##N = _Generic((T)0, float: FERRY_NUMBER_FLOAT, double: FERRY_NUMBER_FLOAT,             \
+                          default: (T)-1 < 1 ? FERRY_NUMBER_SIGNED : FERRY_NUMBER_UNSIGNED),
+enum {
+    FERRY_DEVICE_RMA_TYPES(NAME_TYPE, )
+    width_half = 2, number_half = FERRY_NUMBER_FLOAT,
+    width_bfloat16 = 2, number_bfloat16 = FERRY_NUMBER_BFLOAT,
+    reduction_and = FERRY_REDUCTION_AND, reduction_or = FERRY_REDUCTION_OR,
+    reduction_xor = FERRY_REDUCTION_XOR, reduction_max = FERRY_REDUCTION_MAX,
+    reduction_min = FERRY_REDUCTION_MIN, reduction_sum = FERRY_REDUCTION_SUM,
+    reduction_prod = FERRY_REDUCTION_PROD, reduction_avg = FERRY_REDUCTION_AVG
+};
+
+#define MOVING(KIND, bytes) ((struct form){.kind = FERRY_COLLECTIVE_##KIND, .width = bytes})
+#define REDUCING(KIND, N, OP)                                                                      \
+    ((struct form){FERRY_COLLECTIVE_##KIND, width_##N, number_##N, reduction##OP})
+
+#define ON_STREAM(name, T, ...)                                                                    \
+    EXPORT int shmemx_##name##_on_stream(shmem_team_t team, T *dest, const T *source, __VA_ARGS__, \
+                                         shmemx_stream_t stream)
+#define DEFINE(name, T, count, form)                                                               \
+    ON_STREAM(name, T, size_t count)                                                               \
+        { return queue_regular(team, dest, source, count, 0, stream, form, __func__); }
+#define DEFINE_ROOTED(name, T, count, form)                                                        \
+    ON_STREAM(name, T, size_t count, int PE_root)                                                  \
+        { return queue_regular(team, dest, source, count, PE_root, stream, form, __func__); }
+
+#define DEFINE_MOVES(BEFORE, AFTER, T, width)                                                      \
+    DEFINE_ROOTED(BEFORE##broadcast##AFTER, T, nelems, MOVING(BROADCAST, width))                   \
+    DEFINE(BEFORE##collect##AFTER, T, nelems, MOVING(COLLECT, width))                              \
+    DEFINE(BEFORE##fcollect##AFTER, T, nelems, MOVING(FCOLLECT, width))                            \
+    DEFINE(BEFORE##alltoall##AFTER, T, nelems, MOVING(ALLTOALL, width))                            \
+    ON_STREAM(BEFORE##alltoalls##AFTER, T, ptrdiff_t dst, ptrdiff_t sst, size_t nelems)            \
+        { return queue_strided(team, dest, source, dst, sst, nelems, stream, width, __func__); }
+#define DEFINE_TYPED(N, T, unused)                                                                 \
+    DEFINE_MOVES(N##_, , T, sizeof(T))                                                             \
+    DEFINE(N##_sum_inscan, T, nelems, REDUCING(INSCAN, N, _sum))                                   \
+    DEFINE(N##_sum_exscan, T, nelems, REDUCING(EXSCAN, N, _sum))
+#define DEFINE_REDUCTIONS(N, T, OP)                                                                \
+    DEFINE(N##OP##_reduce, T, nreduce, REDUCING(REDUCE, N, OP))                                    \
+    DEFINE_ROOTED(N##OP##_reduce_root, T, nreduce, REDUCING(REDUCE_ROOT, N, OP))                   \
+    DEFINE(N##OP##_reducescatter, T, nreduce, REDUCING(REDUCE_SCATTER, N, OP))
+// NOLINTEND(bugprone-macro-parentheses)
+
+DEFINE_MOVES(, mem, void, 1)
+DEFINE_ROOTED(gathermem, void, nbytes, MOVING(GATHER, 1))
+DEFINE_ROOTED(scattermem, void, nbytes, MOVING(SCATTER, 1))
+FERRY_DEVICE_RMA_TYPES(DEFINE_TYPED, )
+FERRY_STREAM_REDUCTIONS(DEFINE_REDUCTIONS)
+// clang-format on

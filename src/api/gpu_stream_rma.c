@@ -1,0 +1,201 @@
+// Puts, gets, signals and waits on streams. Arguments are checked here, where the caller is known.
+#include <shmemx.h>
+
+#include "api/route.h"
+#include "api/team.h"
+#include "runtime/gpu_space.h"
+#include "runtime/gpu_stream.h"
+
+// A strided element takes a command or a transaction of its own, so it counts for this much.
+#define STRIDED_ELEMENT_BYTES 16
+
+EXPORT void shmemx_group_start(void)
+{
+    stream_group_start();
+}
+
+EXPORT void shmemx_group_end(void)
+{
+    stream_group_end(__func__);
+}
+
+EXPORT void shmemx_fence_on_stream(shmemx_stream_t stream)
+{
+    stream_require(__func__);
+    stream_queue(__func__, stream, &(struct ferry_step){.kind = FERRY_STEP_FENCE});
+}
+
+EXPORT void shmemx_quiet_on_stream(shmemx_stream_t stream)
+{
+    stream_require(__func__);
+    stream_queue(__func__, stream, &(struct ferry_step){.kind = FERRY_STEP_QUIET});
+}
+
+static void require_target(const char *call, int pe)
+{
+    runtime_require_pe(call, pe);
+    stream_require(call);
+}
+
+static void require_words(const char *call, const void *words, size_t width, size_t count)
+{
+    words_require(call, words, width, count);
+    stream_require_symmetric(call, words, width * count);
+}
+
+// Checks a contiguous transfer. Returns the bytes that a kernel's threads have to move, which is
+// none where one command can leave it all to the proxy.
+static size_t require_contiguous(const char *call, const struct ferry_transfer *transfer, bool put)
+{
+    require_target(call, transfer->pe);
+    size_t bytes = require_bytes(call, transfer->count, transfer->width);
+    if (!bytes)
+        return 0;
+    const void *local = put ? transfer->source : transfer->dest;
+    const struct segment *remote =
+        stream_require_symmetric(call, put ? transfer->dest : transfer->source, bytes).segment;
+    stream_require_local(call, put ? "source" : "dest", local);
+    const struct segment *home = segment_lookup_local((uintptr_t)local, bytes).segment;
+    bool proxy_reaches = home && gpu_space_of(home) && !home->relayed;
+    return proxy_reaches && !gpu_space_of(remote)->peers[transfer->pe] ? 0 : bytes;
+}
+
+SHARED_BODY void contiguous(void *dest, const void *source, size_t count, int pe,
+                            shmemx_stream_t stream, enum ferry_step_kind kind, uint32_t width,
+                            bool blocking, const char *call)
+{
+    struct ferry_step step = {kind, .transfer = {dest, source, count, width, pe, blocking}};
+    size_t bytes = require_contiguous(call, &step.transfer, kind == FERRY_STEP_PUT);
+    if (count)
+        stream_queue_shared(call, stream, &step, bytes, !blocking);
+}
+
+SHARED_BODY void put_signal(struct ferry_transfer transfer, shmemx_stream_t stream,
+                            const char *call)
+{
+    size_t bytes = require_contiguous(call, &transfer, true);
+    require_words(call, transfer.signal, sizeof(uint64_t), 1);
+    require_signal_op(call, transfer.signal_op);
+    stream_group_start();
+    // Only the end of a launch tells that all of its blocks have finished.
+    if (bytes > STEP_BYTES_PER_BLOCK) {
+        stream_queue_shared(
+            call, stream, &(struct ferry_step){FERRY_STEP_PUT, .transfer = transfer}, bytes, false);
+        stream_queue(call, stream, &(struct ferry_step){.kind = FERRY_STEP_FENCE});
+        transfer.count = 0;
+    }
+    stream_queue(call, stream, &(struct ferry_step){FERRY_STEP_PUT_SIGNAL, .transfer = transfer});
+    stream_group_end(call);
+}
+
+static void require_strided(const char *call, const void *array, ptrdiff_t stride, size_t count,
+                            size_t width)
+{
+    size_t reach = require_bytes(call, count - 1, stride < 0 ? -(size_t)stride : (size_t)stride);
+    uintptr_t lowest = (uintptr_t)array - (stride < 0 ? require_bytes(call, reach, width) : 0);
+    stream_require_symmetric(call, (const void *)lowest,
+                             require_bytes(call, reach + (reach < SIZE_MAX), width));
+}
+
+SHARED_BODY void strided(struct ferry_transfer transfer, shmemx_stream_t stream,
+                         enum ferry_step_kind kind, const char *call)
+{
+    require_target(call, transfer.pe);
+    if (!transfer.count)
+        return;
+    if (kind == FERRY_STEP_PUT_STRIDED) {
+        require_strided(call, transfer.dest, transfer.dest_stride, transfer.count, transfer.width);
+        stream_require_local(call, "source", transfer.source);
+    } else {
+        require_strided(call, transfer.source, transfer.source_stride, transfer.count,
+                        transfer.width);
+        stream_require_local(call, "dest", transfer.dest);
+    }
+    stream_queue_shared(call, stream, &(struct ferry_step){kind, .transfer = transfer},
+                        require_bytes(call, transfer.count, STRIDED_ELEMENT_BYTES), false);
+}
+
+SHARED_BODY void put_value(void *dest, uint64_t bits, int pe, shmemx_stream_t stream,
+                           uint32_t width, const char *call)
+{
+    require_target(call, pe);
+    require_words(call, dest, width, 1);
+    stream_queue(
+        call, stream,
+        &(struct ferry_step){FERRY_STEP_PUT_VALUE,
+                             .transfer = {.dest = dest, .width = width, .pe = pe, .value = bits}});
+}
+
+SHARED_BODY void await(struct ferry_wait wait, bool has_values, shmemx_stream_t stream,
+                       const char *call)
+{
+    stream_require(call);
+    require_comparison(call, wait.cmp);
+    if (!wait.count)
+        return;
+    require_words(call, wait.words, wait.width, wait.count);
+    if (wait.status)
+        stream_require_local(call, "status", wait.status);
+    if (has_values)
+        stream_require_local(call, "cmp_values", wait.values);
+    stream_queue(call, stream, &(struct ferry_step){FERRY_STEP_WAIT, .wait = wait});
+}
+
+// clang-format off
+// NOLINTBEGIN(bugprone-macro-parentheses): T is a type.
+#define ON_STREAM(name, ...) EXPORT void shmemx_##name##_on_stream(__VA_ARGS__, shmemx_stream_t stream)
+
+#define DEFINE_FORM(BEFORE, AFTER, T, width, NBI, blocking)                                        \
+    ON_STREAM(BEFORE##put##AFTER##NBI, T *dest, const T *source, size_t nelems, int pe)            \
+        { contiguous(dest, source, nelems, pe, stream, FERRY_STEP_PUT, width, blocking, __func__); }\
+    ON_STREAM(BEFORE##get##AFTER##NBI, T *dest, const T *source, size_t nelems, int pe)            \
+        { contiguous(dest, source, nelems, pe, stream, FERRY_STEP_GET, width, blocking, __func__); }\
+    ON_STREAM(BEFORE##put##AFTER##_signal##NBI, T *dest, const T *source, size_t nelems,           \
+              uint64_t *sig_addr, uint64_t signal, int sig_op, int pe)                             \
+        { put_signal((struct ferry_transfer){dest, source, nelems, width, pe, blocking,            \
+                                             SIGNAL(sig_op)}, stream, __func__); }
+#define SIGNAL(op) .signal = sig_addr, .value = signal, .signal_op = op
+#define DEFINE_CONTIGUOUS(BEFORE, AFTER, T, width)                                                 \
+    DEFINE_FORM(BEFORE, AFTER, T, width, , true) DEFINE_FORM(BEFORE, AFTER, T, width, _nbi, false)
+
+#define DEFINE_STRIDED(name, kind, T, width)                                                       \
+    ON_STREAM(name, T *dest, const T *source, ptrdiff_t dst, ptrdiff_t sst, size_t nelems, int pe) \
+        { strided((struct ferry_transfer){dest, source, nelems, width, pe, .dest_stride = dst,     \
+                                          .source_stride = sst}, stream, kind, __func__); }
+#define DEFINE_ELEMENTS(BEFORE, AFTER, T, width)                                                   \
+    DEFINE_CONTIGUOUS(BEFORE, AFTER, T, width)                                                     \
+    DEFINE_STRIDED(BEFORE##iput##AFTER, FERRY_STEP_PUT_STRIDED, T, width)                          \
+    DEFINE_STRIDED(BEFORE##iget##AFTER, FERRY_STEP_GET_STRIDED, T, width)
+
+#define DEFINE_TYPED(N, T, unused)                                                                 \
+    DEFINE_ELEMENTS(N##_, , T, sizeof(T))                                                          \
+    ON_STREAM(N##_p, T *dest, T value, int pe)                                                     \
+        { put_value(dest, BITS_OF(value), pe, stream, sizeof(T), __func__); }
+#define DEFINE_SIZED(bits, unused) DEFINE_ELEMENTS(, bits, void, (bits) / 8)
+
+#define WAIT(T, first, n, ...)                                                                     \
+    (struct ferry_wait){first, n, sizeof(T), (T)-1 < (T)1, .cmp = cmp, __VA_ARGS__}
+#define DEFINE_WAITS(N, T, unused)                                                                 \
+    ON_STREAM(N##_wait_until, T *ivar, int cmp, T cmp_value)                                       \
+        { await(WAIT(T, ivar, 1, .value = BITS_OF(cmp_value)), false, stream, __func__); }         \
+    ON_STREAM(N##_wait_until_all, T *ivars, size_t nelems, const int *status, int cmp, T cmp_value)\
+        { await(WAIT(T, ivars, nelems, .status = status, .value = BITS_OF(cmp_value)), false,      \
+                stream, __func__); }                                                               \
+    ON_STREAM(N##_wait_until_all_vector, T *ivars, size_t nelems, const int *status, int cmp,      \
+              const T *cmp_values)                                                                 \
+        { await(WAIT(T, ivars, nelems, .status = status, .values = cmp_values), true, stream,      \
+                __func__); }
+// NOLINTEND(bugprone-macro-parentheses)
+
+DEFINE_CONTIGUOUS(, mem, void, 1)
+FERRY_DEVICE_RMA_TYPES(DEFINE_TYPED, )
+FERRY_RMA_SIZES(DEFINE_SIZED, )
+FERRY_WAIT_TYPES(DEFINE_WAITS, )
+
+ON_STREAM(signal_set, uint64_t *sig_addr, uint64_t signal, int pe)
+    { put_signal((struct ferry_transfer){.pe = pe, SIGNAL(SHMEM_SIGNAL_SET)}, stream, __func__); }
+ON_STREAM(signal_add, uint64_t *sig_addr, uint64_t signal, int pe)
+    { put_signal((struct ferry_transfer){.pe = pe, SIGNAL(SHMEM_SIGNAL_ADD)}, stream, __func__); }
+ON_STREAM(signal_wait_until, uint64_t *sig_addr, int cmp, uint64_t cmp_value)
+    { await(WAIT(uint64_t, sig_addr, 1, .value = cmp_value), false, stream, __func__); }
+// clang-format on

@@ -1,0 +1,150 @@
+#include "runtime/gpu_stream.h"
+
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/log.h"
+#include "gpu/gpu.h"
+#include "runtime/gpu_modules.h"
+#include "runtime/gpu_runtime.h"
+#include "runtime/gpu_space.h"
+#include "runtime/runtime.h"
+
+// The launch that a thread is filling.
+struct gathering {
+    unsigned depth; // of groups
+    struct CUstream_st *stream;
+    const char *call;
+    size_t bytes; // that its blocks share
+    bool ordered; // a later step may depend on one of these, so no other block may start it
+    struct ferry_batch batch;
+};
+
+// Too large for thread-local storage, of which a library opened late gets little.
+static pthread_key_t gathering_key;
+
+static void create_key(void)
+{
+    if (pthread_key_create(&gathering_key, free))
+        fatal(NULL, "the process has no key left for thread-specific data");
+}
+
+static struct gathering *own_gathering(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, create_key);
+    struct gathering *own = pthread_getspecific(gathering_key);
+    if (!own) {
+        own = must_allocate(1, sizeof(*own));
+        pthread_setspecific(gathering_key, own);
+    }
+    return own;
+}
+
+void stream_require(const char *call)
+{
+    runtime_require(call);
+    if (unlikely(!gpu_runtime_is_started()))
+        fatal(call, "the GPU heap has not started; first call shmemg_malloc, or pass "
+                    "SHMEM_DEVICE_HOST_INIT to shmem_init_thread");
+}
+
+struct symmetric stream_require_symmetric(const char *call, const void *address, size_t length)
+{
+    struct symmetric at = symmetric_require(call, address, length);
+    if (unlikely(!gpu_space_of(at.segment)))
+        fatal(call,
+              "%p is symmetric host memory, which streams cannot reach; use shmemg_malloc, or "
+              "shmemx_buffer_register_symmetric",
+              address);
+    return at;
+}
+
+void stream_require_local(const char *call, const char *name, const void *address)
+{
+    if (unlikely(!address))
+        fatal(call, "%s is NULL", name);
+    const struct segment *segment = segment_lookup_local((uintptr_t)address, 1).segment;
+    if (segment && gpu_space_of(segment))
+        return;
+    if (unlikely(gpu.driver->inspect(address).kind == GPU_MEMORY_UNKNOWN))
+        fatal(call,
+              "%s (%p) is not memory that a kernel can use; take it from cudaMalloc or "
+              "cudaMallocHost",
+              name, address);
+}
+
+static void launch(struct gathering *own)
+{
+    if (!own->batch.count)
+        return;
+    stream_require(own->call);
+    own->batch.state = gpu_modules_state();
+    snprintf(own->batch.call, sizeof(own->batch.call), "%s", own->call);
+    if (!step_kernel_launch(&own->batch, own->bytes, own->stream))
+        fatal(own->call, "cannot launch the library's kernel: %s", gpu_error());
+    own->batch.count = 0;
+    own->bytes = 0;
+    own->ordered = false;
+}
+
+static bool is_wide(size_t bytes)
+{
+    return bytes > STEP_BYTES_PER_BLOCK;
+}
+
+static void append(struct gathering *own, const char *call, struct CUstream_st *stream,
+                   const struct ferry_step *step)
+{
+    if (stream != own->stream || own->batch.count == FERRY_BATCH_STEPS)
+        launch(own);
+    own->call = own->batch.count && own->call != call ? "shmemx_group_end" : call;
+    own->stream = stream;
+    own->batch.steps[own->batch.count++] = *step;
+}
+
+void stream_queue(const char *call, struct CUstream_st *stream, const struct ferry_step *step)
+{
+    struct gathering *own = own_gathering();
+    if (is_wide(own->bytes))
+        launch(own);
+    append(own, call, stream, step);
+    own->ordered = true;
+    if (!own->depth)
+        launch(own);
+}
+
+void stream_queue_shared(const char *call, struct CUstream_st *stream,
+                         const struct ferry_step *step, size_t bytes, bool nonblocking)
+{
+    struct gathering *own = own_gathering();
+    if (own->ordered && (is_wide(own->bytes) || is_wide(bytes)))
+        launch(own);
+    append(own, call, stream, step);
+    if (!own->ordered)
+        own->bytes += min_size(bytes, SIZE_MAX - own->bytes);
+    own->ordered |= !nonblocking;
+    if (!own->depth)
+        launch(own);
+}
+
+void stream_group_start(void)
+{
+    own_gathering()->depth++;
+}
+
+void stream_group_end(const char *call)
+{
+    struct gathering *own = own_gathering();
+    if (!own->depth)
+        fatal(call, "this thread has no group open; call shmemx_group_start first");
+    if (--own->depth == 0)
+        launch(own);
+}
+
+void stream_require_no_group(const char *call)
+{
+    if (own_gathering()->depth)
+        fatal(call, "a group of stream calls is still open; call shmemx_group_end first");
+}

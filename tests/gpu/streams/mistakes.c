@@ -1,0 +1,29 @@
+// Each of these ends the job at the call, with a message.
+#include <string.h>
+
+#include "harness.h"
+
+void make_mistake(const char *name)
+{
+    static long in_host_memory;
+#define MISTAKE(which, ...)                                                                        \
+    if (strcmp(name, #which) == 0)                                                                 \
+    __VA_ARGS__
+    MISTAKE(early, shmemx_quiet_on_stream(stream));
+    long *heap = symmetric(64);
+    uint64_t *signal = (uint64_t *)heap;
+    shmem_team_t world = SHMEM_TEAM_WORLD;
+    MISTAKE(pe, shmemx_long_p_on_stream(heap, 1, n_pes, stream));
+    MISTAKE(host_target, shmemx_long_put_on_stream(&in_host_memory, heap, 1, 0, stream));
+    MISTAKE(pageable, shmemx_long_get_on_stream(&(long){0}, heap, 1, 0, stream));
+    MISTAKE(stride, shmemx_long_iput_on_stream(heap, heap, -1000, 1, 2, 0, stream));
+    MISTAKE(comparison, shmemx_signal_wait_until_on_stream(signal, SHMEM_SIGNAL_SET, 0, stream));
+    MISTAKE(signal_op, shmemx_put8_signal_on_stream(heap, heap, 0, signal, 0, 2, 0, stream));
+    MISTAKE(root, shmemx_long_broadcast_on_stream(world, heap, heap, 1, -1, stream));
+    MISTAKE(overlap, shmemx_long_sum_reduce_on_stream(world, heap, heap + 1, 2, stream));
+    MISTAKE(team, shmemx_team_sync_on_stream(SHMEM_TEAM_INVALID, stream));
+    MISTAKE(stream, CUDA(cudaStreamDestroy(stream)), shmemx_quiet_on_stream(stream));
+    MISTAKE(unopened, shmemx_group_end());
+    MISTAKE(unclosed, shmemx_group_start());
+    MISTAKE(stall, shmemx_long_wait_until_on_stream(heap, SHMEM_CMP_GT, 4, stream), finish(stream));
+}
