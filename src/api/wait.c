@@ -55,7 +55,9 @@ static size_t first_included(const struct condition *c)
 ALWAYS_INLINE uint64_t word_at(const struct condition *c, size_t index)
 {
     struct symmetric at = {c->at.segment, c->at.offset + index * c->width};
-    return route_load(c->call, at, c->width);
+    uint64_t word = route_load(c->call, at, c->width);
+    detour_end(DETOUR_FROM_NETWORK);
+    return word;
 }
 
 ALWAYS_INLINE uint64_t value_at(const struct condition *c, size_t index)

@@ -20,7 +20,10 @@ static inline void *control_own(size_t offset)
 static inline uint64_t control_read(size_t offset)
 {
     // Pairs with the write in control_try_direct, or with the engine's on behalf of a peer.
-    return atomic_load_explicit((_Atomic uint64_t *)control_own(offset), memory_order_acquire);
+    uint64_t value =
+        atomic_load_explicit((_Atomic uint64_t *)control_own(offset), memory_order_acquire);
+    detour_end(DETOUR_FROM_NETWORK);
+    return value;
 }
 
 static inline struct atomic_op control_set(uint64_t value)

@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 
 #include "base/copy.h"
+#include "base/detour.h"
 #include "base/log.h"
 #include "net/tcp_link.h"
 
@@ -229,7 +230,9 @@ void tcp_receive(struct tcp_link *tcp)
     uint64_t applied = tcp->applied;
     size_t queued = tcp->output_end - tcp->output_start;
     tcp->stalled = false;
+    detour_end(DETOUR_FROM_NODE);
     apply_input(tcp);
+    detour_begin(DETOUR_FROM_NETWORK);
     tcp_update_watch(tcp);
     if (resuming && tcp->applied == applied)
         return;

@@ -1,0 +1,36 @@
+// ThreadSanitizer sees one process. It misses an order that passes through others, as when a thread
+// signals a PE of its node, that signals a far one, and the far one's put comes back by the
+// network. These show it such detours, and are nothing in other builds.
+#pragma once
+
+#if defined(__has_feature)
+#if __has_feature(thread_sanitizer)
+#define UNDER_THREAD_SANITIZER
+#endif
+#elif defined(__SANITIZE_THREAD__)
+#define UNDER_THREAD_SANITIZER
+#endif
+
+enum detour {
+    DETOUR_FROM_NODE, // begins with a signal in shared memory, and ends with data off the network
+    DETOUR_FROM_NETWORK, // begins when such data is in place, and ends with a look at a signal
+};
+
+#ifdef UNDER_THREAD_SANITIZER
+#include <sanitizer/tsan_interface.h>
+
+__attribute__((weak)) long detours[2];
+
+static inline void detour_begin(enum detour detour)
+{
+    __tsan_release(&detours[detour]);
+}
+
+static inline void detour_end(enum detour detour)
+{
+    __tsan_acquire(&detours[detour]);
+}
+#else
+#define detour_begin(detour) ((void)0)
+#define detour_end(detour) ((void)0)
+#endif
