@@ -30,9 +30,9 @@ struct Arithmetic {
     unsigned number; // a ferry_number
     unsigned width;
     unsigned reduction;
-    // For an average: how many PEs have gone into the left operand, and how many there are in all.
-    int so_far = 1;
-    int total = 0;
+    // The right operand's share of an average. Only 16-bit numbers take a mean at every step,
+    // because their sum overflows early. Wider ones are summed, and divided at the end.
+    float weight = 0;
 
     FERRY_DEVICE uint64_t combine(uint64_t a, uint64_t b) const
     {
@@ -40,9 +40,11 @@ struct Arithmetic {
             return low_bytes(of_integers(a, b), width);
         if (width == sizeof(double))
             return to_bits(of_reals(from_bits<double>(a), from_bits<double>(b)));
-        float result = of_reals(widen(a), widen(b));
         if (width == sizeof(float))
-            return to_bits(result);
+            return to_bits(of_reals(from_bits<float>((uint32_t)a), from_bits<float>((uint32_t)b)));
+        float left = widen(a), right = widen(b);
+        float result = reduction == FERRY_REDUCTION_AVG ? left * (1 - weight) + right * weight
+                                                        : of_reals(left, right);
         return number == FERRY_NUMBER_BFLOAT ? narrow_to_bfloat16(result)
                                              : arch::narrow_to_half(result);
     }
@@ -60,8 +62,6 @@ struct Arithmetic {
   private:
     FERRY_DEVICE float widen(uint64_t bits) const
     {
-        if (width == sizeof(float))
-            return from_bits<float>((uint32_t)bits);
         return number == FERRY_NUMBER_BFLOAT ? widen_bfloat16((uint16_t)bits)
                                              : arch::widen_half((uint16_t)bits);
     }
@@ -97,20 +97,9 @@ struct Arithmetic {
             return a < b || a != a ? a : b;
         case FERRY_REDUCTION_PROD:
             return a * b;
-        case FERRY_REDUCTION_AVG:
-            return average(a, b);
         default:
             return a + b;
         }
-    }
-
-    // A sum of 16-bit numbers overflows early, so theirs is a mean at every step.
-    template <class Real> FERRY_DEVICE Real average(Real a, Real b) const
-    {
-        Real both = (Real)(so_far + 1);
-        if (width == sizeof(uint16_t))
-            return a * ((Real)so_far / both) + b / both;
-        return so_far + 1 == total ? (a + b) / both : a + b;
     }
 };
 
@@ -124,8 +113,13 @@ FERRY_DEVICE void combine_arrays(char *into, const char *from, unsigned bytes, A
     FERRY_KEEP_LOOP
     for (unsigned at = Scope::rank() * unit; at < whole; at += Scope::size() * unit) {
         Bytes16 a = load_as<Bytes16>(into + at), b = load_as<Bytes16>(from + at);
-        store_as(into + at, Bytes16{{how.combine_each(a.half[0], b.half[0]),
-                                     how.combine_each(a.half[1], b.half[1])}});
+        // The halves take turns in one copy of the code.
+        FERRY_KEEP_LOOP
+        for (int turn = 0; turn < 2; turn++) {
+            a = {{a.half[1], how.combine_each(a.half[0], b.half[0])}};
+            b.half[0] = b.half[1];
+        }
+        store_as(into + at, a);
     }
     unsigned width = how.width;
     FERRY_KEEP_LOOP
@@ -134,6 +128,15 @@ FERRY_DEVICE void combine_arrays(char *into, const char *from, unsigned bytes, A
             how.combine(load_element(into + at, width), load_element(from + at, width));
         store_element(into + at, result, width);
     }
+}
+
+// Ends the average of floats or doubles.
+template <class Scope, class Real>
+FERRY_DEVICE void divide_array(char *sums, unsigned bytes, int divisor)
+{
+    FERRY_KEEP_LOOP
+    for (unsigned i = Scope::rank(); i < bytes / sizeof(Real); i += Scope::size())
+        reinterpret_cast<Real *>(sums)[i] /= (Real)divisor;
 }
 
 } // namespace ferry_device

@@ -112,26 +112,34 @@ FERRY_DEVICE void bounce_in_alone(const Route &route, Target target, char *dest,
     }
 }
 
-// The group has one get, which its warps share as they do a put. A whole warp calls `take`.
-template <class Scope, class Take>
-FERRY_DEVICE void bounce_in(const Route &route, Target target, char *dest, size_t bytes, Take take)
+// A warp gets at most warp_chunk bytes, and all its lanes call `take(from)` on them.
+template <class Take>
+FERRY_DEVICE void bounce_in_chunk(const Route &route, Target target, unsigned bytes, Take take)
 {
     Ring ring(route);
+    unsigned span = ferry_bounce_span(bytes);
+    Warp::sync();
+    uint64_t position = ring.reserve(Warp(), span);
+    if (Warp::leads()) {
+        ring.store(position, route.command(FERRY_OP_GET_BOUNCED, target, 0, bytes));
+        ring.announce(Alone(), position + span);
+    }
+    ring.await_replies(Warp(), position + span);
+    take(ring.bounce(position));
+    Warp::sync();
+    if (Warp::leads())
+        ring.release(position);
+}
+
+// The group has one get, which its warps share as they do a put.
+template <class Scope>
+FERRY_DEVICE void bounce_in(const Route &route, Target target, char *dest, size_t bytes)
+{
     FERRY_KEEP_LOOP
     for (size_t at = Scope::warp() * warp_chunk; at < bytes; at += Scope::warps() * warp_chunk) {
         unsigned chunk = at_most(bytes - at, warp_chunk);
-        unsigned span = ferry_bounce_span(chunk);
-        Warp::sync();
-        uint64_t position = ring.reserve(Warp(), span);
-        if (Warp::leads()) {
-            ring.store(position, route.command(FERRY_OP_GET_BOUNCED, target.plus(at), 0, chunk));
-            ring.announce(Alone(), position + span);
-        }
-        ring.await_replies(Warp(), position + span);
-        take(dest + at, ring.bounce(position), chunk);
-        Warp::sync();
-        if (Warp::leads())
-            ring.release(position);
+        bounce_in_chunk(route, target.plus(at), chunk,
+                        [&](const char *from) { copy_chunk<Warp>(dest + at, from, (int)chunk); });
     }
 }
 

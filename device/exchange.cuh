@@ -74,7 +74,7 @@ template <class Worker> FERRY_DEVICE void send_parcels(const Meeting &meeting, C
         unsigned dealt = (unsigned)((parcel.bytes - 1) / length + 1);
         turn = turn >= dealt ? turn - dealt : turn + crew.size - dealt;
         if (share.bytes)
-            put<Worker, false>(meeting.to(member), to + share.at, from + share.at, share.bytes);
+            put_to<Worker>(meeting, distance, to + share.at, from + share.at, share.bytes);
     }
 }
 

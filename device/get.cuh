@@ -41,9 +41,7 @@ FERRY_DEVICE void get(const Route &route, void *dest, const void *source, size_t
         bounce_in_alone(route, target, static_cast<char *>(dest), bytes,
                         [](char *to, const char *from, unsigned n) { copy_alone(to, from, n); });
     } else {
-        bounce_in<Scope>(
-            route, target, static_cast<char *>(dest), bytes,
-            [](char *to, const char *from, unsigned n) { copy_chunk<Warp>(to, from, (int)n); });
+        bounce_in<Scope>(route, target, static_cast<char *>(dest), bytes);
     }
     Scope::sync();
 }

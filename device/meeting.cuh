@@ -129,4 +129,11 @@ struct Meeting : Call {
     }
 };
 
+template <class Worker>
+FERRY_DEVICE_APART void put_to(const Meeting &meeting, int distance, void *dest, const void *source,
+                               size_t bytes)
+{
+    put<Worker, false>(meeting.to(meeting.member_after(distance)), dest, source, bytes);
+}
+
 } // namespace ferry_device

@@ -40,14 +40,17 @@ struct Signal {
     template <class Scope> FERRY_DEVICE void send_apart(const Route &route, bool ringed) const
     {
         uint64_t *word = route.direct_atomic<uint64_t>(target);
-        if (ringed && word)
-            Ring(route).quiet();
-        // Pairs with the acquire of whoever waits for the signal.
-        if (!ringed || word)
-            arch::fence_system();
-        if (!word)
+        // Both fences pair with the acquire of whoever waits for the signal.
+        if (!word) {
+            if (!ringed)
+                arch::fence_system();
             send<Scope>(route, [&] { return command(route, ringed); });
-        else if (operation == SHMEM_SIGNAL_ADD)
+            return;
+        }
+        if (ringed)
+            Ring(route).quiet();
+        arch::fence_system();
+        if (operation == SHMEM_SIGNAL_ADD)
             arch::word_update<FERRY_ATOMIC_ADD>(word, value);
         else
             arch::word_update<FERRY_ATOMIC_SWAP>(word, value);

@@ -34,61 +34,79 @@ FERRY_DEVICE char *result_of(const Meeting &meeting, Stretch own)
     return meeting.dest(at_front ? 0 : own.at);
 }
 
-template <class Worker>
-FERRY_DEVICE_APART void combine_in_step(char *into, const char *from, unsigned bytes,
-                                        Arithmetic how)
+// What a worker computes at a time. The steps on it are out of line and find it in memory, because
+// together they would take more registers than a block of 1,024 threads can have.
+struct Tile {
+    Meeting meeting;
+    Crew crew; // `worker` goes up by the crew's size with each tile
+    char *result;
+    const char *source;
+    unsigned bytes;
+    int distance; // to the member whose turn it is
+    float weight;
+};
+
+// Returns false if the PE's stretch has no more.
+template <class Worker> FERRY_DEVICE_APART bool begin_tile(Tile &tile)
 {
-    combine_arrays<Worker>(into, from, bytes, how);
-    Worker::sync();
+    Stretch own = own_stretch(tile.meeting);
+    size_t even = piece_length(own.bytes, tile.crew.size, warp_size * sizeof(Bytes16));
+    Stretch part = piece(own.bytes, at_most(even, warp_chunk), tile.crew.worker);
+    tile.crew.worker += tile.crew.size;
+    tile.result = result_of(tile.meeting, own) + part.at;
+    tile.source = tile.meeting.source(own.at + part.at);
+    tile.bytes = (unsigned)part.bytes;
+    if (tile.result != tile.source)
+        copy_chunk<Worker>(tile.result, tile.source, (int)tile.bytes);
+    return tile.bytes != 0;
 }
 
-// Combines a PE's copy of `source` into `result`, from where it lies or from the bounce space.
-template <class Worker>
-FERRY_DEVICE void combine_from(const Route &route, char *result, const char *source, unsigned bytes,
-                               Arithmetic how)
+// Combines a member's copy of the source into the result, from where it lies or from the bounce
+// space.
+template <class Worker> FERRY_DEVICE_APART void combine_from_member(Tile &tile)
 {
     auto take = [&](char *into, const char *from, unsigned chunk) {
-        combine_in_step<Worker>(into, from, chunk, how);
+        const ferry_collective &what = tile.meeting.what;
+        combine_arrays<Worker>(into, from, chunk,
+                               {what.number, what.width, what.reduction, tile.weight});
     };
-    Target target = route.locate(source, bytes);
+    tile.weight = 1 / (float)(tile.distance + 1);
+    const Route route = tile.meeting.to(tile.meeting.member_after(tile.distance));
+    Target target = route.locate(tile.source, tile.bytes);
+    Worker::sync();
     if (const char *direct = route.direct(target))
-        take(result, direct, bytes);
+        take(tile.result, direct, tile.bytes);
     else if constexpr (Worker::alone)
-        bounce_in_alone(route, target, result, bytes, take);
+        bounce_in_alone(route, target, tile.result, tile.bytes, take);
     else
-        bounce_in<Worker>(route, target, result, bytes, take);
+        bounce_in_chunk(route, target, tile.bytes,
+                        [&](const char *from) { take(tile.result, from, tile.bytes); });
 }
 
-template <class Worker>
-FERRY_DEVICE void reduce_tile(const Meeting &meeting, char *result, const char *source,
-                              unsigned bytes)
+template <class Worker> FERRY_DEVICE_APART void end_average(const Tile &tile)
 {
-    const ferry_collective &what = meeting.what;
-    if (result != source)
-        copy_chunk<Worker>(result, source, (int)bytes);
     Worker::sync();
-    FERRY_KEEP_LOOP
-    for (int distance = 1; distance < meeting.team.size; distance++)
-        combine_from<Worker>(
-            meeting.to(meeting.member_after(distance)), result, source, bytes,
-            {what.number, what.width, what.reduction, distance, meeting.team.size});
-    if (what.kind != FERRY_COLLECTIVE_REDUCE)
-        return;
-    FERRY_KEEP_LOOP
-    for (int distance = 1; distance < meeting.team.size; distance++)
-        put<Worker, false>(meeting.to(meeting.member_after(distance)), result, result, bytes);
+    if (tile.meeting.what.width == sizeof(double))
+        divide_array<Worker, double>(tile.result, tile.bytes, tile.meeting.team.size);
+    else if (tile.meeting.what.width == sizeof(float))
+        divide_array<Worker, float>(tile.result, tile.bytes, tile.meeting.team.size);
 }
 
 template <class Worker> FERRY_DEVICE void reduce(const Meeting &meeting, Crew crew)
 {
-    Stretch own = own_stretch(meeting);
-    char *result = result_of(meeting, own);
-    size_t tile =
-        at_most(piece_length(own.bytes, crew.size, warp_size * sizeof(Bytes16)), warp_chunk);
-    FERRY_KEEP_LOOP
-    for (size_t at = crew.worker * tile; at < own.bytes; at += crew.size * tile)
-        reduce_tile<Worker>(meeting, result + at, meeting.source(own.at + at),
-                            at_most(own.bytes - at, (unsigned)tile));
+    Tile tile = {meeting, crew, nullptr, nullptr, 0, 0, 0};
+    while (begin_tile<Worker>(tile)) {
+        FERRY_KEEP_LOOP
+        for (tile.distance = 1; tile.distance < tile.meeting.team.size; tile.distance++)
+            combine_from_member<Worker>(tile);
+        if (tile.meeting.what.reduction == FERRY_REDUCTION_AVG)
+            end_average<Worker>(tile);
+        if (tile.meeting.what.kind != FERRY_COLLECTIVE_REDUCE)
+            continue;
+        FERRY_KEEP_LOOP
+        for (tile.distance = 1; tile.distance < tile.meeting.team.size; tile.distance++)
+            put_to<Worker>(tile.meeting, tile.distance, tile.result, tile.result, tile.bytes);
+    }
 }
 
 // A thread carries each element's sum from member to member.

@@ -3,14 +3,13 @@
 
 #define KERNEL extern "C" __global__ void
 
+// By these, ptx-rules.awk tells which addresses lie in a ring.
+#define OFFSET_OF(field) offsetof(ferry_device_state, default_context.field)
+__device__ unsigned rings_offset = OFFSET_OF(rings), counters_offset = OFFSET_OF(counters);
+
 KERNEL enqueue_p(long *dest, long value, int pe)
 {
     shmemg_long_p(dest, value, pe);
-}
-
-KERNEL enqueue_putmem(long *dest, long value, int pe)
-{
-    shmemg_putmem(dest, &value, sizeof(value), pe);
 }
 
 KERNEL enqueue_add(long *dest, long value, int pe)
@@ -46,4 +45,14 @@ KERNEL wait_signal(uint64_t *flag)
 KERNEL wait_barrier()
 {
     shmemg_barrier_all_tg();
+}
+
+KERNEL collective_fcollect(shmem_team_t team, long *dest, const long *source, size_t count)
+{
+    shmemg_long_fcollect_tg(team, dest, source, count);
+}
+
+KERNEL collective_reduce(shmem_team_t team, float *dest, const float *source, size_t count)
+{
+    shmemg_float_sum_reduce_tg(team, dest, source, count);
 }
