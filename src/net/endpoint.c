@@ -7,17 +7,21 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/resource.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/settings.h"
 #include "boot/stream.h"
 #include "net/control.h"
 
 // A transport that polls by itself still has the epoll set looked at this often.
 #define POLLS_PER_LOOK 4
 #define EVENTS_PER_LOOK 64
+// About how many lanes a job has besides those of its created contexts.
+#define FIXED_LANES 4
 
 static int require_descriptor(int descriptor)
 {
@@ -91,9 +95,22 @@ static void exchange_ports(struct net_endpoint **endpoints, int count)
     free(all);
 }
 
+// Each link holds a socket. The usual soft limit of 1024 is there for programs that use select, so
+// it stays unless this job could outgrow it.
+static void make_room_for_links(void)
+{
+    struct rlimit limit;
+    rlim_t needed = (rlim_t)job.n_pes * (rlim_t)(FIXED_LANES + settings.context_connections);
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || needed <= limit.rlim_cur / 2)
+        return;
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+}
+
 void net_open_endpoints(struct net_endpoint **endpoints, int count, net_server *serve)
 {
     net.closing = false;
+    make_room_for_links();
     address_start();
     for (int i = 0; i < count; i++) {
         struct net_endpoint common = {

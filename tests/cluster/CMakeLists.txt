@@ -26,7 +26,7 @@ function(softroce name)
   set_tests_properties(cluster.softroce.${name} PROPERTIES RESOURCE_LOCK qemu)
 endfunction()
 
-foreach(name unique_id ipv6_only unreachable wrong_mtu cut_off)
+foreach(name unique_id one_core ipv6_only unreachable wrong_mtu cut_off)
   scenario(nodes ${name})
 endforeach()
 scenario(nodes cut tcp)
@@ -46,6 +46,9 @@ if(FERRY_WITH_VERBS)
   endif()
 endif()
 
+ferry_job_test(cluster.low_descriptor_limit NODES 1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1 LABELS slow
+  COMMAND prlimit --nofile=40: $<TARGET_FILE:cluster_all_to_all> PRINTS "^verified 16"
+  ENV FERRYRUN_LAUNCHER=none)
 ferry_job_test(cluster.traffic NODES 1,2 PRINTS "^verified 3"
   COMMAND $<TARGET_FILE:cluster_traffic> exchange edges queues atomics)
 
