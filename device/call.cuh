@@ -17,9 +17,11 @@ FERRY_DEVICE void post(ferry_device_report *report, const char *call, ferry_devi
     report->thread[0] = threadIdx.x;
     report->thread[1] = threadIdx.y;
     report->thread[2] = threadIdx.z;
+    unsigned length = 0;
     FERRY_KEEP_LOOP
-    for (unsigned i = 0; call[i] && i < sizeof(report->call) - 1; i++)
-        report->call[i] = call[i];
+    for (; call[length] && length < sizeof(report->call) - 1; length++)
+        report->call[length] = call[length];
+    report->call[length] = '\0';
     // Pairs with the proxy's acquire of `ready`.
     arch::fence_system();
     arch::store_relaxed(&report->ready, 1u);

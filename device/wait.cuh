@@ -8,42 +8,52 @@
 namespace ferry_device
 {
 
-// Paces a wait on another PE, and tells the host once if it lasts too long.
+// Paces a wait on another PE. Of the waits that last, one at a time keeps the host informed.
 class Patience
 {
   public:
     FERRY_DEVICE ~Patience()
     {
         arch::resume();
+        if (!informing)
+            return;
+        arch::store_relaxed(&informing->mailbox->stalled_ns, uint64_t{0});
+        // Keeps that before the stores of the next wait to claim the report.
+        arch::fence_system();
+        arch::store_relaxed(&informing->claims->stall, 0u);
     }
 
+    // `second` may change from one step to the next.
     FERRY_DEVICE void pause(const Call &call, ferry_device_cause cause, uint64_t first,
                             uint64_t second, uint64_t third = 0, uint64_t fourth = 0)
     {
         arch::pause(round++);
-        if (round % rounds_per_look || !run_out(call.state().patience_ns) ||
-            !arch::counter_claim(&call.state().claims->stall))
+        if (round % rounds_per_look)
+            return;
+        uint64_t now = arch::nanoseconds();
+        since = since ? since : now;
+        if ((int64_t)(now - since) < (int64_t)call.state().patience_ns)
+            return;
+        if (!informing && !arch::counter_claim(&call.state().claims->stall))
             return;
         ferry_device_report *report = &call.state().mailbox->stall;
-        report->values[0] = first;
-        report->values[1] = second;
-        report->values[2] = third;
-        report->values[3] = fourth;
-        post(report, call.name, cause);
+        arch::store_relaxed(&report->values[1], second);
+        if (!informing) {
+            informing = &call.state();
+            arch::fence_system(); // pairs with the destructor's
+            report->values[0] = first;
+            report->values[2] = third;
+            report->values[3] = fourth;
+            post(report, call.name, cause);
+        }
+        arch::store_relaxed(&call.state().mailbox->stalled_ns, now - since);
     }
 
   private:
     static constexpr unsigned rounds_per_look = 64;
     unsigned round = 0;
     uint64_t since = 0;
-
-    FERRY_DEVICE bool run_out(uint64_t patience)
-    {
-        uint64_t now = arch::nanoseconds();
-        if (!since)
-            since = now;
-        return patience && (int64_t)(now - since) >= (int64_t)patience;
-    }
+    const ferry_device_state *informing = nullptr;
 };
 
 FERRY_DEVICE void require_comparison(const Call &call, int cmp)

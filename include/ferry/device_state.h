@@ -101,12 +101,14 @@ struct ferry_device_report {
     char call[64];
 };
 
-/* Zeroed pinned memory that a proxy watches. Each report is written at most once. */
+/* Zeroed pinned memory that the host watches. */
 struct ferry_device_mailbox {
-    /* Its thread then sleeps for ever: the host ends the job. */
+    /* Written once. Its thread then sleeps for ever: the host ends the job. */
     struct ferry_device_report error;
-    /* A wait has lasted `patience_ns`. It goes on: the host warns, or ends the job. */
+    /* A wait that has lasted `patience_ns`, and how long it is by now. At its end it sets that to 0
+     * and gives up its claim. The host warns, or ends the job. */
     struct ferry_device_report stall;
+    uint64_t stalled_ns;
 };
 
 /* Zeroed device memory. The thread that swaps a 1 in writes the report of the same name. */
@@ -139,7 +141,7 @@ struct ferry_device_state {
 
     struct ferry_device_claims *claims;
     struct ferry_device_mailbox *mailbox;
-    uint64_t patience_ns; /* 0: never report a stall */
+    uint64_t patience_ns;
 };
 
 /* One for each .cu file, in its static data. */

@@ -88,6 +88,7 @@ static bool is_granted(void *lock)
 static void describe_grant(void *argument, char *text, size_t size)
 {
     const struct lock *lock = argument;
+    wait_depends_on(lock->ahead);
     snprintf(text, size, "PE %d to pass on the lock at %p", lock->ahead, (void *)lock->address);
 }
 

@@ -35,11 +35,19 @@ void set_job_abort(void (*abort_job)(int status, const char *cause))
     tell_other_pes = abort_job;
 }
 
-static void compose(struct line *line, const char *call, const char *format, va_list arguments)
+static int write_prefix(char *text, const char *who)
 {
     int pe = own_pe;
-    int length = pe < 0 ? snprintf(line->text, LINE_BYTES, "ferry: ")
-                        : snprintf(line->text, LINE_BYTES, "ferry: PE %d: ", pe);
+    if (who)
+        return snprintf(text, LINE_BYTES, "ferry: %.500s: ", who);
+    return pe < 0 ? snprintf(text, LINE_BYTES, "ferry: ")
+                  : snprintf(text, LINE_BYTES, "ferry: PE %d: ", pe);
+}
+
+static void compose(struct line *line, const char *who, const char *call, const char *format,
+                    va_list arguments)
+{
+    int length = write_prefix(line->text, who);
     line->cause = (size_t)length;
     if (call)
         length += snprintf(line->text + length, LINE_BYTES - (size_t)length, "%.200s: ", call);
@@ -56,11 +64,11 @@ static void emit(struct line *line)
     line->text[line->length] = '\0';
 }
 
-static void print(const char *call, const char *format, va_list arguments)
+static void print(const char *who, const char *call, const char *format, va_list arguments)
 {
     int saved_errno = errno;
     struct line line;
-    compose(&line, call, format, arguments);
+    compose(&line, who, call, format, arguments);
     emit(&line);
     errno = saved_errno;
 }
@@ -69,7 +77,15 @@ void log_notice(const char *call, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    print(call, format, arguments);
+    print(NULL, call, format, arguments);
+    va_end(arguments);
+}
+
+void log_about(const char *who, const char *call, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    print(who, call, format, arguments);
     va_end(arguments);
 }
 
@@ -79,7 +95,7 @@ void log_debug(const char *format, ...)
         return;
     va_list arguments;
     va_start(arguments, format);
-    print(NULL, format, arguments);
+    print(NULL, NULL, format, arguments);
     va_end(arguments);
 }
 
@@ -143,7 +159,7 @@ void fatal(const char *call, const char *format, ...)
     struct line line;
     va_list arguments;
     va_start(arguments, format);
-    compose(&line, call, format, arguments);
+    compose(&line, NULL, call, format, arguments);
     va_end(arguments);
     fail(EXIT_FAILURE, &line);
 }
@@ -153,7 +169,7 @@ void fatal_with_status(int status, const char *format, ...)
     struct line line;
     va_list arguments;
     va_start(arguments, format);
-    compose(&line, NULL, format, arguments);
+    compose(&line, NULL, NULL, format, arguments);
     va_end(arguments);
     fail(status, &line);
 }

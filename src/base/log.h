@@ -11,6 +11,9 @@ void log_set_pe(int pe);
 // `call` is the user's call that the message is about, or NULL for none.
 void log_notice(const char *call, const char *format, ...) PRINTF_LIKE(2);
 
+// The same on behalf of others: `who` takes the place of "PE 3".
+void log_about(const char *who, const char *call, const char *format, ...) PRINTF_LIKE(3);
+
 // Prints only under SHMEM_DEBUG.
 void log_debug(const char *format, ...) PRINTF_LIKE(1);
 

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/settings.h"
 #include "boot/agreement.h"
@@ -21,10 +22,19 @@ struct job job;
 static bool running;
 static bool forked;
 static int exit_status;
+static _Atomic uint64_t exchange_began;
 
 void boot_allgather(const void *mine, size_t size, void *all)
 {
+    exchange_began = clock_now();
     tree_exchange(EXCHANGE_GATHER, mine, size, all);
+    exchange_began = 0;
+}
+
+uint64_t boot_exchange_age(void)
+{
+    uint64_t began = exchange_began;
+    return began ? clock_now() - began : 0;
 }
 
 void boot_barrier(void)

@@ -43,6 +43,10 @@ void boot_start(const char *call);
 // `job` keeps its counts afterwards, but not its tables.
 void boot_stop(void);
 
+// For a thread that has lost a peer. If a PE has died or ended the job, that is the cause to name,
+// and the process ends with it meanwhile. Otherwise this returns after a second.
+void boot_await_first_cause(void);
+
 // How boot_start would join a job, without trying: "unique ID", "PMIx", "srun without PMIx" or
 // "alone".
 const char *boot_method(void);
@@ -61,6 +65,8 @@ void boot_allgather(const void *mine, size_t size, void *all);
 void boot_barrier(void);
 // Whether every PE passed true.
 bool boot_all(bool mine);
+// For hang reports, from any thread: how long this PE has been in one of those three, or 0.
+uint64_t boot_exchange_age(void);
 
 // Collective over the node. Calls `take` once for each other local PE, with a copy of that PE's
 // descriptor (closed when `take` returns), or -1 where it passed -1.

@@ -1,37 +1,48 @@
 #include "boot/lifeline.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/thread.h"
 #include "boot/boot.h"
+#include "boot/layout.h"
 #include "boot/stream.h"
 #include "boot/tree.h"
 
 #define FAREWELL_TIME (2 * SECOND)
+#define NEWS_TIME SECOND // for an ending to cross the tree
+#define FULL_LINE_PATIENCE_MS 200
 
 enum news {
     RESTING,
-    ENDING
+    ENDING,
+    POST
 };
 
 struct notice {
     uint32_t news;
     int32_t pe; // where the ending began
     int32_t status;
-    char cause[500];
+    uint64_t error_file; // tells where that PE's standard error goes
+    union {
+        char cause[LIFELINE_POST_BYTES];
+        char post[LIFELINE_POST_BYTES];
+    };
 };
 
 struct line {
     int pe;
     int stream;
     bool spoke; // has announced the ending, or closed
+    bool full;  // has dropped the last post
 };
 
 // Guards the lines and reads from them. The thread that ends the job keeps it.
@@ -40,15 +51,26 @@ static struct line lines[TREE_MAX_LINKS];
 static int n_lines;
 static struct notice first_heard;
 static struct line *first_to_speak;
+static bool posting;
 
+static void (*_Atomic take_post)(int line, const void *post);
 static atomic_bool watching;
 static bool announces;
+static struct key machine; // looked up early, as the ending may find stdio locked
 static pthread_t watcher;
 static int events = -1;
 
+static uint64_t error_file(void)
+{
+    struct stat file = {0};
+    fstat(STDERR_FILENO, &file);
+    uint64_t identity[] = {file.st_dev, file.st_ino};
+    return key_hash(machine, identity, sizeof identity);
+}
+
 static _Noreturn void follow(const struct notice *notice)
 {
-    if (announces && notice->cause[0])
+    if (announces && notice->cause[0] && notice->error_file != error_file())
         fatal_with_status(notice->status, "PE %d ended the job: %s", notice->pe, notice->cause);
     end_job(notice->status);
 }
@@ -65,19 +87,30 @@ static _Noreturn void mourn(int pe, int error)
           strerror(error));
 }
 
-// Reads a line's notice. Returns if it only says that the PE rests, or if none comes in time.
-static void listen_to(struct line *line, uint64_t deadline)
+static bool receive_past_posts(const struct line *line, struct notice *notice, uint64_t deadline)
+{
+    while (stream_receive(line->stream, notice, sizeof *notice, deadline))
+        if (notice->news != POST)
+            return true;
+    return false;
+}
+
+// Reads a line's notice. Returns true if that is a post, and false if the PE rests or if none comes
+// in time. Only the thread, which has no deadline, takes posts.
+static bool listen_to(struct line *line, uint64_t deadline)
 {
     struct notice notice;
     pthread_mutex_lock(&lock);
-    bool received = stream_receive(line->stream, &notice, sizeof notice, deadline);
+    bool received = deadline == NO_DEADLINE
+                        ? stream_receive(line->stream, &notice, sizeof notice, deadline)
+                        : receive_past_posts(line, &notice, deadline);
     int error = errno;
     bool ending = received && notice.news == ENDING;
     bool lost = !received && (error != ETIMEDOUT || deadline == NO_DEADLINE);
-    notice.cause[sizeof notice.cause - 1] = '\0';
     line->spoke |= ending || lost;
     if (ending && !first_to_speak) {
         first_heard = notice;
+        first_heard.cause[sizeof notice.cause - 1] = '\0';
         first_to_speak = line;
     }
     bool heard = first_to_speak;
@@ -86,6 +119,10 @@ static void listen_to(struct line *line, uint64_t deadline)
         follow(&first_heard);
     if (lost)
         mourn(line->pe, error);
+    bool is_post = received && notice.news == POST;
+    if (is_post && take_post)
+        take_post((int)(line - lines), notice.post);
+    return is_post;
 }
 
 void lifeline_report_loss(int pe)
@@ -98,26 +135,35 @@ void lifeline_report_loss(int pe)
     mourn(pe, error);
 }
 
+void boot_await_first_cause(void)
+{
+    uint64_t deadline = clock_now() + NEWS_TIME;
+    while (watching && clock_now() < deadline)
+        poll(NULL, 0, milliseconds_until(deadline));
+}
+
+static void arm(struct line *line, int how)
+{
+    struct epoll_event event = {.events = EPOLLIN | EPOLLONESHOT, .data.ptr = line};
+    if (epoll_ctl(events, how, line->stream, &event) < 0)
+        fatal(NULL, "cannot watch the connection to PE %d: %s", line->pe, strerror(errno));
+}
+
 static void *watch(void *unused)
 {
     for (int resting = 0, wanted = 1; resting < wanted;) {
         struct epoll_event event;
         if (epoll_wait(events, &event, 1, -1) != 1)
             continue;
-        listen_to(event.data.ptr, NO_DEADLINE);
-        resting++;
+        if (listen_to(event.data.ptr, NO_DEADLINE))
+            arm(event.data.ptr, EPOLL_CTL_MOD);
+        else
+            resting++;
         pthread_mutex_lock(&lock);
         wanted = n_lines;
         pthread_mutex_unlock(&lock);
     }
     return unused;
-}
-
-static void arm(struct line *line)
-{
-    struct epoll_event event = {.events = EPOLLIN | EPOLLONESHOT, .data.ptr = line};
-    if (epoll_ctl(events, EPOLL_CTL_ADD, line->stream, &event) < 0)
-        fatal(NULL, "cannot watch the connection to PE %d: %s", line->pe, strerror(errno));
 }
 
 void lifeline_watch(bool announce)
@@ -126,9 +172,10 @@ void lifeline_watch(bool announce)
     if (events < 0)
         fatal(NULL, "cannot watch the other PEs: %s; raise `ulimit -n`", strerror(errno));
     announces = announce;
-    watching = true;
+    machine = layout_machine();
+    watching = posting = true;
     for (int i = 0; i < n_lines; i++)
-        arm(&lines[i]);
+        arm(&lines[i], EPOLL_CTL_ADD);
     watcher = thread_start("ferry-lifeline", watch, NULL);
 }
 
@@ -136,15 +183,49 @@ void lifeline_add(int pe, int stream)
 {
     pthread_mutex_lock(&lock);
     struct line *line = &lines[n_lines++];
-    *line = (struct line){pe, stream, false};
+    *line = (struct line){.pe = pe, .stream = stream};
     pthread_mutex_unlock(&lock);
-    arm(line);
+    arm(line, EPOLL_CTL_ADD);
+}
+
+void lifeline_on_post(void (*take)(int line, const void *post))
+{
+    take_post = take;
+}
+
+// A stream that polls as writable has room for many notices, so one that ends the job never blocks.
+static void send_post(struct line *line, const void *post, size_t size)
+{
+    struct notice notice = {.news = POST};
+    memcpy(notice.post, post, size);
+    struct pollfd room = {.fd = line->stream, .events = POLLOUT};
+    line->full = poll(&room, 1, line->full ? 0 : FULL_LINE_PATIENCE_MS) != 1;
+    if (!line->full)
+        stream_send(line->stream, &notice, sizeof notice);
+}
+
+void lifeline_post(int line, const void *post, size_t size)
+{
+    pthread_mutex_lock(&lock);
+    if (posting)
+        send_post(&lines[line], post, size);
+    pthread_mutex_unlock(&lock);
+}
+
+void lifeline_post_around(int except_line, const void *post, size_t size)
+{
+    pthread_mutex_lock(&lock);
+    for (int line = 0; posting && line < n_lines; line++)
+        if (line != except_line)
+            send_post(&lines[line], post, size);
+    pthread_mutex_unlock(&lock);
 }
 
 void lifeline_rest(void)
 {
     struct notice notice = {.news = RESTING};
     pthread_mutex_lock(&lock);
+    posting = false;
     for (int i = 0; i < n_lines; i++)
         stream_send(lines[i].stream, &notice, sizeof notice);
     pthread_mutex_unlock(&lock);
@@ -164,7 +245,8 @@ void lifeline_close(void)
 bool lifeline_end_job(int status, const char *cause)
 {
     pthread_mutex_lock(&lock);
-    struct notice notice = {.news = ENDING, .pe = job.pe, .status = status};
+    struct notice notice = {
+        .news = ENDING, .pe = job.pe, .status = status, .error_file = error_file()};
     snprintf(notice.cause, sizeof notice.cause, "%s", cause);
     if (first_to_speak)
         notice = first_heard;
@@ -176,8 +258,8 @@ bool lifeline_end_job(int status, const char *cause)
     struct notice echo;
     for (struct line *line = lines; line < lines + n_lines; line++)
         if (!line->spoke)
-            stream_receive(line->stream, &echo, sizeof echo, deadline);
+            receive_past_posts(line, &echo, deadline);
     if (first_to_speak && stream_send(first_to_speak->stream, &notice, sizeof notice))
-        stream_receive(first_to_speak->stream, &echo, sizeof echo, deadline);
+        receive_past_posts(first_to_speak, &echo, deadline);
     return deadline != 0;
 }

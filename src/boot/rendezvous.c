@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/pe_list.h"
 #include "base/settings.h"
 #include "boot/boot.h"
 #include "boot/lifeline.h"
@@ -134,20 +135,13 @@ static bool expects_more(const struct reception *reception)
            (reception->seats && reception->n_seated < job.n_pes);
 }
 
-static const char *list_missing(const struct reception *reception, char *text, size_t size)
+static const char *list_missing(const struct reception *reception, char text[PE_LIST_TEXT_BYTES])
 {
-    int missing = job.n_pes - reception->n_seated;
-    if (!reception->seats || !missing)
-        return "a PE that arrived and never connected";
-    size_t length = (size_t)snprintf(text, size, missing == 1 ? "PE" : "PEs");
-    int listed = 0;
-    for (int pe = 0; pe < job.n_pes && listed < 8; pe++)
+    struct pe_list missing = {0};
+    for (int pe = 0; reception->seats && pe < job.n_pes; pe++)
         if (!reception->arrived[pe])
-            length +=
-                (size_t)snprintf(text + length, size - length, "%s %d", listed++ ? "," : "", pe);
-    if (missing > listed)
-        snprintf(text + length, size - length, " and %d more", missing - listed);
-    return text;
+            pe_list_add(&missing, pe);
+    return missing.count ? pe_list_text(&missing, text) : "a PE that arrived and never connected";
 }
 
 static void receive_everyone(struct reception *reception)
@@ -159,19 +153,19 @@ static void receive_everyone(struct reception *reception)
     uint64_t notice = reception->seats ? clock_now() + NOTICE_AFTER : NO_DEADLINE;
     while (expects_more(reception)) {
         struct greeting greeting;
-        char text[160];
+        char text[PE_LIST_TEXT_BYTES];
         int stream = gate_admit(reception->gate, &greeting, earlier(notice, deadline));
         if (stream >= 0) {
             take(reception, stream, &greeting);
         } else if (notice < deadline) {
             log_notice(reception->call, "still waiting for %s to connect",
-                       list_missing(reception, text, sizeof text));
+                       list_missing(reception, text));
             notice = NO_DEADLINE;
         } else {
             fatal(reception->call,
                   "gave up waiting for %s after %g s; check that every PE starts "
                   "and can reach PE 0, or raise FERRY_START_TIMEOUT",
-                  list_missing(reception, text, sizeof text), settings.start_timeout);
+                  list_missing(reception, text), settings.start_timeout);
         }
     }
     gate_close(reception->gate);

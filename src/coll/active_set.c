@@ -51,6 +51,7 @@ static bool word_has_come(void *argument)
 static void describe_word(void *argument, char *text, size_t size)
 {
     const struct meeting *meeting = argument;
+    wait_depends_on(meeting->awaited_pe);
     snprintf(text, size,
              "PE %d, or one that it waits for, to reach this call with the same active set and "
              "pSync",

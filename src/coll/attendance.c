@@ -1,58 +1,38 @@
 #include "coll/attendance.h"
 
-#include <pthread.h>
 #include <stdio.h>
 
 #include "base/clock.h"
-#include "proxy/wait.h"
+#include "base/pe_list.h"
 
-// Asking opens a connection, and every waiting PE asks, so a large job asks only a part.
+// Asking opens a connection, so a large job asks only a part.
 #define MOST_ASKED 64
 #define TIME_TO_ANSWER SECOND
-#define MOST_RANGES_SHOWN 12
-
-enum presence {
-    PRESENT,
-    ABSENT,
-    SILENT, // was asked and did not answer
-    NOT_ASKED
-};
 
 struct question {
-    int rank;
+    int pe;
     bool posted;
     bool answered;
     struct ticket ticket;
 };
 
 struct roll_call {
-    const struct attendance *attendance;
+    size_t offset;
+    uint64_t entered;
     struct question questions[MOST_ASKED];
     int n_questions;
+
+    struct pe_list absent;
+    struct pe_list silent; // were asked and did not answer
+    int not_asked;
 };
 
 // Static, because an answer may still come after its roll call has given up.
 static uint64_t answers[MOST_ASKED];
-static pthread_mutex_t answers_lock = PTHREAD_MUTEX_INITIALIZER;
 
-static _Atomic uint64_t *mapped_count(const struct attendance *attendance, int rank)
+static _Atomic uint64_t *mapped_count(size_t offset, int pe)
 {
-    return symmetric_mapped(control_at(attendance->offset), attendance->members.pes[rank]);
-}
-
-// Goes down from the awaited PE, where the ones that it waits for lie.
-static void choose_questions(struct roll_call *roll, int awaited)
-{
-    struct members members = roll->attendance->members;
-    int start = members.rank;
-    for (int rank = 0; rank < members.size; rank++)
-        if (members.pes[rank] == awaited)
-            start = rank;
-    for (int i = 0; i < members.size && roll->n_questions < MOST_ASKED; i++) {
-        int rank = (start - i + members.size) % members.size;
-        if (rank != members.rank && !mapped_count(roll->attendance, rank))
-            roll->questions[roll->n_questions++] = (struct question){.rank = rank};
-    }
+    return symmetric_mapped(control_at(offset), pe);
 }
 
 static bool pursue_questions(struct roll_call *roll)
@@ -61,11 +41,10 @@ static bool pursue_questions(struct roll_call *roll)
     for (int i = 0; i < roll->n_questions; i++) {
         struct question *question = &roll->questions[i];
         if (!question->posted)
-            question->posted = engine_try_atomic(
-                &collective_context, roll->attendance->members.pes[question->rank],
-                control_at(roll->attendance->offset),
-                (struct atomic_op){FERRY_ATOMIC_LOAD, sizeof(uint64_t), 0, 0}, &answers[i],
-                &question->ticket);
+            question->posted =
+                engine_try_atomic(&collective_context, question->pe, control_at(roll->offset),
+                                  (struct atomic_op){FERRY_ATOMIC_LOAD, sizeof(uint64_t), 0, 0},
+                                  &answers[i], &question->ticket);
         question->answered = question->posted && engine_is_done(question->ticket);
         all_answered &= question->answered;
     }
@@ -82,92 +61,83 @@ static void ask(struct roll_call *roll)
     }
 }
 
-static enum presence presence_of(const struct roll_call *roll, int rank)
+static void note_count(struct roll_call *roll, int pe, uint64_t count)
 {
-    uint64_t entered = roll->attendance->entered;
-    if (rank == roll->attendance->members.rank)
-        return PRESENT;
-    _Atomic uint64_t *count = mapped_count(roll->attendance, rank);
+    if (count >= roll->entered)
+        return;
+    pe_list_add(&roll->absent, pe);
+    wait_depends_on(pe);
+}
+
+static void look_up(struct roll_call *roll, int pe)
+{
+    _Atomic uint64_t *count = mapped_count(roll->offset, pe);
+    int i = 0;
+    while (i < roll->n_questions && roll->questions[i].pe != pe)
+        i++;
     if (count)
-        return atomic_load_explicit(count, memory_order_relaxed) < entered ? ABSENT : PRESENT;
-    for (int i = 0; i < roll->n_questions; i++) {
-        if (roll->questions[i].rank != rank)
-            continue;
-        if (!roll->questions[i].answered)
-            return SILENT;
-        return answers[i] < entered ? ABSENT : PRESENT;
-    }
-    return NOT_ASKED;
+        note_count(roll, pe, atomic_load_explicit(count, memory_order_relaxed));
+    else if (i == roll->n_questions)
+        roll->not_asked++;
+    else if (roll->questions[i].answered)
+        note_count(roll, pe, answers[i]);
+    else
+        pe_list_add(&roll->silent, pe);
 }
 
-static int count_with(const struct roll_call *roll, enum presence presence)
+static void print_roll(const struct roll_call *roll, char *text, size_t size)
 {
-    int count = 0;
-    for (int rank = 0; rank < roll->attendance->members.size; rank++)
-        count += presence_of(roll, rank) == presence;
-    return count;
-}
-
-// Prints "PE 3" or "PEs 1, 4-7".
-static void print_pes(FILE *out, const struct roll_call *roll, enum presence presence, int count)
-{
-    struct members members = roll->attendance->members;
-    fputs(count == 1 ? "PE" : "PEs", out);
-    for (int rank = 0, ranges = 0; rank < members.size && ranges < MOST_RANGES_SHOWN; rank++) {
-        if (presence_of(roll, rank) != presence)
-            continue;
-        int first = rank;
-        while (rank + 1 < members.size && members.pes[rank + 1] == members.pes[rank] + 1 &&
-               presence_of(roll, rank + 1) == presence)
-            rank++;
-        fprintf(out, "%s %d", ranges++ ? "," : "", members.pes[first]);
-        if (rank > first)
-            fprintf(out, "-%d", members.pes[rank]);
-        count -= rank - first + 1;
-    }
-    if (count > 0)
-        fprintf(out, " and %d more", count);
-}
-
-static void print_roll(FILE *out, const struct roll_call *roll, int awaited)
-{
-    int absent = count_with(roll, ABSENT);
-    int silent = count_with(roll, SILENT);
-    int not_asked = count_with(roll, NOT_ASKED);
-    if (absent) {
-        print_pes(out, roll, ABSENT, absent);
-        fputs(silent ? " to reach this call, and " : " to reach this call", out);
-    }
-    if (silent) {
-        print_pes(out, roll, SILENT, silent);
-        fputs(" to answer at all", out);
-    }
-    if (!absent && !silent) {
-        if (awaited >= 0)
-            fprintf(out, "PE %d to do its part", awaited);
-        else
-            fputs("the other PEs to do their part", out);
-        if (!not_asked)
-            fputs(" (every PE has entered a collective: is it the same one, with the same "
-                  "arguments?)",
-                  out);
-    }
-    if (not_asked)
-        fprintf(out, " (%d PEs were not asked)", not_asked);
-}
-
-void attendance_describe(const struct attendance *attendance, int awaited, char *text, size_t size)
-{
+    char pes[PE_LIST_TEXT_BYTES];
     text[0] = '\0';
     FILE *out = fmemopen(text, size, "w");
     if (!out)
         return;
-    struct roll_call roll = {.attendance = attendance};
-    choose_questions(&roll, awaited);
-    pthread_mutex_lock(&answers_lock);
-    ask(&roll);
-    print_roll(out, &roll, awaited);
-    pthread_mutex_unlock(&answers_lock);
+    if (roll->absent.count)
+        fprintf(out, "%s to reach this call%s", pe_list_text(&roll->absent, pes),
+                roll->silent.count ? ", and " : "");
+    if (roll->silent.count)
+        fprintf(out, "%s to answer at all", pe_list_text(&roll->silent, pes));
+    if (!roll->absent.count && !roll->silent.count) {
+        fputs("the other PEs to do their part", out);
+        if (!roll->not_asked)
+            fputs(" (every PE has entered a collective: is it the same one, with the same "
+                  "arguments?)",
+                  out);
+    }
+    if (roll->not_asked)
+        fprintf(out, " (%d PEs were not asked)", roll->not_asked);
     fclose(out);
     text[size - 1] = '\0';
+}
+
+void attendance_call_roll(struct meeting_place place, const bool *present, char *text, size_t size)
+{
+    struct roll_call roll = {.offset = place.offset, .entered = place.entered};
+    for (int i = 0, pe = place.start; i < place.size; i++, pe += place.stride)
+        if (!present[pe] && !mapped_count(place.offset, pe) && roll.n_questions < MOST_ASKED)
+            roll.questions[roll.n_questions++].pe = pe;
+    ask(&roll);
+    for (int i = 0, pe = place.start; i < place.size; i++, pe += place.stride)
+        if (!present[pe])
+            look_up(&roll, pe);
+    print_roll(&roll, text, size);
+}
+
+void attendance_describe(const struct attendance *attendance, int awaited, char *text, size_t size)
+{
+    if (awaited >= 0)
+        wait_depends_on(awaited);
+    struct members members = attendance->members;
+    struct roll_call roll = {.offset = attendance->offset, .entered = attendance->entered};
+    int stride = members.size > 1 ? members.pes[1] - members.pes[0] : 1;
+    bool is_strided = true;
+    for (int rank = 0; rank < members.size; rank++) {
+        is_strided &= members.pes[rank] == members.pes[0] + rank * stride;
+        if (rank != members.rank)
+            look_up(&roll, members.pes[rank]);
+    }
+    print_roll(&roll, text, size);
+    if (roll.not_asked && is_strided)
+        wait_is_at((struct meeting_place){members.pes[0], stride, members.size,
+                                          (uint32_t)attendance->offset, attendance->entered});
 }

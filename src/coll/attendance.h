@@ -3,6 +3,7 @@
 
 #include "coll/barrier.h"
 #include "coll/control.h"
+#include "proxy/wait.h"
 
 struct attendance {
     const char *call; // the collective that this PE is in
@@ -18,6 +19,11 @@ static inline void attendance_enter(struct attendance *attendance, const char *c
                           ++attendance->entered, memory_order_relaxed);
 }
 
-// Names the members that have not entered, or else `awaited`, the PE at which this one stands (-1
-// for several). It asks members on other nodes, and gives them a moment to answer.
+// For a wait's `describe`. `awaited` is the PE at which this one stands, or -1 for several. Were
+// every waiter to call the roll, each would connect to all the others. So unless all members are
+// mapped, this leaves that to the PE that prints the report.
 void attendance_describe(const struct attendance *attendance, int awaited, char *text, size_t size);
+
+// Names the members that have not entered. It asks those that are not mapped, unless `present` has
+// them by PE, and gives them a moment to answer. One thread calls this, which need be no member's.
+void attendance_call_roll(struct meeting_place place, const bool *present, char *text, size_t size);

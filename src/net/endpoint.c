@@ -210,8 +210,10 @@ void net_link_failed(const struct net_link *link, const char *format, ...)
     va_end(arguments);
     if (net.closing)
         return;
-    if (!net.on_loss)
+    if (!net.on_loss) {
+        boot_await_first_cause();
         fatal(NULL, "%s", message);
+    }
     net.on_loss(link, message);
 }
 

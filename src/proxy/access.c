@@ -99,9 +99,10 @@ static bool is_complete(void *issue)
 
 static void run_issue(struct issue *issue)
 {
-    wait_until_over(&(struct wait){NULL, WAKE_FOR_LIBRARY, try_issue, describe_issue, issue});
+    wait_for_transfers(&(struct wait){NULL, WAKE_FOR_LIBRARY, try_issue, describe_issue, issue});
     if (issue->flags & UNTIL_COMPLETE)
-        wait_until_over(&(struct wait){NULL, WAKE_FOR_LIBRARY, is_complete, describe_issue, issue});
+        wait_for_transfers(
+            &(struct wait){NULL, WAKE_FOR_LIBRARY, is_complete, describe_issue, issue});
 }
 
 // Returns the segment in which the transport should use the local buffer in place, or NULL.

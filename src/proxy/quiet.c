@@ -76,7 +76,7 @@ static NOINLINE void wait_for_paths(const char *call, int lane, int scope)
         quiet.began[i] = ++shards[i].quiet_clock;
         lock_release(&shards[i].lock);
     }
-    wait_until_over(&(struct wait){call, WAKE_FOR_LIBRARY, is_quiet, describe_quiet, &quiet});
+    wait_for_transfers(&(struct wait){call, WAKE_FOR_LIBRARY, is_quiet, describe_quiet, &quiet});
 }
 
 // Makes stores to mapped PEs visible before any later access. Pairs with the acquire of whoever

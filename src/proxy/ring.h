@@ -37,6 +37,10 @@ struct ring {
 
     uint64_t published_seen;
     uint64_t drain_to;
+
+    // For survey_ring_stall: `complete` at its last look, and since when that has not moved.
+    uint64_t stalled_at;
+    uint64_t stalled_since;
 };
 
 void ring_open(struct ring *ring, struct shard *shard, int lane, void *memory, uint32_t slots);

@@ -102,5 +102,6 @@ static void describe_drain(void *unused, char *text, size_t size)
 void engine_drain_rings(const char *call)
 {
     if (undrained(true))
-        wait_until_over(&(struct wait){call, WAKE_FOR_LIBRARY, are_drained, describe_drain, NULL});
+        wait_for_transfers(
+            &(struct wait){call, WAKE_FOR_LIBRARY, are_drained, describe_drain, NULL});
 }

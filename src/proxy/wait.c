@@ -1,13 +1,11 @@
 #include "proxy/wait.h"
 
-#include "base/log.h"
-#include "base/settings.h"
+#include "proxy/long_wait.h"
 #include "proxy/patience.h"
 #include "proxy/proxy.h"
 
 #define POLL_FOR (500 * MICROSECOND)
 #define LOOKS_PER_CLOCK 8
-#define WARN_AFTER (60 * SECOND)
 
 // Plain stores, a kernel's and a NIC's ring no doorbell, so a sleeper also wakes by the clock. It
 // oversleeps by a small part of what it has waited.
@@ -18,30 +16,8 @@ static uint64_t backoff(enum wake_reason reason, uint64_t waited)
     return min_size(max_size(waited / 8, shortest), longest);
 }
 
-static COLD void report(const struct wait *wait, uint64_t waited, bool timed_out)
-{
-    char awaited[512];
-    wait->describe(wait->argument, awaited, sizeof(awaited));
-    double seconds = (double)waited / (double)SECOND;
-    if (timed_out)
-        fatal(wait->call, "waited %.1f s for %s; FERRY_TIMEOUT ends the job", seconds, awaited);
-    log_notice(wait->call, "has waited %.0f s for %s; set FERRY_TIMEOUT to end a job that hangs",
-               seconds, awaited);
-}
-
-static void watch_for_hang(const struct wait *wait, uint64_t waited)
-{
-    static _Atomic bool warned;
-    if (settings.timeout > 0) {
-        if ((double)waited >= settings.timeout * (double)SECOND)
-            report(wait, waited, true);
-    } else if (waited >= WARN_AFTER && !atomic_exchange(&warned, true)) {
-        report(wait, waited, false);
-    }
-}
-
 // Runs the engine for as long as it has work, and a while longer. Returns whether the wait ended.
-static bool poll_until_over(const struct wait *wait, uint64_t began)
+static bool poll_until_over(const struct wait *wait, uint64_t began, struct long_wait *record)
 {
     bool own_core = patience_has_own_core(began);
     bool stays = own_core; // long enough for the proxies to park
@@ -58,7 +34,7 @@ static bool poll_until_over(const struct wait *wait, uint64_t began)
             continue;
         uint64_t now = clock_now();
         if (worked) {
-            watch_for_hang(wait, now - began);
+            long_wait_go_on(record, now);
             end = now + POLL_FOR;
             worked = false;
         }
@@ -68,7 +44,7 @@ static bool poll_until_over(const struct wait *wait, uint64_t began)
     }
 }
 
-static void sleep_until_over(const struct wait *wait, uint64_t began)
+static void sleep_until_over(const struct wait *wait, uint64_t began, struct long_wait *record)
 {
     patience_ran_out(clock_now());
     proxies_begin_watch();
@@ -77,20 +53,37 @@ static void sleep_until_over(const struct wait *wait, uint64_t began)
         uint32_t announcement = doorbell_announce(wait->reason);
         if (wait->is_over(wait->argument))
             break;
-        uint64_t waited = clock_now() - began;
-        watch_for_hang(wait, waited);
-        doorbell_sleep(announcement, backoff(wait->reason, waited));
+        uint64_t now = clock_now();
+        long_wait_go_on(record, now);
+        doorbell_sleep(announcement, backoff(wait->reason, now - began));
     }
     proxies_end_watch();
 }
 
+static void wait_for(const struct wait *wait, bool counts_transfers)
+{
+    uint64_t began = clock_now();
+    struct long_wait record;
+    record.wait = wait;
+    record.counts_transfers = counts_transfers;
+    record.listed = false;
+    record.since = began;
+    if (!poll_until_over(wait, began, &record))
+        sleep_until_over(wait, began, &record);
+    if (unlikely(record.listed))
+        long_wait_end(&record);
+}
+
 void wait_until_over(const struct wait *wait)
 {
-    if (wait->is_over(wait->argument))
-        return;
-    uint64_t began = clock_now();
-    if (!poll_until_over(wait, began))
-        sleep_until_over(wait, began);
+    if (!wait->is_over(wait->argument))
+        wait_for(wait, false);
+}
+
+void wait_for_transfers(const struct wait *wait)
+{
+    if (!wait->is_over(wait->argument))
+        wait_for(wait, true);
 }
 
 void wait_poll_once(void)

@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #include "proxy/doorbell.h"
 
@@ -17,6 +18,22 @@ struct wait {
 };
 
 void wait_until_over(const struct wait *wait);
+// The same for a wait on this PE's own operations, which is no hang while some of them complete.
+void wait_for_transfers(const struct wait *wait);
+
+// For `describe`: the wait cannot end unless this PE calls the library again.
+void wait_depends_on(int pe);
+
+// A collective whose members are start + i * stride. Each counts the collectives that it has
+// entered, at `offset` of the control segment, and this is number `entered`.
+struct meeting_place {
+    int32_t start, stride, size;
+    uint32_t offset;
+    uint64_t entered;
+};
+
+// For `describe`: has the PE that prints the report find out who is missing there.
+void wait_is_at(struct meeting_place place);
 
 // One turn of the engine, for calls that poll without waiting.
 void wait_poll_once(void);

@@ -38,6 +38,8 @@ static void describe(const struct intent *intent, char *text, size_t size)
     else if (intent->kind == INTENT_FREE)
         snprintf(text, size, "frees the block at offset %" PRIu64 " of the %s heap", intent->offset,
                  heap);
+    else if (intent->kind == INTENT_START_GPU)
+        snprintf(text, size, "starts the GPU heap");
     else
         snprintf(text, size, "is finishing");
 }

@@ -7,6 +7,7 @@ enum intent_kind {
     INTENT_ALLOCATE,
     INTENT_REALLOCATE,
     INTENT_FREE,
+    INTENT_START_GPU,
     INTENT_FINALIZE
 };
 

@@ -1,11 +1,11 @@
 #include "runtime/gpu_reports.h"
 
 #include <inttypes.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/log.h"
-#include "base/settings.h"
 #include "proxy/engine.h"
 #include "runtime/runtime.h"
 
@@ -17,7 +17,7 @@ struct account {
 };
 
 static const struct ferry_device_mailbox *watched;
-static bool warned;
+static pthread_mutex_t watched_lock = PTHREAD_MUTEX_INITIALIZER; // for the watchdog
 
 #define SET_CAUSE(account, ...) snprintf((account)->cause, sizeof((account)->cause), __VA_ARGS__)
 
@@ -104,14 +104,28 @@ static _Noreturn void end_for(const struct ferry_device_report *report)
     fatal(account.call, "%s, %s%s", account.cause, account.place, account.remedy);
 }
 
-static void tell_of_stall(const struct ferry_device_report *report)
+static void describe_stall(const struct ferry_device_report *report, struct finding *finding)
 {
-    struct account account = read_report(report);
-    if (settings.timeout > 0)
-        fatal(account.call, "waited %g s (FERRY_TIMEOUT) for %s, %s", settings.timeout,
-              account.cause, account.place);
-    log_notice(account.call, "still waiting for %s, %s; FERRY_TIMEOUT ends such waits",
-               account.cause, account.place);
+    // The kernel goes on writing, so this takes each word once.
+    uint64_t words[sizeof(*report) / sizeof(uint64_t)];
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        words[i] = __atomic_load_n((const uint64_t *)report + i, __ATOMIC_RELAXED);
+    struct ferry_device_report copy;
+    memcpy(&copy, words, sizeof(copy));
+    struct account account = read_report(&copy);
+    snprintf(finding->call, sizeof(finding->call), "%s", account.call);
+    snprintf(finding->text, sizeof(finding->text), "%s, %s", account.cause, account.place);
+}
+
+uint64_t gpu_reports_stall(struct finding *finding)
+{
+    pthread_mutex_lock(&watched_lock);
+    // Pairs with the fence that ends the kernel's report.
+    uint64_t waited = watched ? __atomic_load_n(&watched->stalled_ns, __ATOMIC_ACQUIRE) : 0;
+    if (waited && finding)
+        describe_stall(&watched->stall, finding);
+    pthread_mutex_unlock(&watched_lock);
+    return waited;
 }
 
 static bool is_ready(const struct ferry_device_report *report)
@@ -125,25 +139,28 @@ static enum task_state look(struct engine_task *task)
     (void)task;
     if (is_ready(&watched->error))
         end_for(&watched->error);
-    if (!warned && is_ready(&watched->stall)) {
-        warned = true;
-        tell_of_stall(&watched->stall);
-    }
     return TASK_IDLE;
 }
 
 static struct engine_task task = {.step = look};
 
+static void set_watched(const struct ferry_device_mailbox *mailbox)
+{
+    pthread_mutex_lock(&watched_lock);
+    watched = mailbox;
+    pthread_mutex_unlock(&watched_lock);
+}
+
 void gpu_reports_watch(const struct ferry_device_mailbox *mailbox)
 {
-    watched = mailbox;
-    warned = false;
+    set_watched(mailbox);
     engine_add_task(&task);
 }
 
 void gpu_reports_unwatch(void)
 {
     engine_remove_task(&task);
+    set_watched(NULL);
 }
 
 __attribute__((visibility("default"))) void

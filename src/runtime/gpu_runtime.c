@@ -1,4 +1,5 @@
 #include "runtime/gpu_runtime.h"
+#include "runtime/agreement.h"
 
 #include "base/log.h"
 #include "boot/boot.h"
@@ -61,6 +62,7 @@ bool gpu_runtime_start(const char *call, bool required)
     if (started)
         return true;
     runtime_require(call);
+    agreement_barrier(call, (struct intent){.kind = INTENT_START_GPU});
     if (!acquire(call)) {
         if (required)
             fatal(call, "cannot start the GPU heap: %s", gpu_error());

@@ -1,19 +1,17 @@
 #include "runtime/gpu_state.h"
 
-#include "base/clock.h"
 #include "base/settings.h"
 #include "boot/boot.h"
 #include "coll/coll.h"
 #include "coll/slot.h"
 #include "gpu/gpu.h"
 #include "proxy/engine.h"
+#include "proxy/long_wait.h"
 #include "runtime/device_contexts.h"
 #include "runtime/device_teams.h"
 #include "runtime/gpu_job.h"
 #include "runtime/gpu_reports.h"
 #include "runtime/gpu_runtime.h"
-
-#define DEFAULT_PATIENCE (60 * SECOND)
 
 // In device memory. The rings' counters follow it, and then the heap's table of peers.
 struct device_block {
@@ -71,11 +69,6 @@ static bool needs_flush(const struct gpu_row *row)
            (!cuda_gpu.abilities.orders_nic_writes || gpu.device.host_atomics);
 }
 
-static uint64_t patience(void)
-{
-    return settings.timeout > 0 ? (uint64_t)(settings.timeout * (double)SECOND) : DEFAULT_PATIENCE;
-}
-
 static bool upload(struct ring_shape shape)
 {
     const struct gpu_space *heap = gpu_space_of(gpu_heap.segment);
@@ -95,7 +88,7 @@ static bool upload(struct ring_shape shape)
         .barriers_finished = pinned->barriers_finished,
         .claims = &on_device->claims,
         .mailbox = &pinned->mailbox,
-        .patience_ns = patience(),
+        .patience_ns = long_wait_threshold(),
     };
     state.contexts = device_contexts_create(&state.default_context);
     return state.contexts &&

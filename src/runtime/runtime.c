@@ -16,6 +16,7 @@
 #include "runtime/gpu_runtime.h"
 #include "runtime/heap.h"
 #include "runtime/symmetric.h"
+#include "runtime/watchdog.h"
 
 #define MAX_STOP_STEPS 16
 
@@ -101,6 +102,7 @@ static void start(const char *call)
     engine_start(); // whose exchange of ports is the barrier that makes the segments usable
     coll_start();
     agreement_start();
+    watchdog_start();
     started_in = getpid();
     __atomic_store_n(&runtime_pes, (unsigned)job.n_pes, __ATOMIC_RELAXED);
 }
@@ -111,6 +113,7 @@ static void stop(const char *call)
     msg_stop(call);
     while (n_stop_steps)
         stop_steps[--n_stop_steps](call);
+    watchdog_stop();
     coll_stop();
     __atomic_store_n(&runtime_pes, 0, __ATOMIC_RELAXED);
     engine_stop();
@@ -128,6 +131,7 @@ __attribute__((destructor)) static void leave_without_stopping(void)
     if (!runtime_pes || getpid() != started_in)
         return;
     net.closing = true;
+    watchdog_note_exit();
 }
 
 void runtime_start(const char *call)

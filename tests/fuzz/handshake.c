@@ -34,6 +34,8 @@ void boot_allgather(const void *mine, size_t size, void *all)
         memcpy((char *)all + pe * size, mine, size);
 }
 
+void boot_await_first_cause(void) {}
+
 // A descriptor on which nothing ever happens.
 WRAPPER(int, address_listen, uint16_t *port)
 {

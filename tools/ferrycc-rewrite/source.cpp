@@ -185,8 +185,8 @@ void Source::fail(size_t token, const std::string &message) const
                                [&](auto each) { return each.data() < place; });
     if (marker == line_markers.rend())
         throw SourceError("error: " + message);
-    long line =
-        strtol(marker->data() + 1, nullptr, 10) + std::count(marker->data(), place, '\n') - 1;
+    unsigned long line =
+        strtoul(marker->data() + 1, nullptr, 10) + std::count(marker->data(), place, '\n') - 1;
     size_t name = marker->find('"') + 1;
     throw SourceError(std::string(marker->substr(name, marker->rfind('"') - name)) + ":" +
                       std::to_string(line) + ": error: " + message);

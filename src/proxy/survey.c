@@ -1,0 +1,66 @@
+#include "proxy/survey.h"
+
+#include <stdlib.h>
+
+#include "base/log.h"
+#include "boot/boot.h"
+#include "proxy/ring.h"
+
+// Also marks the paths' PEs in `targets`, unless that is NULL.
+static struct net_link sum_active_links(bool *targets)
+{
+    struct net_link sum = {0};
+    for (struct shard *shard = shards; shard < shards + shard_count; shard++) {
+        lock_acquire(&shard->lock);
+        for (const struct path *path = shard->active; path; path = path->next_active) {
+            // An operation that waits for its link to come up has no number yet.
+            uint64_t posted = path->link->posted + !path->link->up;
+            sum.posted += posted;
+            sum.completed += path->link->completed;
+            if (targets && posted != path->link->completed)
+                targets[path->link->peer] = true;
+        }
+        lock_release(&shard->lock);
+    }
+    return sum;
+}
+
+uint64_t survey_in_flight(struct pe_list *pes)
+{
+    bool *targets = must_allocate((size_t)job.n_pes, sizeof(*targets));
+    struct net_link sum = sum_active_links(targets);
+    for (int pe = 0; pe < job.n_pes; pe++)
+        if (targets[pe])
+            pe_list_add(pes, pe);
+    free(targets);
+    return sum.posted - sum.completed;
+}
+
+uint64_t survey_completions(void)
+{
+    return sum_active_links(NULL).completed;
+}
+
+static uint64_t stall_of(struct ring *ring, uint64_t now)
+{
+    if (ring->complete == ring->head)
+        ring->stalled_since = 0;
+    else if (!ring->stalled_since || ring->complete != ring->stalled_at)
+        ring->stalled_since = now;
+    ring->stalled_at = ring->complete;
+    return ring->stalled_since ? now - ring->stalled_since : 0;
+}
+
+uint64_t survey_ring_stall(uint64_t now)
+{
+    uint64_t longest = 0;
+    for (struct shard *shard = shards; shard < shards + shard_count; shard++) {
+        if (!shard->has_rings)
+            continue;
+        lock_acquire(&shard->lock);
+        for (struct ring *ring = shard->rings; ring; ring = ring->next)
+            longest = max_size(longest, stall_of(ring, now));
+        lock_release(&shard->lock);
+    }
+    return longest;
+}

@@ -1,0 +1,15 @@
+// What the engine has yet to finish, for hang reports. Each call takes the shards' locks in turn.
+#pragma once
+
+#include <stdint.h>
+
+#include "base/pe_list.h"
+
+// Returns how many operations are on their way, and adds their targets to `pes`.
+uint64_t survey_in_flight(struct pe_list *pes);
+
+// A number that stays the same only while no operation of a busy path completes.
+uint64_t survey_completions(void);
+
+// For how long a ring has had commands in flight and completed none, going by the earlier calls.
+uint64_t survey_ring_stall(uint64_t now);

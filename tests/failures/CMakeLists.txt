@@ -1,0 +1,34 @@
+ferry_cuda_program(failures_job SOURCES job.cu INCLUDES ..)
+set(job "${CMAKE_CURRENT_BINARY_DIR}/failures_job")
+
+# scenario(NAME CASE LABELS [VARIABLE=VALUE...])
+function(scenario name case labels)
+  add_test(NAME failures.${name}
+           COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/scenarios" ${case} "${job}" "${FERRY_BIN_DIR}/ferryrun")
+  _ferry_test_properties(failures.${name} "" "${labels}" "${ARGN}")
+endfunction()
+
+foreach(case deaths global_exits no_signal_unless_asked_for other_user)
+  scenario(${case} ${case} job)
+endforeach()
+foreach(case desertion_of_collectives report_on_signal)
+  scenario(${case} ${case} "job;threads")
+endforeach()
+# These spend most of their time asleep.
+foreach(case desertion_of_words outliving outliving_by_thread warning report_at_64 stuck_operations
+             stopped_for_a_while stopped_dialler stopped_acceptor lonely_set_up random_kills)
+  scenario(${case} ${case} "job;slow")
+endforeach()
+foreach(case dead_launcher one_terminal_hears_once)
+  scenario(${case} ${case} "job;slow" FERRYRUN_LAUNCHER=none)
+endforeach()
+
+find_program(FERRY_MPIRUN mpirun)
+if(FERRY_WITH_PMIX AND FERRY_MPIRUN)
+  scenario(dead_launcher.mpirun dead_launcher "job;slow" FERRYRUN_LAUNCHER=mpirun)
+  ferry_job_test(failures.desertion.mpirun NODES 2,1 COMMAND "${job}" desertion barrier 1
+                 ENV FERRYRUN_LAUNCHER=mpirun FAILS_WITH "PE 1 has exited while PE 0 waits" LABELS slow)
+endif()
+
+ferry_job_test(failures.restarts NODES 2,1 COMMAND "${job}" restarts 1000 LABELS slow
+               ENV FERRYRUN_LAUNCHER=none)

@@ -1,0 +1,430 @@
+// Jobs that fail, hang or leave early, through the public calls alone. The first argument names the
+// case. `scenarios` runs them and judges what comes of it.
+#include <dirent.h>
+#include <fcntl.h>
+#include <malloc.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <shmemg.h>
+#include <shmemx.h>
+
+#include <atomic>
+#include <thread>
+
+#include "support/check.h"
+
+static int me, n_pes, victim;
+static long word, lock_word;
+
+static int number(const char *text)
+{
+    return text ? (int)strtol(text, nullptr, 10) : 0;
+}
+
+static void start()
+{
+    shmem_init();
+    me = shmem_my_pe();
+    n_pes = shmem_n_pes();
+}
+
+static void say_ready()
+{
+    shmem_barrier_all();
+    printf("pid %d is PE %d\n", getpid(), me);
+    fflush(stdout);
+}
+
+[[noreturn]] static void stay_outside()
+{
+    for (;;)
+        pause();
+}
+
+static long *start_with_gpu()
+{
+    start();
+    return static_cast<long *>(shmemg_calloc(4, sizeof(long)));
+}
+
+__global__ void await_word(long *flag)
+{
+    if (threadIdx.x == 1)
+        shmemg_long_wait_until(flag, SHMEM_CMP_EQ, 7);
+}
+
+__global__ void meet()
+{
+    shmemg_barrier_all();
+}
+
+__global__ void spin(const volatile long *flag)
+{
+    while (*flag != 7) {
+    }
+}
+
+__global__ void put_and_quiet(long *flag, int pe)
+{
+    shmemg_long_p(flag, 1, pe);
+    shmemg_quiet();
+}
+
+__global__ void end_the_job(int status)
+{
+    shmemg_global_exit(status);
+}
+
+// By its number, a PE waits in the library, in a kernel, in a kernel's own loop, or not at all.
+static void hang_somehow(long *flag)
+{
+    if (me % 5 == 0)
+        shmem_barrier_all();
+    else if (me % 5 == 1)
+        shmem_long_wait_until(&word, SHMEM_CMP_GT, 41);
+    else if (me % 5 == 2)
+        await_word<<<1, 2>>>(flag);
+    else if (me % 5 == 3)
+        spin<<<1, 1>>>(flag);
+    cudaDeviceSynchronize();
+    stay_outside();
+}
+
+// The victim ends as the argument says, or with "hang" is like the rest.
+static void ending(const char *how)
+{
+    long *flag = start_with_gpu();
+    say_ready();
+    shmem_barrier_all();
+    if (me != victim || !strcmp(how, "hang"))
+        hang_somehow(flag);
+    if (!strcmp(how, "crash")) {
+        rlimit no_core = {0, 0};
+        setrlimit(RLIMIT_CORE, &no_core);
+        signal(SIGSEGV, SIG_DFL);
+        raise(SIGSEGV);
+    }
+    if (!strcmp(how, "kill"))
+        raise(SIGKILL);
+    if (!strcmp(how, "exit"))
+        exit(3);
+    if (!strcmp(how, "quick_exit"))
+        _exit(0);
+    if (!strcmp(how, "global_exit"))
+        shmem_global_exit(9);
+    end_the_job<<<1, 1>>>(9);
+    cudaDeviceSynchronize();
+    stay_outside();
+}
+
+// The victim returns from main, while the others wait as the argument says. In the cases that name
+// what they wait for, the last PE stays outside the library.
+static void desertion(const char *how)
+{
+    long *flag = start_with_gpu();
+    if (me == victim)
+        shmem_set_lock(&lock_word);
+    say_ready();
+    if (me == victim)
+        return;
+    if (!strcmp(how, "word"))
+        shmem_long_wait_until(&word, SHMEM_CMP_EQ, 1);
+    else if (!strcmp(how, "kernel_word"))
+        await_word<<<1, 2>>>(flag);
+    else if (!strcmp(how, "kernel_barrier"))
+        meet<<<1, 1>>>();
+    else if (me == n_pes - 1)
+        stay_outside();
+    else if (!strcmp(how, "barrier"))
+        shmem_barrier_all();
+    else if (!strcmp(how, "lock"))
+        shmem_set_lock(&lock_word);
+    else
+        shmem_finalize();
+    cudaDeviceSynchronize();
+    CHECK(!"the wait goes on");
+}
+
+static void sleep_for_long()
+{
+    // Twice as long as an exited PE takes to find a job stuck.
+    CHECK_EQUAL(sleep(5), 0);
+}
+
+// PE 0 returns at once and none finalizes, but the rest go on for long, and use PE 0's memory.
+static void outlive(const char *how)
+{
+    start();
+    if (me == 0)
+        return;
+    if (!strcmp(how, "thread")) {
+        std::thread helper([] { sleep_for_long(), shmem_long_p(&word, 1, me); });
+        shmem_long_wait_until(&word, SHMEM_CMP_EQ, 1);
+        helper.join();
+    } else if (me == 1) {
+        sleep_for_long();
+        shmem_long_atomic_set(&word, 1, 2);
+    } else {
+        shmem_long_wait_until(&word, SHMEM_CMP_EQ, 1);
+    }
+    CHECK(shmem_long_atomic_fetch_inc(&word, 0) < n_pes);
+}
+
+// One PE keeps the others from a barrier, and one in eight waits for a word instead.
+static void crowd(const char *)
+{
+    start();
+    say_ready();
+    if (me == victim)
+        stay_outside();
+    if (me % 8 == 7)
+        shmem_long_wait_until(&word, SHMEM_CMP_NE, 0);
+    shmem_barrier_all();
+}
+
+// PE 1 stays away until its input ends, and then the job finishes.
+static void latecomer(const char *)
+{
+    start();
+    say_ready();
+    char ignored;
+    if (me == 1)
+        CHECK_EQUAL(read(STDIN_FILENO, &ignored, 1), 0);
+    shmem_barrier_all();
+    shmem_finalize();
+}
+
+// The victim alone makes a call that sets up memory with the others, who are in a barrier.
+static void lonely_set_up(const char *what)
+{
+    void *buffer = nullptr;
+    shmemx_buffer_t handle;
+    if (!strcmp(what, "buffer"))
+        start_with_gpu();
+    else
+        start();
+    if (me != victim)
+        shmem_barrier_all();
+    else if (strcmp(what, "buffer") != 0)
+        shmemg_malloc(8);
+    else if (cudaMalloc(&buffer, 4096) == cudaSuccess)
+        shmemx_buffer_register_symmetric(buffer, 4096, &handle);
+    stay_outside();
+}
+
+static std::atomic<const char *> stop_after;
+
+static void stop_if_due(const char *step)
+{
+    const char *due = stop_after;
+    if (due && !strcmp(due, step) && stop_after.exchange(nullptr))
+        raise(SIGSTOP);
+}
+
+// The library's calls come to these two, and so a PE can stop in the middle of a handshake.
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's are reserved.
+extern "C" int connect(int socket, const sockaddr *address, socklen_t size)
+{
+    int result = (int)syscall(SYS_connect, socket, address, size);
+    stop_if_due("connect");
+    return result;
+}
+
+extern "C" int accept4(int listener, sockaddr *address, socklen_t *size, int flags)
+{
+    int result = (int)syscall(SYS_accept4, listener, address, size, flags);
+    stop_if_due("accept");
+    return result;
+}
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
+
+// PE 0 opens a link to PE 1, and the victim stops itself after that step, or with "" beforehand.
+static void interrupted_link(const char *step)
+{
+    start();
+    shmem_ctx_t context;
+    CHECK_EQUAL(shmem_ctx_create(0, &context), 0);
+    shmem_barrier_all();
+    if (me == victim)
+        stop_after = step;
+    say_ready();
+    stop_if_due("");
+    char ignored;
+    if (me == 0 && read(STDIN_FILENO, &ignored, 1) == 0)
+        CHECK_EQUAL(shmem_ctx_long_atomic_fetch_add(context, &word, 5, 1), 0);
+    shmem_barrier_all();
+    CHECK_EQUAL(word, me == 1 ? 5 : 0);
+    shmem_finalize();
+}
+
+// Once its input ends, PE 0 puts to PE 1 from the host or a kernel.
+static void put_on_cue(const char *how)
+{
+    long *flag = start_with_gpu();
+    put_and_quiet<<<1, 1>>>(flag, 1);
+    cudaDeviceSynchronize();
+    shmem_long_p(&word, 1, 1);
+    say_ready();
+    char ignored;
+    if (me != 0 || read(STDIN_FILENO, &ignored, 1) != 0)
+        stay_outside();
+    if (!strcmp(how, "kernel")) {
+        put_and_quiet<<<1, 1>>>(flag, 1);
+        cudaDeviceSynchronize();
+    } else {
+        for (int i = 0; i < 3; i++)
+            shmem_long_p(&word, 1, 1);
+        shmem_quiet();
+    }
+    CHECK(!"the quiet goes on");
+}
+
+__global__ void add_and_meet(long *sum)
+{
+    for (int pe = 0; pe < shmemg_n_pes(); pe++)
+        shmemg_long_atomic_add(sum, 1, pe);
+    shmemg_barrier_all();
+}
+
+// Returns PE 0's word on whether to go on, which is no once its input has ended.
+static bool exchange(long *sum, long round)
+{
+    static long counted, more, all_more;
+    for (int pe = 0; pe < n_pes; pe++)
+        shmem_long_atomic_inc(&counted, pe);
+    add_and_meet<<<1, 1>>>(sum);
+    long added = 0;
+    CHECK_EQUAL(cudaMemcpy(&added, sum, sizeof(added), cudaMemcpyDeviceToHost), cudaSuccess);
+    CHECK_EQUAL(added, round * n_pes);
+    shmem_barrier_all();
+    CHECK_EQUAL(counted, round * n_pes);
+    char ignored;
+    more = me != 0 || read(STDIN_FILENO, &ignored, 1) != 0;
+    shmem_long_min_reduce(SHMEM_TEAM_WORLD, &all_more, &more, 1);
+    if (!all_more)
+        counted = 0;
+    return all_more;
+}
+
+// Checked traffic of hosts and kernels, until PE 0's input ends.
+static void traffic(const char *)
+{
+    long *sum = start_with_gpu();
+    fcntl(STDIN_FILENO, F_SETFL, O_NONBLOCK);
+    say_ready();
+    for (long round = 1; exchange(sum, round); round++)
+        continue;
+    shmem_finalize();
+}
+
+static void one_life(bool with_gpu)
+{
+    start();
+    long *block = static_cast<long *>(shmem_calloc(1, sizeof(long)));
+    shmem_long_atomic_inc(block, (me + 1) % n_pes);
+    shmem_barrier_all();
+    CHECK_EQUAL(*block, 1);
+    if (with_gpu) {
+        add_and_meet<<<1, 1>>>(static_cast<long *>(shmemg_calloc(1, sizeof(long))));
+        CHECK_EQUAL(cudaDeviceSynchronize(), cudaSuccess);
+    }
+    shmem_finalize();
+}
+
+// Starts, works and stops until it is killed.
+static void lives(const char *)
+{
+    for (;;)
+        one_life(true);
+}
+
+static long count_entries(const char *path)
+{
+    DIR *folder = opendir(path);
+    long count = 0;
+    while (folder && readdir(folder))
+        count++;
+    CHECK(folder && closedir(folder) == 0);
+    return count;
+}
+
+// Those of stacks and of malloc's arenas come and go with threads; the library's are shared.
+static long count_shared_mappings()
+{
+    FILE *maps = fopen("/proc/self/maps", "re");
+    CHECK(maps);
+    long count = 0;
+    for (char line[512]; fgets(line, sizeof(line), maps);)
+        count += strstr(line, "s 0") != nullptr;
+    fclose(maps);
+    return count;
+}
+
+static long pages_of_address_space()
+{
+    FILE *file = fopen("/proc/self/statm", "re");
+    char text[128];
+    CHECK(file && fgets(text, sizeof(text), file));
+    fclose(file);
+    return strtol(text, nullptr, 10);
+}
+
+struct Holdings {
+    long descriptors = count_entries("/proc/self/fd");
+    long threads = count_entries("/proc/self/task");
+    long mappings = count_shared_mappings();
+    long pages = pages_of_address_space();
+    long allocated = (long)mallinfo2().uordblks;
+};
+
+static void restarts(const char *rounds)
+{
+    mallopt(M_ARENA_MAX, 1);
+    for (int round = 0; round < 20; round++)
+        one_life(true);
+    Holdings before;
+    for (int round = 0; round < number(rounds); round++)
+        one_life(round % 4 == 0);
+    Holdings after;
+    printf("grew by %ld bytes allocated and %ld pages\n", after.allocated - before.allocated,
+           after.pages - before.pages);
+    CHECK_EQUAL(after.descriptors, before.descriptors);
+    CHECK_EQUAL(after.mappings, before.mappings);
+    // A joined thread stays listed for a moment, and malloc counts what it caches as allocated. The
+    // least that a round can leak, were it only each round with the GPU, is more than these allow.
+    CHECK(after.threads <= before.threads + 8);
+    CHECK(after.allocated - before.allocated < number(rounds) / 4 * 32L);
+    CHECK(after.pages - before.pages < number(rounds) / 4);
+}
+
+int main(int argc, char **argv)
+{
+    static const struct {
+        const char *name;
+        void (*run)(const char *argument);
+    } cases[] = {{"ending", ending},
+                 {"desertion", desertion},
+                 {"outlive", outlive},
+                 {"crowd", crowd},
+                 {"latecomer", latecomer},
+                 {"put_on_cue", put_on_cue},
+                 {"traffic", traffic},
+                 {"lives", lives},
+                 {"restarts", restarts},
+                 {"lonely_set_up", lonely_set_up},
+                 {"interrupted_link", interrupted_link}};
+    CHECK(argc > 1);
+    victim = argc > 3 ? number(argv[3]) : 0;
+    for (const auto &each : cases) {
+        if (!strcmp(argv[1], each.name)) {
+            each.run(argv[2]);
+            return 0;
+        }
+    }
+    CHECK(!"a case of that name");
+}
