@@ -18,9 +18,15 @@ if(POLICY CMP0116)
   cmake_policy(SET CMP0116 NEW)
 endif()
 
-# Compiles each of ferry_cuda_program's sources with the given flags, and links them as FILE.
-# VARIANT ends the names of the libraries' targets.
-function(_ferry_program_target target variant file all)
+# Sets `link_flags` and `compile_flags` to those of the build type.
+macro(_ferry_build_flags)
+  string(TOUPPER "${CMAKE_BUILD_TYPE}" type)
+  separate_arguments(link_flags UNIX_COMMAND "${CMAKE_CXX_FLAGS} ${CMAKE_CXX_FLAGS_${type}}")
+  set(compile_flags ${link_flags} ${FERRY_WARNINGS})
+endmacro()
+
+# Compiles each of ARG_SOURCES with the given flags, and sets `ferrycc`, `folder` and `objects`.
+function(_ferry_compile target)
   string(JOIN " " launcher ${CMAKE_CXX_COMPILER_LAUNCHER})
   set(ferrycc "${CMAKE_COMMAND}" -E env "FERRYCC_LAUNCHER=${launcher}")
   if(FERRY_NVCC)
@@ -46,9 +52,31 @@ function(_ferry_program_target target variant file all)
       ${depfile} COMMENT "Compiling ${name} for ${target}" VERBATIM)
     list(APPEND objects "${folder}/${stem}.o")
   endforeach()
+  foreach(result ferrycc folder objects)
+    set(${result} "${${result}}" PARENT_SCOPE)
+  endforeach()
+endfunction()
 
+# Compiles SOURCE with ferrycc and the given flags, as part of an ordinary shared library.
+function(ferry_cuda_source target source)
+  _ferry_build_flags()
+  set(ARG_SOURCES "${source}")
+  _ferry_compile(${target} -fPIC ${ARGN})
+  target_sources(${target} PRIVATE ${objects})
+  set_target_properties(${target} PROPERTIES LINKER_LANGUAGE CXX)
+endfunction()
+
+# Compiles each of ferry_cuda_program's sources with the given flags, and links them as FILE.
+# VARIANT ends the names of the libraries' targets.
+function(_ferry_program_target target variant file all)
+  _ferry_compile(${target} ${ARGN})
   list(TRANSFORM ARG_LIBRARIES APPEND "${variant}" OUTPUT_VARIABLE libraries)
   list(TRANSFORM libraries REPLACE ".+" "$<TARGET_PROPERTY:\\0,FERRY_FILE>" OUTPUT_VARIABLE files)
+  if(ARG_MOE AND NOT variant)
+    list(APPEND libraries ferry_moe_cpu)
+  elseif(ARG_MOE AND TARGET ferry_moe)
+    list(APPEND libraries ferry_moe)
+  endif()
 
   # The rule's output is a stamp, because a file may not have the name of a target beside it.
   add_custom_command(OUTPUT "${folder}/linked"
@@ -60,21 +88,19 @@ function(_ferry_program_target target variant file all)
 endfunction()
 
 # ferry_cuda_program(NAME SOURCES FILE... [INCLUDES FOLDER...] [FLAGS FLAG...] [SHARED]
-#                    [LIBRARIES NAME...] [CPU_ONLY] [OUTPUT_DIRECTORY FOLDER])
+#                    [LIBRARIES NAME...] [MOE] [CPU_ONLY] [OUTPUT_DIRECTORY FOLDER])
 # The target NAME builds FOLDER/NAME for the CPU executor; FOLDER is by default the current binary
 # folder. With nvcc, NAME_cuda builds NAME_cuda in the current binary folder, as part of
 # cuda_programs and not of all. With SHARED, each is a library whose file name ends in .so. FLAGS go
 # to both the compiler and the linker. LIBRARIES are earlier SHARED ones to link, each for the same
-# back end. CPU_ONLY leaves out NAME_cuda.
+# back end. MOE says that it calls ferry_moe.h. CPU_ONLY leaves out NAME_cuda.
 function(ferry_cuda_program name)
   cmake_parse_arguments(PARSE_ARGV 1 ARG
-    "SHARED;CPU_ONLY" "OUTPUT_DIRECTORY" "SOURCES;INCLUDES;FLAGS;LIBRARIES")
+    "SHARED;MOE;CPU_ONLY" "OUTPUT_DIRECTORY" "SOURCES;INCLUDES;FLAGS;LIBRARIES")
   if(NOT ARG_OUTPUT_DIRECTORY)
     set(ARG_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
   endif()
-  string(TOUPPER "${CMAKE_BUILD_TYPE}" type)
-  separate_arguments(link_flags UNIX_COMMAND "${CMAKE_CXX_FLAGS} ${CMAKE_CXX_FLAGS_${type}}")
-  set(compile_flags ${link_flags} ${FERRY_WARNINGS})
+  _ferry_build_flags()
   # An installed program finds the libraries beside it.
   list(APPEND link_flags "-Wl,-rpath,$ORIGIN/../lib")
   foreach(folder IN LISTS ARG_INCLUDES)

@@ -18,6 +18,10 @@ any_binary_holds() {
     ((${#binaries[@]})) && grep -qsF -e "$1" -- "${binaries[@]}"
 }
 
+calls_moe() {
+    any_binary_holds ferry_moe_ && [[ $(nm -u -- "${binaries[@]}" 2>/dev/null) == *" ferry_moe_"* ]]
+}
+
 choose_backend() {
     # Makefiles often give their compile flags only to the compile step.
     if [[ $backend != cpu ]] && ! any_binary_holds ferry_cpu_; then
@@ -62,9 +66,11 @@ prepare_link_for_cpu() {
     local i
     for i in "${!link[@]}"; do
         [[ ! ${link[i]} =~ ^-l(cuda|cudart|cudart_static|cudadevrt|nvidia-ml|nvToolsExt)$ ]] || unset 'link[i]'
+        [[ ${link[i]:-} != -lferry_moe ]] || link[i]=-lferry_moe_cpu
     done
     # libferry looks the executor up at run time, so nothing may refer to it.
     libraries=('-Wl,--push-state,--no-as-needed' -lferry_cpu '-Wl,--pop-state')
+    if calls_moe; then libraries+=(-lferry_moe_cpu); fi
 }
 
 # nvcc
@@ -138,6 +144,11 @@ prepare_link_for_cuda() {
             -o "$scratch/device-link.o"
         link=("$scratch/device-link.o" "${link[@]}")
         libraries+=(-lcudadevrt)
+    fi
+    if calls_moe; then
+        [[ -e $prefix/lib/libferry_moe.so ]] ||
+            fail "this Ferry was built without nvcc, so ferry_moe.h works only with --cpu"
+        libraries+=(-lferry_moe)
     fi
     case " ${nvcc_only[*]} " in
     *"cudart shared "*) libraries+=(-lcudart) ;;

@@ -1,0 +1,10 @@
+// Checks the arguments of an exchange, and fills in their defaults.
+#pragma once
+
+#include "moe.h"
+
+// Each completes an exchange that has its layout, team and operation.
+int read_dispatch(const struct ferry_moe_handle *handle, const ferry_moe_dispatch_args_t *given,
+                  struct exchange *exchange);
+int read_combine(const struct ferry_moe_handle *handle, const ferry_moe_combine_args_t *given,
+                 struct exchange *exchange);

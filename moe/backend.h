@@ -1,0 +1,52 @@
+// All that the host code asks of CUDA. An int is a cudaError_t.
+#pragma once
+
+#include "exchange.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+enum kernel {
+    KERNEL_ROUTE,
+    KERNEL_MEET,
+    KERNEL_SEND_TOKENS,
+    KERNEL_UNPACK_TOKENS,
+    KERNEL_SEND_ROWS,
+    KERNEL_SUM_ROWS,
+    KERNEL_PREFILL,
+    KERNELS
+};
+
+enum {
+    DECODE_WARPS = 8, // the most in a block
+    PREFILL_WARPS = 16,
+    SLICE = 1024 // elements of a row that a warp sums at a time
+};
+
+// Loads the kernels now, as a lazy load can stall behind one that waits for a peer.
+int backend_start(int *multiprocessors);
+
+int backend_launch(enum kernel kernel, int blocks, int warps, const struct exchange *exchange,
+                   ferry_moe_stream_t stream);
+
+// Turns each PE number in `words`, in the GPU heap, into the address of that PE's `words`, or 0.
+int backend_find_peers(uint64_t *words, int count);
+
+// Waits for the device, and then for its puts.
+int backend_drain(void);
+
+// These have taken effect when they return. New memory is zero.
+int backend_allocate(void **memory, size_t bytes);
+int backend_allocate_pinned(void **memory, void **on_device, size_t bytes);
+int backend_copy(void *to, const void *from, size_t bytes);
+int backend_zero(void *memory, size_t bytes);
+void backend_free(void *memory);
+void backend_free_pinned(void *memory);
+
+bool backend_is_out_of_memory(int error);
+const char *backend_describe(int error);
+
+#ifdef __cplusplus
+}
+#endif

@@ -1,0 +1,25 @@
+// Errors: each is printed once, where its cause is known.
+#pragma once
+
+#include "exchange.h"
+
+#define MESSAGE_BYTES 320
+
+// Names this thread's call in the messages that follow.
+void enter_call(const char *call);
+
+// Returns `result`.
+__attribute__((format(printf, 2, 3))) int fail(int result, const char *format, ...);
+
+// The result for an error of the back end, or for none.
+int cuda_result(int error);
+
+// Copy the message of ferry_moe_last_error, for an error that a later call returns.
+void keep_message(char *kept);
+void restore_message(const char *kept);
+
+// Whether the size that leads a caller's struct has been set.
+int check_size(size_t size, const char *name);
+
+// Copies a caller's struct, which may be an earlier or later version's.
+int read_versioned(void *to, size_t size, const void *from, const char *name);

@@ -1,0 +1,178 @@
+// Dispatch, combine and their halves: which kernels each one queues.
+#include <sys/param.h>
+
+#include "arguments.h"
+#include "backend.h"
+
+#define DECODE_BLOCKS_PER_SM 4
+#define CHOICES_PER_ROUTE_WARP 64
+
+enum halves {
+    SEND_ONLY,
+    BOTH
+};
+
+static int clamp(int64_t value, int most)
+{
+    return (int)MAX(1, MIN(value, most));
+}
+
+static int64_t divide_up(int64_t amount, int64_t unit)
+{
+    return (amount + unit - 1) / unit;
+}
+
+// A block runs on one multiprocessor, so a cap on those is a cap on blocks.
+static int capped(const struct exchange *exchange, int blocks)
+{
+    int cap =
+        exchange->operation == COMBINE ? exchange->combine.max_sms : exchange->dispatch.max_sms;
+    return cap ? MIN(cap, blocks) : blocks;
+}
+
+// Prefill's blocks wait for peers, so every channel has to get some at the same time.
+static int stripe_blocks(const struct ferry_moe *moe, const struct exchange *exchange)
+{
+    int share = clamp(moe->multiprocessors / moe->shape.channels, MOST_STRIPES);
+    return capped(exchange, clamp(exchange->layout.max_tokens, share));
+}
+
+// Launches a decode kernel that has work for up to `warps` warps.
+static int launch_warps(const struct ferry_moe *moe, enum kernel kernel, int64_t warps,
+                        const struct exchange *exchange, ferry_moe_stream_t stream)
+{
+    int most = capped(exchange, moe->multiprocessors * DECODE_BLOCKS_PER_SM);
+    int blocks = clamp(divide_up(warps, DECODE_WARPS), most);
+    return backend_launch(kernel, blocks, clamp(warps, DECODE_WARPS), exchange, stream);
+}
+
+static int queue_send(const struct ferry_moe_handle *handle, const struct exchange *exchange,
+                      ferry_moe_stream_t stream)
+{
+    const struct layout *layout = &exchange->layout;
+    if (exchange->operation != COMBINE && !exchange->dispatch.reuse) {
+        int64_t warps = divide_up((int64_t)handle->count * layout->topk, CHOICES_PER_ROUTE_WARP);
+        int error =
+            backend_launch(KERNEL_ROUTE, 1, clamp(warps, MOST_ROUTE_WARPS), exchange, stream);
+        if (error)
+            return error;
+    }
+    if (layout->mode == FERRY_MOE_PREFILL || exchange->operation == COUNT)
+        return 0;
+    if (exchange->operation == COMBINE)
+        return launch_warps(handle->moe, KERNEL_SEND_ROWS,
+                            (int64_t)layout->max_tokens * layout->topk, exchange, stream);
+    int most = capped(exchange, handle->moe->multiprocessors * DECODE_BLOCKS_PER_SM);
+    int warps = clamp(MAX(layout->topk, layout->hidden / SLICE), DECODE_WARPS);
+    return backend_launch(KERNEL_SEND_TOKENS, clamp(handle->count, most), warps, exchange, stream);
+}
+
+static int queue_receive(const struct ferry_moe_handle *handle, const struct exchange *exchange,
+                         ferry_moe_stream_t stream)
+{
+    const struct layout *layout = &exchange->layout;
+    int64_t meeting = divide_up((int64_t)layout->members * layout->max_local, 32);
+    int error = backend_launch(KERNEL_MEET, 1, clamp(meeting, DECODE_WARPS), exchange, stream);
+    if (error || exchange->operation == COUNT)
+        return error;
+    if (layout->mode == FERRY_MOE_PREFILL)
+        return backend_launch(KERNEL_PREFILL, exchange->stripe_blocks,
+                              clamp(layout->max_tokens, PREFILL_WARPS), exchange, stream);
+    if (exchange->operation == COMBINE)
+        return launch_warps(handle->moe, KERNEL_SUM_ROWS,
+                            handle->count * divide_up(layout->hidden, SLICE), exchange, stream);
+    return launch_warps(handle->moe, KERNEL_UNPACK_TOKENS,
+                        (int64_t)layout->max_tokens * MIN(layout->members, layout->topk), exchange,
+                        stream);
+}
+
+static int prepare(struct ferry_moe_handle *handle, enum operation operation, const void *args)
+{
+    struct ferry_moe *moe = handle->moe;
+    struct line *line = &moe->lines[handle->channel];
+    struct exchange *exchange = &line->sent;
+    if (line->awaits_receive)
+        return fail(FERRY_MOE_INVALID,
+                    "channel %d has a send that still needs its ferry_moe_receive; exchanges that "
+                    "overlap need handles on different channels",
+                    handle->channel);
+    *exchange = (struct exchange){.layout = moe->shape.layout,
+                                  .team = moe->view,
+                                  .channel = line->channel,
+                                  .routing = handle->routing,
+                                  .operation = operation};
+    int result = operation == COMBINE ? read_combine(handle, args, exchange)
+                                      : read_dispatch(handle, args, exchange);
+    if (result)
+        return result;
+    exchange->stripe_blocks = stripe_blocks(moe, exchange);
+    if (operation != COMBINE) {
+        handle->routed = true;
+        handle->dispatched = operation == DISPATCH;
+        handle->count = exchange->dispatch.count;
+        handle->capacity = exchange->dispatch.capacity;
+    }
+    return FERRY_MOE_SUCCESS;
+}
+
+static int start(const char *call, struct ferry_moe_handle *handle, enum operation operation,
+                 enum halves halves, const void *args, ferry_moe_stream_t stream)
+{
+    enter_call(call);
+    if (!handle)
+        return fail(FERRY_MOE_INVALID, "the handle is NULL");
+    // A program that never asks for the status should still hear of its errors.
+    status_collect(handle->moe, handle->channel);
+    if (halves == SEND_ONLY && handle->moe->shape.layout.mode != FERRY_MOE_DECODE)
+        return fail(FERRY_MOE_INVALID, "only decode mode has separate halves");
+    int result = prepare(handle, operation, args);
+    if (result)
+        return result;
+    struct line *line = &handle->moe->lines[handle->channel];
+    int error = queue_send(handle, &line->sent, stream);
+    if (!error && halves == BOTH)
+        error = queue_receive(handle, &line->sent, stream);
+    line->awaits_receive = handle->awaits_receive = !error && halves == SEND_ONLY;
+    return cuda_result(error);
+}
+
+int ferry_moe_dispatch(ferry_moe_handle_t handle, const ferry_moe_dispatch_args_t *args,
+                       ferry_moe_stream_t stream)
+{
+    return start(__func__, handle, DISPATCH, BOTH, args, stream);
+}
+
+int ferry_moe_combine(ferry_moe_handle_t handle, const ferry_moe_combine_args_t *args,
+                      ferry_moe_stream_t stream)
+{
+    return start(__func__, handle, COMBINE, BOTH, args, stream);
+}
+
+int ferry_moe_count(ferry_moe_handle_t handle, const ferry_moe_dispatch_args_t *args,
+                    ferry_moe_stream_t stream)
+{
+    return start(__func__, handle, COUNT, BOTH, args, stream);
+}
+
+int ferry_moe_dispatch_send(ferry_moe_handle_t handle, const ferry_moe_dispatch_args_t *args,
+                            ferry_moe_stream_t stream)
+{
+    return start(__func__, handle, DISPATCH, SEND_ONLY, args, stream);
+}
+
+int ferry_moe_combine_send(ferry_moe_handle_t handle, const ferry_moe_combine_args_t *args,
+                           ferry_moe_stream_t stream)
+{
+    return start(__func__, handle, COMBINE, SEND_ONLY, args, stream);
+}
+
+int ferry_moe_receive(ferry_moe_handle_t handle, ferry_moe_stream_t stream)
+{
+    enter_call(__func__);
+    if (!handle || !handle->awaits_receive)
+        return fail(FERRY_MOE_INVALID, "the handle has no send to receive");
+    struct line *line = &handle->moe->lines[handle->channel];
+    int error = queue_receive(handle, &line->sent, stream);
+    line->awaits_receive = handle->awaits_receive = error != 0;
+    return cuda_result(error);
+}

@@ -1,0 +1,183 @@
+// What the host tells the kernels about one exchange, and the state that they keep between them.
+// Whatever changes from one exchange to the next lives in device memory, since a graph replays
+// frozen arguments.
+#pragma once
+
+#include <ferry_moe.h>
+#include <stdbool.h>
+
+enum {
+    MOST_STRIPES = 64, // independent pipelines of a prefill exchange
+    STRIPE_DEPTH = 3,  // chunks that one of them has in flight
+    MOST_CHUNK = 16,   // tokens in a chunk: a flag has a bit for each
+    STRIPE_FLAGS = 4,  // kinds of flag that a chunk passes
+    MOST_ROUTE_WARPS = 32
+};
+
+// One of a token's choices. A token travels with all of them as its header.
+struct __attribute__((aligned(16))) entry {
+    int32_t seat;   // member * max_local + the expert's place on it, or -1
+    int32_t rank;   // how many of the sender's earlier choices took that seat
+    int32_t choice; // token * topk + k
+    float weight;
+};
+
+// What each member tells each other one in every exchange. A count for each seat follows.
+struct __attribute__((aligned(16))) greeting {
+    uint64_t signature; // of the call, to catch members that disagree
+    int32_t tokens;     // decode: sent to this member. Prefill: in the sender's batch
+    int32_t blocks;
+};
+
+// Sizes and places, the same on every member.
+struct layout {
+    int32_t mode;
+    int32_t members;
+    int32_t max_tokens;
+    int32_t hidden;
+    int32_t experts;
+    int32_t topk;
+    int32_t max_local; // experts on the fullest member
+    int32_t row_type;
+    int32_t partial_type;
+    int32_t outbox_rows; // that a decode combine can stage
+    uint32_t max_token_bytes;
+    uint32_t greeting_bytes;
+    uint32_t row_bytes;     // in the caller's memory
+    uint32_t row_pitch;     // in a buffer
+    uint32_t partial_pitch; // the same for a partial sum
+
+    // Offsets in a channel's part of the workspace, which starts with flags [2][members].
+    size_t stripe_flags; // [MOST_STRIPES][STRIPE_DEPTH][STRIPE_FLAGS][members]
+    size_t zero_row;
+    size_t greetings; // [2][in, out][members]
+    size_t buffers;   // decode: [2][inbox, outbox]. Prefill: the stripes' pool
+    size_t buffer_bytes;
+    size_t inbox_bytes;
+    size_t channel_bytes;
+};
+
+// In prefill, each member's tokens lie in one box on every node: box 0 of the member itself on its
+// own node, and a later box of some host on each of the others.
+struct member {
+    uintptr_t shift; // on this node: from an address in this PE's workspace to the same in its
+    int32_t pe;
+    int32_t node;
+    int32_t host; // the member on this node that holds its box
+    int32_t box;
+};
+
+// Where this PE's tokens lie on a node.
+struct lodging {
+    int32_t host;
+    int32_t box;
+};
+
+// The team as this PE sees it.
+struct team_view {
+    int32_t me;
+    int32_t local_experts;
+    int32_t node;
+    int32_t nodes;
+    int32_t mate_count;
+    int32_t box_count;
+    int32_t width;         // the most members of this node that one token can choose
+    int32_t most_boxes;    // on any member
+    int32_t most_partials; // boxes times width, on any member
+    const struct member *members;
+    const struct lodging *lodgings; // by node
+    const int32_t *mates;           // the members on this node
+    const int32_t *guests;          // by box: whose it is
+    const int32_t *seats;           // by expert
+};
+
+struct traffic {
+    unsigned long long rows;
+    unsigned long long bytes;
+};
+
+// How a prefill exchange is cut up. Chunk i of every member's batch belongs to stripe i % stripes.
+struct schedule {
+    int32_t chunk; // tokens in one
+    int32_t chunks;
+    int32_t stripes;
+    uint64_t first_stamp; // of a stripe's first round
+};
+
+struct channel_state {
+    uint64_t epoch;  // exchanges whose greetings have all arrived
+    uint64_t stamps; // prefill rounds so far
+    struct schedule schedule;
+    int32_t agreed;      // whether the members made the same call
+    int32_t most_tokens; // in any greeting
+    unsigned finished_blocks;
+    int32_t next_stripe;
+    struct traffic dispatched;
+    struct traffic combined;
+};
+
+// In pinned host memory. A kernel fills an empty one, and the host empties it.
+struct report {
+    int32_t result; // written last
+    int32_t operation;
+    int64_t values[3];
+};
+
+struct channel {
+    char *space; // its part of the workspace
+    struct channel_state *state;
+    int32_t *histogram; // [MOST_ROUTE_WARPS][experts]
+    int32_t *posted;    // [members]: tokens of a decode dispatch so far
+    struct report *report;
+};
+
+// A row that a decode combine has to send back.
+struct debt {
+    int32_t row; // or -1 if it was dropped
+    int32_t origin;
+};
+
+struct routing_state {
+    uint64_t epoch; // of the dispatch, or 0 if none has delivered this routing
+    int32_t tokens;
+    int32_t debts;
+};
+
+// A handle's device memory.
+struct routing {
+    struct routing_state *state;
+    struct entry *entries; // [max_tokens][topk]
+    int32_t *sent;         // by seat
+    int32_t *earlier;      // [members][max_local]: a local expert's rows from lower members
+    int32_t *start;        // [max_local]: its first row
+    int32_t *kept;         // [max_local]: its rows that fit
+    struct debt *debts;    // decode only, [members][max_tokens][topk]
+};
+
+enum operation {
+    COUNT = 1,
+    DISPATCH,
+    COMBINE
+};
+
+// A token as it travels: payload, scales and header, each aligned to 16 bytes.
+struct record_format {
+    uint32_t payload_bytes;
+    uint32_t scale_bytes;
+    uint32_t scales_at;
+    uint32_t header_at;
+    uint32_t bytes;
+};
+
+// The argument of every kernel. The caller's arguments have had their defaults filled in.
+struct exchange {
+    struct layout layout;
+    struct team_view team;
+    struct channel channel;
+    struct routing routing;
+    int32_t operation;
+    int32_t stripe_blocks;
+    struct record_format record;
+    ferry_moe_dispatch_args_t dispatch;
+    ferry_moe_combine_args_t combine;
+};

@@ -1,0 +1,94 @@
+// In every exchange each member greets each other one, and waits for all their greetings.
+//
+// That is all that keeps a fast member from overwriting what a slow one still reads. A member
+// greets only after it has finished the exchange before, so whoever starts exchange n + 2 has
+// learnt that all have finished n. Whatever is written before that wait therefore comes in two
+// halves, which exchanges take in turn. It holds for the sources of puts too, which have arrived by
+// then.
+#pragma once
+
+#include "team.cuh"
+
+namespace moe
+{
+
+// The exchange that this PE is sending; after its wait, `epoch` itself.
+MOE_DEVICE uint64_t next_epoch(const exchange &x)
+{
+    return x.channel.state->epoch + 1;
+}
+
+MOE_DEVICE uint64_t *greeted(const exchange &x, uint64_t epoch, int member)
+{
+    return (uint64_t *)x.channel.space + epoch % 2 * x.layout.members + member;
+}
+
+MOE_DEVICE greeting *greeting_from(const exchange &x, uint64_t epoch, int member)
+{
+    size_t index = epoch % 2 * 2 * x.layout.members + member;
+    return (greeting *)(x.channel.space + x.layout.greetings + index * x.layout.greeting_bytes);
+}
+
+MOE_DEVICE greeting *greeting_for(const exchange &x, uint64_t epoch, int member)
+{
+    return greeting_from(x, epoch, x.layout.members + member);
+}
+
+MOE_DEVICE int32_t *seat_counts(greeting *from)
+{
+    return (int32_t *)(from + 1);
+}
+
+// A combine is known by the dispatch that it answers. Sizes are below 2^28.
+MOE_DEVICE uint64_t signature(const exchange &x)
+{
+    if (x.operation == COMBINE)
+        return x.routing.state->epoch << 2 | COMBINE;
+    return (uint64_t)x.record.payload_bytes << 36 | (uint64_t)x.record.scale_bytes << 8 |
+           (unsigned)(x.dispatch.format << 2 | x.operation);
+}
+
+// For a block. The flags follow all the puts and stores that the block has synchronised with.
+MOE_DEVICE void greet(const exchange &x)
+{
+    const layout &shape = x.layout;
+    uint64_t epoch = next_epoch(x);
+    int seats = x.operation == COMBINE ? 0 : shape.members * shape.max_local;
+    unsigned bytes = seats ? shape.greeting_bytes : (unsigned)sizeof(greeting);
+    for (int seat = thread(); seat < seats; seat += threads())
+        seat_counts(greeting_for(x, epoch, member_of(x, seat)))[seat % shape.max_local] =
+            x.routing.sent[seat];
+    __syncthreads();
+    for (int member = thread(); member < shape.members; member += threads()) {
+        int tokens = shape.mode == FERRY_MOE_DECODE ? atomicExch(&x.channel.posted[member], 0)
+                                                    : x.routing.state->tokens;
+        greeting *message = greeting_for(x, epoch, member);
+        *message = {signature(x), tokens, x.stripe_blocks};
+        shmemg_putmem_nbi(greeting_from(x, epoch, x.team.me), message, bytes,
+                          x.team.members[member].pe);
+        if (!is_mate(x, member))
+            tally(x, 0, bytes);
+    }
+    shmemg_fence_tg();
+    for (int member = thread(); member < shape.members; member += threads())
+        raise_flag(x, greeted(x, epoch, x.team.me), epoch, member);
+}
+
+// For every block of a grid: the last to get here greets for all.
+MOE_DEVICE void greet_after_grid(const exchange &x)
+{
+    unsigned *finished = &x.channel.state->finished_blocks;
+    bool last = false;
+    __syncthreads();
+    if (thread() == 0) {
+        // Each block releases its puts and stores, and the last acquires them all.
+        __threadfence_system();
+        last = atomicInc(finished, gridDim.x - 1) == gridDim.x - 1;
+        if (last)
+            __threadfence_system();
+    }
+    if (__syncthreads_or(last))
+        greet(x);
+}
+
+} // namespace moe

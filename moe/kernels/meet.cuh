@@ -1,0 +1,129 @@
+// Waits for the greetings, and works out from them where rows go and how prefill is cut up. It is a
+// single block, so that waiting for a late peer leaves the GPU to other streams.
+#pragma once
+
+#include "greeting.cuh"
+#include "stripe.cuh"
+
+namespace moe
+{
+
+// What the greetings say between them.
+struct Consensus {
+    int dissenter; // the lowest member whose call differs from this PE's, or `members`
+    int most_tokens;
+    int fewest_blocks;
+};
+
+MOE_DEVICE void await_greetings(const exchange &x, uint64_t epoch, Consensus *all)
+{
+    if (thread() == 0)
+        *all = {x.layout.members, 0, MOST_STRIPES};
+    __syncthreads();
+    for (int member = thread(); member < x.layout.members; member += threads()) {
+        await_flag(greeted(x, epoch, member), epoch);
+        greeting theirs = *greeting_from(x, epoch, member);
+        if (theirs.signature != signature(x))
+            atomicMin(&all->dissenter, member);
+        atomicMax(&all->most_tokens, theirs.tokens);
+        atomicMin(&all->fewest_blocks, theirs.blocks);
+    }
+    __syncthreads();
+}
+
+// Leaves each local expert's total in `kept`.
+MOE_DEVICE void sum_counts(const exchange &x, uint64_t epoch, bool agreed)
+{
+    for (int local = thread(); local < x.team.local_experts; local += threads()) {
+        int total = 0;
+        for (int member = 0; agreed && member < x.layout.members; member++) {
+            x.routing.earlier[member * x.layout.max_local + local] = total;
+            total += seat_counts(greeting_from(x, epoch, member))[local];
+        }
+        x.routing.kept[local] = total;
+    }
+}
+
+MOE_DEVICE long long sum_up_to_lane(long long value)
+{
+    for (int distance = 1; distance < lanes; distance *= 2) {
+        long long below = __shfl_up_sync(all_lanes, value, distance);
+        value += lane() >= distance ? below : 0;
+    }
+    return value;
+}
+
+// For one warp. An expert's padding has to fit too, since a grouped GEMM reads it.
+MOE_DEVICE void place_experts(const exchange &x)
+{
+    const ferry_moe_dispatch_args_t &args = x.dispatch;
+    long long alignment = args.alignment, limit = args.capacity - args.capacity % alignment,
+              end = 0;
+    bool reported = false;
+    for (int step = 0; step < x.team.local_experts; step += lanes) {
+        int local = step + lane();
+        bool real = local < x.team.local_experts;
+        int total = real ? x.routing.kept[local] : 0;
+        long long span =
+            args.stride ? args.stride : divide_up<long long>(total, alignment) * alignment;
+        span = real ? span : 0;
+        long long next = end + sum_up_to_lane(span), start = least(next - span, limit);
+        int kept = (int)least<long long>(total, least(span, limit - start));
+        if (real) {
+            x.routing.start[local] = (int)start;
+            x.routing.kept[local] = kept;
+            if (args.counts)
+                args.counts[local] = kept;
+            if (args.offsets)
+                args.offsets[local] = (int)start;
+        }
+        unsigned full = __ballot_sync(all_lanes, kept < total);
+        if (!reported && kept < total && count_below(full) == 0)
+            tell_host(x, FERRY_MOE_NO_ROOM, local, total, kept);
+        reported |= full != 0;
+        end = __shfl_sync(all_lanes, next, lanes - 1);
+    }
+    if (args.offsets && lane() == 0)
+        args.offsets[x.team.local_experts] = (int)least(end, limit);
+}
+
+// For one thread.
+MOE_DEVICE void begin_receiving(const exchange &x, uint64_t epoch, const Consensus &all,
+                                bool agreed)
+{
+    channel_state *state = x.channel.state;
+    state->epoch = epoch;
+    state->agreed = agreed;
+    state->most_tokens = agreed ? all.most_tokens : 0;
+    if (x.layout.mode == FERRY_MOE_PREFILL && x.operation != COUNT)
+        plan_stripes(x, state->most_tokens, all.fewest_blocks);
+    if (x.operation != COMBINE) {
+        x.routing.state->epoch = agreed && x.operation == DISPATCH ? epoch : 0;
+        x.routing.state->debts = 0;
+    }
+    if (!agreed)
+        tell_host(x, FERRY_MOE_MISMATCH, all.dissenter < x.layout.members ? all.dissenter : -1);
+}
+
+static __global__ void __launch_bounds__(DECODE_WARPS *lanes, 2) meet(exchange x)
+{
+    __shared__ Consensus all;
+    uint64_t epoch = next_epoch(x);
+    // Decode's data travels ahead of its greetings, so there the sending kernel has greeted.
+    if (x.layout.mode == FERRY_MOE_PREFILL || x.operation == COUNT)
+        greet(x);
+    await_greetings(x, epoch, &all);
+    // If any two members differ, each differs from someone, so all come to the same answer.
+    bool agreed = all.dissenter == x.layout.members &&
+                  (x.operation != COMBINE || x.routing.state->epoch != 0);
+    if (thread() == 0)
+        begin_receiving(x, epoch, all, agreed);
+    if (x.operation == COMBINE)
+        return;
+    sum_counts(x, epoch, agreed);
+    __syncthreads();
+    if (warp() == 0)
+        place_experts(x);
+}
+
+} // namespace moe

@@ -1,0 +1,235 @@
+// Prefill. A chunk takes five steps, the same for dispatch and combine:
+//   post      its PE packs records, and puts each to its host on every other node that it chose
+//   announce  hosts tell their nodes what has arrived
+//   serve     each PE reads the hosts' boxes: it copies tokens out, or hands back partial sums
+//   answer    hosts tell the chunk's PE that they are done, with the node's sums
+//   finish    that PE adds those up
+// So a token crosses the network once for each node, either way.
+//
+// Slots need no credits: each step waits for the one before, and a PE posts to a slot only after it
+// has finished the slot's last chunk. The greetings keep one exchange from the next.
+#pragma once
+
+#include "record.cuh"
+#include "stripe.cuh"
+#include "sum.cuh"
+
+namespace moe
+{
+
+struct Scratch {
+    Term lists[PREFILL_WARPS][lanes];
+    int nodes[MOST_CHUNK][lanes]; // that each choice of the chunk goes to
+    int stripe;
+};
+
+MOE_DEVICE int node_of(const exchange &x, int member)
+{
+    return member < 0 ? -1 : x.team.members[member].node;
+}
+
+// Whether a flag that this block has waited for speaks of the token.
+MOE_DEVICE bool has_token(const uint64_t *flag, int token)
+{
+    return *flag >> token & 1;
+}
+
+// The lanes whose choice is a token's first of some member of this node. Partial sums lie in their
+// order.
+MOE_DEVICE unsigned partial_lanes(const exchange &x, int member)
+{
+    return __ballot_sync(all_lanes, is_first_with(member) && node_of(x, member) == x.team.node);
+}
+
+MOE_DEVICE uint64_t tokens_for(const Round &round, const Scratch &scratch, int node)
+{
+    uint64_t bits = 0;
+    for (int token = 0, tokens = round.tokens(); token < tokens; token++)
+        for (int k = 0; k < round.x.layout.topk; k++)
+            bits |= (uint64_t)(scratch.nodes[token][k] == node) << token;
+    return bits;
+}
+
+MOE_DEVICE void post(const Round &round, Scratch &scratch)
+{
+    const exchange &x = round.x;
+    for (int token = warp(); token < round.tokens(); token += warps()) {
+        char *record = round.record(0, token);
+        pack(x, this_warp(), round.first_token() + token, record);
+        int node = node_of(x, member_of(x, entry_of_token(x, round.first_token() + token).seat));
+        scratch.nodes[token][lane()] = node;
+        __syncwarp();
+        if (is_first_with(node) && node != x.team.node) {
+            lodging there = x.team.lodgings[node];
+            shmemg_putmem_nbi(round.record(there.box, token), record, x.record.bytes,
+                              x.team.members[there.host].pe);
+            tally(x, x.operation == DISPATCH, x.record.bytes);
+        }
+    }
+    __syncthreads();
+    if (x.team.nodes > 1)
+        shmemg_fence_tg();
+    for (int node = thread(); node < x.team.nodes; node += threads()) {
+        uint64_t *flag = round.flag(ARRIVED, x.team.me);
+        uint64_t value = round.stamp() | tokens_for(round, scratch, node);
+        if (node == x.team.node)
+            *flag = value;
+        else
+            raise_flag(x, flag, value, x.team.lodgings[node].host);
+    }
+    __syncthreads();
+}
+
+MOE_DEVICE void announce(const Round &round)
+{
+    const team_view &team = round.x.team;
+    for (int box = 1 + thread(); box < team.box_count; box += threads())
+        await_flag(round.flag(ARRIVED, team.guests[box]), round.stamp());
+    __syncthreads();
+    for (int i = thread(); i < team.box_count * team.mate_count; i += threads()) {
+        int guest = team.guests[i / team.mate_count];
+        release_flag(round.x, round.flag(ANNOUNCED, guest), *round.flag(ARRIVED, guest),
+                     team.mates[i % team.mate_count]);
+    }
+}
+
+// For a warp.
+MOE_DEVICE void serve_token(const Round &round, Scratch &scratch, int source, int token)
+{
+    const exchange &x = round.x;
+    int host = x.team.members[source].host, box = x.team.members[source].box;
+    const char *record = on_mate(x, round.record(box, token), host);
+    entry chosen = entry_of_record(x, record);
+    unsigned mine = __ballot_sync(all_lanes, is_mine(x, chosen));
+    if (!mine)
+        return;
+    int row = row_of(x, source, chosen);
+    if (x.operation == DISPATCH) {
+        deliver(x, record, source, chosen, row);
+        return;
+    }
+    unsigned before_mine = (mine & -mine) - 1;
+    int which = __popc(partial_lanes(x, member_of(x, chosen.seat)) & before_mine);
+    Total total = {on_mate(x, round.partial(box, token, which), host), x.layout.partial_type, 0,
+                   x.layout.hidden};
+    sum({expert_row(x, row), chosen.weight}, x.layout.row_type, total, scratch.lists[warp()]);
+}
+
+MOE_DEVICE void serve(const Round &round, Scratch &scratch)
+{
+    const exchange &x = round.x;
+    int members = x.layout.members, chunk = round.chunk();
+    for (int source = thread(); source < members; source += threads())
+        await_flag(round.flag(ANNOUNCED, source), round.stamp());
+    __syncthreads();
+    for (int i = warp(); i < members * chunk; i += warps()) {
+        // Mates start at different hosts, so that they do not all read one at once.
+        int source = (x.team.me + i / chunk) % members;
+        if (has_token(round.flag(ANNOUNCED, source), i % chunk))
+            serve_token(round, scratch, source, i % chunk);
+    }
+    __syncthreads();
+    for (int i = thread(); i < x.team.mate_count; i += threads())
+        release_flag(x, round.flag(SERVED, x.team.me), round.stamp(), x.team.mates[i]);
+}
+
+// For a warp: sums the node's partial sums into the first, and sends that home.
+MOE_DEVICE void reply(const Round &round, Scratch &scratch, int box, int token)
+{
+    const exchange &x = round.x;
+    entry chosen = entry_of_record(x, round.record(box, token));
+    int count = __popc(partial_lanes(x, member_of(x, chosen.seat))), type = x.layout.partial_type;
+    char *first = round.partial(box, token, 0);
+    if (count > 1)
+        sum({lane() < count ? round.partial(box, token, lane()) : nullptr, 1}, type,
+            {first, type, 0, x.layout.hidden}, scratch.lists[warp()]);
+    if (lane() == 0) {
+        shmemg_putmem_nbi(round.reply(x.team.node, token), first, x.layout.partial_pitch,
+                          x.team.members[x.team.guests[box]].pe);
+        tally(x, 1, x.layout.partial_pitch);
+    }
+}
+
+MOE_DEVICE void answer(const Round &round, Scratch &scratch)
+{
+    const exchange &x = round.x;
+    const team_view &team = x.team;
+    for (int i = thread(); i < team.mate_count; i += threads())
+        await_flag(round.flag(SERVED, team.mates[i]), round.stamp());
+    __syncthreads();
+    if (team.box_count == 1)
+        return;
+    int chunk = round.chunk();
+    for (int i = chunk + warp(); x.operation == COMBINE && i < team.box_count * chunk; i += warps())
+        if (has_token(round.flag(ARRIVED, team.guests[i / chunk]), i % chunk))
+            reply(round, scratch, i / chunk, i % chunk);
+    shmemg_fence_tg();
+    for (int box = 1 + thread(); box < team.box_count; box += threads())
+        raise_flag(x, round.flag(ANSWERED, team.node), round.stamp(), team.guests[box]);
+}
+
+// The partial sum or reply that this lane's choice stands for, if it is the first to.
+MOE_DEVICE const char *final_term(const Round &round, int token)
+{
+    const exchange &x = round.x;
+    int member = member_of(x, entry_of_token(x, round.first_token() + token).seat);
+    int node = node_of(x, member);
+    unsigned partials = partial_lanes(x, member);
+    if (is_first_with(node) && node != x.team.node)
+        return round.reply(node, token);
+    return partials >> lane() & 1 ? round.partial(0, token, count_below(partials)) : nullptr;
+}
+
+MOE_DEVICE void finish(const Round &round, Scratch &scratch)
+{
+    const exchange &x = round.x;
+    for (int node = thread(); node < x.team.nodes; node += threads())
+        if (node != x.team.node)
+            await_flag(round.flag(ANSWERED, node), round.stamp());
+    __syncthreads();
+    if (x.operation != COMBINE)
+        return;
+    for (int i = warp(); i < round.tokens() * slices(x); i += warps()) {
+        int token = i / slices(x);
+        sum({final_term(round, token), 1}, x.layout.partial_type,
+            output_slice(x, round.first_token() + token, i % slices(x)), scratch.lists[warp()]);
+    }
+    __syncthreads();
+}
+
+// The steps lag, so that the network carries one chunk while the block works on another. Each waits
+// only for steps that come earlier in this order, on any member.
+MOE_DEVICE void run_stripe(const exchange &x, int stripe, Scratch &scratch)
+{
+    const schedule &plan = x.channel.state->schedule;
+    int rounds = divide_up(plan.chunks - stripe, plan.stripes);
+    for (int i = 0; i < rounds + STRIPE_DEPTH - 1; i++) {
+        if (i < rounds)
+            post({x, stripe, i}, scratch);
+        if (i >= 1 && i <= rounds) {
+            announce({x, stripe, i - 1});
+            serve({x, stripe, i - 1}, scratch);
+            answer({x, stripe, i - 1}, scratch);
+        }
+        if (i >= STRIPE_DEPTH - 1)
+            finish({x, stripe, i - (STRIPE_DEPTH - 1)}, scratch);
+    }
+}
+
+// Blocks take stripes in order. So the lowest unfinished stripe has a block on every member,
+// however few blocks are resident and whichever they are.
+static __global__ void __launch_bounds__(PREFILL_WARPS *lanes, 1) prefill(exchange x)
+{
+    __shared__ Scratch scratch;
+    channel_state *state = x.channel.state;
+    for (;;) {
+        if (thread() == 0)
+            scratch.stripe = atomicAdd(&state->next_stripe, 1);
+        __syncthreads();
+        if (scratch.stripe >= state->schedule.stripes)
+            return;
+        run_stripe(x, scratch.stripe, scratch);
+    }
+}
+
+} // namespace moe

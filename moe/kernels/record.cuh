@@ -1,0 +1,104 @@
+// A token's two ends: into a record on its own PE, and out of it into its experts' rows. Wherever a
+// warp reads a header, lane k holds choice k.
+#pragma once
+
+#include "quantise.cuh"
+#include "team.cuh"
+
+namespace moe
+{
+
+MOE_DEVICE entry lane_entry(const exchange &x, const entry *header)
+{
+    return lane() < x.layout.topk ? header[lane()] : entry{-1, 0, 0, 0};
+}
+
+MOE_DEVICE entry entry_of_token(const exchange &x, int token)
+{
+    return lane_entry(x, x.routing.entries + token * x.layout.topk);
+}
+
+MOE_DEVICE entry entry_of_record(const exchange &x, const char *record)
+{
+    return lane_entry(x, (const entry *)(record + x.record.header_at));
+}
+
+// A combine's record is only a header, which asks for the token's sum.
+MOE_DEVICE void pack(const exchange &x, Crew crew, int token, char *record)
+{
+    const ferry_moe_dispatch_args_t &args = x.dispatch;
+    const float *weights = x.operation == COMBINE ? x.combine.weights : args.weights;
+    if (crew.rank < x.layout.topk) {
+        entry chosen = x.routing.entries[token * x.layout.topk + crew.rank];
+        if (weights)
+            chosen.weight = weights[chosen.choice];
+        ((entry *)(record + x.record.header_at))[crew.rank] = chosen;
+    }
+    if (x.operation == COMBINE)
+        return;
+    const char *payload = (const char *)args.tokens + token * args.token_stride;
+    char *scales = record + x.record.scales_at;
+    if (args.format != FERRY_MOE_OPAQUE) {
+        quantise(crew, (const uint16_t *)payload, x.layout.hidden, args.format, record, scales);
+        return;
+    }
+    copy(crew, record, payload, (int)x.record.payload_bytes);
+    if (x.record.scale_bytes)
+        copy(crew, scales, (const char *)args.scales + (size_t)token * x.record.scale_bytes,
+             (int)x.record.scale_bytes);
+}
+
+MOE_DEVICE bool is_mine(const exchange &x, entry chosen)
+{
+    return (unsigned)(chosen.seat - x.team.me * x.layout.max_local) < (unsigned)x.layout.max_local;
+}
+
+// The row of one of `source`'s choices, or -1 if it is another member's or did not fit.
+MOE_DEVICE int row_of(const exchange &x, int source, entry chosen)
+{
+    if (!is_mine(x, chosen))
+        return -1;
+    int local = chosen.seat - x.team.me * x.layout.max_local;
+    int place = x.routing.earlier[source * x.layout.max_local + local] + chosen.rank;
+    return place < x.routing.kept[local] ? x.routing.start[local] + place : -1;
+}
+
+MOE_DEVICE int origin_of(const exchange &x, int source, entry chosen)
+{
+    return source * x.layout.max_tokens * x.layout.topk + chosen.choice;
+}
+
+MOE_DEVICE void deliver_scales(const exchange &x, const char *scales, int row)
+{
+    const ferry_moe_dispatch_args_t &args = x.dispatch;
+    int bytes = (int)x.record.scale_bytes, words = divide_up(bytes, 4);
+    if (args.scale_layout == FERRY_MOE_SCALES_BY_ROW) {
+        copy(this_warp(), (char *)args.row_scales + (size_t)row * bytes, scales, bytes);
+        return;
+    }
+    size_t height = args.stride ? args.stride : args.capacity;
+    unsigned *column = (unsigned *)args.row_scales + row / height * words * height + row % height;
+    for (int i = lane(); i < words; i += lanes) {
+        int spare = greatest(4 * i + 4 - bytes, 0);
+        column[i * height] = ((const unsigned *)scales)[i] & ~0u >> 8 * spare;
+    }
+}
+
+// For a warp, whose lanes each pass their row_of.
+MOE_DEVICE void deliver(const exchange &x, const char *record, int source, entry chosen, int row)
+{
+    const ferry_moe_dispatch_args_t &args = x.dispatch;
+    if (row >= 0 && args.origins)
+        args.origins[row] = origin_of(x, source, chosen);
+    if (row >= 0 && args.row_weights)
+        args.row_weights[row] = chosen.weight;
+    for (unsigned left = __ballot_sync(all_lanes, row >= 0); left; left &= left - 1) {
+        int to = __shfl_sync(all_lanes, row, __ffs((int)left) - 1);
+        copy(this_warp(), (char *)args.rows + (size_t)to * x.record.payload_bytes, record,
+             (int)x.record.payload_bytes);
+        if (x.record.scale_bytes)
+            deliver_scales(x, record + x.record.scales_at, to);
+    }
+}
+
+} // namespace moe

@@ -1,0 +1,178 @@
+// A warp's weighted sum of rows: in fp32, from zero, one fused multiply-add for each row in turn.
+#pragma once
+
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+
+#include "warp.cuh"
+
+namespace moe
+{
+
+struct Term {
+    const char *row;
+    float weight;
+};
+
+// Where a sum goes, and which elements of the rows it covers. `begin` is a multiple of 8.
+struct Total {
+    char *row;
+    int type;
+    int begin, end;
+};
+
+MOE_DEVICE int size_of(int type)
+{
+    return type == FERRY_MOE_FP32 ? 4 : 2;
+}
+
+template <int Type> MOE_DEVICE float widen(unsigned bits)
+{
+    if (Type == FERRY_MOE_FP16)
+        return __half2float(__ushort_as_half((unsigned short)bits));
+    return __uint_as_float(Type == FERRY_MOE_BF16 ? bits << 16 : bits);
+}
+
+MOE_DEVICE unsigned narrow(float value, int type)
+{
+    return type == FERRY_MOE_BF16 ? __bfloat16_as_ushort(__float2bfloat16(value))
+                                  : __half_as_ushort(__float2half(value));
+}
+
+template <int Count> MOE_DEVICE void store_sums(Total total, int at, const float (&sums)[Count])
+{
+    char *to = total.row + at * size_of(total.type);
+    if (total.type == FERRY_MOE_FP32) {
+#pragma unroll
+        for (int i = 0; i < Count; i += 4)
+            ((float4 *)to)[i / 4] = {sums[i], sums[i + 1], sums[i + 2], sums[i + 3]};
+        return;
+    }
+    unsigned pairs[Count / 2];
+#pragma unroll
+    for (int i = 0; i < Count; i += 2)
+        pairs[i / 2] = narrow(sums[i], total.type) | narrow(sums[i + 1], total.type) << 16;
+    if constexpr (Count == 8)
+        *(uint4 *)to = {pairs[0], pairs[1], pairs[2], pairs[3]};
+    else
+        *(uint2 *)to = {pairs[0], pairs[1]};
+}
+
+template <int Type, int Count>
+MOE_DEVICE void accumulate(float (&sums)[Count], uint4 pack, float weight)
+{
+    constexpr int in_word = Count / 4;
+    unsigned words[] = {pack.x, pack.y, pack.z, pack.w};
+#pragma unroll
+    for (int i = 0; i < Count; i++)
+        sums[i] = fmaf(weight, widen<Type>(words[i / in_word] >> i % in_word * 16), sums[i]);
+}
+
+// Sums whole packs of 16 bytes, and returns the element after the last.
+template <int Type> MOE_DEVICE int sum_packs(const Term *terms, int count, Total total)
+{
+    constexpr int in_pack = Type == FERRY_MOE_FP32 ? 4 : 8, step = lanes * in_pack, in_flight = 2;
+    int end = total.end - total.end % in_pack;
+#pragma unroll 1
+    for (int at = total.begin + lane() * in_pack; at < end; at += in_flight * step) {
+        float sums[in_flight][in_pack] = {};
+#pragma unroll 2
+        for (int i = 0; i < count; i++) {
+            const uint4 *from = (const uint4 *)terms[i].row + at / in_pack;
+            uint4 packs[in_flight];
+#pragma unroll
+            for (int j = 0; j < in_flight; j++)
+                packs[j] = at + j * step < end ? from[j * lanes] : uint4{};
+#pragma unroll
+            for (int j = 0; j < in_flight; j++)
+                accumulate<Type>(sums[j], packs[j], terms[i].weight);
+        }
+#pragma unroll
+        for (int j = 0; j < in_flight; j++)
+            if (at + j * step < end)
+                store_sums(total, at + j * step, sums[j]);
+    }
+    return end;
+}
+
+template <int Type> MOE_DEVICE void sum_as(const Term *terms, int count, Total total)
+{
+    uintptr_t addresses = (uintptr_t)total.row;
+    for (int i = 0; i < count; i++)
+        addresses |= (uintptr_t)terms[i].row;
+    int rest = addresses % sizeof(uint4) ? total.begin : sum_packs<Type>(terms, count, total);
+#pragma unroll 1
+    for (int at = rest + lane(); at < total.end; at += lanes) {
+        float sum = 0;
+        for (int i = 0; i < count; i++) {
+            unsigned bits = Type == FERRY_MOE_FP32 ? ((const unsigned *)terms[i].row)[at]
+                                                   : ((const uint16_t *)terms[i].row)[at];
+            sum = fmaf(terms[i].weight, widen<Type>(bits), sum);
+        }
+        if (total.type == FERRY_MOE_FP32)
+            ((float *)total.row)[at] = sum;
+        else
+            ((uint16_t *)total.row)[at] = (uint16_t)narrow(sum, total.type);
+    }
+}
+
+MOE_DEVICE void sum_typed(const Term *terms, int count, int type, Total total)
+{
+    if (type == FERRY_MOE_BF16)
+        sum_as<FERRY_MOE_BF16>(terms, count, total);
+    else if (type == FERRY_MOE_FP16)
+        sum_as<FERRY_MOE_FP16>(terms, count, total);
+    else
+        sum_as<FERRY_MOE_FP32>(terms, count, total);
+}
+
+#if defined(__FERRY_CPU__) && defined(__x86_64__)
+// Plain x86-64 code calls libm for each multiply-add.
+__attribute__((target("avx2,fma"))) static void sum_by_avx(const Term *terms, int count, int type,
+                                                           Total total)
+{
+    sum_typed(terms, count, type, total);
+}
+#endif
+
+// Not inlined, as it is long and prefill has three uses for it.
+static __device__ __noinline__ void sum_list(const Term *terms, int count, int type, Total total)
+{
+#if defined(__FERRY_CPU__) && defined(__x86_64__)
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+        return sum_by_avx(terms, count, type, total);
+#endif
+    sum_typed(terms, count, type, total);
+}
+
+// Sums the terms of the lanes that have a row, in the order of the lanes. `list` is the warp's own
+// shared memory. The total may replace one of the rows, if it has their type.
+MOE_DEVICE void sum(Term mine, int type, Total total, Term *list)
+{
+    unsigned present = __ballot_sync(all_lanes, mine.row != nullptr);
+    if (mine.row)
+        list[count_below(present)] = mine;
+    __syncwarp();
+    sum_list(list, __popc(present), type, total);
+    __syncwarp();
+}
+
+MOE_DEVICE const char *expert_row(const exchange &x, int row)
+{
+    return row < 0 ? nullptr : (const char *)x.combine.rows + (size_t)row * x.layout.row_bytes;
+}
+
+// Slices let several warps share a token, as there are often fewer tokens than warps.
+MOE_DEVICE int slices(const exchange &x)
+{
+    return divide_up<int>(x.layout.hidden, SLICE);
+}
+
+MOE_DEVICE Total output_slice(const exchange &x, int token, int slice)
+{
+    int type = x.combine.output_type, hidden = x.layout.hidden;
+    return {(char *)x.combine.output + (size_t)token * hidden * size_of(type), type, slice * SLICE,
+            least((slice + 1) * SLICE, hidden)};
+}
+
+} // namespace moe

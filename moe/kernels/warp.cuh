@@ -1,0 +1,127 @@
+// Threads and warps, and the copy that they share. Blocks are whole warps, in one dimension.
+#pragma once
+
+#include <shmemg.h>
+
+#include "../backend.h"
+
+#define MOE_DEVICE static __device__ __forceinline__
+
+namespace moe
+{
+
+constexpr int lanes = 32;
+constexpr unsigned all_lanes = ~0u;
+
+MOE_DEVICE int thread()
+{
+    return (int)threadIdx.x;
+}
+
+MOE_DEVICE int threads()
+{
+    return (int)blockDim.x;
+}
+
+MOE_DEVICE int lane()
+{
+    return thread() % lanes;
+}
+
+MOE_DEVICE int warp()
+{
+    return thread() / lanes;
+}
+
+MOE_DEVICE int warps()
+{
+    return threads() / lanes;
+}
+
+// Neighbouring numbers go to different blocks, so that little work still spreads over the GPU.
+MOE_DEVICE int warp_in_grid()
+{
+    return warp() * (int)gridDim.x + (int)blockIdx.x;
+}
+
+MOE_DEVICE int warps_in_grid()
+{
+    return warps() * (int)gridDim.x;
+}
+
+MOE_DEVICE int count_below(unsigned mask)
+{
+    return __popc(mask & ((1u << lane()) - 1));
+}
+
+// Whether this is the lowest lane with its key. A negative key never is.
+MOE_DEVICE bool is_first_with(int key)
+{
+    return count_below(__match_any_sync(all_lanes, key)) == 0 && key >= 0;
+}
+
+template <class T> MOE_DEVICE T least(T a, T b)
+{
+    return a < b ? a : b;
+}
+
+template <class T> MOE_DEVICE T greatest(T a, T b)
+{
+    return a > b ? a : b;
+}
+
+template <class T> MOE_DEVICE T divide_up(T amount, T unit)
+{
+    return (amount + unit - 1) / unit;
+}
+
+// Threads that work on one row together: a warp or a block.
+struct Crew {
+    int rank, size;
+};
+
+MOE_DEVICE Crew this_warp()
+{
+    return {lane(), lanes};
+}
+
+MOE_DEVICE Crew this_block()
+{
+    return {thread(), threads()};
+}
+
+template <class Unit> MOE_DEVICE void copy_units(Crew crew, Unit *to, const Unit *from, int count)
+{
+    constexpr int in_flight = 4;
+    int i = crew.rank;
+#pragma unroll 1
+    for (; i + (in_flight - 1) * crew.size < count; i += in_flight * crew.size) {
+        Unit units[in_flight];
+#pragma unroll
+        for (int j = 0; j < in_flight; j++)
+            units[j] = from[i + j * crew.size];
+#pragma unroll
+        for (int j = 0; j < in_flight; j++)
+            to[i + j * crew.size] = units[j];
+    }
+#pragma unroll 1
+    for (; i < count; i += crew.size)
+        to[i] = from[i];
+}
+
+// Moves 16 bytes for each thread at a time, unless the caller's rows are not aligned for that.
+MOE_DEVICE void copy(Crew crew, char *to, const char *from, int bytes)
+{
+    uintptr_t both = (uintptr_t)to | (uintptr_t)from;
+    int whole = 0;
+    if (both % sizeof(uint4) == 0) {
+        whole = bytes & -(int)sizeof(uint4);
+        copy_units(crew, (uint4 *)to, (const uint4 *)from, whole / (int)sizeof(uint4));
+    } else if (both % sizeof(unsigned) == 0) {
+        whole = bytes & -(int)sizeof(unsigned);
+        copy_units(crew, (unsigned *)to, (const unsigned *)from, whole / (int)sizeof(unsigned));
+    }
+    copy_units(crew, to + whole, from + whole, bytes - whole);
+}
+
+} // namespace moe

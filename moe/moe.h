@@ -1,0 +1,63 @@
+// The objects behind the public handles.
+#pragma once
+
+#include <pthread.h>
+
+#include "error.h"
+#include "shape.h"
+
+// The host's side of a channel.
+struct line {
+    struct channel channel;
+    bool awaits_receive;
+    struct exchange sent;
+};
+
+struct ferry_moe {
+    shmem_team_t team;
+    struct shape shape;
+    struct team_view view; // its tables are in device memory
+    char *workspace;
+    bool owns_workspace;
+    int multiprocessors;
+    struct member *members;
+    struct line *lines;
+    uint64_t *words; // one for each member, for use while setting up
+    void *tables;
+    struct report *reports; // by channel, as the host sees them
+
+    pthread_mutex_t lock; // for the rest, and for emptying reports
+    int status;
+    char status_message[MESSAGE_BYTES];
+    struct ferry_moe_handle *handles;
+};
+
+struct ferry_moe_handle {
+    struct ferry_moe *moe;
+    struct ferry_moe_handle *next;
+    int channel;
+    struct routing routing;
+    // What has been queued so far.
+    bool routed;
+    bool dispatched;
+    bool awaits_receive;
+    int count;
+    int capacity;
+};
+
+// members.c
+
+// Collective: returns the result of this PE, or else of the lowest member that failed.
+int members_agree(struct ferry_moe *moe, int result);
+
+// Collective: checks that the shapes match, and fills in `members`.
+int members_survey(struct ferry_moe *moe);
+
+// Makes the tables of `view`.
+int members_upload(struct ferry_moe *moe);
+
+// status.c
+
+// Prints what kernels have reported on the channel, and keeps it for ferry_moe_status.
+void status_collect(struct ferry_moe *moe, int channel);
+int status_take(struct ferry_moe *moe);

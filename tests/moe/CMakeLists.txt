@@ -1,0 +1,27 @@
+ferry_cuda_program(moe_suite MOE INCLUDES ..
+  SOURCES cases.cu main.cu mistakes.cu model.cu traffic.cu trial.cu)
+
+# moe_test(NAME NODES CASES... [ENV A=B...] [LABELS L...]) runs the cases in both modes.
+function(moe_test name nodes)
+  cmake_parse_arguments(PARSE_ARGV 2 ARG "" "" "ENV;LABELS")
+  ferry_job_test(moe.${name} NODES ${nodes} ENV ${ARG_ENV} LABELS ${ARG_LABELS} TIMEOUT 600
+    COMMAND "${CMAKE_CURRENT_BINARY_DIR}/moe_suite" both ${ARG_UNPARSED_ARGUMENTS})
+endfunction()
+
+set(chaos "LD_LIBRARY_PATH=${FERRY_TEST_NET_DIR}" FERRY_TEST_NET=chaos,atomics)
+
+moe_test(1_pe 1 nodes=1 properties=10)
+moe_test(2_pes 1,1 nodes=2 properties=4 ENV FERRY_CPU_SEED=1)
+moe_test(3_pes 3 nodes=1 properties=4 ENV FERRY_CPU_SEED=2)
+moe_test(4_pes 2,2 nodes=2 properties=4 teams ENV ${chaos} FERRY_CPU_SEED=3)
+moe_test(5_pes 1,3,1:cyclic nodes=3 properties=3 teams LABELS slow ENV ${chaos} FERRY_CPU_SEED=4)
+moe_test(6_pes 4,2 nodes=2 properties=2 LABELS slow ENV FERRY_GPU_HEAP=pinned)
+moe_test(7_pes 2,5:cyclic nodes=2 properties=2 LABELS slow ENV FERRY_RINGS=2 FERRY_PROXIES=2)
+moe_test(8_pes 4,4 nodes=2 properties=2 LABELS slow)
+moe_test(9_pes 2,3,4 nodes=3 properties=2 LABELS slow ENV ${chaos} FERRY_CPU_SEED=5)
+moe_test(unmapped 3 nodes=3 properties=3
+  ENV ${chaos} FERRY_DIRECT=0 FERRY_RING_SLOTS=256 FERRY_TEST_SEED=2)
+moe_test(streams 2,1 overlap=6 graph=10 endurance=20 ENV ${chaos} FERRY_CPU_SEED=6)
+moe_test(mistakes 2,1 mistakes)
+moe_test(endurance 2,1 endurance=1000 LABELS slow ENV ${chaos} FERRY_CPU_SEED=7)
+moe_test(traffic 2,2 traffic=128 LABELS slow ENV FERRY_TRANSPORT=tcp)
