@@ -8,16 +8,14 @@
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
-#include <getopt.h>
-#include <numeric>
 #include <vector>
 
 #include <cuda_bf16.h>
 #include <shmemg.h>
 
-#include "moe_reference.h"
+#include "moe_program.h"
 
-constexpr int threads = 256, warps = threads / 32, most_topk = 32, pack_size = 8;
+constexpr int threads = 256, warps = threads / 32, pack_size = 8;
 
 // A row is a token's values, padded to whole packs so that a thread moves 16 bytes at once.
 struct alignas(16) Pack {
@@ -183,79 +181,11 @@ __global__ void combine(Layer layer)
 
 // The host program
 
-static void check(cudaError_t error)
-{
-    if (error == cudaSuccess)
-        return;
-    fprintf(stderr, "moe_alltoall: PE %d: %s\n", shmem_my_pe(), cudaGetErrorString(error));
-    shmem_global_exit(1);
-}
-
-[[noreturn]] static void leave(int status, const char *format, const char *text = "",
-                               double least = 0, double most = 0)
-{
-    if (shmem_my_pe() == 0)
-        fprintf(status ? stderr : stdout, format, text, least, most);
-    shmem_finalize();
-    exit(status);
-}
-
-static double number(const char *flag, double least, double most, bool whole = true)
-{
-    char *end;
-    double value = strtod(optarg, &end);
-    if (end == optarg || *end || !(value >= least && value <= most) ||
-        (whole && value != std::floor(value)))
-        leave(2,
-              whole ? "moe_alltoall: --%s takes a whole number from %.0f to %.0f\n"
-                    : "moe_alltoall: --%s takes a number from %g to %g\n",
-              flag, least, most);
-    return value;
-}
-
-static Options parse(int argc, char **argv)
-{
-    Options options;
-    const char *usage = "usage: moe_alltoall [--tokens 128] [--hidden 7168] [--experts 256] "
-                        "[--topk 8] [--iters 10] [--seed 1] [--skew 0]\n"
-                        "  --tokens  on each PE\n"
-                        "  --skew    the share of tokens, 0 to 1, whose first choice is expert 0\n";
-    const option flags[] = {
-        {"tokens", 1, nullptr, 't'}, {"hidden", 1, nullptr, 'd'}, {"experts", 1, nullptr, 'e'},
-        {"topk", 1, nullptr, 'k'},   {"iters", 1, nullptr, 'i'},  {"seed", 1, nullptr, 's'},
-        {"skew", 1, nullptr, 'w'},   {"help", 0, nullptr, 'h'},   {nullptr, 0, nullptr, 0}};
-    opterr = shmem_my_pe() == 0;
-    for (int flag; (flag = getopt_long(argc, argv, "h", flags, nullptr)) != -1;) {
-        // clang-format off
-        switch (flag) {
-        case 't': options.tokens = (int)number("tokens", 0, 1 << 20); break;
-        case 'd': options.hidden = (int)number("hidden", 1, 1 << 20); break;
-        case 'e': options.experts = (int)number("experts", 1, 1 << 20); break;
-        case 'k': options.topk = (int)number("topk", 1, most_topk); break;
-        case 'i': options.iters = (int)number("iters", 1, 1 << 20); break;
-        case 's': options.seed = (int)number("seed", 0, INT32_MAX); break;
-        case 'w': options.skew = number("skew", 0, 1, false); break;
-        default: leave(flag == 'h' ? 0 : 2, "%s", usage);
-        }
-        // clang-format on
-    }
-    if (optind < argc)
-        leave(2, "%s", usage);
-    if (options.topk > options.experts)
-        leave(2, "%s", "moe_alltoall: --topk is more than --experts\n");
-    return options;
-}
-
 template <class T> static void symmetric(T *&pointer, size_t count)
 {
     pointer = (T *)shmemg_malloc(std::max<size_t>(count, 1) * sizeof(T));
     if (!pointer)
-        leave(1, "%s", "moe_alltoall: the GPU heap cannot hold this shape\n");
-}
-
-template <class T> static void local(T *&pointer, size_t count)
-{
-    check(cudaMalloc((void **)&pointer, std::max<size_t>(count, 1) * sizeof(T)));
+        leave(1, "the GPU heap cannot hold this shape");
 }
 
 static Layer allocate(const Options &options)
@@ -331,49 +261,30 @@ static const long *count_paths(const Layer &layer)
     return total;
 }
 
-static void report(const Layer &layer, const Options &options, std::vector<float> *times)
+static void report(const Layer &layer, const Options &options, Times &times)
 {
     const long *rows = count_paths(layer);
     if (shmem_my_pe() != 0)
         return;
-#ifdef __FERRY_CPU__
-    printf("back end: CPU executor, so the times are CPU timings\n");
-#else
-    cudaDeviceProp gpu;
-    check(cudaGetDeviceProperties(&gpu, 0));
-    printf("back end: CUDA, on %s\n", gpu.name);
-#endif
-    printf("shape:    %d PEs, %d tokens each, hidden %d, %d experts, top-%d\n", shmem_n_pes(),
-           layer.tokens, layer.hidden, layer.experts, layer.topk);
+    print_setting(options);
     printf("path:     %ld rows direct, %ld through the proxy, %ld to their own PE\n", rows[1],
            rows[2], rows[0]);
-    for (int phase = 0; phase < 2; phase++) {
-        std::sort(times[phase].begin(), times[phase].end());
-        printf("%-9s %.3f ms (slowest PE, median of %d)\n",
-               phase ? "combine:" : "dispatch:", times[phase][options.iters / 2], options.iters);
-    }
-    printf("verified %zu elements\n",
-           (size_t)options.iters * shmem_n_pes() * layer.tokens * layer.hidden);
+    print_outcome(options, times);
 }
 
 int main(int argc, char **argv)
 {
-    shmem_init();
-    Options options = parse(argc, argv);
-    int gpus = 0;
-    if (cudaGetDeviceCount(&gpus) == cudaSuccess && gpus > 0)
-        check(cudaSetDevice(shmem_my_pe() % gpus));
+    Options options = start(argc, argv, "moe_alltoall");
     Layer layer = allocate(options);
 
-    std::vector<float> output((size_t)layer.tokens * layer.hidden), times[2];
+    std::vector<float> output((size_t)layer.tokens * layer.hidden);
+    Times times;
     for (int iteration = 0; iteration < options.iters; iteration++) {
-        static float mine[2], slowest[2];
+        float mine[2];
         Batch batch = make_batch(options, iteration);
         run(layer, batch, output.data(), mine);
         verify(options, batch, output.data(), iteration);
-        shmem_float_max_reduce(SHMEM_TEAM_WORLD, slowest, mine, 2);
-        times[0].push_back(slowest[0]);
-        times[1].push_back(slowest[1]);
+        times.add(mine);
     }
     report(layer, options, times);
 

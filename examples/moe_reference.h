@@ -1,5 +1,4 @@
-// The input of moe_alltoall.cu, and its check: plain host code that shares nothing with the
-// kernels.
+// The input of the MoE examples, and its check: plain host code that shares nothing with kernels.
 #pragma once
 
 #include <algorithm>
@@ -12,9 +11,18 @@
 
 #include <shmem.h>
 
+// What a token is while it travels.
+enum class Dtype {
+    bf16,
+    fp8,
+    fp8_ue8m0
+};
+
 struct Options {
     int tokens = 128, hidden = 7168, experts = 256, topk = 8, iters = 10, seed = 1;
     double skew = 0;
+    bool prefill = false;
+    Dtype dtype = Dtype::bf16;
 
     size_t row_length() const
     {
@@ -62,10 +70,48 @@ inline Batch make_batch(const Options &options, int iteration)
     return batch;
 }
 
-inline std::vector<float> expected_output(const Options &options, const Batch &batch, size_t token)
+// e4m3 has three bits of fraction, and its normal numbers run from 2^-6 to 448.
+inline float round_to_e4m3(float value)
+{
+    float step = std::ldexp(1.0f, std::max(std::ilogb(value), -6) - 3);
+    return std::clamp(std::nearbyint(value / step) * step, -448.0f, 448.0f);
+}
+
+inline void pass_through_fp8(float *group, int count, bool power_of_two)
+{
+    float peak = 0x1p-100f;
+    for (int i = 0; i < count; i++)
+        peak = std::max(peak, std::fabs(group[i]));
+    float scale = peak / 448, factor = 448 / peak;
+    if (power_of_two) {
+        float below = std::ldexp(1.0f, std::ilogb(scale));
+        scale = below < scale ? 2 * below : below;
+        factor = 1 / scale;
+    }
+    for (int i = 0; i < count; i++)
+        group[i] = round_to_e4m3(group[i] * factor) * scale;
+}
+
+// A token as its experts see it.
+inline std::vector<float> delivered(const Options &options, const Batch &batch, size_t token)
+{
+    const uint16_t *input = &batch.input[token * options.row_length()];
+    std::vector<float> values(options.hidden);
+    std::transform(input, input + options.hidden, values.begin(), widen);
+    for (int i = 0; options.dtype != Dtype::bf16 && i < options.hidden; i += 128)
+        pass_through_fp8(&values[i], std::min(options.hidden - i, 128),
+                         options.dtype == Dtype::fp8_ue8m0);
+    return values;
+}
+
+struct Sum {
+    float value, of_magnitudes;
+};
+
+inline std::vector<Sum> expected_output(const Options &options, const Batch &batch, size_t token)
 {
     const float *scores = &batch.scores[token * options.experts];
-    const uint16_t *input = &batch.input[token * options.row_length()];
+    std::vector<float> input = delivered(options, batch, token);
     std::vector<int> order(options.experts);
     std::iota(order.begin(), order.end(), 0);
     std::stable_sort(order.begin(), order.end(),
@@ -74,26 +120,30 @@ inline std::vector<float> expected_output(const Options &options, const Batch &b
     float total = 0;
     for (int expert : order)
         total += scores[expert];
-    std::vector<float> output(options.hidden);
+    std::vector<Sum> output(options.hidden);
     for (int expert : order) {
         float weight = scores[expert] / total;
         float shift = (float)(expert % 17) * 0.125f - 1, scale = (float)(64 + expert % 61) / 64;
-        for (int i = 0; i < options.hidden; i++)
-            output[i] += weight * widen(narrow((widen(input[i]) + shift) * scale));
+        for (int i = 0; i < options.hidden; i++) {
+            float term = weight * widen(narrow((input[i] + shift) * scale));
+            output[i].value += term;
+            output[i].of_magnitudes += std::fabs(term);
+        }
     }
     return output;
 }
 
 inline void verify(const Options &options, const Batch &batch, const float *output, int iteration)
 {
+    // Only the rounding of the sum may differ. Prefill rounds its parts to bfloat16, at most twice.
+    float of_parts = options.prefill ? 0x1.01p-7f : 0;
     for (int token = 0; token < options.tokens; token++, output += options.hidden) {
-        std::vector<float> expected = expected_output(options, batch, token);
+        std::vector<Sum> sums = expected_output(options, batch, token);
         for (int i = 0; i < options.hidden; i++) {
-            // Only the rounding of the float sum may differ.
-            if (std::fabs(output[i] - expected[i]) <= 2e-5f)
+            if (std::fabs(output[i] - sums[i].value) <= 2e-5f + of_parts * sums[i].of_magnitudes)
                 continue;
             fprintf(stderr, "mismatch: PE %d, iteration %d, token %d, element %d: %g, not %g\n",
-                    shmem_my_pe(), iteration, token, i, output[i], expected[i]);
+                    shmem_my_pe(), iteration, token, i, output[i], sums[i].value);
             shmem_global_exit(1);
         }
     }
