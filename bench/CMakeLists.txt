@@ -1,7 +1,7 @@
 # ferry-bench runs its kernels on the CPU executor. Where nvcc exists it has a twin, which it hands
 # over to on a machine with a GPU.
-ferry_cuda_program(ferry-bench SOURCES main.c measure.c host.c kernels.cu FLAGS -ldl
-                   OUTPUT_DIRECTORY "${FERRY_BIN_DIR}")
+ferry_cuda_program(ferry-bench MOE SOURCES main.c measure.c host.c collectives.c kernels.cu moe.cu
+                   FLAGS -ldl OUTPUT_DIRECTORY "${FERRY_BIN_DIR}")
 install(PROGRAMS "${FERRY_BIN_DIR}/ferry-bench" DESTINATION bin)
 
 if(FERRY_NVCC AND NOT FERRY_SANITIZE)

@@ -6,6 +6,8 @@
 #include <stdint.h>
 
 #ifdef __cplusplus
+#include <cuda_runtime.h>
+
 extern "C" {
 #endif
 
@@ -64,7 +66,7 @@ extern const bool kernels_run_on_cpu;
 
 uint64_t now_ns(void);
 // Fills a window with j + 1 in word j.
-void number_words(uint64_t *words);
+void number_words(uint64_t *window);
 __attribute__((noreturn)) void give_up(const char *cause);
 
 // Both are collective, check what they moved, and give every PE the same answer.
@@ -80,9 +82,40 @@ struct rate {
 struct latency measure_latency(const struct origin *origin, struct run run, double seconds);
 struct rate measure_rate(const struct origin *origin, struct run run, double seconds);
 
+// For figures in which every PE works. All three are collective.
+double largest(double mine);
+// The highest of the PEs' percentiles.
+struct latency slowest_latency(uint64_t *samples_ns, size_t count);
+// How many samples to take, if this PE has seen one last `each_ns`.
+size_t samples_within(double seconds, uint64_t each_ns, size_t most);
+
+enum collective {
+    ALL_TO_ALL,
+    ALL_REDUCE,
+    BROADCAST
+};
+// `bytes` is what each PE receives; in an all-to-all, from each other one.
+struct latency measure_collective(enum collective collective, size_t bytes, double seconds);
+
+struct moe_phase {
+    struct latency latency;
+    double row_bytes;  // of one PE's tokens, counted once for each choice
+    double wire_bytes; // that all PEs together send to other nodes
+};
+struct moe_figures {
+    struct moe_phase dispatch, combine, both;
+};
+struct moe_figures measure_moe(bool prefill, double seconds);
+
 // The largest share of a core that any PE uses while the job does nothing.
 double measure_idle(double seconds);
 
 #ifdef __cplusplus
+}
+
+inline void check(cudaError_t error)
+{
+    if (error != cudaSuccess)
+        give_up(cudaGetErrorString(error));
 }
 #endif

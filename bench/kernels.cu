@@ -99,12 +99,6 @@ __global__ void find_path(run work, Memory at)
                         work.operation != BARRIER;
 }
 
-static void check(cudaError_t error)
-{
-    if (error != cudaSuccess)
-        give_up(cudaGetErrorString(error));
-}
-
 static void start()
 {
     int gpus = 0;

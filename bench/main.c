@@ -1,4 +1,4 @@
-// ferry-bench: latency, message rate and bandwidth, from the host and from kernels.
+// ferry-bench: latency, message rate and bandwidth, from the host and from kernels, and MoE.
 #define _GNU_SOURCE 1
 #include <dlfcn.h>
 #include <getopt.h>
@@ -15,8 +15,9 @@
 
 static const char usage[] =
     "usage: ferryrun -n 2 ferry-bench [--seconds S] [--json] [--cpu] [TEXT...]\n"
-    "PE 0 operates on the last PE, and all that it moves is checked.\n"
-    "  TEXT         measure only the figures whose names contain one of these\n"
+    "PE 0 operates on the last PE, except in collectives and MoE. All that moves is checked.\n"
+    "  TEXT         measure only the figures whose names contain one of these. MoE's are\n"
+    "               measured only for a TEXT such as moe, 'moe decode' or 'moe prefill'\n"
     "  --seconds S  the least time for each figure (0.2)\n"
     "  --json       print one JSON object for each figure\n"
     "  --cpu        run kernels on the CPU executor even if there is a GPU\n"
@@ -38,9 +39,12 @@ static int figures;
 
 static bool is_wanted(void)
 {
-    bool wanted = options.n_filters == 0;
+    // MoE takes gigabytes, so it has to be asked for.
+    bool is_moe = strstr(name, "moe") != NULL;
+    bool wanted = options.n_filters == 0 && !is_moe;
     for (int i = 0; i < options.n_filters; i++)
-        wanted |= strstr(name, options.filters[i]) != NULL;
+        wanted |=
+            strstr(name, options.filters[i]) && (!is_moe || strstr(options.filters[i], "moe"));
     figures += wanted;
     return wanted;
 }
@@ -134,6 +138,21 @@ static void host_figures(void)
             throughput(&from_host, run_of(BULK_PUT, sizes[i], 0, 0));
 }
 
+static void collective_figures(void)
+{
+    static const char *const names[] = {
+        [ALL_TO_ALL] = "all-to-all", [ALL_REDUCE] = "all-reduce", [BROADCAST] = "broadcast"};
+    static const size_t lengths[] = {8, 1 << 10, 32 << 10, 1 << 20};
+    for (enum collective collective = ALL_TO_ALL; collective <= BROADCAST; collective++)
+        for (size_t i = 0; i < COUNT_OF(lengths); i++) {
+            if (!WANTED("host %s latency, %zu bytes", names[collective], lengths[i]))
+                continue;
+            struct latency latency = measure_collective(collective, lengths[i], options.seconds);
+            print(&from_host, latency.p50_ns / 1e3, latency.p99_ns / 1e3, "us",
+                  path_of(&from_host, latency.direct));
+        }
+}
+
 static const struct {
     unsigned blocks;
     unsigned threads;
@@ -182,6 +201,36 @@ static void kernel_figures(void)
         started(&from_kernel);
         print(NULL, 100 * measure_idle(options.seconds), 0, "%", "none");
     }
+}
+
+// Measures at the first figure that is wanted. `seen` starts out as zeros.
+static void moe_figure(struct moe_figures *seen, bool prefill, const char *phase_name,
+                       const struct moe_phase *phase)
+{
+    static const char *const kinds[] = {"time", "bandwidth of each PE", "wire rate of the job"};
+    for (size_t kind = 0; kind < COUNT_OF(kinds); kind++) {
+        if (!WANTED("moe %s %s %s", prefill ? "prefill" : "decode", phase_name, kinds[kind]))
+            continue;
+        if (phase->row_bytes == 0) {
+            started(&from_kernel);
+            *seen = measure_moe(prefill, options.seconds);
+        }
+        const char *path = path_of(&from_kernel, phase->wire_bytes == 0);
+        double ns = phase->latency.p50_ns;
+        if (kind == 0)
+            print(&from_kernel, ns / 1e3, phase->latency.p99_ns / 1e3, "us", path);
+        else
+            print(&from_kernel, (kind == 1 ? phase->row_bytes : phase->wire_bytes) / ns, 0, "GB/s",
+                  path);
+    }
+}
+
+static void moe_figures(bool prefill)
+{
+    struct moe_figures seen = {0};
+    moe_figure(&seen, prefill, "dispatch", &seen.dispatch);
+    moe_figure(&seen, prefill, "combine", &seen.combine);
+    moe_figure(&seen, prefill, "round trip", &seen.both);
 }
 
 // Returns the status to leave with, or -1 to go on.
@@ -246,8 +295,11 @@ int main(int argc, char **argv)
                shmem_n_pes() - 1, shmem_n_pes(),
                kernels_run_on_cpu ? "the CPU executor" : "the GPU");
     host_figures();
+    collective_figures();
     kernel_figures();
-    if (first && !figures)
+    moe_figures(false);
+    moe_figures(true);
+    if (first && !figures && options.n_filters)
         fprintf(stderr, "ferry-bench: no figure's name contains \"%s\"\n", options.filters[0]);
     shmem_finalize();
     return figures ? 0 : 2;

@@ -9,6 +9,7 @@
 
 // Operations shorter than this are timed in batches, as the clock would cost as much as they do.
 #define SHORTEST_SAMPLE_NS 2000
+#define FEWEST_SAMPLES 3
 
 static uint64_t words[WINDOW_WORDS];
 static struct outcome outcome;
@@ -38,7 +39,7 @@ void give_up(const char *cause)
     abort();
 }
 
-static double largest(double mine)
+double largest(double mine)
 {
     static double source, result;
     source = mine;
@@ -118,12 +119,31 @@ static int ascending(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
+static double ranked(uint64_t *samples, size_t count, size_t percent)
+{
+    qsort(samples, count, sizeof(*samples), ascending);
+    size_t index = count * percent / 100;
+    return (double)samples[index];
+}
+
 static double percentile(const struct run *run, size_t percent)
 {
-    size_t samples = run->count / run->batch;
-    qsort(outcome.batch_ns, samples, sizeof(*outcome.batch_ns), ascending);
-    size_t index = samples * percent / 100;
-    return of_first_pe((double)outcome.batch_ns[index] / (double)run->batch);
+    return of_first_pe(ranked(outcome.batch_ns, run->count / run->batch, percent) /
+                       (double)run->batch);
+}
+
+struct latency slowest_latency(uint64_t *samples_ns, size_t count)
+{
+    struct latency latency = {0};
+    latency.p50_ns = largest(ranked(samples_ns, count, 50));
+    latency.p99_ns = largest(ranked(samples_ns, count, 99));
+    return latency;
+}
+
+size_t samples_within(double seconds, uint64_t each_ns, size_t most)
+{
+    double fit = seconds * 1e9 / (largest((double)each_ns) + 1);
+    return fit < FEWEST_SAMPLES ? FEWEST_SAMPLES : fit > (double)most ? most : (size_t)fit;
 }
 
 struct latency measure_latency(const struct origin *origin, struct run run, double seconds)

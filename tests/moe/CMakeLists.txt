@@ -25,3 +25,22 @@ moe_test(streams 2,1 overlap=6 graph=10 endurance=20 ENV ${chaos} FERRY_CPU_SEED
 moe_test(mistakes 2,1 mistakes)
 moe_test(endurance 2,1 endurance=1000 LABELS slow ENV ${chaos} FERRY_CPU_SEED=7)
 moe_test(traffic 2,2 traffic=128 LABELS slow ENV FERRY_TRANSPORT=tcp)
+
+# The example and the benchmark
+
+function(layer name nodes prints)
+  ferry_job_test(moe.layer.${name} NODES ${nodes} PRINTS "${prints}"
+    COMMAND "${PROJECT_BINARY_DIR}/examples/moe_layer" --tokens 19 --hidden 301 --iters 2 ${ARGN})
+endfunction()
+layer(decode 2,1 "^verified 34314 ")
+layer(prefill 1,2 "^verified 34314 " --mode prefill --dtype fp8 --experts 7 --topk 5)
+layer(ue8m0 3 "^verified 34314 " --dtype fp8-ue8m0 --experts 2 --topk 2)
+layer(no_tokens 1,1 "^verified 0 " --mode prefill --tokens 0)
+layer(load 1,1 "^  expert   0:   38    0    0$" --experts 3 --topk 1 --skew 1)
+layer(bad_flag 1 "" --dtype fp4 FAILS_WITH "--dtype takes bf16.fp8.fp8-ue8m0$")
+
+foreach(mode decode prefill)
+  ferry_job_test(moe.bench.${mode} NODES 1,1 LABELS slow TIMEOUT 600
+    PRINTS "^moe ${mode} round trip wire rate of the job .* GB/s +proxy +CPU timing"
+    COMMAND "${FERRY_BIN_DIR}/ferry-bench" --cpu --seconds 0.002 "moe ${mode}")
+endforeach()
