@@ -18,6 +18,7 @@ include(FerryProgram)
 
 add_subdirectory(src)
 add_subdirectory(device/cpu)
+add_subdirectory(nvshmem)
 add_subdirectory(tools)
 add_subdirectory(device/kernels)
 add_subdirectory(moe)

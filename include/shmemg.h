@@ -4,7 +4,7 @@
 
 #include <stddef.h>
 
-#include <shmem.h>
+#include "shmem.h" /* the one beside this file: Open MPI has one too */
 
 #ifdef __cplusplus
 extern "C" {

@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include <shmem.h>
+#include "shmem.h" /* the one beside this file: Open MPI has one too */
 
 #include <ferry/shmemx_boot.h>
 #include <ferry/shmemx_coll.h>

@@ -21,6 +21,7 @@ namespace
 {
 
 std::atomic<int> told_count;
+std::atomic<bool> chosen;
 thread_local int current_device;
 
 // Programs choose their device before they start the library, so ask the launcher.
@@ -95,6 +96,16 @@ void ferry_cpu::set_device_count(int count)
     told_count = count;
 }
 
+bool ferry_cpu::device_is_chosen()
+{
+    return chosen;
+}
+
+void ferry_cpu::note_device_chosen()
+{
+    chosen = true;
+}
+
 cudaError_t cudaDriverGetVersion(int *version)
 {
     return answer(version, CUDART_VERSION);
@@ -117,10 +128,11 @@ cudaError_t cudaGetDevice(int *device)
 
 cudaError_t cudaSetDevice(int device)
 {
-    cudaError_t error = check_device(device);
-    if (!error)
-        current_device = device;
-    return error;
+    if (cudaError_t error = check_device(device))
+        return error;
+    current_device = device;
+    note_device_chosen();
+    return cudaSuccess;
 }
 
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp *properties, int device)

@@ -92,9 +92,9 @@ gpu_allocation inspect(const void *address)
     return {kind_of(attributes.type), false, 0};
 }
 
-const gpu_driver driver = {introduce, open_device, do_nothing, enter, do_nothing,
-                           allocate,  release,     pin,        unpin, copy,
-                           zero,      synchronize, inspect};
+const gpu_driver driver = {
+    introduce, open_device, do_nothing, enter, do_nothing,  allocate, release,
+    pin,       unpin,       copy,       zero,  synchronize, inspect,  ferry_cpu::device_is_chosen};
 
 } // namespace
 

@@ -90,6 +90,7 @@ cudaError_t allocate_now(Kind kind, void **address, size_t bytes)
     if (!address)
         return recorded(cudaErrorInvalidValue);
     *address = nullptr;
+    note_device_chosen();
     if (bytes == 0)
         return cudaSuccess;
     if (bytes <= physical_memory())
@@ -119,6 +120,7 @@ cudaError_t release_now(void *address, std::initializer_list<Kind> kinds)
 // Like CUDA's, it waits for every stream.
 cudaError_t release(void *address, std::initializer_list<Kind> kinds)
 {
+    note_device_chosen(); // which is what programs call cudaFree(0) for
     if (!address)
         return cudaSuccess;
     if (cudaError_t error = refuse_unless_capture_is_relaxed())

@@ -50,7 +50,7 @@ struct ferry_device_note {
 
 /* A predefined team's entry is its handle less one. Any other's is in bits 1 to 15 of its handle.
  */
-#define FERRY_PREDEFINED_TEAMS 4
+#define FERRY_PREDEFINED_TEAMS 5
 #define FERRY_TEAM_SERIAL_SHIFT 16
 
 struct ferry_device_team {

@@ -5,7 +5,7 @@
 #ifndef FERRY_SHMEMX_COLL_H
 #define FERRY_SHMEMX_COLL_H
 
-#include <shmem.h>
+#include "../shmem.h"
 
 /* clang-format off */
 

@@ -10,7 +10,7 @@
 
 #include <cuda_runtime_api.h>
 
-#include <shmem.h>
+#include "../shmem.h"
 
 /* Sets *blocks to the most blocks of `func` that the current device holds at once, with `shared`
  * bytes of dynamic shared memory each. Returns a cudaError_t, which is 0 for success. */

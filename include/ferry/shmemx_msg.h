@@ -6,7 +6,7 @@
 #ifndef FERRY_SHMEMX_MSG_H
 #define FERRY_SHMEMX_MSG_H
 
-#include <shmem.h>
+#include "../shmem.h"
 
 #ifdef __cplusplus
 extern "C" {

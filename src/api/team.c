@@ -130,7 +130,7 @@ ENTRY(void, shmem_team_destroy, shmem_team_t team)
         return;
     static const char *const predefined[PREDEFINED_SLOTS] = {
         "SHMEM_TEAM_WORLD", "SHMEM_TEAM_SHARED", "SHMEM_DEVICE_TEAM_WORLD",
-        "SHMEM_DEVICE_TEAM_SHARED"};
+        "SHMEM_DEVICE_TEAM_SHARED", "NVSHMEMX_TEAM_SAME_MYPE_NODE"};
     if (!found->serial)
         fatal(__func__, "%s is predefined, and cannot be destroyed", predefined[found->slot]);
     device_contexts_close_for_team(__func__, found);

@@ -55,11 +55,21 @@ static bool is_standard(const struct row *row)
     return begins_with(row->name, "SHMEM_");
 }
 
+static const struct setting_alias *aliases;
+
+void settings_use_aliases(const struct setting_alias *list)
+{
+    aliases = list;
+}
+
 // The row's text in the environment, or NULL. `name` receives the spelling that was found.
 static const char *look_up(const struct row *row, char name[NAME_BYTES])
 {
     snprintf(name, NAME_BYTES, "%s", row->name);
     const char *text = getenv(name);
+    for (const struct setting_alias *each = aliases; !text && each && each->name; each++)
+        if (strcmp(each->name, row->name) == 0 && (text = getenv(each->alias)))
+            snprintf(name, NAME_BYTES, "%s", each->alias);
     if (text || !is_standard(row))
         return text;
     snprintf(name, NAME_BYTES, "SMA_%s", row->name + strlen("SHMEM_"));

@@ -25,6 +25,13 @@ extern HIDDEN struct settings settings;
 // Reads the environment. A bad value is fatal and names the variable.
 void settings_load(const char *call);
 
+struct setting_alias {
+    const char *name, *alias;
+};
+
+// From now on, a variable that is not set is read under its alias. A NULL name ends the list.
+void settings_use_aliases(const struct setting_alias *list);
+
 // Warns of each FERRY_ variable that is no setting, with the nearest that is. Wire-up calls this
 // on PE 0. Names that begin with FERRY_TEST_ are left to the tests.
 void settings_warn_of_unknown_names(const char *call);

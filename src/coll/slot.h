@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define TEAM_SLOTS 130 // the first ones; the predefined teams count
+#define TEAM_SLOTS 131 // the first ones; the predefined teams count
 #define ACTIVE_SET_SLOTS 48
 #define ALL_SLOTS (TEAM_SLOTS + ACTIVE_SET_SLOTS)
 
@@ -15,6 +15,7 @@ enum {
     SLOT_SHARED,
     SLOT_DEVICE_WORLD,
     SLOT_DEVICE_SHARED,
+    SLOT_RAIL, // NVSHMEMX_TEAM_SAME_MYPE_NODE, which only NVSHMEM's start opens
     PREDEFINED_SLOTS
 };
 

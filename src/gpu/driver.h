@@ -55,4 +55,7 @@ struct gpu_driver {
     void (*synchronize)(void);
 
     struct gpu_allocation (*inspect)(const void *address);
+
+    // Whether the program has named or used a device yet. Only the executor has it.
+    bool (*is_chosen)(void);
 };

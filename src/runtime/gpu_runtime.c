@@ -90,6 +90,15 @@ bool gpu_runtime_is_started(void)
     return started;
 }
 
+bool gpu_runtime_device_is_chosen(void)
+{
+    const struct gpu_driver *driver;
+    struct gpu_device device = {0};
+    if (!gpu_modules_driver(&driver))
+        return false;
+    return driver ? driver->is_chosen() : cuda_describe_current(&device);
+}
+
 void gpu_runtime_prepare(void)
 {
     const struct gpu_driver *driver;

@@ -13,6 +13,9 @@ bool gpu_runtime_start(const char *call, bool required);
 
 bool gpu_runtime_is_started(void);
 
+// Whether the program has settled on a device, so that starting the heap would take the right one.
+bool gpu_runtime_device_is_chosen(void);
+
 // Local, between wire-up and the transport's start. Gives the executor its devices, or tells the
 // transports of the GPU if the program has already chosen one, so that they take the nearest NIC.
 void gpu_runtime_prepare(void);

@@ -31,6 +31,13 @@ choose_backend() {
     "set_up_$backend"
 }
 
+# Ferry's kernel calls need C++17.
+kernel_standard() {
+    local standard=${cxx_standard:--std=gnu++17}
+    [[ ! $standard =~ \+\+(98|03|0x|11|1y|14)$ ]] || standard=${standard%++*}++17
+    echo "$standard"
+}
+
 # The CPU executor
 
 set_up_cpu() {
@@ -42,8 +49,8 @@ set_up_cpu() {
 
 # compile_for_cpu SOURCE STAGE DESTINATION
 compile_for_cpu() {
-    local standard=${cxx_standard:--std=gnu++17} rewritten=$scratch/rewritten.ii
-    [[ ! $standard =~ \+\+(98|03|0x|11|1y|14)$ ]] || standard=${standard%++*}++17
+    local standard rewritten=$scratch/rewritten.ii
+    standard=$(kernel_standard)
     # CUDA code casts pointers freely. A large frame must not leap over its stack's guard.
     local flags=("$standard" "${optimise:--O2}" -fno-strict-aliasing -fstack-clash-protection "${compile[@]}")
     local reading=("$cxx" "${flags[@]}" "${preprocess[@]}" "${dependencies[@]}" "${host_includes[@]}"
@@ -103,7 +110,8 @@ set_up_cuda() {
 # commas, and hands -Xcompiler's to a shell.
 translate_for_nvcc() {
     local flag value i
-    translated=(${cxx_standard:+"${cxx_standard/gnu/c}"})
+    flag=$(kernel_standard)
+    translated=("${flag/gnu/c}")
     for ((i = 0; i < ${#preprocess[@]}; i += 2)); do
         flag=${preprocess[i]} value=${preprocess[i + 1]//,/\\,}
         case $flag in

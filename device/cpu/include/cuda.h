@@ -152,6 +152,11 @@ static inline CUresult cuStreamSynchronize(CUstream stream)
     return (CUresult)cudaStreamSynchronize(stream);
 }
 
+static inline CUresult cuMemcpyHtoD(CUdeviceptr to, const void *from, size_t bytes)
+{
+    return (CUresult)cudaMemcpy((void *)to, from, bytes, cudaMemcpyHostToDevice);
+}
+
 static inline CUresult cuDeviceGetName(char *name, int length, CUdevice device)
 {
     struct cudaDeviceProp properties;
@@ -195,6 +200,8 @@ FERRY_CPU_UNSUPPORTED(cuModuleLoadData, CUmodule *module, const void *image)
 FERRY_CPU_UNSUPPORTED(cuModuleUnload, CUmodule module)
 FERRY_CPU_UNSUPPORTED(cuModuleGetFunction, CUfunction *function, CUmodule module, const char *name)
 FERRY_CPU_UNSUPPORTED(cuModuleGetGlobal, CUdeviceptr *address, size_t *bytes, CUmodule module,
+                      const char *name)
+FERRY_CPU_UNSUPPORTED(cuLibraryGetGlobal, CUdeviceptr *address, size_t *bytes, CUlibrary library,
                       const char *name)
 FERRY_CPU_UNSUPPORTED(cuLaunchKernel, CUfunction function, unsigned grid_x, unsigned grid_y,
                       unsigned grid_z, unsigned block_x, unsigned block_y, unsigned block_z,
