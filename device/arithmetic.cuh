@@ -92,9 +92,9 @@ struct Arithmetic {
     {
         switch (reduction) {
         case FERRY_REDUCTION_MAX:
-            return a > b || a != a ? a : b;
+            return a > b || isnan(a) ? a : b;
         case FERRY_REDUCTION_MIN:
-            return a < b || a != a ? a : b;
+            return a < b || isnan(a) ? a : b;
         case FERRY_REDUCTION_PROD:
             return a * b;
         default:

@@ -66,9 +66,9 @@ FERRY_DEVICE bool holds(const ferry_device_segment &segment, const void *address
 }
 
 // Bytes in `count` elements. An overflow gives a size that no segment holds.
-FERRY_DEVICE size_t bytes_of(size_t count, size_t element)
+FERRY_DEVICE size_t bytes_of(size_t count, size_t width)
 {
-    return count > ~(size_t)0 / element ? ~(size_t)0 : count * element;
+    return count > ~(size_t)0 / width ? ~(size_t)0 : count * width;
 }
 
 // This and what builds on it hold small numbers, and read addresses from the state as they need

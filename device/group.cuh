@@ -72,7 +72,7 @@ struct Lanes {
         Share sum = {0, 0};
         FERRY_KEEP_LOOP
         for (unsigned bit = 1; bit <= Most; bit *= 2) {
-            unsigned votes = __ballot_sync(mask, amount & bit);
+            unsigned votes = __ballot_sync(mask, (amount & bit) != 0);
             sum.before += below_own(votes) * bit;
             sum.total += __popc(votes) * bit;
         }

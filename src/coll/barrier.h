@@ -11,6 +11,7 @@
 
 #define BARRIER_RADIX 8
 #define MAX_ROUNDS 24
+// NOLINTNEXTLINE(misc-redundant-expression): the two are equal today
 _Static_assert(JOB_MAX_PES <= 1 << MAX_ROUNDS, "a dissemination must reach every PE");
 
 // An ordered set of PEs.
