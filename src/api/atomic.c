@@ -14,7 +14,7 @@ ALWAYS_INLINE void apply(const char *call, shmem_ctx_t ctx, int pe, const void *
     if (old && loads_constant(address, op))
         memcpy(old, address, op.width);
     else
-        route_atomic(call, target, words_require(call, address, op.width, 1), op, old);
+        route_atomic(call, target, atomic_require(call, target.pe, address, op.width), op, old);
 }
 
 ALWAYS_INLINE void apply_nonblocking(const char *call, shmem_ctx_t ctx, int pe, const void *address,
@@ -26,7 +26,7 @@ ALWAYS_INLINE void apply_nonblocking(const char *call, shmem_ctx_t ctx, int pe, 
         route_get_constant(call, fetch, address, op.width);
         return;
     }
-    struct symmetric at = words_require(call, address, op.width, 1);
+    struct symmetric at = atomic_require(call, target.pe, address, op.width);
     if (unlikely(gpu_memory_exists))
         gpu_atomic(call, target.context, target.pe, at, op, fetch, ACCESS_NONBLOCKING);
     else

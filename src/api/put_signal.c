@@ -14,10 +14,11 @@ CORE void put_signal(void *dest, const void *source, size_t nelems, uint64_t *si
 {
     struct target target = target_require(call, ctx, pe);
     struct atomic_op op = signal_op(call, sig_op, signal);
-    struct symmetric word = words_require(call, sig_addr, sizeof(signal), 1);
+    struct symmetric word = atomic_require(call, target.pe, sig_addr, sizeof(signal));
     size_t length = require_bytes(call, nelems, size);
-    struct symmetric to =
-        likely(length) ? transfer_require(call, dest, "source", source, length) : word;
+    struct symmetric to = likely(length)
+                              ? transfer_require(call, REQUEST_PUT, target.pe, dest, source, length)
+                              : word;
     if (unlikely(gpu_memory_exists))
         gpu_put_signal(call, target.context, target.pe, to, source, length, word, op, flags);
     else

@@ -7,7 +7,7 @@ ALWAYS_INLINE void put(const char *call, shmem_ctx_t ctx, int pe, void *dest, co
     struct target target = target_require(call, ctx, pe);
     if (unlikely(length == 0))
         return;
-    struct symmetric to = transfer_require(call, dest, "source", source, length);
+    struct symmetric to = transfer_require(call, REQUEST_PUT, target.pe, dest, source, length);
     route_put(call, target, to, source, length, flags);
 }
 
@@ -22,7 +22,7 @@ ALWAYS_INLINE void get(const char *call, shmem_ctx_t ctx, int pe, void *dest, co
         route_get_constant(call, dest, source, length);
         return;
     }
-    struct symmetric from = transfer_require(call, source, "dest", dest, length);
+    struct symmetric from = transfer_require(call, REQUEST_GET, target.pe, source, dest, length);
     route_get(call, target, from, dest, length, flags);
 }
 
@@ -31,7 +31,7 @@ ALWAYS_INLINE void put_value(const char *call, shmem_ctx_t ctx, int pe, void *de
                              const void *value, size_t size)
 {
     struct target target = target_require(call, ctx, pe);
-    struct symmetric to = symmetric_find(call, dest, size);
+    struct symmetric to = remote_require(call, REQUEST_PUT, target.pe, dest, size);
     if (unlikely(to.segment->device))
         gpu_put(call, target.context, target.pe, to, value, size, 0);
     else
@@ -46,7 +46,7 @@ ALWAYS_INLINE void get_value(const char *call, shmem_ctx_t ctx, int pe, void *va
         memcpy(value, source, size);
         return;
     }
-    struct symmetric from = symmetric_find(call, source, size);
+    struct symmetric from = remote_require(call, REQUEST_GET, target.pe, source, size);
     if (unlikely(from.segment->device))
         gpu_get(call, target.context, target.pe, from, value, size, 0);
     else

@@ -6,30 +6,55 @@
 #include "heap/static_data.h"
 #include "proxy/access.h"
 #include "runtime/gpu_access.h"
+#include "runtime/observe.h"
 
 // The one copy of a path that many entry points jump to.
 #define CORE static __attribute__((noinline))
+
+ALWAYS_INLINE void require_aligned(const char *call, const void *address, size_t width)
+{
+    if (unlikely((uintptr_t)address & (width - 1)))
+        fatal(call, "%p is not aligned to %zu bytes, as atomic access needs", address, width);
+}
 
 // The place of `count` words that are accessed atomically.
 ALWAYS_INLINE struct symmetric words_require(const char *call, const void *address, size_t width,
                                              size_t count)
 {
     struct symmetric at = symmetric_find(call, address, require_bytes(call, count, width));
-    if (unlikely((uintptr_t)address & (width - 1)))
-        fatal(call, "%p is not aligned to %zu bytes, as atomic access needs", address, width);
+    require_aligned(call, address, width);
     return at;
 }
 
-// The symmetric side of a put or get. `name` is the parameter of its `local` side.
-ALWAYS_INLINE struct symmetric transfer_require(const char *call, const void *remote,
-                                                const char *name, const void *local, size_t length)
+// symmetric_find for an operation on `pe`, which statistics and traces take note of.
+ALWAYS_INLINE struct symmetric remote_require(const char *call, enum request_kind kind, int pe,
+                                              const void *address, size_t length)
+{
+    struct symmetric at;
+    return symmetric_find_quickly(address, length, &at)
+               ? at
+               : observe_require(call, kind, pe, address, length);
+}
+
+ALWAYS_INLINE struct symmetric atomic_require(const char *call, int pe, const void *address,
+                                              size_t width)
+{
+    struct symmetric at = remote_require(call, REQUEST_ATOMIC, pe, address, width);
+    require_aligned(call, address, width);
+    return at;
+}
+
+// The symmetric side of a put or get.
+ALWAYS_INLINE struct symmetric transfer_require(const char *call, enum request_kind kind, int pe,
+                                                const void *remote, const void *local,
+                                                size_t length)
 {
     struct symmetric at;
     if (!symmetric_find_quickly(remote, length, &at)) {
-        at = symmetric_require(call, remote, length);
+        at = observe_require(call, kind, pe, remote, length);
         segment_check_local(call, local, length);
     }
-    require_pointer(call, name, local);
+    require_pointer(call, kind == REQUEST_PUT ? "source" : "dest", local);
     return at;
 }
 

@@ -72,9 +72,15 @@ static ptrdiff_t block_offset(struct side side, size_t index)
 }
 
 // The place of the first block, once the whole span is known to be symmetric.
-static struct symmetric side_require(const char *call, const char *address, struct side side)
+static struct symmetric side_require(const char *call, enum request_kind kind, int pe,
+                                     const char *address, const struct plan *plan)
 {
-    struct symmetric at = symmetric_find(call, address - side.first, side.span);
+    struct side side = kind == REQUEST_PUT ? plan->dest : plan->source;
+    struct symmetric at;
+    if (!symmetric_find_quickly(address - side.first, side.span, &at)) {
+        at = symmetric_require(call, address - side.first, side.span);
+        observe_access(call, kind, pe, at, plan->block * plan->count);
+    }
     at.offset += side.first;
     return at;
 }
@@ -121,7 +127,7 @@ CORE void put_strided(const char *call, shmem_ctx_t ctx, int pe, void *dest, con
     if (pattern->block == 0 || pattern->count == 0)
         return;
     struct plan plan = make_plan(call, dest, source, pattern);
-    struct symmetric to = side_require(call, dest, plan.dest);
+    struct symmetric to = side_require(call, REQUEST_PUT, target.pe, dest, &plan);
     void *mapped = directly_mapped(to, target.pe, source);
     if (mapped) {
         copy_blocks(mapped, source, &plan);
@@ -157,7 +163,8 @@ CORE void get_strided(const char *call, shmem_ctx_t ctx, int pe, void *dest, con
         return;
     struct plan plan = make_plan(call, dest, source, pattern);
     if (!static_data_is_constant((const char *)source - plan.source.first, plan.source.span)) {
-        get_blocks(call, target, dest, side_require(call, source, plan.source), &plan);
+        get_blocks(call, target, dest, side_require(call, REQUEST_GET, target.pe, source, &plan),
+                   &plan);
         return;
     }
     for (size_t i = 0; i < plan.count; i++)

@@ -1,4 +1,4 @@
-// The monotonic clock.
+// Clocks, in nanoseconds.
 #pragma once
 
 #include <stdint.h>
@@ -8,11 +8,22 @@
 #define MILLISECOND (1000 * MICROSECOND)
 #define SECOND (1000 * MILLISECOND)
 
-static inline uint64_t clock_now(void)
+static inline uint64_t clock_read(clockid_t clock)
 {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(clock, &now);
     return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
+}
+
+static inline uint64_t clock_now(void)
+{
+    return clock_read(CLOCK_MONOTONIC);
+}
+
+// Only for comparing times between machines.
+static inline uint64_t clock_wall(void)
+{
+    return clock_read(CLOCK_REALTIME);
 }
 
 static inline struct timespec clock_duration(uint64_t nanoseconds)

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "base/settings.h"
+#include "base/trace.h"
 
 // No more than a pipe takes in one piece, so that the lines of different PEs never mix.
 #define LINE_BYTES 4096
@@ -120,6 +121,7 @@ static void *flush_streams(void *unused)
 {
     fflush(stdout);
     fflush(NULL);
+    trace_flush();
     return unused;
 }
 

@@ -17,11 +17,13 @@ static const struct {
     size_t size;
 } shared[] = {
     SHARED(direct),         SHARED(proxies),       SHARED(transport),           SHARED(gpu_heap),
-    SHARED(host_heap_size), SHARED(gpu_heap_size), SHARED(context_connections), SHARED(check)};
+    SHARED(host_heap_size), SHARED(gpu_heap_size), SHARED(context_connections), SHARED(check),
+    SHARED(stats)};
 
 struct terms {
     char version[16];
     uint64_t values[COUNT_OF(shared)];
+    uint64_t traces;
 };
 
 static void compare(const char *call, const struct terms *own, const struct terms *theirs, int pe)
@@ -33,11 +35,14 @@ static void compare(const char *call, const struct terms *own, const struct term
         if (own->values[i] != theirs->values[i])
             fatal(call, "%s differs between PE %d and PE %d; give every PE the same value",
                   settings_name_of(shared[i].field), job.pe, pe);
+    if (own->traces != theirs->traces)
+        fatal(call, "FERRY_TRACE is set on only one of PE %d and PE %d; set it on every PE", job.pe,
+              pe);
 }
 
 void agreement_check(const char *call)
 {
-    struct terms own = {.version = FERRY_VERSION};
+    struct terms own = {.version = FERRY_VERSION, .traces = settings.trace != NULL};
     for (size_t i = 0; i < COUNT_OF(shared); i++)
         memcpy(&own.values[i], shared[i].field, shared[i].size);
     struct terms *all = must_allocate((size_t)job.n_pes, sizeof *all);

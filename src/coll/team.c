@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/log.h"
+#include "base/span.h"
 #include "proxy/engine.h"
 
 // The groups follow this in the slot.
@@ -188,14 +189,18 @@ void team_compare_terms(struct team *team, struct terms terms)
 
 void team_sync(const char *call, struct team *team)
 {
+    span_begin(call);
     team_enter(team, call, (struct terms){.kind = "sync"});
     group_sync(&team->all);
+    span_end();
 }
 
 void team_barrier(const char *call, struct team *team)
 {
+    span_begin(call);
     engine_drain_rings(call);
     access_quiet(call, &host_context);
     team_enter(team, call, (struct terms){.kind = "barrier"});
     group_sync(&team->all);
+    span_end();
 }

@@ -41,9 +41,10 @@ struct segment *segment_create_local_only(uint32_t id, void *base)
 
 void segment_set_extent(struct segment *segment, size_t extent)
 {
+    bool sees_each_call = settings.check || settings.stats || settings.trace;
     // These pair with the acquires in segment_extent and segment_holds_quickly.
     atomic_store_explicit(&segment->extent, extent, memory_order_release);
-    atomic_store_explicit(&segment->quick_extent, settings.check ? 0 : extent,
+    atomic_store_explicit(&segment->quick_extent, sees_each_call ? 0 : extent,
                           memory_order_release);
 }
 

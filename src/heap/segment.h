@@ -47,8 +47,8 @@ struct request {
 struct segment {
     char *base;
     _Atomic size_t extent; // usable bytes, which only grow; 0 while the segment does not exist
-    // What the inline look-ups take for the extent. FERRY_CHECK keeps it at 0, which sends every
-    // call to symmetric_require, and so costs nothing when it is off.
+    // What the inline look-ups take for the extent. FERRY_CHECK, FERRY_STATS and FERRY_TRACE
+    // keep it at 0, which sends every call to symmetric_require, and so cost nothing when off.
     _Atomic size_t quick_extent;
     // By PE: where this CPU sees that PE's copy, or NULL. Always NULL for device memory.
     char **mapped;

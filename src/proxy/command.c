@@ -1,9 +1,11 @@
 // Checks a kernel's command and carries it out.
 #include "base/copy.h"
 #include "base/log.h"
+#include "base/settings.h"
 #include "boot/boot.h"
 #include "proxy/engine.h"
 #include "proxy/ring.h"
+#include "proxy/stats.h"
 
 #define NOT_POSTED UINT64_MAX
 
@@ -95,6 +97,8 @@ static void defer(struct ring *ring, struct path *path, const struct operation *
     uintptr_t inside = (uintptr_t)operation->local - (uintptr_t)operation;
     if (inside < sizeof(*operation))
         deferred->operation.local = (char *)&deferred->operation + inside;
+    if (settings.stats)
+        stats_count_deferred();
     outcome->sequence = NOT_POSTED;
     *path->backlog_end = deferred;
     path->backlog_end = &deferred->next;

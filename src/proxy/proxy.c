@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/settings.h"
 #include "base/thread.h"
+#include "base/trace.h"
 #include "proxy/patience.h"
 #include "proxy/task.h"
 
@@ -70,10 +71,13 @@ static bool take_turn(struct shard *shard, bool insist, bool woken)
         lock_acquire(&shard->lock);
     else if (!lock_try_politely(&shard->lock))
         return false;
+    uint64_t began = unlikely(tracing) ? clock_now() : 0;
     bool worked = shard_turn(shard, woken ? TURN_WOKEN : 0);
     if (worked)
         net.transport->acknowledge(shard->endpoint);
     lock_release(&shard->lock);
+    if (unlikely(began) && worked)
+        trace_work("turns", began);
     return worked;
 }
 
@@ -98,6 +102,8 @@ static void *run_proxy(void *argument)
 {
     struct shard *shard = argument;
     prctl(PR_SET_TIMERSLACK, MICROSECOND); // the default would triple the shortest pause
+    if (tracing)
+        trace_name_thread("proxy", (int)(shard - shards));
     struct sightings seen = {0};
     bool woken = false;
     bool rested = false;

@@ -4,7 +4,9 @@
 #include <stdlib.h>
 
 #include "base/log.h"
+#include "base/settings.h"
 #include "boot/boot.h"
+#include "proxy/stats.h"
 
 // Long enough to spread the cost of a poll, short enough to keep the other rings moving.
 #define BATCH 512
@@ -169,6 +171,7 @@ static NOINLINE void run_head(struct ring *ring)
 bool ring_consume(struct ring *ring)
 {
     struct ferry_slot slot;
+    uint64_t first = ring->head;
     int taken = 0;
     for (; taken < BATCH && load_slot(ring, ring->head, &slot); taken++) {
         size_t run = unlikely(begins_run(ring, &slot)) ? post_run(ring) : 0;
@@ -179,6 +182,8 @@ bool ring_consume(struct ring *ring)
         else
             run_head(ring);
     }
+    if (taken && unlikely(settings.stats))
+        stats_count_commands(ring, first);
     return taken > 0;
 }
 
@@ -210,6 +215,8 @@ static bool advance_freed(struct ring *ring)
     }
     if (position == ring->freed)
         return false;
+    if (unlikely(settings.stats))
+        stats_count_if_full(ring);
     ring->freed = position;
     // Pairs with a producer's acquire before it writes to these positions again.
     __atomic_store_n(&ring->status->freed, position, __ATOMIC_RELEASE);

@@ -1,5 +1,6 @@
 #include "proxy/wait.h"
 
+#include "base/span.h"
 #include "proxy/long_wait.h"
 #include "proxy/patience.h"
 #include "proxy/proxy.h"
@@ -62,6 +63,7 @@ static void sleep_until_over(const struct wait *wait, uint64_t began, struct lon
 
 static void wait_for(const struct wait *wait, bool counts_transfers)
 {
+    span_begin_wait(wait->call);
     uint64_t began = clock_now();
     struct long_wait record;
     record.wait = wait;
@@ -72,6 +74,7 @@ static void wait_for(const struct wait *wait, bool counts_transfers)
         sleep_until_over(wait, began, &record);
     if (unlikely(record.listed))
         long_wait_end(&record);
+    span_end();
 }
 
 void wait_until_over(const struct wait *wait)

@@ -3,6 +3,7 @@
 // the arithmetic.
 #pragma once
 
+#include "base/span.h"
 #include "coll/collective.h"
 #include "runtime/gpu_access.h"
 
@@ -12,7 +13,11 @@ bool gpu_holds_either(const void *dest, const void *source);
 #define COLLECTIVE_FOR(name, dest, source)                                                         \
     (unlikely(gpu_memory_exists) && gpu_holds_either(dest, source) ? gpu_##name : coll_##name)
 #define RUN_COLLECTIVE(name, call, team, dest, source, ...)                                        \
-    COLLECTIVE_FOR(name, dest, source)(call, team, dest, source, __VA_ARGS__)
+    do {                                                                                           \
+        span_begin(call);                                                                          \
+        COLLECTIVE_FOR(name, dest, source)(call, team, dest, source, __VA_ARGS__);                 \
+        span_end();                                                                                \
+    } while (0)
 
 __typeof__(coll_broadcast) gpu_broadcast;
 __typeof__(coll_collect) gpu_collect;

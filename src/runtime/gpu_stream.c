@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/log.h"
+#include "base/span.h"
 #include "gpu/gpu.h"
 #include "runtime/gpu_modules.h"
 #include "runtime/gpu_runtime.h"
@@ -82,8 +83,10 @@ static void launch(struct gathering *own)
     stream_require(own->call);
     own->batch.state = gpu_modules_state();
     snprintf(own->batch.call, sizeof(own->batch.call), "%s", own->call);
+    span_begin(own->call);
     if (!step_kernel_launch(&own->batch, own->bytes, own->stream))
         fatal(own->call, "cannot launch the library's kernel: %s", gpu_error());
+    span_end();
     own->batch.count = 0;
     own->bytes = 0;
     own->ordered = false;

@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "base/settings.h"
+#include "base/span.h"
 #include "boot/boot.h"
 #include "coll/coll.h"
 #include "heap/shared.h"
@@ -15,6 +16,7 @@
 #include "runtime/agreement.h"
 #include "runtime/gpu_runtime.h"
 #include "runtime/heap.h"
+#include "runtime/observe.h"
 #include "runtime/symmetric.h"
 #include "runtime/watchdog.h"
 
@@ -96,6 +98,8 @@ static void start(const char *call)
     boot_start(call);
     gpu_runtime_prepare();
     net_start(call);
+    observe_start(call);
+    span_begin(call);
     start_control_segment(call);
     start_static_segment(call, static_data);
     host_heap_start();
@@ -103,6 +107,7 @@ static void start(const char *call)
     coll_start();
     agreement_start();
     watchdog_start();
+    span_end();
     started_in = getpid();
     __atomic_store_n(&runtime_pes, (unsigned)job.n_pes, __ATOMIC_RELAXED);
 }
@@ -117,6 +122,7 @@ static void stop(const char *call)
     coll_stop();
     __atomic_store_n(&runtime_pes, 0, __ATOMIC_RELAXED);
     engine_stop();
+    observe_stop(call);
     host_heap_stop();
     stop_static_segment();
     stop_control_segment();
@@ -131,6 +137,7 @@ __attribute__((destructor)) static void leave_without_stopping(void)
     if (!runtime_pes || getpid() != started_in)
         return;
     net.closing = true;
+    observe_exit();
     watchdog_note_exit();
 }
 

@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/settings.h"
 #include "base/thread.h"
+#include "base/trace.h"
 #include "boot/boot.h"
 #include "runtime/inquiry.h"
 
@@ -171,6 +172,7 @@ static void look_for_abandoned_waits(void)
 // Returns how long the thread may sleep.
 static uint64_t do_what_is_due(void)
 {
+    trace_flush(); // so that a PE that is killed loses only its last moments
     if (atomic_exchange(&signalled, false))
         report_on_signal();
     if (exited_at) {

@@ -32,3 +32,23 @@ endif()
 
 ferry_job_test(failures.restarts NODES 2,1 COMMAND "${job}" restarts 1000 LABELS slow
                ENV FERRYRUN_LAUNCHER=none)
+
+ferry_cuda_program(failures_observed SOURCES observed.cu INCLUDES ..)
+
+# observation(CASE LABELS [VARIABLE=VALUE...])
+function(observation case labels)
+  add_test(NAME observe.${case} COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/observation" ${case}
+           "${CMAKE_CURRENT_BINARY_DIR}/failures_observed" "${FERRY_BIN_DIR}/ferryrun")
+  _ferry_test_properties(observe.${case} "" "${labels}" "${ARGN}")
+endfunction()
+
+observation(stats "job;threads")
+observation(trace "job;threads")
+observation(set_on_some job)
+observation(stats_of_many "job;slow")
+if(FERRY_WITH_NVTX)
+  add_library(failures_profiler MODULE profiler.c)
+  target_include_directories(failures_profiler PRIVATE ..)
+  target_include_directories(failures_profiler SYSTEM PRIVATE "${FERRY_NVTX_DIR}")
+  observation(nvtx job "FERRY_TEST_PROFILER=$<TARGET_FILE:failures_profiler>")
+endif()

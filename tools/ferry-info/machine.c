@@ -22,6 +22,7 @@ void describe_build(void)
     report_flag("hwloc", FERRY_WITH_HWLOC);
     report_flag("verbs", FERRY_WITH_VERBS);
     report_flag("libfabric", FERRY_WITH_OFI);
+    report_flag("nvtx", FERRY_WITH_NVTX);
     report_close();
 }
 

@@ -1,0 +1,35 @@
+// Spans mark the calls that take long: as slices for FERRY_TRACE, and as ranges for a profiler that
+// reads NVTX. They nest, and end on the thread that began them.
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/compiler.h"
+
+extern HIDDEN bool spans_wanted;
+
+// Looks at who listens. No other thread is in the library, and no span is open.
+void spans_reconsider(void);
+
+void span_record_begin(const char *name, const char *suffix) COLD;
+void span_record_end(void) COLD;
+
+// `name` is a literal.
+static inline void span_begin(const char *name)
+{
+    if (unlikely(spans_wanted))
+        span_record_begin(name, "");
+}
+
+// `call` may be NULL.
+static inline void span_begin_wait(const char *call)
+{
+    if (unlikely(spans_wanted))
+        span_record_begin(call ? call : "a transfer", " waits");
+}
+
+static inline void span_end(void)
+{
+    if (unlikely(spans_wanted))
+        span_record_end();
+}

@@ -1,0 +1,58 @@
+// FERRY_STATS: what this PE has sent, by path and by target. With the setting off, nothing here is
+// reached for each operation: host calls come by the slow look-up of segments, rings are counted
+// batch by batch, and the network by a table that is stacked on the transport's.
+#pragma once
+
+#include "heap/segment.h"
+
+#define STATS_COLUMNS 16 // of the traffic matrix; a larger job's PEs share them
+#define STATS_KINDS (REQUEST_ATOMIC + 1)
+
+enum stats_path {
+    STATS_HOST_DIRECT,
+    STATS_HOST_NETWORK,
+    STATS_HOST_GPU,
+    STATS_KERNEL_RINGS,
+    STATS_COLLECTIVES,
+    STATS_MESSAGES,
+    STATS_PATHS
+};
+
+struct batches {
+    uint64_t count, operations, largest;
+};
+
+struct stats {
+    struct {
+        uint64_t operations[STATS_KINDS];
+        uint64_t bytes;
+    } paths[STATS_PATHS];
+    uint64_t bytes_to[STATS_COLUMNS];
+    struct batches sends;
+    struct batches ring_batches;
+    uint64_t full_rings;
+    uint64_t deferred; // commands that their link refused at first
+};
+
+static inline int stats_pes_per_column(int n_pes)
+{
+    return (n_pes + STATS_COLUMNS - 1) / STATS_COLUMNS;
+}
+
+// Zeroes the counts, and has the transport's counted. It has started, and has no endpoint yet.
+void stats_start(void);
+struct stats stats_read(void);
+
+// Any thread may count.
+void stats_count(enum stats_path path, enum request_kind kind, int pe, uint64_t bytes);
+void stats_count_send(uint64_t operations);
+void stats_count_deferred(void);
+
+// Returns a table that counts, and otherwise does what `transport` does.
+const struct net_transport *stats_wrap_transport(const struct net_transport *transport);
+
+struct ring;
+// Counts the commands that have just been consumed, from position `first` to the head.
+void stats_count_commands(const struct ring *ring, uint64_t first);
+// The ring is about to free some positions.
+void stats_count_if_full(const struct ring *ring);

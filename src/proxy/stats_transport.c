@@ -1,0 +1,88 @@
+// Counts what the engine gives to the transport: how many operations leave together, and the
+// traffic of collectives and messages. The program's own operations are counted where it makes
+// them.
+#include "proxy/context.h"
+#include "proxy/message.h"
+#include "proxy/stats.h"
+
+static const struct net_transport *inner;
+
+static void count_send(const struct net_link *link, uint64_t sent_before)
+{
+    if (link->sent != sent_before)
+        stats_count_send(link->sent - sent_before);
+}
+
+static void count(const struct net_link *link, uint64_t sent_before, enum request_kind kind,
+                  size_t bytes)
+{
+    count_send(link, sent_before);
+    if (bytes && (link->lane == LANE_COLLECTIVES || link->lane == LANE_MESSAGES))
+        stats_count(link->lane == LANE_MESSAGES ? STATS_MESSAGES : STATS_COLLECTIVES, kind,
+                    link->peer, bytes);
+}
+
+static size_t counted_write(struct net_link *link, const struct net_transfer *transfer)
+{
+    uint64_t sent = link->sent;
+    size_t taken = inner->write(link, transfer);
+    count(link, sent, REQUEST_PUT, taken);
+    return taken;
+}
+
+static size_t counted_read(struct net_link *link, const struct net_transfer *transfer)
+{
+    uint64_t sent = link->sent;
+    size_t taken = inner->read(link, transfer);
+    count(link, sent, REQUEST_GET, taken);
+    return taken;
+}
+
+static bool counted_atomic(struct net_link *link, const struct net_atomic *atomic)
+{
+    uint64_t sent = link->sent;
+    bool taken = inner->atomic(link, atomic);
+    count(link, sent, REQUEST_ATOMIC, taken ? sizeof(uint64_t) : 0);
+    return taken;
+}
+
+static bool counted_call(struct net_link *link, const struct net_call *call)
+{
+    const struct message *message = call->header;
+    size_t bytes = message->kind == REQUEST_ATOMIC ? message->width
+                                                   : call->payload_length + call->reply_length;
+    uint64_t sent = link->sent;
+    bool taken = inner->call(link, call);
+    count(link, sent, message->kind, taken ? bytes : 0);
+    return taken;
+}
+
+static size_t counted_write_words(struct net_link *link, const struct net_key *key, uint32_t width,
+                                  const struct net_word *words, size_t n_words)
+{
+    uint64_t sent = link->sent;
+    size_t taken = inner->write_words(link, key, width, words, n_words);
+    count_send(link, sent);
+    return taken;
+}
+
+static void counted_flush(struct net_link *link)
+{
+    uint64_t sent = link->sent;
+    inner->flush(link);
+    count_send(link, sent);
+}
+
+const struct net_transport *stats_wrap_transport(const struct net_transport *transport)
+{
+    static struct net_transport table;
+    inner = transport;
+    table = *inner;
+    table.write = counted_write;
+    table.read = counted_read;
+    table.atomic = inner->atomic ? counted_atomic : NULL;
+    table.call = counted_call;
+    table.write_words = inner->write_words ? counted_write_words : NULL;
+    table.flush = counted_flush;
+    return &table;
+}

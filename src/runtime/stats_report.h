@@ -1,0 +1,7 @@
+// The report of FERRY_STATS.
+#pragma once
+
+// Collective: PE 0 prints the whole job's figures.
+void stats_report_job(void);
+// For a PE that exits without finalizing, and so can speak only for itself.
+void stats_report_own(void);
