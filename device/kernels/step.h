@@ -6,12 +6,13 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "desk.h"
 #include "ferry/device_collective.h"
 #include "ferry/device_state.h"
 
 #define FERRY_STEPS_KERNEL "ferry_run_steps"
 #define FERRY_STEPS_THREADS 256
-#define FERRY_BATCH_STEPS 32
+#define FERRY_BATCH_STEPS FERRY_DESK_MESSAGES
 
 // The blocks of a launch do not wait for one another, so only the kinds marked "shared" may be in
 // a launch of several.
@@ -29,7 +30,8 @@ enum ferry_step_kind {
     FERRY_STEP_BARRIER, // the same
     FERRY_STEP_ENTER,   // a collective is these three in turn
     FERRY_STEP_MOVE,    // shared
-    FERRY_STEP_LEAVE
+    FERRY_STEP_LEAVE,
+    FERRY_STEP_MESSAGE // runs together with those next to it
 };
 
 struct ferry_transfer {
@@ -63,6 +65,7 @@ struct ferry_step {
         struct ferry_transfer transfer;
         struct ferry_wait wait;
         struct ferry_collective collective;
+        struct ferry_message message;
     };
 };
 
@@ -70,6 +73,7 @@ struct ferry_step {
 struct ferry_batch {
     const struct ferry_device_state *state;
     char call[sizeof(((struct ferry_device_report *)0)->call)];
+    struct ferry_desks desks; // if there is a message
     uint32_t count;
     struct ferry_step steps[FERRY_BATCH_STEPS];
 };

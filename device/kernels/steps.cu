@@ -1,6 +1,7 @@
 // The one kernel behind every call on a stream. It runs a batch's steps in order.
 #include <shmemg.h>
 
+#include "messages.cuh"
 #include "step.h"
 
 static_assert(sizeof(ferry_batch) <= 4096, "the most that every driver takes as parameters");
@@ -121,8 +122,21 @@ FERRY_DEVICE_APART void await(Call call, const ferry_wait &wait)
     flush_if_needed<Block>(call);
 }
 
-FERRY_DEVICE void run(const Call &call, const ferry_step &step, unsigned turn)
+// The first of a run of messages stands for them all.
+FERRY_DEVICE void run_messages(const Call &call, const ferry_batch &batch, unsigned first)
 {
+    if (first && batch.steps[first - 1].kind == FERRY_STEP_MESSAGE)
+        return;
+    unsigned end = first;
+    FERRY_KEEP_LOOP
+    while (end < batch.count && batch.steps[end].kind == FERRY_STEP_MESSAGE)
+        end++;
+    exchange_messages(call, batch.desks, &batch.steps[first], end - first);
+}
+
+FERRY_DEVICE void run(const Call &call, const ferry_batch &batch, unsigned turn)
+{
+    const ferry_step &step = batch.steps[turn];
     const ferry_transfer &transfer = step.transfer;
     switch (step.kind) {
     case FERRY_STEP_PUT:
@@ -156,6 +170,8 @@ FERRY_DEVICE void run(const Call &call, const ferry_step &step, unsigned turn)
         return collective_move<Block>(call, step.collective, blockIdx.x, gridDim.x);
     case FERRY_STEP_LEAVE:
         return collective_leave<Block>(call, step.collective);
+    case FERRY_STEP_MESSAGE:
+        return run_messages(call, batch, turn);
     }
 }
 
@@ -167,7 +183,7 @@ extern "C" __global__ void __launch_bounds__(FERRY_STEPS_THREADS)
     const Call call(batch.state, batch.call);
     FERRY_KEEP_LOOP
     for (unsigned i = 0; i < batch.count; i++) {
-        run(call, batch.steps[i], i);
+        run(call, batch, i);
         Block::sync();
     }
 }

@@ -76,20 +76,21 @@ struct ferry_device_context {
 
 /* Each cause lists what it leaves in `values`. */
 enum ferry_device_cause {
-    FERRY_DEVICE_NOT_STARTED,    /* nothing; only through ferry_module_fail */
-    FERRY_DEVICE_BAD_PE,         /* the PE (signed), the number of PEs */
-    FERRY_DEVICE_NOT_SYMMETRIC,  /* the address, the bytes; it may start inside a segment */
-    FERRY_DEVICE_MISALIGNED,     /* the address, the alignment that it needs */
-    FERRY_DEVICE_BAD_COMPARISON, /* the operator (signed) */
-    FERRY_DEVICE_BAD_SIGNAL_OP,  /* the operator (signed) */
-    FERRY_DEVICE_BAD_CONTEXT,    /* the handle */
-    FERRY_DEVICE_BAD_TEAM,       /* the handle */
-    FERRY_DEVICE_NULL_BUFFER,    /* the bytes */
-    FERRY_DEVICE_OVERLAP,        /* the destination, the source */
-    FERRY_DEVICE_UNEXPECTED,     /* the bytes to send, those that the receiver expects */
-    FERRY_DEVICE_EXIT,           /* no error, but shmemg_global_exit: its status (signed) */
-    FERRY_DEVICE_STALLED_WAIT,   /* the address, its value, the value wanted, SHMEM_CMP_* */
-    FERRY_DEVICE_STALLED_BARRIER /* the team's index, the barrier's number from 1 */
+    FERRY_DEVICE_NOT_STARTED,     /* nothing; only through ferry_module_fail */
+    FERRY_DEVICE_BAD_PE,          /* the PE (signed), the number of PEs */
+    FERRY_DEVICE_NOT_SYMMETRIC,   /* the address, the bytes; it may start inside a segment */
+    FERRY_DEVICE_MISALIGNED,      /* the address, the alignment that it needs */
+    FERRY_DEVICE_BAD_COMPARISON,  /* the operator (signed) */
+    FERRY_DEVICE_BAD_SIGNAL_OP,   /* the operator (signed) */
+    FERRY_DEVICE_BAD_CONTEXT,     /* the handle */
+    FERRY_DEVICE_BAD_TEAM,        /* the handle */
+    FERRY_DEVICE_NULL_BUFFER,     /* the bytes */
+    FERRY_DEVICE_OVERLAP,         /* the destination, the source */
+    FERRY_DEVICE_UNEXPECTED,      /* the bytes to send, those that the receiver expects */
+    FERRY_DEVICE_EXIT,            /* no error, but shmemg_global_exit: its status (signed) */
+    FERRY_DEVICE_STALLED_WAIT,    /* the address, its value, the value wanted, SHMEM_CMP_* */
+    FERRY_DEVICE_STALLED_MESSAGE, /* 1 for a send, the PE (signed), the tag (signed) */
+    FERRY_DEVICE_STALLED_BARRIER  /* the team's index, the barrier's number from 1 */
 };
 
 struct ferry_device_report {

@@ -8,6 +8,7 @@
 #define FERRY_SHMEMX_STREAM_H
 
 #include <ferry/shmemx_coll.h>
+#include <ferry/shmemx_msg.h>
 
 /* The same type as cudaStream_t and CUstream. */
 typedef struct CUstream_st *shmemx_stream_t;
@@ -79,6 +80,12 @@ FERRY_ON_STREAM(void, signal_wait_until, uint64_t *sig_addr, int cmp, uint64_t c
                     int cmp, const T *cmp_values)
 FERRY_WAIT_TYPES(FERRY_DECLARE_WAITS, )
 #undef FERRY_DECLARE_WAITS
+
+/* A send or receive starts when the stream reaches it, and holds the stream until it has finished.
+ * Up to 32 that follow one another in a group run together. A kernel writes the status. */
+FERRY_ON_STREAM(void, msg_send, const void *source, size_t nbytes, int tag, int pe)
+FERRY_ON_STREAM(void, msg_recv, void *dest, size_t capacity, int tag, int pe,
+                shmemx_msg_status_t *status)
 
 /* These cover stream calls, and kernels' calls on the default device context. */
 void shmemx_fence_on_stream(shmemx_stream_t stream);

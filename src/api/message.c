@@ -1,8 +1,10 @@
-// Messages whose buffers a host thread reaches: by itself, or through CUDA.
-#include "api/message.h"
+// Messages. A host thread reaches the buffers of host calls by itself, or through CUDA.
+#include <shmemx.h>
 
 #include "api/team.h"
+#include "msg/msg.h"
 #include "runtime/gpu_access.h"
+#include "runtime/gpu_stream.h"
 
 static void read_buffer(const struct msg_buffer *buffer, size_t offset, void *host, size_t length)
 {
@@ -63,7 +65,7 @@ static void require_pattern(const char *call, int tag, int pe)
         require_tag(call, tag);
 }
 
-void message_require_send(const char *call, const void *source, size_t nbytes, int tag, int pe)
+static void require_send(const char *call, const void *source, size_t nbytes, int tag, int pe)
 {
     if (unlikely(pe == SHMEMX_MSG_ANY_PE))
         fatal(call, "SHMEMX_MSG_ANY_PE is only for receives and probes");
@@ -72,7 +74,7 @@ void message_require_send(const char *call, const void *source, size_t nbytes, i
     require_buffer(call, "source", source, nbytes);
 }
 
-void message_require_receive(const char *call, const void *dest, size_t capacity, int tag, int pe)
+static void require_receive(const char *call, const void *dest, size_t capacity, int tag, int pe)
 {
     require_pattern(call, tag, pe);
     require_buffer(call, "dest", dest, capacity);
@@ -81,7 +83,7 @@ void message_require_receive(const char *call, const void *dest, size_t capacity
 static uint64_t start_send(const char *call, const void *source, size_t nbytes, int tag, int pe,
                            enum msg_driver driver)
 {
-    message_require_send(call, source, nbytes, tag, pe);
+    require_send(call, source, nbytes, tag, pe);
     struct msg_buffer buffer = buffer_of(call, source, nbytes);
     return msg_send(&buffer, tag, pe, driver);
 }
@@ -90,7 +92,7 @@ static uint64_t start_team_send(const char *call, shmem_team_t handle, const voi
                                 size_t nbytes, int tag, enum msg_driver driver)
 {
     const struct team *team = team_require(call, handle);
-    message_require_send(call, source, nbytes, tag, job.pe);
+    require_send(call, source, nbytes, tag, job.pe);
     struct msg_buffer buffer = buffer_of(call, source, nbytes);
     return msg_send_to_others(&buffer, tag, team->pes, team->size, driver);
 }
@@ -98,7 +100,7 @@ static uint64_t start_team_send(const char *call, shmem_team_t handle, const voi
 static uint64_t start_receive(const char *call, void *dest, size_t capacity, int tag, int pe,
                               enum msg_driver driver)
 {
-    message_require_receive(call, dest, capacity, tag, pe);
+    require_receive(call, dest, capacity, tag, pe);
     struct msg_buffer buffer = buffer_of(call, dest, capacity);
     return msg_receive(&buffer, tag, pe, driver);
 }
@@ -176,4 +178,30 @@ EXPORT int shmemx_msg_try_probe(int tag, int pe, shmemx_msg_status_t *status)
 {
     require_pattern(__func__, tag, pe);
     return msg_probe(__func__, tag, pe, false, status);
+}
+
+static void queue(const char *call, struct ferry_message message, shmemx_stream_t stream)
+{
+    stream_require(call);
+    if (message.bytes)
+        stream_require_local(call, message.is_send ? "source" : "dest", message.buffer);
+    if (message.status)
+        stream_require_local(call, "status", message.status);
+    if ((uintptr_t)message.status % _Alignof(shmemx_msg_status_t))
+        fatal(call, "status (%p) is not aligned", (void *)message.status);
+    stream_queue_message(call, stream, &message);
+}
+
+EXPORT void shmemx_msg_send_on_stream(const void *source, size_t nbytes, int tag, int pe,
+                                      shmemx_stream_t stream)
+{
+    require_send(__func__, source, nbytes, tag, pe);
+    queue(__func__, (struct ferry_message){(void *)source, nbytes, NULL, tag, pe, true}, stream);
+}
+
+EXPORT void shmemx_msg_recv_on_stream(void *dest, size_t capacity, int tag, int pe,
+                                      shmemx_msg_status_t *status, shmemx_stream_t stream)
+{
+    require_receive(__func__, dest, capacity, tag, pe);
+    queue(__func__, (struct ferry_message){dest, capacity, status, tag, pe, false}, stream);
 }

@@ -44,7 +44,7 @@ static struct turn take_turn(const struct courier_source *source)
     return turn;
 }
 
-static uint64_t pause_after(uint64_t idle)
+uint64_t courier_pause_after(uint64_t idle)
 {
     uint64_t longest = (uint64_t)settings.proxy_backoff_us * MICROSECOND;
     return min_size(max_size(idle / 4, SHORTEST_PAUSE), longest);
@@ -75,7 +75,7 @@ static void *run_courier(void *unused)
             futex_sleep(&courier.calls, calls, UNTIL_WOKEN);
         else if (!turn.worked)
             await_news(turn.news, calls,
-                       source ? pause_after(clock_now() - active_at) : UNTIL_WOKEN);
+                       source ? courier_pause_after(clock_now() - active_at) : UNTIL_WOKEN);
         if (turn.worked || courier.calls != calls)
             active_at = clock_now();
     }
@@ -123,8 +123,6 @@ void courier_stop(void)
     courier.stopping = true;
     wake(true);
     pthread_join(courier.thread, NULL);
-    if (source)
-        source->close();
     courier.source = NULL;
     courier.exists = courier.is_idle = courier.stopping = false;
 }

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 // Requests that come from kernels, which cannot wake a thread, and so have to be polled.
 struct courier_source {
@@ -11,8 +12,6 @@ struct courier_source {
     bool (*poll)(void);
     // At the library's end, while the courier still polls: waits until nothing more can come.
     void (*drain)(void);
-    // After the courier has ended.
-    void (*close)(void);
 };
 
 // These two need the lock of messages.
@@ -25,5 +24,8 @@ void courier_note_poll(void);
 // Polls `source`, of which there is only ever one, from now on. Each call says that it will soon
 // have something.
 void courier_watch(const struct courier_source *source);
+
+// How long to pause between looks at a kernel that has been silent for `idle` nanoseconds.
+uint64_t courier_pause_after(uint64_t idle);
 
 void courier_stop(void);

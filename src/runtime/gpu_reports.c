@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "msg/transfer.h"
 #include "proxy/engine.h"
 #include "runtime/runtime.h"
 
@@ -75,6 +76,13 @@ static void explain(struct account *account, uint32_t cause, const uint64_t *val
     case FERRY_DEVICE_STALLED_WAIT:
         SET_CAUSE(account, "the word at %#" PRIx64 ", which is %" PRId64 ", to be %s %" PRId64,
                   values[0], (int64_t)values[1], comparison(values[3]), (int64_t)values[2]);
+        break;
+    case FERRY_DEVICE_STALLED_MESSAGE:
+        if (values[0])
+            SET_CAUSE(account, "PE %d to receive a message with tag %d", (int)values[1],
+                      (int)values[2]);
+        else
+            describe_wanted((int)values[2], (int)values[1], account->cause, sizeof(account->cause));
         break;
     case FERRY_DEVICE_STALLED_BARRIER:
         SET_CAUSE(account, "the other PEs to reach barrier %" PRIu64 " of their kernels",

@@ -13,6 +13,7 @@
 #include "runtime/gpu_buffers.h"
 #include "runtime/gpu_heap.h"
 #include "runtime/gpu_job.h"
+#include "runtime/gpu_messages.h"
 #include "runtime/gpu_modules.h"
 #include "runtime/gpu_state.h"
 #include "runtime/gpu_stream.h"
@@ -29,13 +30,14 @@ static bool open_device(void)
 static bool acquire(const char *call)
 {
     return gpu_agree(open_device()) && gpu_job_survey(call) && gpu_heap_open(call) &&
-           gpu_agree(gpu_state_create() && gpu_access_start());
+           gpu_agree(gpu_state_create() && gpu_access_start() && gpu_messages_create());
 }
 
 // Undoes as much of `acquire` as was done.
 static void release(void)
 {
     step_kernel_stop();
+    gpu_messages_destroy();
     gpu_access_stop();
     gpu_state_destroy();
     gpu_heap_close();

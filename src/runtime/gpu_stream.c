@@ -3,10 +3,12 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/log.h"
 #include "base/span.h"
 #include "gpu/gpu.h"
+#include "runtime/gpu_messages.h"
 #include "runtime/gpu_modules.h"
 #include "runtime/gpu_runtime.h"
 #include "runtime/gpu_space.h"
@@ -130,6 +132,34 @@ void stream_queue_shared(const char *call, struct CUstream_st *stream,
     own->ordered |= !nonblocking;
     if (!own->depth)
         launch(own);
+}
+
+// Messages that follow one another have to share a launch, so they leave a full one together.
+static void make_room_for_message(const char *call, struct gathering *own)
+{
+    struct ferry_batch *batch = &own->batch;
+    uint32_t run = 0;
+    while (run < batch->count && batch->steps[batch->count - 1 - run].kind == FERRY_STEP_MESSAGE)
+        run++;
+    if (run == FERRY_BATCH_STEPS)
+        fatal(call,
+              "a group can run at most %d sends and receives together; split it, with each send "
+              "in the same group as its receive",
+              FERRY_BATCH_STEPS);
+    uint32_t first = batch->count -= run;
+    launch(own);
+    memmove(batch->steps, batch->steps + first, run * sizeof(*batch->steps));
+    batch->count = run;
+}
+
+void stream_queue_message(const char *call, struct CUstream_st *stream,
+                          const struct ferry_message *message)
+{
+    struct gathering *own = own_gathering();
+    own->batch.desks = gpu_messages_desks();
+    if (own->batch.count == FERRY_BATCH_STEPS && stream == own->stream)
+        make_room_for_message(call, own);
+    stream_queue(call, stream, &(struct ferry_step){FERRY_STEP_MESSAGE, .message = *message});
 }
 
 void stream_group_start(void)

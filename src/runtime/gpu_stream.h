@@ -21,6 +21,10 @@ void stream_queue(const char *call, struct CUstream_st *stream, const struct fer
 void stream_queue_shared(const char *call, struct CUstream_st *stream,
                          const struct ferry_step *step, size_t bytes, bool nonblocking);
 
+// Queues a send or receive, which runs together with those next to it in a group.
+void stream_queue_message(const char *call, struct CUstream_st *stream,
+                          const struct ferry_message *message);
+
 // Between these, the calling thread's steps share launches where they can. They nest.
 void stream_group_start(void);
 void stream_group_end(const char *call);

@@ -1,4 +1,5 @@
-ferry_cuda_program(gpu_streams SOURCES collectives.c launches.c main.c mistakes.c transfers.c
+ferry_cuda_program(gpu_streams
+  SOURCES collectives.c launches.c main.c messages.c mistakes.c transfers.c
   INCLUDES "${PROJECT_SOURCE_DIR}/tests" FLAGS -DON_STREAM)
 add_dependencies(gpu_streams ferry_cpu_kernels)
 set(streams "${CMAKE_CURRENT_BINARY_DIR}/gpu_streams")
@@ -10,6 +11,7 @@ endfunction()
 
 stream_test(direct NODES 4 COMMAND "${streams}")
 stream_test(proxy NODES 2 COMMAND "${streams}" ENV FERRY_DIRECT=0 FERRY_CPU_SEED=1)
+stream_test(checksums NODES 1,1 COMMAND "${streams}" messages ENV FERRY_MESSAGE_CHECKSUM=1)
 stream_test(alone NODES 1 COMMAND "${streams}" LABELS slow)
 stream_test(reordered NODES 2,1 COMMAND "${streams}" LABELS slow
   ENV "LD_LIBRARY_PATH=${FERRY_TEST_NET_DIR}" FERRY_TEST_NET=chaos,atomics FERRY_CPU_SEED=2)
@@ -42,6 +44,12 @@ mistake(team "shmemx_team_sync_on_stream: the team is SHMEM_TEAM_INVALID")
 mistake(stream "shmemx_quiet_on_stream: cannot launch .*invalid resource handle")
 mistake(unopened "shmemx_group_end: this thread has no group open")
 mistake(unclosed "shmem_finalize: a group of stream calls is still open")
+mistake(message_buffer "shmemx_msg_send_on_stream: source .*not memory that a kernel can use")
+mistake(message_status "shmemx_msg_recv_on_stream: status .*not memory that a kernel can use")
+mistake(message_run "shmemx_msg_send_on_stream: a group can run at most 32 sends and receives")
+mistake(truncation "shmemx_msg_recv_on_stream: .* has 9 bytes, but the buffer only 8")
+mistake(no_message "shmemx_msg_recv_on_stream: .*a message from any PE with tag 5"
+  ENV FERRY_TIMEOUT=1)
 mistake(stall "shmemx_long_wait_until_on_stream: .*which is 0, to be > 4" ENV FERRY_TIMEOUT=1)
 
 ferry_cuda_program(gpu_collective_launch SOURCES collective_launch.cu)

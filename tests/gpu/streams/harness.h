@@ -40,4 +40,5 @@ void test_collectives(void);
 void test_independence(void);
 void test_graph(void);
 void test_groups(void);
+void test_messages(void);
 void make_mistake(const char *name);

@@ -80,6 +80,7 @@ static const struct {
     {"independence", test_independence},
     {"graph", test_graph},
     {"groups", test_groups},
+    {"messages", test_messages},
 };
 
 static void run(size_t index)

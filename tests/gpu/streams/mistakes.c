@@ -25,5 +25,15 @@ void make_mistake(const char *name)
     MISTAKE(stream, CUDA(cudaStreamDestroy(stream)), shmemx_quiet_on_stream(stream));
     MISTAKE(unopened, shmemx_group_end());
     MISTAKE(unclosed, shmemx_group_start());
+    MISTAKE(message_buffer, shmemx_msg_send_on_stream(&(long){0}, 8, 0, 0, stream));
+    MISTAKE(message_status,
+            shmemx_msg_recv_on_stream(heap, 8, 0, 0, &(shmemx_msg_status_t){0}, stream));
+    MISTAKE(message_run, shmemx_group_start());
+    for (int i = 0; i < 33; i++)
+        MISTAKE(message_run, shmemx_msg_send_on_stream(heap, 8, 0, 0, stream));
+    MISTAKE(truncation, shmemx_msg_send_on_stream(heap, 9, 0, 0, stream),
+            shmemx_msg_recv_on_stream(heap, 8, 0, 0, NULL, stream), finish(stream));
+    MISTAKE(no_message, shmemx_msg_recv_on_stream(heap, 8, 5, SHMEMX_MSG_ANY_PE, NULL, stream),
+            finish(stream));
     MISTAKE(stall, shmemx_long_wait_until_on_stream(heap, SHMEM_CMP_GT, 4, stream), finish(stream));
 }

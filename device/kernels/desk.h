@@ -1,0 +1,50 @@
+// Where a kernel that is in messages meets the host. The host matches the messages, and orders the
+// kernel to move their bytes, so that it never has to call CUDA behind that kernel.
+#pragma once
+
+#include "ferry/shmemx_msg.h"
+
+#define FERRY_DESKS 128
+#define FERRY_DESK_MESSAGES 32
+
+struct ferry_message {
+    void *buffer;
+    size_t bytes;
+    shmemx_msg_status_t *status; // of a receive, or NULL
+    int32_t tag;
+    int32_t pe;
+    int32_t is_send;
+};
+
+// The two sides write a desk in turn, so neither needs a read-modify-write. Each hands over by
+// storing one of these with a release, which the other's acquire pairs with.
+enum ferry_turn {
+    FERRY_TURN_FINISHED, // by the host: every message has, and the statuses are there
+    FERRY_TURN_COPY,     // by the host: these three are orders
+    FERRY_TURN_PUT,
+    FERRY_TURN_GET,
+    FERRY_TURN_POSTED, // by the kernel: the messages are there
+    FERRY_TURN_OBEYED  // by the kernel: the order is complete
+};
+
+struct ferry_order {
+    void *dest;
+    const void *source;
+    size_t bytes;
+    int32_t pe;
+};
+
+// In zeroed pinned memory.
+struct __attribute__((aligned(64))) ferry_desk {
+    uint32_t turn;
+    uint32_t count;
+    uint32_t awaited; // the first message that is unfinished, for the report of a long wait
+    struct ferry_order order;
+    struct ferry_message messages[FERRY_DESK_MESSAGES];
+    shmemx_msg_status_t statuses[FERRY_DESK_MESSAGES];
+};
+
+struct ferry_desks {
+    struct ferry_desk *desks;
+    uint32_t *claims; // one for each, in zeroed device memory: 1 while a kernel has the desk
+};

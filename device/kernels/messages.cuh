@@ -1,0 +1,99 @@
+// A block's part in the messages of a stream: it posts them at a desk, and obeys until they end.
+#pragma once
+
+#include <shmemg.h>
+
+#include "step.h"
+
+namespace ferry_device
+{
+
+// For one thread.
+FERRY_DEVICE unsigned claim_desk(const ferry_desks &all)
+{
+    unsigned round = 0;
+    FERRY_KEEP_LOOP
+    for (; !arch::counter_claim(&all.claims[round % FERRY_DESKS]); round++)
+        if (round >= FERRY_DESKS)
+            arch::pause(round);
+    arch::resume();
+    // Pairs with the fence before the last holder gave it up.
+    arch::fence_system();
+    return round % FERRY_DESKS;
+}
+
+// Stores the word once the whole block has done with what it stands for.
+FERRY_DEVICE void release_word(uint32_t *word, uint32_t value)
+{
+    Block::sync();
+    if (Block::leads()) {
+        // Pairs with the host's acquire of a turn, or with the fence in claim_desk.
+        arch::fence_system();
+        arch::store_relaxed(word, value);
+    }
+}
+
+// For one thread: waits for the host's answer.
+FERRY_DEVICE uint32_t await_turn(const Call &call, const ferry_desk *desk, const ferry_step *steps)
+{
+    FERRY_KEEP_LOOP
+    for (;;) {
+        // Patience starts afresh whenever a message ends.
+        Patience patience;
+        uint32_t awaited = observe(&desk->awaited);
+        const ferry_message &message = steps[awaited].message;
+        FERRY_KEEP_LOOP
+        do {
+            uint32_t turn = observe(&desk->turn);
+            if (turn < FERRY_TURN_POSTED)
+                return turn;
+            patience.pause(call, FERRY_DEVICE_STALLED_MESSAGE, (uint64_t)message.is_send,
+                           (uint64_t)message.pe, (uint64_t)message.tag);
+        } while (observe(&desk->awaited) == awaited);
+    }
+}
+
+FERRY_DEVICE void obey(const Call &call, uint32_t turn, ferry_order order)
+{
+    if (turn == FERRY_TURN_COPY) {
+        copy<Block>(order.dest, order.source, order.bytes);
+        return;
+    }
+    const Route route(call, SHMEM_DEVICE_CTX_DEFAULT, order.pe);
+    if (turn == FERRY_TURN_GET) {
+        get<Block, true>(route, order.dest, order.source, order.bytes);
+        return;
+    }
+    put<Block, false>(route, order.dest, order.source, order.bytes);
+    quiet<Block>(call, SHMEM_DEVICE_CTX_DEFAULT);
+}
+
+// Runs the messages of `count` steps together.
+FERRY_DEVICE_APART void exchange_messages(Call call, const ferry_desks &all,
+                                          const ferry_step *steps, unsigned count)
+{
+    auto number = (unsigned)Block::from_leader(Block::leads() ? claim_desk(all) : 0);
+    ferry_desk *desk = &all.desks[number];
+    unsigned own = Block::rank();
+    if (own < count)
+        desk->messages[own] = steps[own].message;
+    if (Block::leads())
+        desk->count = count;
+    release_word(&desk->turn, FERRY_TURN_POSTED);
+    FERRY_KEEP_LOOP
+    for (;;) {
+        auto turn =
+            (uint32_t)Block::from_leader(Block::leads() ? await_turn(call, desk, steps) : 0);
+        // A NIC may have written a buffer that an order, or a later kernel, goes on to read.
+        flush_if_needed<Block>(call);
+        if (turn == FERRY_TURN_FINISHED)
+            break;
+        obey(call, turn, desk->order);
+        release_word(&desk->turn, FERRY_TURN_OBEYED);
+    }
+    if (own < count && steps[own].message.status)
+        *steps[own].message.status = desk->statuses[own];
+    release_word(&all.claims[number], 0);
+}
+
+} // namespace ferry_device
