@@ -13,7 +13,12 @@ function(moe_library target name)
   ferry_public_library(${target} ${name})
 endfunction()
 
-moe_library(ferry_moe_cpu moe_cpu --cpu)
+# GCC ignores `#pragma unroll`, and would leave the loops over a pack's elements as they are.
+set(unrolling)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  set(unrolling -fpeel-loops)
+endif()
+moe_library(ferry_moe_cpu moe_cpu --cpu ${unrolling})
 target_link_libraries(ferry_moe_cpu PRIVATE ferry_cpu)
 
 if(FERRY_NVCC AND NOT FERRY_SANITIZE)

@@ -34,12 +34,10 @@ MOE_DEVICE void send_record(const exchange &x, uint64_t epoch, const char *recor
 {
     int place = lane() == 0 ? atomicAdd(&x.channel.posted[member], 1) : 0;
     char *to = inbox_record(x, epoch, x.team.me, __shfl_sync(all_lanes, place, 0));
-    if (is_mate(x, member)) {
+    if (is_mate(x, member))
         copy(this_warp(), on_mate(x, to, member), record, (int)x.record.bytes);
-    } else if (lane() == 0) {
-        shmemg_putmem_nbi(to, record, x.record.bytes, x.team.members[member].pe);
-        tally(x, 1, x.record.bytes);
-    }
+    else
+        send_away(x, to, record, x.record.bytes, member);
 }
 
 // A block packs a token, and a warp sends each copy of it.
@@ -94,10 +92,10 @@ MOE_DEVICE void send_row(const exchange &x, uint64_t epoch, int number)
     if (number < shape.outbox_rows) {
         char *staged = outbox(x, epoch) + (size_t)number * shape.row_pitch;
         copy(this_warp(), staged, row, (int)shape.row_bytes);
-        shmemg_putmem_nbi_htg(to, staged, shape.row_bytes, x.team.members[member].pe);
-    } else {
-        shmemg_putmem_htg(to, row, shape.row_bytes, x.team.members[member].pe);
+        send_away(x, to, staged, shape.row_bytes, member);
+        return;
     }
+    shmemg_putmem_htg(to, row, shape.row_bytes, x.team.members[member].pe);
     if (lane() == 0)
         tally(x, 1, shape.row_bytes);
 }

@@ -58,12 +58,11 @@ MOE_DEVICE void post(const Round &round, Scratch &scratch)
         pack(x, this_warp(), round.first_token() + token, record);
         int node = node_of(x, member_of(x, entry_of_token(x, round.first_token() + token).seat));
         scratch.nodes[token][lane()] = node;
-        __syncwarp();
-        if (is_first_with(node) && node != x.team.node) {
-            lodging there = x.team.lodgings[node];
-            shmemg_putmem_nbi(round.record(there.box, token), record, x.record.bytes,
-                              x.team.members[there.host].pe);
-            tally(x, x.operation == DISPATCH, x.record.bytes);
+        unsigned left = __ballot_sync(all_lanes, is_first_with(node) && node != x.team.node);
+        for (; left; left &= left - 1) {
+            lodging there = x.team.lodgings[__shfl_sync(all_lanes, node, __ffs((int)left) - 1)];
+            send_away(x, round.record(there.box, token), record, x.record.bytes, there.host,
+                      x.operation == DISPATCH);
         }
     }
     __syncthreads();
@@ -143,11 +142,8 @@ MOE_DEVICE void reply(const Round &round, Scratch &scratch, int box, int token)
     if (count > 1)
         sum({lane() < count ? round.partial(box, token, lane()) : nullptr, 1}, type,
             {first, type, 0, x.layout.hidden}, scratch.lists[warp()]);
-    if (lane() == 0) {
-        shmemg_putmem_nbi(round.reply(x.team.node, token), first, x.layout.partial_pitch,
-                          x.team.members[x.team.guests[box]].pe);
-        tally(x, 1, x.layout.partial_pitch);
-    }
+    send_away(x, round.reply(x.team.node, token), first, x.layout.partial_pitch,
+              x.team.guests[box]);
 }
 
 MOE_DEVICE void answer(const Round &round, Scratch &scratch)

@@ -128,8 +128,8 @@ MOE_DEVICE void sum_typed(const Term *terms, int count, int type, Total total)
 
 #if defined(__FERRY_CPU__) && defined(__x86_64__)
 // Plain x86-64 code calls libm for each multiply-add.
-__attribute__((target("avx2,fma"))) static void sum_by_avx(const Term *terms, int count, int type,
-                                                           Total total)
+__attribute__((target("avx2,fma"), flatten)) static void sum_by_avx(const Term *terms, int count,
+                                                                    int type, Total total)
 {
     sum_typed(terms, count, type, total);
 }

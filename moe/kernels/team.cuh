@@ -32,6 +32,16 @@ MOE_DEVICE void tally(const exchange &x, unsigned rows, unsigned bytes)
     atomicAdd(&total->bytes, (unsigned long long)bytes);
 }
 
+// For a warp: puts from the workspace to a member on another node. All lanes take part, because
+// where the proxy cannot read the GPU heap they have to copy the bytes out.
+MOE_DEVICE void send_away(const exchange &x, char *to, const char *from, unsigned bytes, int member,
+                          unsigned rows = 1)
+{
+    shmemg_putmem_nbi_htg(to, from, bytes, x.team.members[member].pe);
+    if (lane() == 0)
+        tally(x, rows, bytes);
+}
+
 // Flags only grow, and each has one writer. They are puts and not signals, because a job with a
 // network sends even a mate's atomics through the NIC. The caller has fenced.
 MOE_DEVICE void raise_flag(const exchange &x, uint64_t *flag, uint64_t value, int member)

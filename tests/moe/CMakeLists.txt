@@ -26,6 +26,12 @@ moe_test(mistakes 2,1 mistakes)
 moe_test(endurance 2,1 endurance=1000 LABELS slow ENV ${chaos} FERRY_CPU_SEED=7)
 moe_test(traffic 2,2 traffic=128 LABELS slow ENV FERRY_TRANSPORT=tcp)
 
+# Where the GPU heap is device memory, which the host may not touch.
+foreach(row gpudirect gdrcopy)
+  ferry_job_test(moe.${row} NODES 2,1 LABELS slow TIMEOUT 600 ENV FERRYRUN_LAUNCHER=none
+    COMMAND "${FERRY_ON_STANDIN}" ${row} "${CMAKE_CURRENT_BINARY_DIR}/moe_suite" both properties=2)
+endforeach()
+
 # The example and the benchmark
 
 function(layer name nodes prints)
