@@ -19,6 +19,7 @@ extern "C" {
 // Operation i of a run goes to the window's word, or piece, i modulo their number.
 enum operation {
     PUT,       // writes j + 1 to word j
+    ISSUE,     // the same from a kernel, whose timed batches leave out the completion
     BULK_PUT,  // the same, `bytes` at a time, from a window that holds those values
     ADD,       // adds 1
     GET,       // finds j + 1 in word j
@@ -82,8 +83,9 @@ struct rate {
 struct latency measure_latency(const struct origin *origin, struct run run, double seconds);
 struct rate measure_rate(const struct origin *origin, struct run run, double seconds);
 
-// For figures in which every PE works. All three are collective.
+// For figures in which every PE works. All are collective.
 double largest(double mine);
+double job_total(uint64_t mine);
 // The highest of the PEs' percentiles.
 struct latency slowest_latency(uint64_t *samples_ns, size_t count);
 // How many samples to take, if this PE has seen one last `each_ns`.
@@ -106,6 +108,9 @@ struct moe_figures {
     struct moe_phase dispatch, combine, both;
 };
 struct moe_figures measure_moe(bool prefill, double seconds);
+// The same puts as a decode round trip's between two PEs, with no packing and no sums. That is the
+// part that is left to CPUs where there is a GPU.
+struct moe_phase measure_decode_puts(double seconds);
 
 // The largest share of a core that any PE uses while the job does nothing.
 double measure_idle(double seconds);

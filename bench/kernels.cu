@@ -1,5 +1,6 @@
 // Operations that kernels issue, on the GPU heap.
 #include <cstddef>
+#include <numeric>
 #include <vector>
 
 #include <shmemg.h>
@@ -19,7 +20,7 @@ struct Memory {
 
 static Memory memory;
 
-// Does operation i and completes it. Returns whether what it fetched is right.
+// Does operation i, and completes any but an ISSUE. Returns whether what it fetched is right.
 __device__ static bool complete_one(const run &work, uint64_t *window, size_t i)
 {
     size_t j = i % WINDOW_WORDS;
@@ -30,6 +31,9 @@ __device__ static bool complete_one(const run &work, uint64_t *window, size_t i)
         return shmemg_uint64_atomic_fetch_add(&window[j], 1, work.target) == i / WINDOW_WORDS;
     case BARRIER:
         shmemg_barrier_all();
+        return true;
+    case ISSUE:
+        shmemg_uint64_p(&window[j], j + 1, work.target);
         return true;
     case PUT:
         shmemg_uint64_p(&window[j], j + 1, work.target);
@@ -54,6 +58,11 @@ __global__ void one_by_one(run work, Memory at)
         uint64_t after = ferry_device::arch::nanoseconds();
         at.result->batch_ns[sample++] = after - before;
         before = after;
+        if (work.operation == ISSUE) {
+            // So that no batch waits for room in the ring.
+            shmemg_quiet();
+            before = ferry_device::arch::nanoseconds();
+        }
         due += work.batch;
     }
     at.result->wrong = wrong;
@@ -145,3 +154,73 @@ static void issue(const run *work, outcome *result)
 }
 
 const origin from_kernel = {"kernel", start, write_window, read_window, issue};
+
+// What MoE's decode sends between two PEs, in words: nearly every token with its scales and
+// routing, and then half of the rows.
+constexpr size_t tokens = 128, token_words = 940, rows = 512, row_words = 1792;
+constexpr size_t round_words = tokens * token_words + rows * row_words;
+
+struct Legs {
+    uint64_t *inbox, *outbox, *flag;
+};
+
+// The puts, a fence and a flag go to the next PE, and the last one's are awaited.
+__device__ static void run_leg(Legs at, size_t first, size_t count, size_t words, uint64_t stamp)
+{
+    int next = (shmemg_my_pe() + 1) % shmemg_n_pes();
+    for (size_t i = threadIdx.x; i < count; i += blockDim.x)
+        shmemg_uint64_put_nbi(at.inbox + first + i * words, at.outbox + first + i * words, words,
+                              next);
+    shmemg_fence_tg();
+    if (threadIdx.x == 0)
+        shmemg_uint64_p(at.flag, stamp, next);
+    shmemg_uint64_wait_until_tg(at.flag, SHMEM_CMP_GE, stamp);
+}
+
+__global__ void decode_puts(Legs at, size_t rounds, outcome *result)
+{
+    for (size_t i = 0; i < rounds; i++) {
+        uint64_t start = ferry_device::arch::nanoseconds();
+        run_leg(at, 0, tokens, token_words, 2 * i + 1);
+        run_leg(at, tokens * token_words, rows, row_words, 2 * i + 2);
+        if (threadIdx.x == 0)
+            result->batch_ns[i] = ferry_device::arch::nanoseconds() - start;
+    }
+    shmemg_quiet_tg();
+    if (threadIdx.x == 0)
+        result->direct = shmemg_ptr(at.inbox, (shmemg_my_pe() + 1) % shmemg_n_pes()) != nullptr;
+}
+
+static void run_decode_puts(Legs at, size_t rounds, outcome *result)
+{
+    check(cudaMemset(at.inbox, 0, round_words * sizeof(uint64_t)));
+    check(cudaMemset(at.flag, 0, sizeof(uint64_t)));
+    check(cudaDeviceSynchronize());
+    shmem_barrier_all();
+    decode_puts<<<1, 32>>>(at, rounds, memory.result);
+    check(cudaGetLastError());
+    check(cudaMemcpy(result, memory.result, sizeof(outcome), cudaMemcpyDeviceToHost));
+    shmem_barrier_all();
+}
+
+moe_phase measure_decode_puts(double seconds)
+{
+    static outcome result;
+    constexpr size_t bytes = round_words * sizeof(uint64_t);
+    auto *block = static_cast<uint64_t *>(shmemg_malloc(2 * bytes + sizeof(uint64_t)));
+    if (!block)
+        give_up("the GPU heap is too small");
+    Legs at = {block, block + round_words, block + 2 * round_words};
+    std::vector<uint64_t> sent(round_words), arrived(round_words);
+    std::iota(sent.begin(), sent.end(), 1);
+    check(cudaMemcpy(at.outbox, sent.data(), bytes, cudaMemcpyHostToDevice));
+
+    run_decode_puts(at, 2, &result);
+    size_t rounds = samples_within(seconds, result.batch_ns[1], MOST_SAMPLES);
+    run_decode_puts(at, rounds, &result);
+    check(cudaMemcpy(arrived.data(), at.inbox, bytes, cudaMemcpyDeviceToHost));
+    if (arrived != sent)
+        give_up("the target holds wrong data");
+    shmemg_free(block);
+    return {slowest_latency(result.batch_ns, rounds), bytes, job_total(result.direct ? 0 : bytes)};
+}

@@ -102,9 +102,12 @@ static void latencies(const struct origin *origin)
     static const struct {
         enum operation operation;
         const char *name;
-    } rows[] = {{PUT, "put + quiet"},     {ADD, "add + quiet"},   {GET, "get"},
-                {FETCH_ADD, "fetch-add"}, {QUIET, "empty quiet"}, {BARRIER, "barrier"}};
+    } rows[] = {{ISSUE, "put issue"}, {PUT, "put + quiet"},     {ADD, "add + quiet"},
+                {GET, "get"},         {FETCH_ADD, "fetch-add"}, {QUIET, "empty quiet"},
+                {BARRIER, "barrier"}};
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        if (rows[i].operation == ISSUE && origin == &from_host)
+            continue;
         if (!WANTED("%s %s latency", origin->name, rows[i].name))
             continue;
         struct latency latency = measure_latency(
@@ -231,6 +234,12 @@ static void moe_figures(bool prefill)
     moe_figure(&seen, prefill, "dispatch", &seen.dispatch);
     moe_figure(&seen, prefill, "combine", &seen.combine);
     moe_figure(&seen, prefill, "round trip", &seen.both);
+    if (!prefill && WANTED("moe decode puts alone, wire rate of the job")) {
+        started(&from_kernel);
+        struct moe_phase puts = measure_decode_puts(options.seconds);
+        print(&from_kernel, puts.wire_bytes / puts.latency.p50_ns, 0, "GB/s",
+              path_of(&from_kernel, puts.wire_bytes == 0));
+    }
 }
 
 // Returns the status to leave with, or -1 to go on.

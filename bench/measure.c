@@ -49,6 +49,15 @@ double largest(double mine)
     return answer;
 }
 
+double job_total(uint64_t mine)
+{
+    static uint64_t source, total;
+    source = mine;
+    shmem_sync_all();
+    shmem_uint64_sum_reduce(SHMEM_TEAM_WORLD, &total, &source, 1);
+    return (double)total;
+}
+
 static double of_first_pe(double value)
 {
     return largest(shmem_my_pe() == 0 ? value : 0);
@@ -59,6 +68,7 @@ static uint64_t expected_word(const struct run *run, size_t j)
     size_t piece = run->bytes / sizeof(uint64_t);
     switch (run->operation) {
     case PUT:
+    case ISSUE:
     case BULK_PUT:
         return j / piece < run->count && j / piece < WINDOW_WORDS / piece ? j + 1 : 0;
     case ADD:

@@ -188,15 +188,6 @@ ferry_moe_counters_t counters_of(const Layer &layer)
     return counters;
 }
 
-double job_total(uint64_t mine)
-{
-    static uint64_t source, total;
-    source = mine;
-    shmem_sync_all();
-    shmem_uint64_sum_reduce(SHMEM_TEAM_WORLD, &total, &source, 1);
-    return (double)total;
-}
-
 } // namespace
 
 moe_figures measure_moe(bool prefill, double seconds)
