@@ -67,6 +67,8 @@ foreach(case settings disagreement alone bad_membership two_jobs death death_aft
   boot_scenario(${case} start-up ${case})
 endforeach()
 boot_scenario(random_kills start-up random_kills LABELS slow)
+# ferryrun gives the PEs of each of its 40 jobs up to 3 s to leave by themselves.
+set_tests_properties(boot.random_kills PROPERTIES TIMEOUT 600)
 foreach(case ferryrun_arguments run_job_judges layers)
   boot_scenario(${case} tools ${case} ENV FERRYRUN_LAUNCHER=none)
 endforeach()

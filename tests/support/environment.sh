@@ -4,9 +4,9 @@
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 export PRTE_ALLOW_RUN_AS_ROOT=1 PRTE_ALLOW_RUN_AS_ROOT_CONFIRM=1
 
-# Loopback only.
-export OMPI_MCA_oob_tcp_if_include=lo OMPI_MCA_btl_tcp_if_include=lo PRTE_MCA_prte_if_include=lo
-export PRTE_MCA_oob_tcp_if_include=lo UCX_NET_DEVICES=lo
+# Loopback only. prterun refuses such a limit beside other interfaces, and on one machine it has no
+# other daemon to talk to.
+export OMPI_MCA_oob_tcp_if_include=lo OMPI_MCA_btl_tcp_if_include=lo UCX_NET_DEVICES=lo
 
 # mpirun otherwise waits two seconds before it ends a job that has failed.
 export OMPI_MCA_odls_base_sigkill_timeout=0
