@@ -1,10 +1,12 @@
-# scripts/compare builds these itself, with each library. Here they are kept compiling.
+# scripts/compare builds all but the last itself, with each library. Here they are kept compiling.
 if(BUILD_TESTING)
-  add_executable(compare_operations operations.c)
-  target_link_libraries(compare_operations PRIVATE ferry)
-  add_executable(compare_collectives collectives.c)
-  target_link_libraries(compare_collectives PRIVATE ferry)
+  foreach(program operations collectives scaling)
+    add_executable(compare_${program} ${program}.c)
+    target_link_libraries(compare_${program} PRIVATE ferry)
+  endforeach()
   add_executable(compare_floors floors.c)
   target_compile_definitions(compare_floors PRIVATE _GNU_SOURCE)
   target_link_libraries(compare_floors PRIVATE Threads::Threads)
+  add_executable(compare_ring ring.c)
+  target_link_libraries(compare_ring PRIVATE ferry_internal)
 endif()

@@ -153,6 +153,29 @@ static void time_first_put_after_idling(void)
         print_figure("put_after_idling", total / rounds);
 }
 
+// A get on a context of its own, while 4 MiB of puts are on their way on the default one.
+static void time_probe_beside_bulk(void)
+{
+    const int rounds = 200;
+    shmem_ctx_t probes;
+    expect(shmem_ctx_create(0, &probes) == 0, "a new context");
+    *flag = 7;
+    shmem_barrier_all();
+    double total = 0;
+    for (int round = -1; me == 0 && round < rounds; round++) { // the first connects
+        for (size_t at = 0; at < 4 * SMALL_WINDOW; at += SMALL_WINDOW)
+            shmem_putmem_nbi((char *)words + at, source, SMALL_WINDOW, 1);
+        double began = now();
+        expect(shmem_ctx_long_g(probes, flag, 1) == 7, "a probe");
+        total += round < 0 ? 0 : now() - began;
+        shmem_quiet();
+    }
+    shmem_barrier_all();
+    shmem_ctx_destroy(probes);
+    if (me == 0)
+        print_figure("get_beside_bulk", total / rounds);
+}
+
 int main(void)
 {
     shmem_init();
@@ -178,6 +201,7 @@ int main(void)
     time_long_puts("put_1MiB_64MiB_window", SMALL_WINDOW, LARGE_WINDOW);
     time_together("fetch_add_busy_target", fetch_add_while_computing);
     time_first_put_after_idling();
+    time_probe_beside_bulk();
     shmem_finalize();
     return 0;
 }

@@ -60,7 +60,5 @@ END {
             print_row(path, names[path, i])
         if (collectives)
             printf "| collectives, geometric mean | | | | | %.2f | |\n", exp(logs / collectives)
-        if (count[path, "floor", "ring_command"])
-            printf "| ring_command | | | | %s | | |\n", cell(path SUBSEP "floor" SUBSEP "ring_command")
     }
 }

@@ -63,6 +63,14 @@ static void alltoall(shmem_team_t team, size_t length)
     shmem_alltoallmem(team, dest, source, length);
 }
 
+// What one node sends to another goes as a bundle, which is forwarded if it has up to 256 bytes.
+static void check_alltoall_count(long nodes, long levels, long length)
+{
+    long bundle = n_pes / nodes * (n_pes / nodes) * length;
+    long letters = nodes > 4 && bundle <= 256 ? levels : nodes - 1;
+    CHECK_EQUAL(count_messages(alltoall, length), 2 * nodes * letters);
+}
+
 // For nodes of equal size, of which there are a power of two. A letter is a write and a signal.
 static void check_small_counts(long nodes, long levels)
 {
@@ -70,7 +78,8 @@ static void check_small_counts(long nodes, long levels)
     CHECK_EQUAL(count_messages(broadcast, SMALL), 2 * (nodes - 1));
     CHECK_EQUAL(count_messages(reduce, SMALL), 2 * nodes * levels);
     CHECK_EQUAL(count_messages(fcollect, SMALL), 2 * nodes * levels);
-    CHECK_EQUAL(count_messages(alltoall, SMALL), 2 * nodes * (nodes <= 4 ? nodes - 1 : levels));
+    check_alltoall_count(nodes, levels, SMALL / 2);
+    check_alltoall_count(nodes, levels, SMALL);
     if (nodes == n_pes)
         CHECK_EQUAL(count_messages(scan, SMALL), 2 * (nodes * levels - (nodes - 1)));
 }
