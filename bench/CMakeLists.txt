@@ -1,15 +1,23 @@
+# Installs FILE as bin/NAME, without the path to this tree's libraries that ferrycc gave it.
+function(install_program file name)
+  get_filename_component(libraries "${FERRY_LIB_DIR}" REALPATH)
+  install(PROGRAMS "${file}" DESTINATION bin RENAME ${name})
+  install(CODE "file(RPATH_CHANGE FILE \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/bin/${name}\"
+    OLD_RPATH \"\$ORIGIN/../lib:${libraries}\" NEW_RPATH \"\$ORIGIN/../lib\")")
+endfunction()
+
 # ferry-bench runs its kernels on the CPU executor. Where nvcc exists it has a twin, which it hands
 # over to on a machine with a GPU.
 ferry_cuda_program(ferry-bench MOE SOURCES main.c measure.c host.c collectives.c kernels.cu moe.cu
                    FLAGS -ldl OUTPUT_DIRECTORY "${FERRY_BIN_DIR}")
-install(PROGRAMS "${FERRY_BIN_DIR}/ferry-bench" DESTINATION bin)
+install_program("${FERRY_BIN_DIR}/ferry-bench" ferry-bench)
 
 if(FERRY_NVCC AND NOT FERRY_SANITIZE)
   set(twin "${CMAKE_CURRENT_BINARY_DIR}/ferry-bench_cuda")
   set_target_properties(ferry-bench_cuda PROPERTIES EXCLUDE_FROM_ALL OFF)
   file(MAKE_DIRECTORY "${FERRY_BIN_DIR}")
   file(CREATE_LINK "${twin}" "${FERRY_BIN_DIR}/ferry-bench-cuda" SYMBOLIC)
-  install(PROGRAMS "${twin}" DESTINATION bin RENAME ferry-bench-cuda)
+  install_program("${twin}" ferry-bench-cuda)
 endif()
 
 add_subdirectory(compare)

@@ -15,6 +15,9 @@ target_link_libraries(host PRIVATE Ferry::ferry)
 
 ferry_add_executable(moe CPU "${EXAMPLES}/moe_alltoall.cu")
 
+ferry_add_executable(layer CPU "${EXAMPLES}/moe_layer.cu")
+target_link_libraries(layer PRIVATE Ferry::moe_cpu)
+
 ferry_add_executable(flags flags.cu)
 target_compile_definitions(flags PRIVATE "FROM_TARGET=\"two words\"")
 target_include_directories(flags PRIVATE "${EXAMPLES}")
