@@ -53,7 +53,7 @@ struct Layer {
 __device__ void route(const Layer &layer, int token, int *chosen)
 {
     const float *scores = layer.scores + (size_t)token * layer.experts;
-    int lane = threadIdx.x, previous = -1;
+    int lane = (int)threadIdx.x, previous = -1;
     float ceiling = INFINITY, sum = 0, mine = 0;
     for (int k = 0; k < layer.topk; k++) {
         float best = -INFINITY;
@@ -98,17 +98,17 @@ __device__ void send_row(const Layer &layer, int token, Label label)
 __global__ void dispatch(Layer layer)
 {
     __shared__ int chosen[most_topk];
-    int token = blockIdx.x, pes = shmemg_n_pes();
+    int token = (int)blockIdx.x, pes = shmemg_n_pes();
     int copies = token < layer.tokens ? layer.topk : 0;
     if (copies && threadIdx.x < 32)
         route(layer, token, chosen);
     __syncthreads();
-    for (int k = threadIdx.x / 32; k < copies; k += warps)
+    for (int k = (int)threadIdx.x / 32; k < copies; k += warps)
         send_row(layer, token, {token * layer.topk + k, chosen[k]});
 
     // The fence keeps the counts behind the rows that they count.
     shmemg_fence_tg();
-    for (int pe = threadIdx.x; pe < pes; pe += threads) {
+    for (int pe = (int)threadIdx.x; pe < pes; pe += threads) {
         uint64_t rows = 0;
         for (int k = 0; k < copies; k++)
             rows += chosen[k] % pes == pe;
@@ -118,17 +118,17 @@ __global__ void dispatch(Layer layer)
 
 __global__ void await_rows(Layer layer, uint64_t blocks)
 {
-    for (int sender = threadIdx.x; sender < shmemg_n_pes(); sender += threads)
+    for (int sender = (int)threadIdx.x; sender < shmemg_n_pes(); sender += threads)
         shmemg_uint64_wait_until(&layer.arrived[sender], SHMEM_CMP_GE, blocks << 32);
 }
 
 // Deals the inbox's rows to the grid's warps, for `work(sender, label, row)`.
 template <class Work> __device__ void each_row(const Layer &layer, Work work)
 {
-    int next = blockIdx.x * warps + threadIdx.x / 32;
+    int next = (int)(blockIdx.x * warps + threadIdx.x / 32);
     for (int sender = 0; sender < shmemg_n_pes(); sender++) {
         int rows = (int)(uint32_t)layer.arrived[sender];
-        for (; next < rows; next += gridDim.x * warps) {
+        for (; next < rows; next += (int)gridDim.x * warps) {
             size_t row = (size_t)sender * layer.capacity + next;
             work(sender, layer.labels[row], layer.inbox + row * layer.packs);
         }
@@ -140,8 +140,9 @@ template <class Work> __device__ void each_row(const Layer &layer, Work work)
 __global__ void run_experts(Layer layer)
 {
     each_row(layer, [&](int, Label label, Pack *row) {
-        float shift = (label.expert % 17 - 8) / 8.0f, scale = 1 + label.expert % 61 / 64.0f;
-        for (int i = threadIdx.x % 32; i < layer.packs; i += 32) {
+        float shift = (float)(label.expert % 17 - 8) / 8,
+              scale = 1 + (float)(label.expert % 61) / 64;
+        for (int i = (int)threadIdx.x % 32; i < layer.packs; i += 32) {
             Pack pack = row[i];
             for (__nv_bfloat16 &value : pack.value)
                 value = __float2bfloat16((__bfloat162float(value) + shift) * scale);
@@ -162,11 +163,11 @@ __global__ void return_rows(Layer layer)
 // A block for each token.
 __global__ void combine(Layer layer)
 {
-    int token = blockIdx.x;
+    int token = (int)blockIdx.x;
     if (token >= layer.tokens)
         return;
     shmemg_uint64_wait_until_tg(&layer.returned[token], SHMEM_CMP_EQ, layer.topk);
-    for (int i = threadIdx.x; i < layer.packs; i += threads) {
+    for (int i = (int)threadIdx.x; i < layer.packs; i += threads) {
         float sum[pack_size] = {};
         for (int copy = token * layer.topk; copy < (token + 1) * layer.topk; copy++) {
             Pack pack = layer.results[(size_t)copy * layer.packs + i];

@@ -124,5 +124,6 @@ void courier_stop(void)
     wake(true);
     pthread_join(courier.thread, NULL);
     courier.source = NULL;
-    courier.exists = courier.is_idle = courier.stopping = false;
+    courier.stopping = false;
+    courier.exists = courier.is_idle = false;
 }
