@@ -30,8 +30,9 @@ if(FERRY_WITH_PMIX AND FERRY_MPIRUN)
                  ENV FERRYRUN_LAUNCHER=mpirun FAILS_WITH "PE 1 has exited while PE 0 waits" LABELS slow)
 endif()
 
-ferry_job_test(failures.restarts NODES 2,1 COMMAND "${job}" restarts 1000 LABELS slow
-               ENV FERRYRUN_LAUNCHER=none)
+# malloc counts what its threads cache as allocated, which would look like a leak.
+ferry_job_test(failures.restarts NODES 2,1 COMMAND "${job}" restarts 1000 LABELS slow TIMEOUT 900
+               ENV FERRYRUN_LAUNCHER=none GLIBC_TUNABLES=glibc.malloc.tcache_count=0)
 
 ferry_cuda_program(failures_observed SOURCES observed.cu INCLUDES ..)
 

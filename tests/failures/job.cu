@@ -391,12 +391,12 @@ static void restarts(const char *rounds)
     for (int round = 0; round < number(rounds); round++)
         one_life(round % 4 == 0);
     Holdings after;
-    printf("grew by %ld bytes allocated and %ld pages\n", after.allocated - before.allocated,
-           after.pages - before.pages);
+    fprintf(stderr, "grew by %ld bytes allocated and %ld pages\n",
+            after.allocated - before.allocated, after.pages - before.pages);
     CHECK_EQUAL(after.descriptors, before.descriptors);
     CHECK_EQUAL(after.mappings, before.mappings);
-    // A joined thread stays listed for a moment, and malloc counts what it caches as allocated. The
-    // least that a round can leak, were it only each round with the GPU, is more than these allow.
+    // A joined thread stays listed for a moment, and the executor's come and go. The least that a
+    // round can leak, were it only each round with the GPU, is more than these allow.
     CHECK(after.threads <= before.threads + 8);
     CHECK(after.allocated - before.allocated < number(rounds) / 4 * 32L);
     CHECK(after.pages - before.pages < number(rounds) / 4);
