@@ -20,7 +20,7 @@ void shmemg_free(void *ptr);
 }
 #endif
 
-#if defined(__cplusplus) && (defined(__CUDACC__) || defined(__FERRY_CPU__))
+#if defined(__cplusplus) && defined(__CUDACC__)
 #define SHMEMG_DEVICE __device__
 #include <ferry/device/api.cuh>
 #else

@@ -1,12 +1,14 @@
 ferry_cuda_program(nvshmem_suite SOURCES ../executor/main.cu calls.cu setup.cu)
 
-function(program_in_c name)
-  ferry_test_program(nvshmem_${name} ${name}.c)
+function(host_program source)
+  get_filename_component(name ${source} NAME_WE)
+  ferry_test_program(nvshmem_${name} ${source})
   target_include_directories(nvshmem_${name} PRIVATE
     "${FERRY_INCLUDE_DIR}" "${FERRY_INCLUDE_DIR}/ferry/nvshmem")
   target_link_libraries(nvshmem_${name} PRIVATE Ferry::cpu ${ARGN})
 endfunction()
-program_in_c(module)
+host_program(module.c)
+host_program(host_only.cpp)
 
 set(suite "${CMAKE_CURRENT_BINARY_DIR}/nvshmem_suite")
 add_dependencies(nvshmem_suite ferry_cpu_kernels)
@@ -16,6 +18,7 @@ ferry_job_test(nvshmem.direct NODES 2 COMMAND "${suite}" calls)
 ferry_job_test(nvshmem.network NODES 2,1 COMMAND "${suite}" calls ENV FERRY_CPU_SEED=1)
 ferry_job_test(nvshmem.module NODES 1 COMMAND "${CMAKE_CURRENT_BINARY_DIR}/nvshmem_module"
   PRINTS "^asked for ferry_device_state_pointer$")
+ferry_job_test(nvshmem.host_only NODES 1 COMMAND "${CMAKE_CURRENT_BINARY_DIR}/nvshmem_host_only")
 ferry_job_test(nvshmem.bad_signal NODES 1 COMMAND "${suite}" bad_signal
   FAILS_WITH "2 is not a signal operator")
 ferry_job_test(nvshmem.global_exit NODES 2 COMMAND "${suite}" exit_from_a_kernel STATUS 7)
@@ -42,7 +45,7 @@ _ferry_test_properties(nvshmem.home "" slow "")
 
 pkg_check_modules(OPEN_MPI QUIET IMPORTED_TARGET ompi-c)
 if(OPEN_MPI_FOUND)
-  program_in_c(with_mpi PkgConfig::OPEN_MPI)
+  host_program(with_mpi.c PkgConfig::OPEN_MPI)
   foreach(way communicator unique-id)
     ferry_job_test(nvshmem.mpi.${way} NODES 4
       COMMAND "${CMAKE_CURRENT_BINARY_DIR}/nvshmem_with_mpi" ${way}
