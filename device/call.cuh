@@ -32,8 +32,6 @@ FERRY_DEVICE void post(ferry_device_report *report, const char *call, ferry_devi
                                             ferry_device_cause cause, uint64_t first,
                                             uint64_t second)
 {
-    if (!state)
-        arch::fail_unstarted(call);
     if (arch::counter_claim(&state->claims->error)) {
         ferry_device_report *report = &state->mailbox->error;
         report->values[0] = first;
@@ -81,7 +79,9 @@ class Call
     FERRY_DEVICE Call(const ferry_device_state *of_file, const char *called)
         : name(called), root(of_file)
     {
-        require(root != nullptr, FERRY_DEVICE_NOT_STARTED);
+        // Not left to end_job: a call from inside it would cost every kernel two registers.
+        if (__builtin_expect(!root, 0))
+            arch::fail_unstarted(name);
     }
 
     FERRY_DEVICE const ferry_device_state &state() const

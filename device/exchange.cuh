@@ -33,7 +33,8 @@ FERRY_DEVICE Parcel uneven_parcel(const Meeting &meeting, int member)
     return {note.offset, meeting.what.source_offsets[member], bytes};
 }
 
-FERRY_DEVICE Parcel parcel_for(const Meeting &meeting, int member, size_t place)
+// Out of line, or the kernel would take more registers than a block of 1,024 threads can have.
+FERRY_DEVICE_APART Parcel parcel_for(const Meeting &meeting, int member, size_t place)
 {
     size_t bytes = meeting.bytes(), from_root = meeting.team.my_pe == meeting.what.root ? bytes : 0;
     switch (meeting.what.kind) {

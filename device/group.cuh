@@ -10,7 +10,7 @@ constexpr unsigned warp_size = 32;
 
 FERRY_DEVICE unsigned rank_in_block()
 {
-    return arch::opaque(threadIdx.x) + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z);
+    return threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * arch::opaque(threadIdx.z));
 }
 
 FERRY_DEVICE unsigned block_size()
@@ -72,7 +72,7 @@ struct Lanes {
         Share sum = {0, 0};
         FERRY_KEEP_LOOP
         for (unsigned bit = 1; bit <= Most; bit *= 2) {
-            unsigned votes = __ballot_sync(mask, (amount & bit) != 0);
+            unsigned votes = __ballot_sync(mask, (int)(amount & bit));
             sum.before += below_own(votes) * bit;
             sum.total += __popc(votes) * bit;
         }

@@ -105,7 +105,7 @@ FERRY_DEVICE void put_in_place(const Route &route, Target target, const void *so
                      : route.command(FERRY_OP_PUT, target, (uintptr_t)source, bytes);
     };
     uint64_t end = send<Scope>(route, command, then);
-    if (Blocking && !value)
+    if (Blocking && !is_value(target.address, source, arch::opaque(bytes)))
         Ring(route).await_complete(end);
 }
 

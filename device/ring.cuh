@@ -201,13 +201,14 @@ FERRY_DEVICE uint64_t send(const Route &route, Make command, Then then = Then())
     Ring ring(route);
     uint64_t end = 0;
     auto step = [&](auto group) {
-        unsigned more = then.span(route);
-        Share extra = group.template share<Then::most>(more);
+        Share extra = group.template share<Then::most>(then.span(route));
         uint64_t position =
             ring.reserve(group, group.size() + extra.total) + group.rank() + extra.before;
         ring.store(position, command());
-        then.store(route, ring, position + 1);
-        end = position + 1 + more;
+        // Asking for the span again saves keeping it, at the point of most live registers.
+        position = arch::opaque(position) + 1;
+        then.store(route, ring, position);
+        end = position + then.span(route);
         ring.announce(group, end);
     };
     if constexpr (Scope::alone)
