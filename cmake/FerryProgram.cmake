@@ -88,15 +88,16 @@ function(_ferry_program_target target variant file all)
 endfunction()
 
 # ferry_cuda_program(NAME SOURCES FILE... [INCLUDES FOLDER...] [FLAGS FLAG...] [SHARED]
-#                    [LIBRARIES NAME...] [MOE] [CPU_ONLY] [OUTPUT_DIRECTORY FOLDER])
+#                    [LIBRARIES NAME...] [MOE] [CPU_ONLY] [RDC] [OUTPUT_DIRECTORY FOLDER])
 # The target NAME builds FOLDER/NAME for the CPU executor; FOLDER is by default the current binary
 # folder. With nvcc, NAME_cuda builds NAME_cuda in the current binary folder, as part of
 # cuda_programs and not of all. With SHARED, each is a library whose file name ends in .so. FLAGS go
 # to both the compiler and the linker. LIBRARIES are earlier SHARED ones to link, each for the same
-# back end. MOE says that it calls ferry_moe.h. CPU_ONLY leaves out NAME_cuda.
+# back end. MOE says that it calls ferry_moe.h. CPU_ONLY leaves out NAME_cuda. RDC adds
+# NAME_rdc to cuda_programs, built with -rdc for the first architecture.
 function(ferry_cuda_program name)
   cmake_parse_arguments(PARSE_ARGV 1 ARG
-    "SHARED;MOE;CPU_ONLY" "OUTPUT_DIRECTORY" "SOURCES;INCLUDES;FLAGS;LIBRARIES")
+    "SHARED;MOE;CPU_ONLY;RDC" "OUTPUT_DIRECTORY" "SOURCES;INCLUDES;FLAGS;LIBRARIES")
   if(NOT ARG_OUTPUT_DIRECTORY)
     set(ARG_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
   endif()
@@ -119,5 +120,11 @@ function(ferry_cuda_program name)
     _ferry_program_target(${name}_cuda _cuda "${CMAKE_CURRENT_BINARY_DIR}/${name}_cuda${suffix}" ""
                           ${FERRY_CUDA_GENCODES})
     add_dependencies(cuda_programs ${name}_cuda)
+  endif()
+  if(FERRY_CUDA_GENCODES AND ARG_RDC)
+    list(SUBLIST FERRY_CUDA_GENCODES 0 2 first)
+    _ferry_program_target(${name}_rdc _cuda "${CMAKE_CURRENT_BINARY_DIR}/${name}_rdc${suffix}" ""
+                          ${first} -rdc=true)
+    add_dependencies(cuda_programs ${name}_rdc)
   endif()
 endfunction()

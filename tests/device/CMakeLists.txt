@@ -1,7 +1,7 @@
 # The suite makes thousands of calls, which take four times as long to compile at -O2 with -g.
 set(CMAKE_CXX_FLAGS_RELWITHDEBINFO -O1)
 
-ferry_cuda_program(device_suite SOURCES main.cu atomics.cu exchanges.cu ordering.cu reductions.cu
+ferry_cuda_program(device_suite RDC SOURCES main.cu atomics.cu exchanges.cu ordering.cu reductions.cu
   rings.cu teams.cu transfers.cu typed.cu waits.cu)
 ferry_cuda_program(device_mistakes SOURCES mistakes.cu)
 ferry_cuda_program(moe_with_fault SOURCES moe_with_fault.cu CPU_ONLY)
@@ -39,7 +39,12 @@ ferry_device_suite(device.tiny_rings NODES 1,1,1 SCALE 2
   ENV FERRY_DIRECT=0 FERRY_RING_SLOTS=256 FERRY_RINGS=2 FERRY_PROXIES=2 FERRY_CPU_SEED=3)
 ferry_device_suite(device.alone NODES 1 SCALE 4 LABELS slow ENV FERRY_DIRECT=0 FERRY_RINGS=1)
 ferry_device_suite(device.uneven NODES 1,3,1:cyclic LABELS slow ENV FERRY_RINGS=3 FERRY_CPU_SEED=4)
+set(reordering "LD_LIBRARY_PATH=${FERRY_TEST_NET_DIR}")
+ferry_device_suite(device.reordered NODES 1,1 SCALE 4
+  ENV ${reordering} FERRY_TEST_NET=chaos FERRY_CPU_SEED=8)
 foreach(seed 5 6 7)
+  ferry_device_suite(device.reordered.seed${seed} NODES 2,1 SCALE 4 LABELS slow
+    ENV ${reordering} FERRY_TEST_NET=chaos,atomics FERRY_TEST_SEED=${seed} FERRY_CPU_SEED=${seed})
   ferry_device_suite(device.seed${seed} NODES 2,1 LABELS slow
     ENV FERRY_GPU_HEAP=pinned FERRY_RING_SLOTS=256 FERRY_CPU_SEED=${seed})
 endforeach()
@@ -58,6 +63,13 @@ ferry_job_test(device.independent_contexts NODES 1,1,1 COMMAND ${suite} independ
 ferry_job_test(device.barriers_beside_busy NODES 1,1
   COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/beside-busy" ${suite} many_barriers)
 ferry_job_test(device.many_barriers NODES 2,1 LABELS slow COMMAND ${suite} many_barriers)
+
+if(FERRY_CUDA_GENCODES AND NOT FERRY_SANITIZE)
+  string(REGEX MATCHALL "sm_[0-9]+" architectures "${FERRY_CUDA_GENCODES}")
+  add_test(NAME device.code COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/check-code" "${FERRY_NVCC}"
+    "${FERRY_INCLUDE_DIR}" ${architectures})
+  _ferry_test_properties(device.code 900 slow "")
+endif()
 
 # Mistakes
 
@@ -102,6 +114,17 @@ set_tests_properties(device.global_exit PROPERTIES TIMEOUT 60 LABELS job)
 
 ferry_job_test(example.ring NODES 2,1 PRINTS "^PE 0 received 2$"
   COMMAND "${PROJECT_BINARY_DIR}/examples/ring")
+
+function(example name prints)
+  set(run PRINTS "^PE 0: 0 ${prints}" COMMAND "${PROJECT_BINARY_DIR}/examples/${name}")
+  ferry_job_test(example.${name}.alone NODES 1 ${run})
+  ferry_job_test(example.${name}.mixed NODES 2,1 ${run})
+  ferry_job_test(example.${name}.reordered NODES 1,1,1,1,1 ${run}
+    ENV ${reordering} FERRY_TEST_NET=chaos FERRY_CPU_SEED=1)
+endfunction()
+example(jacobi "cells differ")
+example(ring_allreduce "of 100003 sums are wrong")
+example(graph_replay "values are wrong")
 
 function(moe name nodes prints)
   ferry_job_test(example.moe.${name} NODES ${nodes} PRINTS "${prints}"

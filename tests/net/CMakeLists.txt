@@ -36,8 +36,7 @@ endif()
 ferry_test_program(net_strangers strangers.c)
 ferry_job_test(net.strangers NODES 1,1 COMMAND $<TARGET_FILE:net_strangers>)
 
-# The rest of Ferry on the wrapper. tests/coll has such jobs of its own, and tests/cluster has the
-# device suite's.
+# The rest of Ferry on the wrapper. tests/coll and tests/device have such jobs of their own.
 set(chaos "LD_LIBRARY_PATH=${FERRY_TEST_NET_DIR}" FERRY_TEST_NET=chaos,atomics)
 ferry_job_test(net.chaos.is_taken_up NODES 1 COMMAND $<TARGET_FILE:cluster_all_to_all>
   ENV ${chaos} SHMEM_DEBUG=1 PRINTS "test transport: chaos,atomics, seed")
