@@ -36,13 +36,15 @@ if(FERRY_WITH_NVCC)
 endif()
 
 # For the executor it is a library of its own, so that libferry needs neither C++ nor the executor.
+# Its few bytes of `__shared__` are static TLS: up to GCC 13, LeakSanitizer can crash on dynamic TLS.
 string(TOUPPER "${CMAKE_BUILD_TYPE}" type)
 separate_arguments(flags UNIX_COMMAND "${CMAKE_CXX_FLAGS} ${CMAKE_CXX_FLAGS_${type}}")
 string(JOIN " " launcher ${CMAKE_CXX_COMPILER_LAUNCHER})
 file(GLOB executor_headers CONFIGURE_DEPENDS ../cpu/include/*.h)
 add_custom_command(OUTPUT steps.o
   COMMAND "${CMAKE_COMMAND}" -E env "FERRYCC_LAUNCHER=${launcher}" "${FERRY_BIN_DIR}/ferrycc" --cpu
-          ${flags} ${FERRY_WARNINGS} -fPIC -fvisibility=hidden -c "${source}" -o steps.o
+          ${flags} ${FERRY_WARNINGS} -fPIC -fvisibility=hidden -ftls-model=initial-exec
+          -c "${source}" -o steps.o
   DEPENDS "${source}" ${headers} ${executor_headers} "${FERRY_BIN_DIR}/ferrycc" ferrycc-rewrite
   COMMENT "Compiling the stream calls' kernel for the executor" VERBATIM)
 add_library(ferry_cpu_kernels MODULE steps.o)

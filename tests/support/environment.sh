@@ -16,4 +16,6 @@ export HWLOC_PLUGINS_PATH=/nonexistent
 
 ferry_test_support=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 export LSAN_OPTIONS="suppressions='$ferry_test_support/lsan.supp':print_suppressions=0:${LSAN_OPTIONS:-}"
+# Up to GCC 13 it guesses the bounds of a dlopened library's TLS, and crashes when the guess is wrong.
+export ASAN_OPTIONS="intercept_tls_get_addr=0:${ASAN_OPTIONS:-}"
 export UBSAN_OPTIONS="print_stacktrace=1:${UBSAN_OPTIONS:-}"
