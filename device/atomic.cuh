@@ -77,7 +77,7 @@ FERRY_DEVICE T fetch_add_narrow(const Route &route, T *dest, T operand, ferry_nu
     route.locate_words(dest, sizeof(T));
     unsigned before = (uintptr_t)dest % sizeof(uint32_t), shift = 8 * before;
     Target target = route.locate(reinterpret_cast<char *>(dest) - before, sizeof(uint32_t));
-    const Arithmetic add = {number, sizeof(T), FERRY_REDUCTION_SUM};
+    const Arithmetic add = {(unsigned)number, sizeof(T), FERRY_REDUCTION_SUM};
     uint32_t expected = 0;
     FERRY_KEEP_LOOP
     for (;;) {
