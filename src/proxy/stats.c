@@ -86,7 +86,11 @@ void stats_count_commands(const struct ring *ring, uint64_t first)
 {
     uint64_t commands = 0;
     for (uint64_t position = first; position < ring->head; commands++) {
-        struct ferry_command command = ferry_slot_decode(&ring->slots[position & ring->mask]);
+        const uint64_t *shared = ring->slots[position & ring->mask].word;
+        struct ferry_slot slot;
+        for (size_t i = 0; i < COUNT_OF(slot.word); i++)
+            slot.word[i] = __atomic_load_n(&shared[i], __ATOMIC_RELAXED);
+        struct ferry_command command = ferry_slot_decode(&slot);
         position += count_command(&command);
     }
     count_batch(&counts.ring_batches, commands);
