@@ -64,8 +64,10 @@ inline void fence_sequential()
 
 inline void host_store_slot(ferry_slot *to, const ferry_slot &slot)
 {
+    // Pairs with the proxy's acquire. The callers' fences do too, but ThreadSanitizer sees no
+    // fence.
     for (int i = 0; i < 4; i++)
-        __atomic_store_n(&to->word[i], slot.word[i], __ATOMIC_RELAXED);
+        __atomic_store_n(&to->word[i], slot.word[i], __ATOMIC_RELEASE);
 }
 
 inline uint64_t counter_load(const uint64_t *counter)

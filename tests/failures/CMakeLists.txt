@@ -43,9 +43,8 @@ function(observation case labels)
   _ferry_test_properties(observe.${case} "" "${labels}" "${ARGN}")
 endfunction()
 
-# None is for ThreadSanitizer, which cannot see the fence before a kernel's bounced put.
-observation(stats job)
-observation(trace job)
+observation(stats "job;threads")
+observation(trace "job;threads")
 observation(set_on_some job)
 observation(stats_of_many "job;slow")
 if(FERRY_WITH_NVTX)

@@ -29,7 +29,8 @@ endforeach()
 host_test(messages.chaos 1,1 gpudirect,chaos gpudirect CASES messages)
 host_test(copy_engine 2 gdrcopy gdrcopy CASES copy-engine)
 host_test(current_device 2 any mapped CASES current)
-host_test(guard 1 mapped mapped CASES guard FAILS_WITH "touching device memory")
+host_test(guard 1 mapped mapped CASES guard FAILS_WITH "touching device memory"
+  ENV ASAN_OPTIONS=handle_segv=0)
 
 # The choice of row, and of the PEs to map.
 set(slower "falls back to pinned host memory")
