@@ -8,7 +8,8 @@
 #include "proxy/access.h"
 #include "runtime/device_contexts.h"
 
-#define KNOWN_OPTIONS (SHMEM_CTX_SERIALIZED | SHMEM_CTX_PRIVATE | SHMEM_CTX_NOSTORE | SHMEM_DEVICE_CTX)
+#define KNOWN_OPTIONS                                                                              \
+    (SHMEM_CTX_SERIALIZED | SHMEM_CTX_PRIVATE | SHMEM_CTX_NOSTORE | SHMEM_DEVICE_CTX)
 
 struct context_slot context_slots[MAX_CONTEXTS];
 

@@ -6,7 +6,8 @@
 
 #define GPU_MAX_BUFFERS 1024
 
-// Collective, with the heap open, but may fail on some PEs only. gpu_state_destroy follows even a failure.
+// Collective, with the heap open, but may fail on some PEs only. gpu_state_destroy follows even a
+// failure.
 bool gpu_state_create(void);
 void gpu_state_destroy(void);
 
