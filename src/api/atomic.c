@@ -174,7 +174,7 @@ FERRY_BITWISE_AMO_TYPES(BITWISE_ENTRIES, )
 FERRY_OLD_EXTENDED_AMO_TYPES(OLD_EXTENDED_ENTRIES, )
 FERRY_OLD_AMO_TYPES(OLD_STANDARD_ENTRIES, )
 
-ENTRY_WITH_CTX(void, signal_add, (uint64_t *dest, uint64_t signal, int pe),
-               UPDATE(ADD, uint64_t, signal))
-ENTRY_WITH_CTX(void, signal_set, (uint64_t *dest, uint64_t signal, int pe),
-               UPDATE(SWAP, uint64_t, signal))
+ENTRY_WITH_CTX(void, signal_add, (uint64_t *sig_addr, uint64_t signal, int pe),
+               FOR_TYPE(update_ADD, uint64_t)(sig_addr, signal, pe, ctx, __func__))
+ENTRY_WITH_CTX(void, signal_set, (uint64_t *sig_addr, uint64_t signal, int pe),
+               FOR_TYPE(update_SWAP, uint64_t)(sig_addr, signal, pe, ctx, __func__))

@@ -103,49 +103,49 @@ static void describe_next(void *argument, char *text, size_t size)
     snprintf(text, size, "the next PE to queue for the lock at %p", (void *)lock->address);
 }
 
-ENTRY(void, shmem_set_lock, long *address)
+ENTRY(void, shmem_set_lock, long *lock)
 {
-    struct lock lock = lock_require(__func__, address);
-    if (!take_place(&lock))
+    struct lock queue = lock_require(__func__, lock);
+    if (!take_place(&queue))
         fatal(__func__,
               "this PE already holds or awaits the lock at %p, or it was not 0 at first; locks do "
               "not nest, and threads of one PE need a mutex around them",
-              (void *)address);
-    uint32_t last = fetch_op(&lock, lock.home, lock.tail, FERRY_ATOMIC_SWAP, own_number(), 0);
+              (void *)lock);
+    uint32_t last = fetch_op(&queue, queue.home, queue.tail, FERRY_ATOMIC_SWAP, own_number(), 0);
     if (last == 0)
         return;
-    lock.ahead = pe_of(&lock, last);
-    add_to_place(&lock, lock.ahead, own_number());
-    wait_until_over(&(struct wait){__func__, WAKE_FOR_DATA, is_granted, describe_grant, &lock});
+    queue.ahead = pe_of(&queue, last);
+    add_to_place(&queue, queue.ahead, own_number());
+    wait_until_over(&(struct wait){__func__, WAKE_FOR_DATA, is_granted, describe_grant, &queue});
 }
 
-ENTRY(int, shmem_test_lock, long *address)
+ENTRY(int, shmem_test_lock, long *lock)
 {
-    struct lock lock = lock_require(__func__, address);
-    if (!take_place(&lock))
+    struct lock queue = lock_require(__func__, lock);
+    if (!take_place(&queue))
         return 1;
-    if (fetch_op(&lock, lock.home, lock.tail, FERRY_ATOMIC_COMPARE_SWAP, own_number(), 0) == 0)
+    if (fetch_op(&queue, queue.home, queue.tail, FERRY_ATOMIC_COMPARE_SWAP, own_number(), 0) == 0)
         return 0;
-    leave_place(&lock);
+    leave_place(&queue);
     wait_poll_once();
     return 1;
 }
 
-ENTRY(void, shmem_clear_lock, long *address)
+ENTRY(void, shmem_clear_lock, long *lock)
 {
-    struct lock lock = lock_require(__func__, address);
-    if (!(own_place(&lock) & QUEUED))
-        fatal(__func__, "this PE does not hold the lock at %p", (void *)address);
+    struct lock queue = lock_require(__func__, lock);
+    if (!(own_place(&queue) & QUEUED))
+        fatal(__func__, "this PE does not hold the lock at %p", (void *)lock);
     access_quiet(__func__, &host_context);
-    if (!has_next(&lock)) {
-        if (fetch_op(&lock, lock.home, lock.tail, FERRY_ATOMIC_COMPARE_SWAP, 0, own_number()) ==
+    if (!has_next(&queue)) {
+        if (fetch_op(&queue, queue.home, queue.tail, FERRY_ATOMIC_COMPARE_SWAP, 0, own_number()) ==
             own_number()) {
-            leave_place(&lock);
+            leave_place(&queue);
             return;
         }
-        wait_until_over(&(struct wait){__func__, WAKE_FOR_DATA, has_next, describe_next, &lock});
+        wait_until_over(&(struct wait){__func__, WAKE_FOR_DATA, has_next, describe_next, &queue});
     }
-    int next = pe_of(&lock, own_place(&lock) & NEXT_MASK);
-    leave_place(&lock);
-    add_to_place(&lock, next, GRANTED);
+    int next = pe_of(&queue, own_place(&queue) & NEXT_MASK);
+    leave_place(&queue);
+    add_to_place(&queue, next, GRANTED);
 }

@@ -117,9 +117,9 @@ ENTRY(void *, shmem_ptr, const void *dest, int pe)
     return (unsigned)pe < runtime_pes ? pointer_to(dest, pe) : NULL;
 }
 
-ENTRY(void *, shmem_team_ptr, shmem_team_t handle, const void *dest, int pe)
+ENTRY(void *, shmem_team_ptr, shmem_team_t team, const void *dest, int pe)
 {
     runtime_require(__func__);
-    const struct team *team = team_from_handle(__func__, handle);
-    return team && pe >= 0 && pe < team->size ? pointer_to(dest, team_world_pe(team, pe)) : NULL;
+    const struct team *found = team_from_handle(__func__, team);
+    return found && pe >= 0 && pe < found->size ? pointer_to(dest, team_world_pe(found, pe)) : NULL;
 }

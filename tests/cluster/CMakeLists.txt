@@ -22,8 +22,6 @@ endfunction()
 function(softroce name)
   rig_test(softroce.${name} "${rigs}/softroce" "${CMAKE_CURRENT_SOURCE_DIR}/on-softroce"
     "${PROJECT_BINARY_DIR}" ${ARGN})
-  # Its two processors spin on each other's locks, so two guests on two cores crawl.
-  set_tests_properties(cluster.softroce.${name} PROPERTIES RESOURCE_LOCK qemu)
 endfunction()
 
 foreach(name unique_id one_core ipv6_only unreachable wrong_mtu cut_off)

@@ -109,26 +109,34 @@ static void stripes_off_the_first_rail_are_read_back(void)
     CHECK(seen.writes[0] == 8 && seen.writes[1] == 8 && seen.reads[0] == 0 && seen.reads[1] == 8);
 }
 
-static void fail_a_write(void)
+static void fail_a_write(enum ibv_wc_status verdict)
 {
     struct net_link *link = start();
-    mock_verbs.verdict = IBV_WC_RETRY_EXC_ERR;
+    mock_verbs.verdict = verdict;
     write_from(link, NULL, 8);
     net.transport->flush(link);
 }
 
 static void a_peer_that_does_not_answer_is_named(void)
 {
-    fail_a_write();
+    fail_a_write(IBV_WC_RETRY_EXC_ERR);
     while (!loss[0])
         progress();
     check_says(loss, "mock0:1 cannot reach PE 0: every try has gone unanswered");
     check_says(loss, "from LID 1 to LID 1; check that");
 }
 
+static void a_broken_connection_is_explained(void)
+{
+    fail_a_write(IBV_WC_WR_FLUSH_ERR);
+    while (!loss[0])
+        progress();
+    check_says(loss, "the connection has broken on the way from LID 1 to LID 1; check that");
+}
+
 static void a_port_that_goes_down_is_named(void)
 {
-    fail_a_write();
+    fail_a_write(IBV_WC_RETRY_EXC_ERR);
     mock_verbs.port_state = IBV_PORT_DOWN;
     while (!loss[0])
         progress();
@@ -152,6 +160,7 @@ int main(void)
                                           gpu_memory_goes_by_dmabuf_and_then_by_address,
                                           stripes_off_the_first_rail_are_read_back,
                                           a_peer_that_does_not_answer_is_named,
+                                          a_broken_connection_is_explained,
                                           a_port_that_goes_down_is_named,
                                           a_port_with_no_subnet_manager_is_refused};
     settings_load("cards");

@@ -237,6 +237,8 @@ void verbs_report_failure(struct rdma_block *block, enum ibv_wc_status status)
     if (status == IBV_WC_RETRY_EXC_ERR)
         report_unreachable(link, rail->nic, &rail->peer,
                            "every try has gone unanswered (FERRY_LINK_TIMEOUT)");
+    else if (status == IBV_WC_WR_FLUSH_ERR) // with no error before it, as when there is no route
+        report_unreachable(link, rail->nic, &rail->peer, "the connection has broken");
     else
         rdma_link_failed(&link->shared, verbs.nics[rail->nic].port.place.name, "%s; %s",
                          ibv.wc_status_str(status), remedy_for(status));
