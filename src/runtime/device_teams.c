@@ -82,9 +82,9 @@ static struct mappings gather_mappings(void)
     return all;
 }
 
-static bool has_mapped(struct mappings all, int place, int other)
+static bool has_mapped(struct mappings all, int mapper, int mapped)
 {
-    return all.rows[(size_t)job.local_pes[place] * all.row_length + (size_t)other];
+    return all.rows[(size_t)job.local_pes[mapper] * all.row_length + (size_t)mapped];
 }
 
 // Whether the PE at `place` and each earlier member of the clique have mapped one another.

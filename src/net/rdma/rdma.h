@@ -214,7 +214,7 @@ void rdma_leave_event(struct net_watch *watch, uint32_t events);
 
 // For wires: what `reap` found. A packet's buffer is free again on return.
 void rdma_block_done(struct rdma_block *block);
-void rdma_receive(struct rdma_endpoint *endpoint, const void *packet, size_t length);
+void rdma_receive(struct rdma_endpoint *endpoint, const void *bytes, size_t length);
 void rdma_write_landed(struct rdma_endpoint *endpoint, uint32_t write_tag);
 
 // For wires: entries of the transport's table.

@@ -97,6 +97,7 @@ static struct rdma_block *open_stripe(struct rdma_link *link, enum rdma_opcode o
 ALWAYS_INLINE size_t move_registered(struct rdma_link *link, enum rdma_opcode opcode,
                                      const struct net_transfer *transfer)
 {
+    // NOLINTNEXTLINE(misc-redundant-expression): they are equal today
     _Static_assert(STRIPE_BYTES >= BLOCK_ENOUGH_BYTES, "a stripe has its block to itself");
     bool striped = transfer->length >= STRIPE_BYTES && link->transfers.rails > 1;
     struct rdma_block *block = striped ? open_stripe(link, opcode) : block_with_room(link, 0);

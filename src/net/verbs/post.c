@@ -69,6 +69,8 @@ static void add_block(struct chain *chain, struct rdma_block *block, struct send
     struct ibv_send_wr *requests = chain->requests + chain->length;
     struct ibv_sge *buffers = chain->buffers + chain->length;
     uint32_t count = block->is.count;
+    if (count == 0) // a block is opened for its first operation
+        __builtin_unreachable();
     for (uint32_t i = 0; i < count; i++) {
         // One that fails completes, signalled or not.
         requests[i].wr_id = (uintptr_t)block;
