@@ -64,7 +64,8 @@ SHARED_BODY void contiguous(void *dest, const void *source, size_t count, int pe
                             shmemx_stream_t stream, enum ferry_step_kind kind, uint32_t width,
                             bool blocking, const char *call)
 {
-    struct ferry_step step = {kind, .transfer = {dest, source, count, width, pe, blocking}};
+    struct ferry_step step = {kind,
+                              .transfer = {dest, source, count, width, pe, .blocking = blocking}};
     size_t bytes = require_contiguous(call, &step.transfer, kind == FERRY_STEP_PUT);
     if (count)
         stream_queue_shared(call, stream, &step, bytes, !blocking);

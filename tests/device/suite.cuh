@@ -129,10 +129,10 @@ template <class T> class Buffer
     explicit Buffer(size_t elements, Place where = HEAP) : count(elements), place(where)
     {
         if (place == HEAP) {
-            data = static_cast<T *>(shmemg_calloc(count, sizeof(T)));
+            data = static_cast<T *>(shmemg_calloc(count, width));
         } else {
-            CHECK_EQUAL(cudaMalloc((void **)&data, count * sizeof(T)), cudaSuccess);
-            CHECK_EQUAL(cudaMemset(data, 0, count * sizeof(T)), cudaSuccess);
+            CHECK_EQUAL(cudaMalloc((void **)&data, count * width), cudaSuccess);
+            CHECK_EQUAL(cudaMemset(data, 0, count * width), cudaSuccess);
         }
         CHECK(data);
     }
@@ -156,18 +156,19 @@ template <class T> class Buffer
     std::vector<T> read() const
     {
         std::vector<T> values(count);
-        CHECK_EQUAL(cudaMemcpy(values.data(), data, count * sizeof(T), cudaMemcpyDeviceToHost),
+        CHECK_EQUAL(cudaMemcpy(values.data(), data, count * width, cudaMemcpyDeviceToHost),
                     cudaSuccess);
         return values;
     }
 
     void write(const std::vector<T> &values) const
     {
-        CHECK_EQUAL(cudaMemcpy(data, values.data(), count * sizeof(T), cudaMemcpyHostToDevice),
+        CHECK_EQUAL(cudaMemcpy(data, values.data(), count * width, cudaMemcpyHostToDevice),
                     cudaSuccess);
     }
 
   private:
+    static constexpr size_t width = sizeof(T); // NOLINT(bugprone-sizeof-expression): T may point
     T *data = nullptr;
     size_t count;
     Place place;

@@ -18,6 +18,7 @@ static size_t n_on_wire;
 
 // The endpoint's descriptors are never polled here.
 
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): those would hide the above
 void net_watch(struct net_endpoint *base, struct net_watch *watch, uint32_t events)
 {
     (void)base, (void)watch, (void)events;
@@ -48,6 +49,7 @@ void net_link_failed(const struct net_link *failed, const char *format, ...)
 {
     (void)failed, (void)format;
 }
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
 
 static struct rdma_block *post(struct rdma_link *poster, struct rdma_block *queue)
 {

@@ -274,6 +274,7 @@ static const int comparisons[] = {SHMEM_CMP_EQ, SHMEM_CMP_NE, SHMEM_CMP_GT,
 
 #define ON_SCRATCH(name, ...) TYPED_CASE(name) { open_scratch(); __VA_ARGS__ close_scratch(); }
 
+// NOLINTBEGIN(readability-function-size): each is one short check, for every type
 ON_SCRATCH(rma, RMA_TYPES(EACH_RMA))
 ON_SCRATCH(extended_atomics, FLOAT_TYPES(EACH_EXTENDED) STANDARD_TYPES(EACH_EXTENDED))
 ON_SCRATCH(standard_atomics, STANDARD_TYPES(EACH_STANDARD))
@@ -288,6 +289,7 @@ ON_SCRATCH(collectives,
            ARITHMETIC(complexf, ferry_complexf) ARITHMETIC(complexd, ferry_complexd)
            BITWISE_TYPES(BITWISE_REDUCE) NARROW_TYPES(BITWISE_REDUCE)
            BITWISE_REDUCE(ushort, unsigned short))
+// NOLINTEND(readability-function-size)
 
 // NOLINTEND(bugprone-macro-parentheses,bugprone-sizeof-expression)
 // clang-format on

@@ -54,7 +54,7 @@ bool standin_guards_memory(void)
 
 // Stands for nvidia-peermem: ibv_reg_mr works on device memory, as the key is held while the kernel
 // pins the pages.
-STANDIN_API int ioctl(int descriptor, unsigned long request, ...)
+STANDIN_API int ioctl(int fd, unsigned long request, ...)
 {
     va_list arguments;
     va_start(arguments, request);
@@ -64,7 +64,7 @@ STANDIN_API int ioctl(int descriptor, unsigned long request, ...)
     int rights = lends ? pkey_get(key) : 0;
     if (lends)
         hold_key();
-    int result = (int)syscall(SYS_ioctl, descriptor, request, argument);
+    int result = (int)syscall(SYS_ioctl, fd, request, argument);
     if (lends)
         pkey_set(key, (unsigned)rights);
     return result;

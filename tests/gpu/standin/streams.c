@@ -85,6 +85,7 @@ unsigned real_cuLaunchKernel(struct CUfunc_st *kernel, unsigned grid_x, unsigned
 {
     REQUIRE(grid_y * grid_z * block_y * block_z == 1 && !shared && !extra);
     if (kernel_is_compiled(kernel))
+        // NOLINTNEXTLINE(readability-suspicious-call-argument): block_x counts threads
         return fatbin_launch(parameters[0], grid_x, block_x, stream);
     REQUIRE(grid_x * block_x == 1);
     struct work work = {.kernel = kernel};

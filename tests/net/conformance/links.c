@@ -27,7 +27,7 @@ static void post_greeting(struct net_link *link, int *reply)
 
 static void greet(struct net_link *link)
 {
-    int reply;
+    int reply = -1;
     post_greeting(link, &reply);
     drain(link);
     CHECK_EQUAL(reply, link->peer);
@@ -39,11 +39,12 @@ void all_dial_at_once(void)
     greetings = 0;
     serve_with(serve_greeting);
     for (size_t i = 0; i < COUNT_OF(lanes); i++) {
-        struct net_link *links[job.n_pes];
-        for (int pe = 0; pe < job.n_pes; pe++)
+        const int n_pes = job.n_pes;
+        struct net_link *links[n_pes];
+        for (int pe = 0; pe < n_pes; pe++)
             links[pe] = net_link_to(harness.endpoints[pe % ENDPOINTS], pe, lanes[i]);
         boot_barrier(); // nobody has polled, so every call crosses another
-        for (int pe = 0; pe < job.n_pes; pe++) {
+        for (int pe = 0; pe < n_pes; pe++) {
             CHECK(link_up(pe, lanes[i]) == links[pe]);
             greet(links[pe]);
         }

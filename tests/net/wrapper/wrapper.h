@@ -20,7 +20,7 @@ extern struct wrapper wrapper;
 // memory.c: the regions, and the target's side of an atomic.
 
 struct net_region *wrapper_register(const struct net_memory *memory, struct net_reason *why);
-void wrapper_deregister(struct net_region *region);
+void wrapper_deregister(struct net_region *outer);
 
 // Points the local side of a transfer at the inner transport's region.
 void wrapper_translate(struct net_transfer *transfer);
