@@ -8,8 +8,8 @@
 
 struct job job;
 
-static struct rdma_endpoint endpoint;
-static struct rdma_link link;
+static struct rdma_endpoint the_endpoint;
+static struct rdma_link the_link;
 static struct input *stream;
 static char *replies;
 
@@ -18,20 +18,19 @@ static size_t n_on_wire;
 
 // The endpoint's descriptors are never polled here.
 
-// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): those would hide the above
-void net_watch(struct net_endpoint *base, struct net_watch *watch, uint32_t events)
+void net_watch(struct net_endpoint *endpoint, struct net_watch *watch, uint32_t events)
 {
-    (void)base, (void)watch, (void)events;
+    (void)endpoint, (void)watch, (void)events;
 }
 
-void net_unwatch(struct net_endpoint *base, struct net_watch *watch)
+void net_unwatch(struct net_endpoint *endpoint, struct net_watch *watch)
 {
-    (void)base, (void)watch;
+    (void)endpoint, (void)watch;
 }
 
-void net_start_ticks(struct net_endpoint *base, struct net_watch *ticks)
+void net_start_ticks(struct net_endpoint *endpoint, struct net_watch *ticks)
 {
-    (void)base, (void)ticks;
+    (void)endpoint, (void)ticks;
 }
 
 void pulse_tick(struct net_watch *ticks, uint32_t events)
@@ -39,17 +38,16 @@ void pulse_tick(struct net_watch *ticks, uint32_t events)
     (void)ticks, (void)events;
 }
 
-void pulse_close_socket(struct rdma_link *closing)
+void pulse_close_socket(struct rdma_link *link)
 {
-    (void)closing;
+    (void)link;
 }
 
 // As in a job that is closing, the link has to stay harmless after its failure.
-void net_link_failed(const struct net_link *failed, const char *format, ...)
+void net_link_failed(const struct net_link *link, const char *format, ...)
 {
-    (void)failed, (void)format;
+    (void)link, (void)format;
 }
-// NOLINTEND(readability-inconsistent-declaration-parameter-name)
 
 static struct rdma_block *post(struct rdma_link *poster, struct rdma_block *queue)
 {
@@ -72,11 +70,11 @@ static void reap(struct rdma_endpoint *reaper)
 // Its numbers are near those that the link expects.
 static struct packet plausible_header(void)
 {
-    struct packet packet = {.link = link.name, .kind = (uint16_t)input_choose(stream, 4)};
+    struct packet packet = {.link = the_link.name, .kind = (uint16_t)input_choose(stream, 4)};
     const struct rdma_inflow *inflow =
-        packet.kind == PACKET_REQUESTS ? &link.server.requests : &link.caller.replies;
+        packet.kind == PACKET_REQUESTS ? &the_link.server.requests : &the_link.caller.replies;
     packet.sequence = inflow->expected + input_choose(stream, RDMA_WINDOW + 2);
-    packet.served = link.caller.completed + input_choose(stream, 4);
+    packet.served = the_link.caller.completed + input_choose(stream, 4);
     packet.writes = input_choose(stream, 3);
     size_t length = padded(input_size(stream));
     packet.length = (uint16_t)min_size(length, PACKET_ROOM);
@@ -92,7 +90,8 @@ static void arrive(void)
     char *bytes = calloc(1, max_size(length, 1));
     if (raw) {
         input_take(stream, bytes, length);
-        memcpy(bytes, &link.name, min_size(length, input_choose(stream, sizeof(link.name) + 1)));
+        memcpy(bytes, &the_link.name,
+               min_size(length, input_choose(stream, sizeof(the_link.name) + 1)));
     } else {
         memcpy(bytes, &header, sizeof(header));
     }
@@ -101,33 +100,33 @@ static void arrive(void)
         memcpy(bytes + at, &record, sizeof(record));
         at += input_choose(stream, 4) ? sizeof(record) + padded(record.length) : length;
     }
-    rdma_receive(&endpoint, bytes, length);
+    rdma_receive(&the_endpoint, bytes, length);
     free(bytes);
 }
 
 static void land_write(void)
 {
-    rdma_write_landed(&endpoint, input_choose(stream, 2 * RDMA_EPOCHS));
+    rdma_write_landed(&the_endpoint, input_choose(stream, 2 * RDMA_EPOCHS));
 }
 
 static void post_own_call(void)
 {
     size_t length = input_size(stream) % (NET_CALL_PAYLOAD_MAX + 1);
     size_t reply_length = input_size(stream) % (NET_CALL_PAYLOAD_MAX + 1);
-    rdma_call(&link.base,
+    rdma_call(&the_link.base,
               &(struct net_call){replies, 8, replies, length,
                                  replies + NET_CALL_PAYLOAD_MAX - reply_length, reply_length});
 }
 
 static void flush(void)
 {
-    rdma_flush(&link.base);
+    rdma_flush(&the_link.base);
 }
 
 static void take_turn(void)
 {
-    rdma_poll(&endpoint.base);
-    rdma_acknowledge(&endpoint.base);
+    rdma_poll(&the_endpoint.base);
+    rdma_acknowledge(&the_endpoint.base);
 }
 
 static size_t parked(const struct rdma_inflow *inflow)
@@ -143,8 +142,8 @@ static void converse(struct input *input)
     static void (*const steps[])(void) = {arrive, land_write, post_own_call, flush, take_turn};
     for (int count = 0; input->left && count < 128; count++) {
         steps[input_choose(input, COUNT_OF(steps))]();
-        FUZZ_REQUIRE(link.base.completed <= link.base.posted);
-        FUZZ_REQUIRE(parked(&link.server.requests) <= RDMA_WINDOW);
+        FUZZ_REQUIRE(the_link.base.completed <= the_link.base.posted);
+        FUZZ_REQUIRE(parked(&the_link.server.requests) <= RDMA_WINDOW);
     }
 }
 
@@ -153,17 +152,17 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     static const struct rdma_wire wire = {.post = post, .reap = reap};
     if (!replies) {
         replies = calloc(1, NET_CALL_PAYLOAD_MAX);
-        rdma_open_endpoint(&endpoint, &(struct net_endpoint){.serve = serve_anyhow}, &wire);
+        rdma_open_endpoint(&the_endpoint, &(struct net_endpoint){.serve = serve_anyhow}, &wire);
     }
     struct input input = {data, size};
     stream = server_input = &input;
-    endpoint.n_links = 0;
-    rdma_open_link(&link, &(struct net_link){.endpoint = &endpoint.base, .up = true});
-    rdma_connect_link(&link, link.name, 1);
+    the_endpoint.n_links = 0;
+    rdma_open_link(&the_link, &(struct net_link){.endpoint = &the_endpoint.base, .up = true});
+    rdma_connect_link(&the_link, the_link.name, 1);
     FUZZ_REQUIRE(fuzz_survives(converse, &input));
-    rdma_close_link(&link);
-    reap(&endpoint);
+    rdma_close_link(&the_link);
+    reap(&the_endpoint);
     for (enum rdma_use use = 0; use < RDMA_USES; use++)
-        FUZZ_REQUIRE(endpoint.pools[use].available == endpoint.pools[use].size);
+        FUZZ_REQUIRE(the_endpoint.pools[use].available == the_endpoint.pools[use].size);
     return 0;
 }
