@@ -110,7 +110,7 @@ template <class T, std::enable_if_t<(sizeof(T) > 4), int> = 0> __global__ void b
     *out = 8;
 }
 
-template <class T, typename std::enable_if<sizeof(T) <= 4>::type * = nullptr>
+template <class T, typename std::enable_if<sizeof(T) <= 4, int>::type = 0>
 __global__ void by_size(int *out, T)
 {
     *out = 4;

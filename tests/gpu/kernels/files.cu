@@ -6,7 +6,8 @@
 #include "part.cuh"
 
 DEFINE_PART(main_part)
-extern "C" Part second_part, linked_part;
+extern "C" Part second_part;
+extern "C" Part linked_part;
 
 static const char *library_path;
 
