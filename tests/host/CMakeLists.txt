@@ -30,9 +30,11 @@ endforeach()
 
 ferry_job_test(host.without_gpu NODES 2 ENV CUDA_VISIBLE_DEVICES=-1 COMMAND ${program} without_gpu)
 ferry_job_test(host.start_pes NODES 1,2 PRINTS "finalized at exit" COMMAND ${program} start_pes)
-foreach(case start_pes_then_finalize start_pes_then_fork)
-  ferry_job_test(host.${case} NODES 1,2 ENV ${no_launcher} COMMAND ${program} ${case})
-endforeach()
+ferry_job_test(host.start_pes_then_finalize NODES 1,2 ENV ${no_launcher}
+  COMMAND ${program} start_pes_then_finalize)
+# At the child's exit, LeakSanitizer takes locks of its own that a thread may have held at the fork.
+ferry_job_test(host.start_pes_then_fork NODES 1,2 ENV ${no_launcher} ASAN_OPTIONS=detect_leaks=0
+  COMMAND ${program} start_pes_then_fork)
 
 function(host_exits case status output)
   ferry_job_test(host.${case} NODES 1,2 STATUS ${status} PRINTS "${output}"
