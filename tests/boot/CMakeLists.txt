@@ -45,6 +45,8 @@ foreach(launcher IN LISTS launchers)
   boot_job_test(cyclic 5,1,6:cyclic JOB exchanges 012020202022)
   boot_job_test(restarts 2,1 JOB restarts 300)
   boot_job_test(never_stops 3 JOB never_stops)
+  # At its child's exit, LeakSanitizer takes locks of its own that a thread may have held at the fork.
+  set_property(TEST boot.${launcher}.never_stops APPEND PROPERTY ENVIRONMENT ASAN_OPTIONS=detect_leaks=0)
   boot_job_test(fatal 3 --status 1 --prints "^ferry: PE 2: some_call: the cause" JOB fails 2)
   boot_job_test(end_with_0 11 --prints "PE 10 has unflushed output" JOB ends_job 4 0)
   boot_job_test(end_with_7 3 --status 7 JOB ends_job 1 7)
