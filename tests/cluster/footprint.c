@@ -1,11 +1,11 @@
 // Prints one line for the script footprint: what the mean PE holds after start-up, and after it has
 // written to every other PE.
-#include <dirent.h>
 #include <shmem.h>
 #include <string.h>
 #include <time.h>
 
 #include "support/check.h"
+#include "support/descriptors.h"
 
 #define BULK_BYTES (1 << 20)
 
@@ -14,17 +14,6 @@ static double now(void)
     struct timespec time;
     clock_gettime(CLOCK_MONOTONIC, &time);
     return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
-}
-
-static double descriptors(void)
-{
-    DIR *folder = opendir("/proc/self/fd");
-    CHECK(folder);
-    int count = -3; // ".", ".." and the folder itself
-    while (readdir(folder))
-        count++;
-    closedir(folder);
-    return count;
 }
 
 // The PE's own pages and its share of shared memory, without the code of libraries.
@@ -55,7 +44,7 @@ int main(void)
     double start = now();
     shmem_init();
     own[0] = (now() - start) * 1000;
-    own[1] = descriptors();
+    own[1] = count_descriptors();
     own[2] = kibibytes();
 
     char *buffer = shmem_malloc(2 * (size_t)BULK_BYTES);
@@ -64,7 +53,7 @@ int main(void)
     shmem_barrier_all();
     double buffer_kibibytes = 2.0 * BULK_BYTES / 1024;
     write_to_all(buffer, 8);
-    own[3] = descriptors();
+    own[3] = count_descriptors();
     own[4] = kibibytes() - buffer_kibibytes;
     shmem_barrier_all();
     write_to_all(buffer, BULK_BYTES);

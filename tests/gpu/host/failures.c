@@ -1,19 +1,8 @@
 // Start-up, with each of its driver calls failing in turn on the last PE.
-#include <dirent.h>
 #include <string.h>
 
 #include "harness.h"
-
-static int count_descriptors(void)
-{
-    DIR *folder = opendir("/proc/self/fd");
-    CHECK(folder);
-    int count = 0;
-    while (readdir(folder))
-        count++;
-    closedir(folder);
-    return count;
-}
+#include "support/descriptors.h"
 
 static void check_heap_works(void)
 {

@@ -1,8 +1,8 @@
 // How links come up, and how endpoints sleep.
-#include <dirent.h>
 #include <poll.h>
 
 #include "harness.h"
+#include "support/descriptors.h"
 
 static uint64_t greetings;
 
@@ -134,17 +134,6 @@ void idle_endpoints_are_silent(void)
         CHECK(looks < 100);
         doze(false);
     }
-}
-
-static int count_descriptors(void)
-{
-    DIR *folder = opendir("/proc/self/fd");
-    CHECK(folder);
-    int count = 0;
-    while (readdir(folder))
-        count++;
-    closedir(folder);
-    return count;
 }
 
 void everything_starts_again(void)
