@@ -69,6 +69,11 @@ compile_for_cpu() {
     run "${launcher[@]}" "$cxx" "${flags[@]}" "$2" "$rewritten" ${3:+-o "$3"}
 }
 
+# The host's linker joins the executor's kernels, so the object is empty.
+device_link_for_cpu() {
+    run "$cc" -c -x c /dev/null -o "$1"
+}
+
 prepare_link_for_cpu() {
     local i
     for i in "${!link[@]}"; do
@@ -141,16 +146,31 @@ compile_for_cuda() {
         "${step[@]}" -x cu "$1" ${destination:+-o "$destination"}
 }
 
+device_link_for_cuda() {
+    local word searched=()
+    for word in "${link[@]}"; do
+        [[ $word != -[Ll]* ]] || searched+=("$word")
+    done
+    run "$nvcc" "${architectures[@]}" "${nvcc_only[@]}" -Xcompiler -fPIC -dlink "${binaries[@]}" "${searched[@]}" \
+        -o "$1"
+}
+
+# Whether one of the objects came from -dlink. A second such object would define the same names.
+has_device_link() {
+    local binary
+    for binary in "${binaries[@]}"; do
+        [[ $binary != *.o || $(nm -- "$binary" 2>/dev/null) != *" T __cudaRegisterLinkedBinary"* ]] || return 0
+    done
+    return 1
+}
+
 # The host's linker does the linking, since nvcc would reorder its flags.
 prepare_link_for_cuda() {
-    local word searched=()
-    if [[ $device_link ]] || any_binary_holds __nv_relfatbin; then
-        for word in "${link[@]}"; do
-            [[ $word != -[Ll]* ]] || searched+=("$word")
-        done
-        run "$nvcc" "${architectures[@]}" "${nvcc_only[@]}" -Xcompiler -fPIC -dlink "${binaries[@]}" "${searched[@]}" \
-            -o "$scratch/device-link.o"
-        link=("$scratch/device-link.o" "${link[@]}")
+    if [[ $relocatable ]] || any_binary_holds __nv_relfatbin; then
+        if ! has_device_link; then
+            device_link_for_cuda "$scratch/device-link.o"
+            link=("$scratch/device-link.o" "${link[@]}")
+        fi
         libraries+=(-lcudadevrt)
     fi
     if calls_moe; then
