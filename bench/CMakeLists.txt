@@ -6,10 +6,13 @@ function(install_program file name)
     OLD_RPATH \"\$ORIGIN/../lib:${libraries}\" NEW_RPATH \"\$ORIGIN/../lib\")")
 endfunction()
 
+set(version "${CMAKE_CURRENT_BINARY_DIR}/version.c")
+file(CONFIGURE OUTPUT "${version}" CONTENT "const char version[] = \"${PROJECT_VERSION}\";\n")
+
 # ferry-bench runs its kernels on the CPU executor. Where nvcc exists it has a twin, which it hands
 # over to on a machine with a GPU.
 ferry_cuda_program(ferry-bench MOE SOURCES main.c measure.c host.c collectives.c kernels.cu moe.cu
-                   FLAGS -ldl OUTPUT_DIRECTORY "${FERRY_BIN_DIR}")
+                   "${version}" FLAGS -ldl OUTPUT_DIRECTORY "${FERRY_BIN_DIR}")
 install_program("${FERRY_BIN_DIR}/ferry-bench" ferry-bench)
 
 if(FERRY_NVCC AND NOT FERRY_SANITIZE)

@@ -13,14 +13,17 @@
 
 #define COUNT_OF(array) (sizeof(array) / sizeof(*(array)))
 
+extern const char version[]; // CMake writes it
+
 static const char usage[] =
-    "usage: ferryrun -n 2 ferry-bench [--seconds S] [--json] [--cpu] [TEXT...]\n"
+    "Usage: ferryrun -n 2 ferry-bench [--seconds S] [--json] [--cpu] [TEXT...]\n"
     "PE 0 operates on the last PE, except in collectives and MoE. All that moves is checked.\n"
     "  TEXT         measure only the figures whose names contain one of these. MoE's are\n"
     "               measured only for a TEXT such as moe, 'moe decode' or 'moe prefill'\n"
     "  --seconds S  the least time for each figure (0.2)\n"
     "  --json       print one JSON object for each figure\n"
     "  --cpu        run kernels on the CPU executor even if there is a GPU\n"
+    "  --help, --version\n"
     "To measure the network on one machine, set FERRY_DIRECT=0 or pass --nodes 1,1 to ferryrun.\n";
 
 static struct {
@@ -245,12 +248,13 @@ static void moe_figures(bool prefill)
 // Returns the status to leave with, or -1 to go on.
 static int parse(int argc, char **argv)
 {
-    static const struct option flags[] = {{"seconds", required_argument, NULL, 's'},
-                                          {"json", no_argument, NULL, 'j'},
-                                          {"cpu", no_argument, NULL, 'c'},
-                                          {"help", no_argument, NULL, 'h'},
-                                          {NULL, 0, NULL, 0}};
-    for (int flag; (flag = getopt_long(argc, argv, "h", flags, NULL)) != -1;) {
+    static const struct option flags[] = {
+        {"seconds", required_argument, NULL, 's'}, {"json", no_argument, NULL, 'j'},
+        {"cpu", no_argument, NULL, 'c'},           {"help", no_argument, NULL, 'h'},
+        {"version", no_argument, NULL, 'V'},       {NULL, 0, NULL, 0}};
+    for (int flag; (flag = getopt_long(argc, argv, "hV", flags, NULL)) != -1;) {
+        if (flag == 'V')
+            return printf("ferry-bench (Ferry) %s\n", version) < 0;
         char *end = "";
         if (flag == 's')
             options.seconds = strtod(optarg, &end);

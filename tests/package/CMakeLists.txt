@@ -2,7 +2,7 @@
 if(FERRY_SANITIZE)
   return()
 endif()
-foreach(way deb moved_prefix fetch_content)
+foreach(way deb moved_prefix fetch_content container tools)
   add_test(NAME package.${way}
     COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/use" ${way} "${PROJECT_SOURCE_DIR}" "${PROJECT_BINARY_DIR}")
   _ferry_test_properties(package.${way} 900 slow "")
