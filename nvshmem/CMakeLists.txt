@@ -14,7 +14,7 @@ foreach(name libnvshmem.so libnvshmem_host.so libferry.so.1)
   file(CREATE_LINK ../../../libferry.so.1 "${home}/lib/${name}" SYMBOLIC)
 endforeach()
 # The kernel calls are all in headers, so this archive is empty.
-file(CONFIGURE OUTPUT "${home}/lib/libnvshmem_device.a" CONTENT "!<arch>\n" @ONLY)
+file(WRITE "${home}/lib/libnvshmem_device.a" "!<arch>\n")
 
 include(CMakePackageConfigHelpers)
 configure_file(NVSHMEMConfig.cmake "${home}/lib/cmake/nvshmem/NVSHMEMConfig.cmake" COPYONLY)

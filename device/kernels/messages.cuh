@@ -53,7 +53,8 @@ FERRY_DEVICE uint32_t await_turn(const Call &call, const ferry_desk *desk, const
     }
 }
 
-FERRY_DEVICE void obey(const Call &call, uint32_t turn, ferry_order order)
+// Out of line, or nvcc 12.0 crashes.
+FERRY_DEVICE_APART void obey(Call call, uint32_t turn, ferry_order order)
 {
     if (turn == FERRY_TURN_COPY) {
         copy<Block>(order.dest, order.source, order.bytes);
