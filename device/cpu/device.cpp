@@ -29,8 +29,8 @@ int device_count()
 {
     static const int launched = [] {
         long count = 1;
-        for (const char *name :
-             {"OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS", "SLURM_STEP_NUM_TASKS"})
+        for (const char *name : {"LOCAL_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE",
+                                 "MPI_LOCALNRANKS", "FERRY_SIZE", "SLURM_STEP_NUM_TASKS"})
             if (const char *text = getenv(name); text && parse_integer(text, 1, INT_MAX, &count))
                 break;
         return static_cast<int>(count);

@@ -181,6 +181,13 @@ CASE(runtime_occupancy_bounds_a_cooperative_launch)
     CHECK_EQUAL(count[0], each * multiprocessors);
 }
 
+CASE(print_devices)
+{
+    int count = 0;
+    OK(cudaGetDeviceCount(&count));
+    printf("devices: %d\n", count);
+}
+
 CASE(runtime_queries)
 {
     int count = 0, grid = 0, block = 0;
