@@ -11,7 +11,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include <shmem.h>
+#include "shmem.h" /* the one beside this file: Open MPI has one too */
 
 #ifdef __cplusplus
 extern "C" {
@@ -32,7 +32,7 @@ enum ferry_moe_result {
     FERRY_MOE_INVALID = 1, /* a bad argument, or a call out of turn */
     FERRY_MOE_NO_MEMORY = 2,
     FERRY_MOE_CUDA_ERROR = 3,
-    FERRY_MOE_TOO_MANY_TOKENS = 4, /* from ferry_moe_status: the PE took part with none */
+    FERRY_MOE_TOO_MANY_TOKENS = 4, /* if it is from ferry_moe_status, the PE took part with none */
     FERRY_MOE_BAD_EXPERT = 5,      /* that choice was skipped */
     FERRY_MOE_NO_ROOM = 6,         /* the rows that did not fit were dropped, and combine as zero */
     FERRY_MOE_MISMATCH = 7         /* the members disagreed, and nothing was delivered */
