@@ -1,6 +1,5 @@
 #include "heap/allocator.h"
 
-#include <search.h>
 #include <stdlib.h>
 
 #include "base/compiler.h"
@@ -10,6 +9,7 @@
 #define LARGEST_REQUEST (SIZE_MAX / 8)
 // How many blocks of a class that may be too small are tried before those of larger classes.
 #define QUICK_TRIES 8
+#define FEWEST_BUCKETS 64
 
 struct block {
     size_t offset;
@@ -20,20 +20,48 @@ struct block {
     struct block *after;
     struct block *previous_free;
     struct block *next_free;
+    struct block *next_taken; // in its bucket
 };
 
-static int compare_offsets(const void *left, const void *right)
+static struct block **bucket_of(const struct allocator *allocator, size_t offset)
 {
-    size_t a = ((const struct block *)left)->offset;
-    size_t b = ((const struct block *)right)->offset;
-    return (a > b) - (a < b);
+    // Fibonacci hashing, because offsets tend to be multiples of one size.
+    size_t hash = offset / ALLOCATOR_GRAIN * UINT64_C(0x9e3779b97f4a7c15);
+    return &allocator->buckets[hash >> (64 - __builtin_ctzll(allocator->n_buckets))];
 }
 
-static struct block *find_taken(const struct allocator *allocator, size_t offset)
+// There is a taken block at `offset`.
+static struct block **link_to_taken(const struct allocator *allocator, size_t offset)
 {
-    struct block key = {.offset = offset};
-    struct block **found = tfind(&key, &allocator->taken, compare_offsets);
-    return found ? *found : NULL;
+    struct block **link = bucket_of(allocator, offset);
+    while ((*link)->offset != offset)
+        link = &(*link)->next_taken;
+    return link;
+}
+
+static void add_to_bucket(struct allocator *allocator, struct block *block)
+{
+    struct block **first = bucket_of(allocator, block->offset);
+    block->next_taken = *first;
+    *first = block;
+}
+
+static void double_buckets(struct allocator *allocator)
+{
+    free(allocator->buckets);
+    allocator->n_buckets = max_size(2 * allocator->n_buckets, FEWEST_BUCKETS);
+    allocator->buckets = must_allocate(allocator->n_buckets, sizeof(struct block *));
+    for (struct block *block = allocator->last; block; block = block->before)
+        if (block->taken)
+            add_to_bucket(allocator, block);
+}
+
+static void list_as_taken(struct allocator *allocator, struct block *block)
+{
+    if (allocator->n_taken++ == allocator->n_buckets)
+        double_buckets(allocator);
+    block->taken = true;
+    add_to_bucket(allocator, block);
 }
 
 static int class_of(size_t length)
@@ -111,14 +139,9 @@ static void trim(struct allocator *allocator, struct block *block, size_t length
         merge_and_list(allocator, split(allocator, block, length));
 }
 
-static void keep_block(void *block)
-{
-    (void)block;
-}
-
 void allocator_clear(struct allocator *allocator)
 {
-    tdestroy(allocator->taken, keep_block);
+    free(allocator->buckets);
     while (allocator->last) {
         struct block *block = allocator->last;
         allocator->last = block->before;
@@ -186,24 +209,26 @@ size_t allocator_take(struct allocator *allocator, size_t length, size_t alignme
         block = split(allocator, front, gap);
         list_as_free(allocator, front);
     }
-    block->taken = true;
+    list_as_taken(allocator, block);
     trim(allocator, block, length);
-    if (!tsearch(block, &allocator->taken, compare_offsets))
-        fatal(NULL, "out of memory for the heap's records");
     allocator->used += length;
     return block->offset;
 }
 
 size_t allocator_length(const struct allocator *allocator, size_t offset)
 {
-    const struct block *block = find_taken(allocator, offset);
+    const struct block *block = allocator->n_taken ? *bucket_of(allocator, offset) : NULL;
+    while (block && block->offset != offset)
+        block = block->next_taken;
     return block ? block->length : 0;
 }
 
 void allocator_give_back(struct allocator *allocator, size_t offset)
 {
-    struct block *block = find_taken(allocator, offset);
-    tdelete(block, &allocator->taken, compare_offsets);
+    struct block **link = link_to_taken(allocator, offset);
+    struct block *block = *link;
+    *link = block->next_taken;
+    allocator->n_taken--;
     allocator->used -= block->length;
     merge_and_list(allocator, block);
 }
@@ -212,7 +237,7 @@ bool allocator_resize(struct allocator *allocator, size_t offset, size_t length)
 {
     if (length == 0 || length > LARGEST_REQUEST)
         return false;
-    struct block *block = find_taken(allocator, offset);
+    struct block *block = *link_to_taken(allocator, offset);
     size_t old_length = block->length;
     length = round_up(length, ALLOCATOR_GRAIN);
     if (length > old_length) {

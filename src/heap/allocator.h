@@ -16,7 +16,9 @@ struct allocator {
     size_t used;
     struct block *last;                    // of all blocks, in address order
     struct block *free[ALLOCATOR_CLASSES]; // by the logarithm of their size
-    void *taken;                           // a tsearch tree, by offset
+    struct block **buckets;                // of taken blocks, by a hash of their offsets
+    size_t n_buckets;
+    size_t n_taken;
 };
 
 // A zeroed allocator is an empty one.
