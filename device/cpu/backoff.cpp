@@ -4,13 +4,14 @@
 
 #include <ferry/cpu/device_functions.h>
 
-#include "base/clock.h"
-#include "base/compiler.h"
+#include "base/yield.h"
 
 namespace ferry_cpu
 {
 
-constexpr uint64_t SPIN = 10 * MICROSECOND;
+constexpr uint64_t SPIN = MICROSECOND;
+// A few round trips through a proxy, which may need this very core.
+constexpr uint64_t YIELD = 100 * MICROSECOND;
 constexpr uint64_t SHORTEST_SLEEP = 10 * MICROSECOND;
 constexpr uint64_t LONGEST_SLEEP = MILLISECOND;
 // A wait ends at most this fraction later than it could have.
@@ -25,6 +26,9 @@ void Backoff::pause()
         cpu_relax();
         return;
     }
+    static thread_local yield_record yields;
+    if (now - since < YIELD && yield_if_cheap(&yields, now))
+        return;
     timespec sleep =
         clock_duration(std::clamp((now - since) / SLEEP_DIVISOR, SHORTEST_SLEEP, LONGEST_SLEEP));
     nanosleep(&sleep, nullptr);

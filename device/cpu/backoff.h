@@ -14,7 +14,8 @@ class Backoff
         since = 0;
     }
 
-    // Returns at once early in a wait, and later sleeps for a fraction of the time waited.
+    // Returns at once early in a wait, then yields, and later sleeps for a fraction of the time
+    // waited.
     void pause();
 
   private:

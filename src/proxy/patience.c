@@ -1,11 +1,10 @@
 #include "proxy/patience.h"
 
 #include <fcntl.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/clock.h"
+#include "base/yield.h"
 #include "boot/boot.h"
 
 #define SHORTEST_SAMPLE (2 * MILLISECOND)
@@ -13,17 +12,10 @@
 #define SHARED_FOR (50 * MILLISECOND)
 // The core is shared if the thread was kept off it for one part in this many of a sample.
 #define DELAY_PARTS 5
-#define SLOW_YIELD (500 * MICROSECOND)
-// A slow yield rules out yielding for this many times as long as it took, up to a second.
-#define YIELD_PENALTY 64
-// It is forgiven if quick ones have lately saved as much, each about the cost of a sleep.
-#define QUICK_YIELD_SAVES (5 * MICROSECOND)
-#define MOST_SAVINGS (10 * MILLISECOND)
 
 static _Thread_local struct {
     uint64_t shared_until;
-    uint64_t no_yield_until;
-    uint64_t savings;
+    struct yield_record yields;
     uint64_t sample_start; // 0 while no sample is being taken
     uint64_t delay_at_start;
 } self __attribute__((tls_model("initial-exec")));
@@ -64,15 +56,5 @@ void patience_ran_out(uint64_t now)
 
 bool patience_yield(uint64_t now)
 {
-    if (now < self.no_yield_until)
-        return false;
-    sched_yield();
-    uint64_t took = clock_now() - now;
-    if (took < SLOW_YIELD)
-        self.savings = min_size(self.savings + QUICK_YIELD_SAVES, MOST_SAVINGS);
-    else if (took <= self.savings)
-        self.savings -= took;
-    else
-        self.no_yield_until = now + min_size(YIELD_PENALTY * took, SECOND);
-    return took < SLOW_YIELD;
+    return yield_if_cheap(&self.yields, now);
 }

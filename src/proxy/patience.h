@@ -1,6 +1,5 @@
 // How a thread should pass the start of a wait. On a core of its own, spinning saves a wake-up. On
-// a shared core it keeps the awaited thread from running. There, yielding is far cheaper than
-// sleeping among other waiters, but costs milliseconds beside a thread that is busy.
+// a shared core it keeps the awaited thread from running. There it yields, or else sleeps.
 #pragma once
 
 #include <stdbool.h>

@@ -15,6 +15,8 @@
 // A parked proxy looks in this often, so that work never depends on a host thread's next call.
 #define TICK MILLISECOND
 #define OWN_CORE_SPIN (200 * MICROSECOND)
+// On a shared core, it yields for this long after a kernel's command: the next cannot wake it.
+#define KERNELS_YIELD (100 * MICROSECOND)
 #define SHORTEST_PAUSE (20 * MICROSECOND)
 #define FOR_EVER UINT64_MAX
 
@@ -124,9 +126,11 @@ static void *run_proxy(void *argument)
         uint64_t idle = now - seen.work;
         if (should_park(&seen, now)) {
             doze(shard, PROXY_PARKED, TICK);
-        } else if (idle == 0 || (idle < OWN_CORE_SPIN && patience_has_own_core(now))) {
+        } else if (idle == 0) {
+            continue;
+        } else if (idle < OWN_CORE_SPIN && patience_has_own_core(now)) {
             spun = true;
-        } else {
+        } else if (spun || now - seen.kernels >= KERNELS_YIELD || !patience_yield(now)) {
             if (spun)
                 patience_ran_out(now);
             spun = false;

@@ -1,0 +1,39 @@
+// Yielding is far cheaper than sleeping among other waiters, but costs milliseconds beside a thread
+// that is busy. So a thread yields only while that has lately been quick. The executor uses this
+// too.
+#pragma once
+
+#include <sched.h>
+#include <stdbool.h>
+
+#include "base/clock.h"
+#include "base/compiler.h"
+
+#define SLOW_YIELD (500 * MICROSECOND)
+// A slow yield rules out yielding for this many times as long as it took, up to a second.
+#define YIELD_PENALTY 64
+// It is forgiven if quick ones have lately saved as much, each about the cost of a sleep.
+#define QUICK_YIELD_SAVES (5 * MICROSECOND)
+#define MOST_YIELD_SAVINGS (10 * MILLISECOND)
+
+// One thread's, zeroed at first.
+struct yield_record {
+    uint64_t none_until;
+    uint64_t savings;
+};
+
+// Lets other threads run, unless that has lately taken long. Returns whether it may be tried again.
+static inline bool yield_if_cheap(struct yield_record *record, uint64_t now)
+{
+    if (now < record->none_until)
+        return false;
+    sched_yield();
+    uint64_t took = clock_now() - now;
+    if (took < SLOW_YIELD)
+        record->savings = min_size(record->savings + QUICK_YIELD_SAVES, MOST_YIELD_SAVINGS);
+    else if (took <= record->savings)
+        record->savings -= took;
+    else
+        record->none_until = now + min_size(YIELD_PENALTY * took, SECOND);
+    return took < SLOW_YIELD;
+}
