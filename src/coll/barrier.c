@@ -59,8 +59,7 @@ void barrier_plan(struct barrier *barrier, size_t offset, struct members node,
 static bool try_signal(int pe, size_t word)
 {
     return control_try_direct(pe, word, control_increment()) ||
-           engine_try_atomic(&collective_context, pe, control_at(word), control_increment(), NULL,
-                             NULL);
+           engine_try_signal(&collective_context, pe, control_at(word), control_increment());
 }
 
 bool barrier_advance(struct barrier *barrier)

@@ -38,3 +38,8 @@ void coll_barrier_all(const char *call)
 {
     team_barrier(call, team_in_slot(SLOT_WORLD));
 }
+
+uint64_t coll_world_barriers(void)
+{
+    return team_in_slot(SLOT_WORLD)->all.barrier.finished;
+}

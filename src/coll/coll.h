@@ -17,6 +17,8 @@ void coll_stop(void);
 void coll_sync_all(const char *call);
 // First completes the default context's operations, and what kernels have published.
 void coll_barrier_all(const char *call);
+// How many barriers of all PEs this one has passed, those inside other collectives included.
+uint64_t coll_world_barriers(void);
 
 // Where in the control segment a team's kernels leave notes for one another, one for each PE.
 size_t coll_notes_offset(int slot);

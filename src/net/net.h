@@ -91,6 +91,10 @@ struct net_link {
     uint64_t sent;      // operations that will complete with polling alone, and no further flush
     uint64_t completed; // every operation before this one has taken effect at the peer
     void *server_state; // the server's, for a call that it put off
+    // From lend_room. The caller adds to its call's payload by filling multiples of 16 bytes from
+    // `room` on, and advancing that up to `room_end`. Any use of the transport may take this away.
+    char *room;
+    char *room_end;
 };
 
 enum net_answer {
@@ -169,6 +173,12 @@ struct net_transport {
     // operation. Returns how many of the first it accepted.
     size_t (*write_words)(struct net_link *link, const struct net_key *key, uint32_t width,
                           const struct net_word *words, size_t count);
+    // Optional: lets the call just accepted grow, if it has yet to leave, by setting the link's
+    // `room`. The call has a header of `length` bytes and no payload.
+    void (*lend_room)(struct net_link *link, size_t length);
+    // Optional, for a transport that keeps every order: a call with no reply, whose sender need not
+    // hear that it was served. It flushes the link, takes no number and costs no acknowledgement.
+    bool (*notify)(struct net_link *link, const struct net_call *call);
     // Makes `sent` equal `posted`.
     void (*flush)(struct net_link *link);
 

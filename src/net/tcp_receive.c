@@ -123,7 +123,7 @@ ALWAYS_INLINE size_t apply_call(struct tcp_link *tcp, const struct record *recor
     }
     if (reply_length)
         tcp_queue_reply(tcp, reply_length);
-    tcp->applied++;
+    tcp->applied += record->type == RECORD_CALL;
     return padded(record->length);
 }
 
@@ -144,6 +144,7 @@ ALWAYS_INLINE size_t apply(struct tcp_link *tcp, const struct record *record, si
     case RECORD_READ:
         return apply_read(tcp, record);
     case RECORD_CALL:
+    case RECORD_NOTICE:
         return apply_call(tcp, record, available);
     case RECORD_ACKNOWLEDGE:
         return apply_acknowledgement(tcp, record);
@@ -227,14 +228,14 @@ void tcp_receive(struct tcp_link *tcp)
     bool resuming = tcp->stalled;
     if (tcp->closed || (!resuming && !read_socket(tcp)))
         return;
-    uint64_t applied = tcp->applied;
+    size_t waiting = tcp->input_end;
     size_t queued = tcp->output_end - tcp->output_start;
     tcp->stalled = false;
     detour_end(DETOUR_FROM_NODE);
     apply_input(tcp);
     detour_begin(DETOUR_FROM_NETWORK);
     tcp_update_watch(tcp);
-    if (resuming && tcp->applied == applied)
+    if (resuming && tcp->input_end == waiting)
         return;
 
     tcp->link.endpoint->activity++;

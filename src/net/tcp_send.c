@@ -13,6 +13,22 @@ static size_t queued(const struct tcp_link *tcp)
     return tcp->output_end - tcp->output_start;
 }
 
+static NOINLINE void end_growing_call(struct tcp_link *tcp)
+{
+    size_t end = (size_t)(tcp->link.room - tcp->output);
+    uint32_t length = (uint32_t)(end - tcp->growing - sizeof(struct record));
+    memcpy(tcp->output + tcp->growing + offsetof(struct record, length), &length, sizeof(length));
+    tcp->output_end = end;
+    tcp->link.room = tcp->link.room_end = NULL;
+}
+
+// Comes before any other use of the output.
+ALWAYS_INLINE void take_room_back(struct tcp_link *tcp)
+{
+    if (unlikely(tcp->link.room))
+        end_growing_call(tcp);
+}
+
 static char *room_for(struct tcp_link *tcp, size_t bytes)
 {
     if (unlikely(bytes > TCP_OUTPUT_BYTES - tcp->output_end)) {
@@ -75,6 +91,7 @@ static size_t transmit(struct tcp_link *tcp, void *extra, size_t extra_length)
 void tcp_flush(struct net_link *link)
 {
     struct tcp_link *tcp = tcp_link_of(link);
+    take_room_back(tcp);
     link->sent = link->posted;
     if (tcp->blocked && !tcp->closed)
         transmit(tcp, NULL, 0);
@@ -86,8 +103,9 @@ void tcp_flush(struct net_link *link)
 }
 
 // Requests wait while a batch or more is queued, which bounds the output.
-ALWAYS_INLINE bool takes_requests(const struct tcp_link *tcp)
+ALWAYS_INLINE bool takes_requests(struct tcp_link *tcp)
 {
+    take_room_back(tcp);
     return queued(tcp) < TCP_BATCH_BYTES;
 }
 
@@ -185,25 +203,54 @@ size_t tcp_read(struct net_link *link, const struct net_transfer *transfer)
     return record.length;
 }
 
+ALWAYS_INLINE void append_call(struct tcp_link *tcp, enum record_type type,
+                               const struct net_call *call)
+{
+    size_t length = call->header_length + call->payload_length;
+    struct record record = {(uint16_t)type, 0, (uint32_t)length, call->reply_length};
+    char *message = append(tcp, record, length);
+    for (size_t at = 0; at < call->header_length; at += 8)
+        memcpy(message + at, (const char *)call->header + at, 8);
+    if (call->payload_length)
+        memcpy(message + call->header_length, call->payload, call->payload_length);
+}
+
 bool tcp_call(struct net_link *link, const struct net_call *call)
 {
     struct tcp_link *tcp = tcp_link_of(link);
     if (unlikely(!takes_requests(tcp)) ||
         (call->reply_length && !await_reply(tcp, call->reply, call->reply_length)))
         return false;
-    size_t length = call->header_length + call->payload_length;
-    struct record record = {RECORD_CALL, 0, (uint32_t)length, call->reply_length};
-    char *message = append(tcp, record, length);
-    for (size_t at = 0; at < call->header_length; at += 8)
-        memcpy(message + at, (const char *)call->header + at, 8);
-    if (call->payload_length)
-        memcpy(message + call->header_length, call->payload, call->payload_length);
+    append_call(tcp, RECORD_CALL, call);
     count_request(tcp);
+    return true;
+}
+
+// The room ends short of a full batch, so that the request that fills one is there to send it.
+void tcp_lend_room(struct net_link *link, size_t length)
+{
+    struct tcp_link *tcp = tcp_link_of(link);
+    if (link->sent == link->posted)
+        return;
+    size_t bytes = min_size(TCP_BATCH_BYTES - 1 - queued(tcp), NET_CALL_PAYLOAD_MAX) / 16 * 16;
+    link->room = room_for(tcp, bytes); // which may move the output, and the call with it
+    link->room_end = link->room + bytes;
+    tcp->growing = tcp->output_end - length - sizeof(struct record);
+}
+
+bool tcp_notify(struct net_link *link, const struct net_call *call)
+{
+    struct tcp_link *tcp = tcp_link_of(link);
+    if (unlikely(!takes_requests(tcp)))
+        return false;
+    append_call(tcp, RECORD_NOTICE, call);
+    tcp_flush(link);
     return true;
 }
 
 void *tcp_reply_room(struct tcp_link *tcp, size_t length)
 {
+    take_room_back(tcp);
     // A long write that was sent in part leaves the output's end at any byte, and servers want
     // aligned room. One acknowledgement has to fit behind the reply.
     size_t bytes = 8 + 2 * sizeof(struct record) + padded(length);

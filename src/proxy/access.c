@@ -185,6 +185,75 @@ void engine_atomic(struct context *context, int pe, struct symmetric at, struct 
     issue_atomic(context, pe, at, &op, old, flags);
 }
 
+// A run that has room has yet to be sent, so its path is active and somebody will flush it.
+ALWAYS_INLINE bool extend_run(struct path *path, int lane, struct symmetric at, uint64_t what,
+                              uint64_t value)
+{
+    struct net_link *link = path->link;
+    char *room = link->room;
+    if (room == link->room_end || path->run_what != what || path->host_epoch != epoch_of(lane))
+        return false;
+    link->room = room + sizeof(struct run_item);
+    memcpy(room + offsetof(struct run_item, offset), &at.offset, sizeof(uint64_t));
+    memcpy(room + offsetof(struct run_item, value), &value, sizeof(value));
+    return true;
+}
+
+// Returns whether it began a run with this word. On an idle link the word leaves alone, at once.
+static bool begin_run(struct shard *shard, struct path *path, struct symmetric at, uint64_t what,
+                      uint64_t value)
+{
+    struct net_link *link = path->link;
+    uint64_t sent = link->sent;
+    if (link->completed == sent || !path_admits(path, NET_CALL))
+        return false;
+    struct message message = {.what = what | MESSAGE_RUN, .offset = at.offset, .operand = value};
+    struct net_call call = {.header = &message, .header_length = MESSAGE_ATOMIC_BYTES};
+    if (!net.transport->call(link, &call))
+        return false;
+    net.transport->lend_room(link, call.header_length);
+    path->latest[NET_CALL] = link->posted;
+    path->run_what = what;
+    leave_path(shard, path, sent, 0);
+    return true;
+}
+
+static NOINLINE void post_word(struct context *context, int pe, struct symmetric at, uint64_t what,
+                               uint64_t value)
+{
+    if (net.transport->lend_room && segment_takes_runs(at.segment)) {
+        struct shard *shard = shard_of(pe);
+        _Atomic uint32_t *locked = lock_enter(&shard->lock);
+        struct path *path = shard_path(shard, context->lane, pe);
+        bool taken = extend_run(path, context->lane, at, what, value) ||
+                     (path->host_epoch == epoch_of(context->lane) &&
+                      begin_run(shard, path, at, what, value));
+        lock_clear(&shard->lock, locked);
+        if (taken)
+            return;
+    }
+    struct message shape = {.what = what};
+    if (shape.kind == REQUEST_PUT)
+        engine_put(context, pe, at, &value, shape.width, 0);
+    else
+        engine_atomic(context, pe, at, (struct atomic_op){shape.atomic, shape.width, value, 0},
+                      NULL, 0);
+}
+
+void engine_word(struct context *context, int pe, struct symmetric at, uint64_t what,
+                 uint64_t value)
+{
+    struct shard *shard = shard_of(pe);
+    bool taken = false;
+    if (likely(lock_enter_by_lease(&shard->lock))) {
+        struct path *path = shard_find_path(shard, context->lane, pe);
+        taken = path && extend_run(path, context->lane, at, what, value);
+        lock_clear(&shard->lock, &shard->lock.tenant_inside);
+    }
+    if (unlikely(!taken))
+        post_word(context, pe, at, what, value);
+}
+
 static bool try_once(struct issue *issue, struct ticket *done)
 {
     issue->flags |= ACCESS_NOW;
@@ -200,6 +269,21 @@ bool engine_try_atomic(struct context *context, int pe, struct symmetric at, str
     struct issue issue = issue_for(context, pe, REQUEST_ATOMIC, at, old, op.width, 0);
     issue.operation.atomic = op;
     return try_once(&issue, done);
+}
+
+bool engine_try_signal(struct context *context, int pe, struct symmetric at, struct atomic_op op)
+{
+    if (!net.transport->notify)
+        return engine_try_atomic(context, pe, at, op, NULL, NULL);
+    struct message message = atomic_message(at, op);
+    struct net_call call = {.header = &message, .header_length = MESSAGE_ATOMIC_BYTES};
+    struct shard *shard = shard_of(pe);
+    lock_acquire(&shard->lock);
+    struct path *path = shard_path(shard, context->lane, pe);
+    bool taken = path->link->up && net.transport->notify(path->link, &call);
+    path->notices += taken;
+    lock_release(&shard->lock);
+    return taken;
 }
 
 bool engine_try_put(struct context *context, int pe, struct symmetric to, const void *source,

@@ -10,6 +10,7 @@
 #include "heap/segment.h"
 #include "proxy/context.h"
 #include "proxy/doorbell.h"
+#include "proxy/message.h"
 
 enum access_flags {
     // Return at once: the local buffer is in use, or not yet filled, until the next quiet.
@@ -31,6 +32,10 @@ void engine_get(struct context *context, int pe, struct symmetric from, void *de
                 unsigned flags);
 void engine_atomic(struct context *context, int pe, struct symmetric at, struct atomic_op op,
                    void *old, unsigned flags);
+// A put of up to 8 bytes, or an atomic that neither compares nor fetches, with no flags. `what` is
+// from message_what. On a busy link, like ones that follow one another share a message.
+void engine_word(struct context *context, int pe, struct symmetric at, uint64_t what,
+                 uint64_t value);
 
 // For tasks, which must not wait: these never do. They return false, having done nothing, when the
 // operation has to be tried again. Otherwise it is sent at once. They always take the transport.
@@ -41,6 +46,8 @@ struct ticket {
 };
 bool engine_try_atomic(struct context *context, int pe, struct symmetric at, struct atomic_op op,
                        void *old, struct ticket *done);
+// An atomic that does not compare, and whose target waits for it. So no quiet need cover it.
+bool engine_try_signal(struct context *context, int pe, struct symmetric at, struct atomic_op op);
 // Up to 8 aligned bytes.
 bool engine_try_put(struct context *context, int pe, struct symmetric to, const void *source,
                     size_t length, struct ticket *done);
@@ -58,10 +65,16 @@ ALWAYS_INLINE void access_put(struct context *context, int pe, struct symmetric 
                               const void *source, size_t length, unsigned flags)
 {
     void *mapped = symmetric_mapped(to, pe);
-    if (likely(mapped))
+    if (likely(mapped)) {
         copy_untorn(mapped, source, length);
-    else
+    } else if (length <= sizeof(uint64_t) && !(flags & ~ACCESS_NONBLOCKING)) {
+        uint64_t value = 0;
+        memcpy(&value, source, length);
+        engine_word(context, pe, to, message_what(REQUEST_PUT, to.segment->id, 0, (unsigned)length),
+                    value);
+    } else {
         engine_put(context, pe, to, source, length, flags);
+    }
 }
 
 ALWAYS_INLINE void access_get(struct context *context, int pe, struct symmetric from, void *dest,
@@ -79,13 +92,16 @@ ALWAYS_INLINE void access_atomic(struct context *context, int pe, struct symmetr
                                  struct atomic_op op, void *old, unsigned flags)
 {
     void *mapped = symmetric_mapped(at, pe);
-    if (unlikely(!mapped)) {
+    if (likely(mapped)) {
+        atomic_apply(mapped, op, old);
+        if (op.kind != FERRY_ATOMIC_LOAD)
+            doorbell_ring(pe, WAKE_FOR_DATA);
+    } else if (!old && !flags && op.kind != FERRY_ATOMIC_COMPARE_SWAP) {
+        engine_word(context, pe, at,
+                    message_what(REQUEST_ATOMIC, at.segment->id, op.kind, op.width), op.operand);
+    } else {
         engine_atomic(context, pe, at, op, old, flags);
-        return;
     }
-    atomic_apply(mapped, op, old);
-    if (op.kind != FERRY_ATOMIC_LOAD)
-        doorbell_ring(pe, WAKE_FOR_DATA);
 }
 
 // Puts the data (whose length may be zero here), and then applies `op` to the signal word.

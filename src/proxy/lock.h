@@ -87,18 +87,26 @@ static inline void lock_release(struct lock *lock)
     lock_clear(lock, &lock->held);
 }
 
+// Returns whether this thread has the lease, and so now holds the word `tenant_inside`.
+ALWAYS_INLINE bool lock_enter_by_lease(struct lock *lock)
+{
+    if (unlikely(!atomic_load_explicit(&lock->leased, memory_order_relaxed) ||
+                 atomic_load_explicit(&lock->tenant, memory_order_relaxed) != lock_this_thread()))
+        return false;
+    atomic_store_explicit(&lock->tenant_inside, 1, memory_order_relaxed);
+    // Pairs with the membarrier in lock_end_lease: it sees the store, or this sees the end.
+    atomic_signal_fence(memory_order_seq_cst);
+    if (likely(atomic_load_explicit(&lock->leased, memory_order_relaxed)))
+        return true;
+    lock_clear(lock, &lock->tenant_inside);
+    return false;
+}
+
 // Like lock_acquire, for callers that come by the million. Returns the word to give to lock_clear.
 ALWAYS_INLINE _Atomic uint32_t *lock_enter(struct lock *lock)
 {
-    if (likely(atomic_load_explicit(&lock->leased, memory_order_relaxed) &&
-               atomic_load_explicit(&lock->tenant, memory_order_relaxed) == lock_this_thread())) {
-        atomic_store_explicit(&lock->tenant_inside, 1, memory_order_relaxed);
-        // Pairs with the membarrier in lock_end_lease: it sees the store, or this sees the end.
-        atomic_signal_fence(memory_order_seq_cst);
-        if (likely(atomic_load_explicit(&lock->leased, memory_order_relaxed)))
-            return &lock->tenant_inside;
-        lock_clear(lock, &lock->tenant_inside);
-    }
+    if (likely(lock_enter_by_lease(lock)))
+        return &lock->tenant_inside;
     lock_acquire(lock);
     if (unlikely(++lock->streak == LOCK_STREAK_FOR_LEASE))
         lock_grant_lease(lock);

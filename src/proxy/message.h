@@ -3,6 +3,7 @@
 
 #include <stdint.h>
 
+#include "heap/segment.h"
 #include "net/net.h"
 
 // A put's data follows the first MESSAGE_TRANSFER_BYTES. A get's length is that of its reply.
@@ -12,7 +13,7 @@ struct message {
             uint8_t kind; // enum request_kind
             uint8_t atomic;
             uint8_t width;
-            uint8_t unused;
+            uint8_t is_run;
             uint32_t segment;
         };
         uint64_t what; // the same, stored at once: loading a word just stored in parts stalls
@@ -31,6 +32,20 @@ static inline uint64_t message_what(unsigned kind, uint32_t segment, unsigned at
                                     unsigned width)
 {
     return kind | atomic << 8 | width << 16 | (uint64_t)segment << 32;
+}
+
+// A run is puts of up to 8 bytes, or atomics that neither compare nor reply, that share their
+// `what`. One or more of these follow it.
+struct run_item {
+    uint64_t offset;
+    uint64_t value;
+};
+
+#define MESSAGE_RUN (UINT64_C(1) << 24)
+
+static inline bool segment_takes_runs(const struct segment *segment)
+{
+    return segment->domain == DOMAIN_CPU && !segment->device && !segment->serve;
 }
 
 net_server serve_message;

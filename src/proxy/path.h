@@ -38,6 +38,9 @@ struct path {
     struct deferred **backlog_end;
     bool from_rings; // holds kernels' commands that have not been sent
 
+    uint64_t notices;  // sent so far; the link does not count them
+    uint64_t run_what; // of the run that has the link's room, while there is any
+
     bool active; // on the shard's list of paths with work outstanding
     struct path *next_active;
     // In the shard's quiet clock: what was posted before `complete_before` is complete, and so is
@@ -82,17 +85,21 @@ ALWAYS_INLINE size_t path_write(struct path *path, struct symmetric to, const vo
     return taken;
 }
 
+ALWAYS_INLINE struct message atomic_message(struct symmetric at, struct atomic_op op)
+{
+    return (struct message){.what = message_what(REQUEST_ATOMIC, at.segment->id, op.kind, op.width),
+                            .offset = at.offset,
+                            .operand = op.operand,
+                            .comparand = op.comparand};
+}
+
 // Asks the target's engine for an atomic, and returns whether the link took that.
 ALWAYS_INLINE bool path_call_atomic(struct path *path, struct symmetric at, struct atomic_op op,
                                     void *old)
 {
     if (unlikely(!path_admits(path, NET_CALL)))
         return false;
-    struct message message = {.what =
-                                  message_what(REQUEST_ATOMIC, at.segment->id, op.kind, op.width),
-                              .offset = at.offset,
-                              .operand = op.operand,
-                              .comparand = op.comparand};
+    struct message message = atomic_message(at, op);
     bool compares = op.kind == FERRY_ATOMIC_COMPARE_SWAP;
     struct net_call call = {.header = &message,
                             .header_length = compares ? sizeof(message) : MESSAGE_ATOMIC_BYTES,

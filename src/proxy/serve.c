@@ -53,20 +53,69 @@ static enum net_answer serve_by_cpu(const struct segment *segment, const struct 
     return NET_SERVED;
 }
 
+static enum net_answer serve_items(const struct segment *segment, struct message shape,
+                                   const struct run_item *item, const struct run_item *end)
+{
+    size_t extent = segment_extent(segment);
+    for (; item < end; item++) {
+        if (item->offset >= extent || shape.width > extent - item->offset)
+            return NET_INVALID;
+        char *place = segment->base + item->offset;
+        if (shape.kind == REQUEST_PUT) {
+            // A fence on the sender orders its puts. Pairs with the acquire of a wait.
+            atomic_thread_fence(memory_order_release);
+            copy_untorn(place, &item->value, shape.width);
+        } else if (atomic_is_valid(place, shape.atomic, shape.width)) {
+            atomic_apply(place, (struct atomic_op){shape.atomic, shape.width, item->value, 0},
+                         NULL);
+        } else {
+            return NET_INVALID;
+        }
+    }
+    return NET_SERVED;
+}
+
+static enum net_answer serve_run(const struct segment *segment, const struct message *message,
+                                 size_t length, size_t reply_length)
+{
+    struct message shape = {.what = message->what};
+    size_t bytes = length - sizeof(shape.what);
+    bool is_put = shape.kind == REQUEST_PUT && shape.width - 1U < sizeof(uint64_t);
+    bool is_atomic = shape.kind == REQUEST_ATOMIC && shape.atomic != FERRY_ATOMIC_COMPARE_SWAP;
+    if (!(is_put || is_atomic) || reply_length || bytes % sizeof(struct run_item) ||
+        !segment_takes_runs(segment))
+        return NET_INVALID;
+    const struct run_item *items = (const void *)((const char *)message + sizeof(shape.what));
+    return serve_items(segment, shape, items, items + bytes / sizeof(*items));
+}
+
+static enum net_answer serve_one(struct net_link *link, struct segment *segment,
+                                 const struct message *message, size_t length, void *reply,
+                                 size_t reply_length)
+{
+    struct request request = {.reply = reply_length ? reply : NULL};
+    if (!read_request(message, length, reply_length, &request) ||
+        !segment_holds(segment, request.offset, request.length))
+        return NET_INVALID;
+    if (request.kind == REQUEST_ATOMIC &&
+        !atomic_is_valid(segment->base + request.offset, request.atomic, request.length))
+        return NET_INVALID;
+    if (!segment->serve)
+        return serve_by_cpu(segment, &request);
+    enum net_answer answer = segment->serve(segment, &request, &link->server_state);
+    if (answer != NET_LATER)
+        link->server_state = NULL;
+    return answer;
+}
+
 enum net_answer serve_message(struct net_link *link, const void *bytes, size_t length, void *reply,
                               size_t reply_length)
 {
     const struct message *message = bytes;
-    struct request request = {.reply = reply_length ? reply : NULL};
-    if (length < MESSAGE_TRANSFER_BYTES || message->segment >= FERRY_MAX_SEGMENTS ||
-        !read_request(message, length, reply_length, &request))
+    if (length < MESSAGE_TRANSFER_BYTES || message->segment >= FERRY_MAX_SEGMENTS)
         return NET_INVALID;
-
     struct segment *segment = &segments[message->segment];
-    if (!segment_holds(segment, request.offset, request.length) || segment->local_only)
-        return NET_INVALID;
-    if (request.kind == REQUEST_ATOMIC &&
-        !atomic_is_valid(segment->base + request.offset, request.atomic, request.length))
+    if (!segment_extent(segment) || segment->local_only)
         return NET_INVALID;
 
     // Collectives and messages signal with atomics.
@@ -74,10 +123,6 @@ enum net_answer serve_message(struct net_link *link, const void *bytes, size_t l
         shards[link->endpoint->index].news |= WAKE_FOR_MESSAGES;
     if (link->lane == LANE_COLLECTIVES)
         shards[link->endpoint->index].news |= WAKE_FOR_LIBRARY;
-    if (!segment->serve)
-        return serve_by_cpu(segment, &request);
-    enum net_answer answer = segment->serve(segment, &request, &link->server_state);
-    if (answer != NET_LATER)
-        link->server_state = NULL;
-    return answer;
+    return message->is_run ? serve_run(segment, message, length, reply_length)
+                           : serve_one(link, segment, message, length, reply, reply_length);
 }

@@ -57,6 +57,17 @@ static bool counted_call(struct net_link *link, const struct net_call *call)
     return taken;
 }
 
+static bool counted_notify(struct net_link *link, const struct net_call *call)
+{
+    const struct message *message = call->header;
+    uint64_t sent = link->sent;
+    if (!inner->notify(link, call))
+        return false;
+    stats_count_send(link->sent - sent + 1);
+    count(link, link->sent, message->kind, message->width);
+    return true;
+}
+
 static size_t counted_write_words(struct net_link *link, const struct net_key *key, uint32_t width,
                                   const struct net_word *words, size_t n_words)
 {
@@ -83,6 +94,8 @@ const struct net_transport *stats_wrap_transport(const struct net_transport *tra
     table.atomic = inner->atomic ? counted_atomic : NULL;
     table.call = counted_call;
     table.write_words = inner->write_words ? counted_write_words : NULL;
+    table.lend_room = NULL; // a run would count as one operation
+    table.notify = inner->notify ? counted_notify : NULL;
     table.flush = counted_flush;
     return &table;
 }

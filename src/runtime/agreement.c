@@ -1,4 +1,6 @@
 // Each PE tells the next what it intends, so a difference anywhere shows between two neighbours.
+// It sends only a digest, and does not wait for that to arrive. A PE that finds another digest than
+// its own after the barrier, which may merely be late, fetches its neighbour's whole note.
 #include "runtime/agreement.h"
 
 #include <inttypes.h>
@@ -6,23 +8,34 @@
 
 #include "base/log.h"
 #include "boot/boot.h"
+#include "boot/key.h"
 #include "coll/coll.h"
-#include "proxy/access.h"
+#include "coll/control.h"
 
 struct note {
-    uint64_t serial;
+    uint64_t barrier; // its number
     struct intent intent;
 };
 
-// A neighbour can be one barrier ahead, so notes alternate between two places.
-#define NOTES_OFFSET CACHE_LINE
-_Static_assert(NOTES_OFFSET + 2 * sizeof(struct note) <= CONTROL_RESERVED_BYTES, "notes fit");
+struct board {
+    uint64_t digest; // the previous PE's
+    struct note own;
+};
 
-static uint64_t serial;
+// A neighbour can be one barrier ahead, so agreements alternate between two boards.
+#define BOARDS_OFFSET CACHE_LINE
+_Static_assert(BOARDS_OFFSET + 2 * sizeof(struct board) <= CONTROL_RESERVED_BYTES, "boards fit");
+
+static uint64_t agreements;
 
 void agreement_start(void)
 {
-    serial = 0;
+    agreements = 0;
+}
+
+static int previous_pe(void)
+{
+    return (job.pe + job.n_pes - 1) % job.n_pes;
 }
 
 static void describe(const struct intent *intent, char *text, size_t size)
@@ -49,19 +62,28 @@ static _Noreturn void report(const char *call, const struct note *mine, const st
     char own[128];
     char other[128] = "is in a barrier";
     describe(&mine->intent, own, sizeof(own));
-    if (theirs->serial == mine->serial)
+    if (theirs->barrier == mine->barrier)
         describe(&theirs->intent, other, sizeof(other));
     fatal(call, "this PE %s, but PE %d %s; every PE must make the same collective calls", own,
-          (job.pe + job.n_pes - 1) % job.n_pes, other);
+          previous_pe(), other);
 }
 
 void agreement_barrier(const char *call, struct intent intent)
 {
-    struct note mine = {++serial, intent};
-    struct symmetric place = {&segments[SEGMENT_CONTROL], NOTES_OFFSET + serial % 2 * sizeof(mine)};
-    access_put(&host_context, (job.pe + 1) % job.n_pes, place, &mine, sizeof(mine), 0);
+    struct note mine = {coll_world_barriers() + 1, intent};
+    uint64_t digest = key_hash((struct key){{0}}, &mine, sizeof(mine));
+    size_t board = BOARDS_OFFSET + agreements++ % 2 * sizeof(struct board);
+    size_t own_note = board + offsetof(struct board, own);
+    memcpy(control_own(own_note), &mine, sizeof(mine));
+    access_atomic(&collective_context, (job.pe + 1) % job.n_pes, control_at(board),
+                  control_set(digest), NULL, ACCESS_MORE);
     coll_barrier_all(call);
-    const struct note *theirs = (const struct note *)(place.segment->base + place.offset);
-    if (memcmp(&mine, theirs, sizeof(mine)) != 0)
-        report(call, &mine, theirs);
+    if (control_read(board) == digest)
+        return;
+
+    struct note theirs;
+    access_get(&collective_context, previous_pe(), control_at(own_note), &theirs, sizeof(theirs),
+               0);
+    if (memcmp(&mine, &theirs, sizeof(mine)) != 0)
+        report(call, &mine, &theirs);
 }

@@ -95,8 +95,9 @@ static void arrive_raw(void)
 
 static void arrive_record(void)
 {
-    struct record record = {(uint16_t)input_choose(stream, 7), (uint16_t)input_choose(stream, 3),
-                            (uint32_t)input_size(stream), input_size(stream)};
+    struct record record = {(uint16_t)input_choose(stream, RECORD_ACKNOWLEDGE + 2),
+                            (uint16_t)input_choose(stream, 3), (uint32_t)input_size(stream),
+                            input_size(stream)};
     bool has_payload = record.type != RECORD_READ && record.type != RECORD_ACKNOWLEDGE;
     arrive(&record, sizeof(record), has_payload ? padded(record.length) : 0);
 }
@@ -109,6 +110,19 @@ static void post_own_request(void)
     (input_choose(stream, 2) ? tcp_read : tcp_write)(&link->link, &transfer);
 }
 
+static void grow_own_call(void)
+{
+    uint64_t header = 0;
+    struct net_link *own = &link->link;
+    struct net_call call = {.header = &header, .header_length = sizeof(header)};
+    if (!own->room && tcp_call(own, &call))
+        tcp_lend_room(own, sizeof(header));
+    if (!own->room)
+        return;
+    FUZZ_REQUIRE(own->room_end <= link->output + TCP_OUTPUT_BYTES);
+    own->room += min_size(input_size(stream) / 16 * 16, (size_t)(own->room_end - own->room));
+}
+
 static void drain_socket(void)
 {
     socket_room += input_size(stream);
@@ -117,8 +131,8 @@ static void drain_socket(void)
 
 static void converse(struct input *input)
 {
-    static void (*const steps[])(void) = {arrive_raw, arrive_record, post_own_request, drain_socket,
-                                          take_input};
+    static void (*const steps[])(void) = {arrive_raw,    arrive_record, post_own_request,
+                                          grow_own_call, drain_socket,  take_input};
     for (int count = 0; input->left && count < 64; count++) {
         steps[input_choose(input, COUNT_OF(steps))]();
         // The buffers lie in one struct, where the sanitizer would not see them overflow.

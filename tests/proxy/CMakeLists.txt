@@ -5,7 +5,7 @@ function(engine_test name case nodes)
   ferry_job_test(proxy.${name} NODES ${nodes} COMMAND $<TARGET_FILE:proxy_engine> ${case} ${ARGN})
 endfunction()
 
-foreach(case burst flood quiet_under_traffic)
+foreach(case burst flood runs quiet_under_traffic)
   engine_test(${case} ${case} 1,1 LABELS threads)
   engine_test(${case}.self ${case} 1 ENV FERRY_DIRECT=0)
   engine_test(${case}.two_proxies ${case} 2,1 ENV FERRY_PROXIES=2)

@@ -92,6 +92,40 @@ static void flood(void)
     free(fetched);
 }
 
+// Like words share a message, which whatever else takes the link has to end: another width or
+// segment, a long put, a fence, and the reply to the other side's get.
+static void runs(void)
+{
+    enum {
+        COUNT = 300007
+    };
+    static int sum;
+    static const unsigned char zeros[20000];
+    static unsigned char block[sizeof(zeros)];
+    long *words = shmem_calloc(COUNT, sizeof(long));
+    short *halves = shmem_calloc(COUNT, sizeof(short));
+    for (long i = 0; i < COUNT; i++) {
+        shmem_long_p(&words[i], i, next);
+        if (i / 5000 % 4 == 1) {
+            shmem_short_p(&halves[i], 7, next);
+            shmem_int_atomic_add(&sum, 2, next);
+        }
+        if (i % 9001 == 0)
+            shmem_putmem_nbi(block, zeros, (size_t)i % sizeof(block), next);
+        if (i % 30011 == 0)
+            shmem_int_atomic_fetch(&sum, previous);
+    }
+    shmem_fence();
+    for (long i = 0; i < COUNT; i++)
+        shmem_long_atomic_add(&words[i], i + me, next);
+    shmem_barrier_all();
+    for (long i = 0; i < COUNT; i++) {
+        CHECK_EQUAL(words[i], 2 * i + previous);
+        CHECK_EQUAL(halves[i], i / 5000 % 4 == 1 ? 7 : 0);
+    }
+    CHECK_EQUAL(sum, 2 * 75000);
+}
+
 static long noise;
 static bool noise_over;
 
@@ -196,7 +230,7 @@ int main(int argc, char **argv)
     } cases[] = {CASE(burst),        CASE(late_acknowledgement), CASE(flood),
                  CASE(full_heap),    CASE(quiet_under_traffic),  CASE(larger_than_memory),
                  CASE(sizes_differ), CASE(one_finalizes_early),  CASE(double_free),
-                 CASE(wait_in_vain), CASE(no_finalize)};
+                 CASE(wait_in_vain), CASE(no_finalize),          CASE(runs)};
     CHECK(argc == 2);
     size_t chosen = 0;
     while (strcmp(cases[chosen].name, argv[1]) != 0)

@@ -1,4 +1,6 @@
 // Every offset and length that comes from a peer is checked.
+#include <string.h>
+
 #include "boot/boot.h"
 #include "heap/segment.h"
 #include "net/tcp_link.h"
@@ -53,6 +55,44 @@ static void transfers_stay_inside(void **state)
     assert_int_equal(offer(get, 8, 8), NET_INVALID);
 }
 
+static struct message run_of(struct message first)
+{
+    first.is_run = true;
+    return first;
+}
+
+static void runs_are_checked_item_by_item(void **state)
+{
+    (void)state;
+    static struct net_endpoint endpoint;
+    struct net_link link = {.endpoint = &endpoint};
+    memset(words, 0, sizeof(words));
+    uint64_t adds[] = {run_of(add_at(0, 4)).what, 8, 1, 12, 2, 8, 3, 62, 4};
+    assert_int_equal(serve_message(&link, adds, 56, NULL, 0), NET_SERVED);
+    assert_int_equal(words[1], 0x200000004);
+    assert_int_equal(serve_message(&link, adds, sizeof(adds), NULL, 0), NET_INVALID);
+    uint64_t puts[] = {message_what(REQUEST_PUT, 0, 0, 3) | MESSAGE_RUN, 61, 0x11223344, 62, 0};
+    assert_int_equal(serve_message(&link, puts, sizeof(puts), NULL, 0), NET_INVALID);
+    assert_int_equal(words[7], 0x2233440000000000);
+
+    struct message swap = run_of(add_at(0, 8));
+    swap.atomic = FERRY_ATOMIC_COMPARE_SWAP;
+    const struct message wrong[] = {swap,
+                                    run_of(add_at(4, 8)),
+                                    run_of(add_at(UINT64_MAX - 7, 8)),
+                                    run_of((struct message){.kind = REQUEST_GET, .width = 8}),
+                                    run_of((struct message){.kind = REQUEST_PUT, .width = 0}),
+                                    run_of((struct message){.kind = REQUEST_PUT, .width = 9})};
+    for (size_t i = 0; i < COUNT_OF(wrong); i++)
+        assert_int_equal(offer(wrong[i], MESSAGE_ATOMIC_BYTES, 0), NET_INVALID);
+    assert_int_equal(offer(run_of(add_at(0, 8)), MESSAGE_ATOMIC_BYTES, 8), NET_INVALID);
+    assert_int_equal(offer(run_of(add_at(0, 8)), sizeof(struct message), 0), NET_INVALID);
+    segments[SEGMENT_HOST].domain = DOMAIN_SERVER;
+    assert_int_equal(offer(run_of(add_at(0, 8)), MESSAGE_ATOMIC_BYTES, 0), NET_INVALID);
+    segments[SEGMENT_HOST].domain = DOMAIN_CPU;
+    assert_int_equal(words[0], 0);
+}
+
 static void only_symmetric_segments_are_served(void **state)
 {
     (void)state;
@@ -85,6 +125,7 @@ int main(void)
     segment_create(SEGMENT_HOST, words)->extent = sizeof(words);
     const struct CMUnitTest tests[] = {cmocka_unit_test(atomics_stay_inside_and_aligned),
                                        cmocka_unit_test(transfers_stay_inside),
+                                       cmocka_unit_test(runs_are_checked_item_by_item),
                                        cmocka_unit_test(only_symmetric_segments_are_served),
                                        cmocka_unit_test(tcp_reaches_only_registered_ranges)};
     return cmocka_run_group_tests(tests, NULL, NULL);

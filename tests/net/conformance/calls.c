@@ -66,6 +66,56 @@ void calls_of_every_size(void)
     CHECK_EQUAL(served, SHAPES);
 }
 
+#define OPTIONAL_CALLS 300
+
+static size_t grown_bytes; // served so far
+
+static enum net_answer serve_in_order(struct net_link *link, const void *message, size_t length,
+                                      void *reply, size_t reply_length)
+{
+    (void)link, (void)reply;
+    const uint64_t *header = message;
+    CHECK(header[0] == served && header[1] == grown_bytes && reply_length == 0);
+    CHECK(is_filled(header + 2, length - 16, served++));
+    grown_bytes += length - 16;
+    return NET_SERVED;
+}
+
+// Returns the bytes that it added.
+static size_t post_grown_call(struct net_link *link, struct net_call call, unsigned number)
+{
+    post_call(link, call);
+    if (net.transport->lend_room)
+        net.transport->lend_room(link, call.header_length);
+    if (!link->room)
+        return 0;
+    size_t length = min_size((size_t)number * 160, (size_t)(link->room_end - link->room));
+    fill(link->room, length, number);
+    link->room += length;
+    return length;
+}
+
+// A transport that offers neither gets plain calls.
+void calls_grown_and_unnumbered(void)
+{
+    served = grown_bytes = 0;
+    serve_with(serve_in_order);
+    size_t added = 0;
+    struct net_link *link = link_up(harness.next, CALL_LANE);
+    for (uint32_t number = 0; number < OPTIONAL_CALLS; number++) {
+        uint64_t header[] = {number, added};
+        struct net_call call = {.header = header, .header_length = sizeof(header)};
+        uint64_t posted = link->posted;
+        if (number % 10 == 9 && net.transport->notify && net.transport->notify(link, &call))
+            CHECK(link->posted == posted && link->sent == posted);
+        else
+            added += post_grown_call(link, call, number);
+    }
+    drain(link);
+    while (served < OPTIONAL_CALLS)
+        progress();
+}
+
 #define OTHER_LANE 2
 #define STUCK_CALL 2
 #define MAX_CALLS 5000

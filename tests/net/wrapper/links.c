@@ -339,6 +339,8 @@ void wrapper_fill_link_functions(struct net_transport *table)
     table->close_link = close_link;
     table->write = post_write;
     table->write_words = NULL;
+    table->lend_room = NULL;
+    table->notify = NULL;
     table->read = post_read;
     table->atomic = post_atomic;
     table->call = post_call;
