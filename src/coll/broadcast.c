@@ -52,7 +52,9 @@ static void broadcast_pipeline(struct group *group, struct buffer dest, const ch
 {
     int place = own_place(group, root);
     const char *data = place ? dest.data : source;
-    size_t chunk = max_size(LEAST_PIPELINE_CHUNK, length / PIPELINE_CHUNKS + 1);
+    bool has_relays = group->members.size > 3;
+    size_t chunk =
+        has_relays ? max_size(LEAST_PIPELINE_CHUNK, length / PIPELINE_CHUNKS + 1) : length;
     group_sync(group);
     for (size_t done = 0; done < length; done += chunk) {
         struct round round = round_open(group, 1, 0);

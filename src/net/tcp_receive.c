@@ -14,6 +14,7 @@
 // After a long payload comes another, as a rule, and what is read ahead has to be copied.
 #define LONG_BYTES ((size_t)64 << 10)
 #define READ_AHEAD_OF_LONG 256
+#define MOST_OWED_IN_FLOW 8
 
 _Static_assert(sizeof(struct record) + NET_CALL_HEADER_MAX + NET_CALL_PAYLOAD_MAX <=
                    TCP_INPUT_BYTES,
@@ -216,7 +217,9 @@ static bool read_socket(struct tcp_link *tcp)
 static void owe_acknowledgement(struct tcp_link *tcp)
 {
     struct tcp_endpoint *endpoint = tcp_endpoint_of(tcp->link.endpoint);
-    if (tcp->owing || tcp->applied == tcp->acknowledged)
+    uint64_t owed = tcp->applied - tcp->acknowledged;
+    // The rest of a long payload is sure to come, and one acknowledgement then covers it too.
+    if (tcp->owing || !owed || (tcp->inflow.left && owed < MOST_OWED_IN_FLOW))
         return;
     tcp->owing = true;
     tcp->next_owing = endpoint->owing;

@@ -5,8 +5,8 @@
 
 #include "net/tcp_link.h"
 
-// From this length, a system call costs less than a copy.
-#define UNCOPIED_BYTES ((size_t)16 << 10)
+// From this length, a system call of its own costs less than a copy.
+#define UNCOPIED_BYTES ((size_t)64 << 10)
 
 static size_t queued(const struct tcp_link *tcp)
 {

@@ -68,7 +68,7 @@ static unsigned char pattern(int pe, size_t at)
 static void flood(void)
 {
     const size_t size = (size_t)24 << 20;
-    const size_t lengths[] = {1, 4095, 4097, 16383, 16385, 65537, 262143, 262145, 3000001};
+    const size_t lengths[] = {1, 4095, 4097, 16383, 65535, 65537, 262143, 262145, 3000001};
     shmem_free(shmem_malloc((size_t)1 << 20));
     shmem_free(shmem_malloc((size_t)7 << 20));
     unsigned char *source = shmem_malloc(size);
