@@ -20,7 +20,7 @@ executor_test(huge_grid COMMAND "${suite}" huge_grid LABELS slow)
 executor_test(reports COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/reports" "${suite}" ${FERRY_SANITIZE})
 
 set(checks "${CMAKE_CURRENT_SOURCE_DIR}/ferrycc-checks" "${PROJECT_BINARY_DIR}")
-executor_test(ferrycc COMMAND ${checks} command_line nvcc_flags errors)
+executor_test(ferrycc COMMAND ${checks} command_line nvcc_flags rival_headers errors)
 executor_test(ferrycc.builds COMMAND ${checks} awkward_files makefile LABELS slow)
 if(NOT FERRY_SANITIZE)
   executor_test(ferrycc.debugger COMMAND ${checks} debugger LABELS slow)

@@ -40,10 +40,21 @@ kernel_standard() {
 
 # The CPU executor
 
+# Makefiles name the toolkit's headers, which must not hide the executor's.
+search_toolkit_last() {
+    local i
+    for ((i = 0; i < ${#preprocess[@]}; i += 2)); do
+        if [[ ${preprocess[i]} =~ ^-(I|isystem)$ && -e ${preprocess[i + 1]}/crt/host_defines.h ]]; then
+            preprocess[i]=-idirafter
+        fi
+    done
+}
+
 set_up_cpu() {
     [[ ! $stage =~ ^-(ptx|cubin|fatbin)$ ]] || fail "$stage needs nvcc, not the CPU executor"
     [[ " ${nvcc_only[*]} " != *"default-stream per-thread "* ]] ||
         fail "the CPU executor has no --default-stream per-thread; name cudaStreamPerThread instead"
+    search_toolkit_last
     host_includes=(-D__FERRY_CPU__ -isystem "$prefix/include/ferry/cpu")
 }
 

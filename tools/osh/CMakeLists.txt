@@ -17,3 +17,7 @@ set(compiler_variable SHMEM_CXX)
 set(default_compiler c++)
 osh_tool(oshc++ oshcc)
 osh_tool(oshcxx oshcc)
+
+# They have headers of Ferry's names too. Compilers ignore -I for /usr/include and /usr/local/include,
+# so there only another folder can put Ferry's first.
+ferry_public_headers("${CMAKE_CURRENT_SOURCE_DIR}/include" ferry/shmem *.h)

@@ -1,0 +1,2 @@
+/* Leads to Ferry's header from a folder that can be searched before Open MPI's. */
+#include "../../pshmem.h"
