@@ -9,3 +9,8 @@ list(REMOVE_DUPLICATES suites)
 foreach(suite IN LISTS suites)
   add_subdirectory(${suite})
 endforeach()
+
+# What the tests labelled threads run, which is all that ThreadSanitizer's stage builds.
+add_custom_target(thread_programs)
+add_dependencies(thread_programs boot_job coll_test failures_job failures_observed host_test msg_test
+                 proxy_engine unit_programs ferry_cpu_kernels)
