@@ -12,9 +12,13 @@
 #define SHARED_FOR (50 * MILLISECOND)
 // The core is shared if the thread was kept off it for one part in this many of a sample.
 #define DELAY_PARTS 5
+#define OFFER_EVERY (20 * MICROSECOND)
+// A yield that takes longer than this has let another thread run.
+#define SWITCHED (2 * MICROSECOND)
 
 static _Thread_local struct {
     uint64_t shared_until;
+    uint64_t next_offer;
     struct yield_record yields;
     uint64_t sample_start; // 0 while no sample is being taken
     uint64_t delay_at_start;
@@ -57,4 +61,12 @@ void patience_ran_out(uint64_t now)
 bool patience_yield(uint64_t now)
 {
     return yield_if_cheap(&self.yields, now);
+}
+
+void patience_offer_core(uint64_t now)
+{
+    if (now < self.next_offer)
+        return;
+    bool taken = patience_yield(now) && clock_now() - now > SWITCHED;
+    self.next_offer = taken ? 0 : now + OFFER_EVERY;
 }

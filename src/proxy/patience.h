@@ -13,3 +13,7 @@ void patience_ran_out(uint64_t now);
 
 // Lets other threads run, unless that has lately taken long. Returns whether it may be tried again.
 bool patience_yield(uint64_t now);
+
+// For a thread that spins: yields now and then, and every time while another thread takes that up.
+// One that yields itself, as the executor's do, would otherwise be kept waiting and go unnoticed.
+void patience_offer_core(uint64_t now);

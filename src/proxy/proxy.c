@@ -130,6 +130,7 @@ static void *run_proxy(void *argument)
             continue;
         } else if (idle < OWN_CORE_SPIN && patience_has_own_core(now)) {
             spun = true;
+            patience_offer_core(now);
         } else if (spun || now - seen.kernels >= KERNELS_YIELD || !patience_yield(now)) {
             if (spun)
                 patience_ran_out(now);
@@ -193,19 +194,19 @@ static bool is_in_use(const struct shard *shard)
            atomic_load_explicit(&shard->has_rings, memory_order_relaxed);
 }
 
-bool proxies_stand_in(bool park, bool insist)
+bool proxies_stand_in(unsigned flags)
 {
     bool worked = false;
     for (struct shard *shard = shards; shard < shards + shard_count; shard++) {
         if (!is_in_use(shard))
             continue;
-        if (park)
+        if (flags & STAND_IN_PARK)
             note_host_poll(shard);
-        if (insist)
+        if (flags & STAND_IN_INSIST)
             lock_acquire(&shard->lock);
         else if (!lock_try_politely(&shard->lock))
             continue;
-        worked |= shard_turn(shard, TURN_WAITING);
+        worked |= shard_turn(shard, TURN_WAITING | (flags & STAND_IN_RARELY ? TURN_WOKEN : 0));
         lock_release(&shard->lock);
     }
     return tasks_step() == TASK_ADVANCED || worked;

@@ -13,9 +13,14 @@ void proxy_call(struct shard *shard);
 // for the lock, which the caller holds.
 void proxy_stand_in_for_burst(struct shard *shard);
 
-// A waiting host thread runs the engine once. While it keeps doing so with `park`, the proxies stay
-// away. Only with `insist` does it wait for locks. Returns whether anything happened.
-bool proxies_stand_in(bool park, bool insist);
+enum stand_in_flags {
+    STAND_IN_PARK = 1,   // while the thread keeps coming, the proxies stay away
+    STAND_IN_INSIST = 2, // wait for locks
+    STAND_IN_RARELY = 4  // the thread yields between turns, so each has to look at every link
+};
+
+// A waiting host thread runs the engine once. Returns whether anything happened.
+bool proxies_stand_in(unsigned flags);
 // It has stopped doing so, for now.
 void proxies_hand_back(bool park);
 

@@ -80,7 +80,7 @@ static inline struct path *shard_path(struct shard *shard, int lane, int pe)
 
 enum turn_flags {
     TURN_WAITING = 1, // somebody waits, so send what has gathered
-    TURN_WOKEN = 2    // the endpoint's epoll set is readable
+    TURN_WOKEN = 2    // the endpoint's epoll set is readable, or likely to be
 };
 
 // Runs the shard once, and returns whether anything happened. The acknowledgements that this turn

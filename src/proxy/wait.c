@@ -6,6 +6,8 @@
 #include "proxy/proxy.h"
 
 #define POLL_FOR (500 * MICROSECOND)
+// Most waits for a PE on the node are shorter.
+#define BRIEF (2 * MICROSECOND)
 #define LOOKS_PER_CLOCK 8
 
 // Plain stores, a kernel's and a NIC's ring no doorbell, so a sleeper also wakes by the clock. It
@@ -25,7 +27,8 @@ static bool poll_until_over(const struct wait *wait, uint64_t began, struct long
     bool worked = false;
     uint64_t end = began + POLL_FOR;
     for (unsigned look = 1;; look++) {
-        worked |= proxies_stand_in(stays, look == 1);
+        worked |= proxies_stand_in((stays ? STAND_IN_PARK : 0) | (look == 1 ? STAND_IN_INSIST : 0) |
+                                   (own_core ? 0 : STAND_IN_RARELY));
         if (wait->is_over(wait->argument)) {
             proxies_hand_back(stays);
             return true;
@@ -39,6 +42,8 @@ static bool poll_until_over(const struct wait *wait, uint64_t began, struct long
             end = now + POLL_FOR;
             worked = false;
         }
+        if (own_core && now - began > BRIEF)
+            patience_offer_core(now);
         stays = now < end && (own_core || patience_yield(now));
         if (!stays)
             return false;
@@ -91,6 +96,6 @@ void wait_for_transfers(const struct wait *wait)
 
 void wait_poll_once(void)
 {
-    proxies_stand_in(true, false);
+    proxies_stand_in(STAND_IN_PARK);
     proxies_hand_back(true);
 }
