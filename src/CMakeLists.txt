@@ -25,3 +25,5 @@ target_link_libraries(ferry PRIVATE ferry_objects)
 target_link_options(ferry PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/libferry.map")
 set_target_properties(ferry PROPERTIES LINK_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/libferry.map")
 ferry_public_library(ferry ferry)
+# Compilers search /usr/include last, where MPI's shmem.h would hide Ferry's. This folder forwards.
+target_include_directories(ferry INTERFACE $<INSTALL_INTERFACE:include/ferry/shmem>)
