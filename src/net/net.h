@@ -176,8 +176,8 @@ struct net_transport {
     // Optional: lets the call just accepted grow, if it has yet to leave, by setting the link's
     // `room`. The call has a header of `length` bytes and no payload.
     void (*lend_room)(struct net_link *link, size_t length);
-    // Optional, for a transport that keeps every order: a call with no reply, whose sender need not
-    // hear that it was served. It flushes the link, takes no number and costs no acknowledgement.
+    // Optional, for a transport that keeps every order: a call with no reply, and a flush. Nobody
+    // waits for it to complete, so its acknowledgement may be kept back until `prepare_to_sleep`.
     bool (*notify)(struct net_link *link, const struct net_call *call);
     // Makes `sent` equal `posted`.
     void (*flush)(struct net_link *link);

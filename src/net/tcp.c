@@ -15,6 +15,9 @@
 #include "boot/stream.h"
 #include "net/tcp_link.h"
 
+// An endpoint that never sleeps acknowledges notices once in this many rounds.
+#define ROUNDS_FOR_NOTICES 256
+
 static bool tcp_start(struct net_abilities *abilities, struct net_reason *why_not)
 {
     (void)why_not;
@@ -135,22 +138,35 @@ static bool tcp_poll(struct net_endpoint *endpoint)
     return true;
 }
 
-static void tcp_acknowledge(struct net_endpoint *endpoint)
+static void pay_acknowledgements(struct tcp_endpoint *tcp, bool for_notices)
 {
-    struct tcp_endpoint *tcp = tcp_endpoint_of(endpoint);
-    while (tcp->owing) {
-        struct tcp_link *link = tcp->owing;
-        tcp->owing = link->next_owing;
+    struct tcp_link **place = &tcp->owing;
+    while (*place) {
+        struct tcp_link *link = *place;
+        uint64_t owed = link->applied - link->acknowledged;
+        if (owed && owed == link->notices_owed && !for_notices) {
+            place = &link->next_owing;
+            continue;
+        }
+        *place = link->next_owing;
         link->owing = false;
         // A full socket sends its acknowledgement when it drains.
-        if (link->applied != link->acknowledged && !link->blocked)
+        if (owed && !link->blocked)
             tcp_flush(&link->link);
     }
 }
 
+static void tcp_acknowledge(struct net_endpoint *endpoint)
+{
+    struct tcp_endpoint *tcp = tcp_endpoint_of(endpoint);
+    pay_acknowledgements(tcp, ++tcp->rounds % ROUNDS_FOR_NOTICES == 0);
+}
+
 static bool tcp_prepare_to_sleep(struct net_endpoint *endpoint)
 {
-    return !tcp_endpoint_of(endpoint)->stalled;
+    struct tcp_endpoint *tcp = tcp_endpoint_of(endpoint);
+    pay_acknowledgements(tcp, true);
+    return !tcp->stalled;
 }
 
 const struct net_transport tcp_transport = {

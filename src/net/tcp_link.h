@@ -21,7 +21,7 @@ enum record_type {
     RECORD_WRITE = 1,  // `length` bytes follow, for offset `value` of the region
     RECORD_READ,       // asks for `length` bytes from offset `value` of the region
     RECORD_CALL,       // `length` bytes follow; asks for a reply of `value` bytes
-    RECORD_NOTICE,     // a call with no reply, which is not counted as a request
+    RECORD_NOTICE,     // a call with no reply, whose acknowledgement is in no hurry
     RECORD_REPLY,      // `length` bytes follow, for the oldest request that awaits some
     RECORD_ACKNOWLEDGE // `value` requests have been applied
 };
@@ -63,6 +63,7 @@ struct tcp_link {
     bool blocked;   // the socket is full
     uint64_t applied;
     uint64_t acknowledged;
+    uint64_t notices_owed; // of the requests in between
 
     size_t input_end;
     struct inflow inflow;
@@ -88,6 +89,7 @@ struct tcp_endpoint {
     struct net_endpoint endpoint;
     struct tcp_link *likeliest; // the link last used, which a poll reads without asking epoll
     struct tcp_link *owing;
+    unsigned rounds; // of acknowledging
     struct tcp_link *stalled;
     struct tcp_link *distant; // the links to other machines
     struct net_watch ticks;   // from the first of those on

@@ -124,7 +124,8 @@ ALWAYS_INLINE size_t apply_call(struct tcp_link *tcp, const struct record *recor
     }
     if (reply_length)
         tcp_queue_reply(tcp, reply_length);
-    tcp->applied += record->type == RECORD_CALL;
+    tcp->applied++;
+    tcp->notices_owed += record->type == RECORD_NOTICE;
     return padded(record->length);
 }
 
@@ -231,14 +232,14 @@ void tcp_receive(struct tcp_link *tcp)
     bool resuming = tcp->stalled;
     if (tcp->closed || (!resuming && !read_socket(tcp)))
         return;
-    size_t waiting = tcp->input_end;
+    uint64_t applied = tcp->applied;
     size_t queued = tcp->output_end - tcp->output_start;
     tcp->stalled = false;
     detour_end(DETOUR_FROM_NODE);
     apply_input(tcp);
     detour_begin(DETOUR_FROM_NETWORK);
     tcp_update_watch(tcp);
-    if (resuming && tcp->input_end == waiting)
+    if (resuming && tcp->applied == applied)
         return;
 
     tcp->link.endpoint->activity++;

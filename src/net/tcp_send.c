@@ -57,6 +57,7 @@ static void append_acknowledgement(struct tcp_link *tcp)
         return;
     append(tcp, (struct record){.type = RECORD_ACKNOWLEDGE, .value = tcp->applied}, 0);
     tcp->acknowledged = tcp->applied;
+    tcp->notices_owed = 0;
 }
 
 static void set_blocked(struct tcp_link *tcp, bool blocked)
@@ -244,6 +245,7 @@ bool tcp_notify(struct net_link *link, const struct net_call *call)
     if (unlikely(!takes_requests(tcp)))
         return false;
     append_call(tcp, RECORD_NOTICE, call);
+    link->posted++;
     tcp_flush(link);
     return true;
 }

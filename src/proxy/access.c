@@ -281,7 +281,7 @@ bool engine_try_signal(struct context *context, int pe, struct symmetric at, str
     lock_acquire(&shard->lock);
     struct path *path = shard_path(shard, context->lane, pe);
     bool taken = path->link->up && net.transport->notify(path->link, &call);
-    path->notices += taken;
+    path->latest[NET_CALL] = path->link->posted;
     lock_release(&shard->lock);
     return taken;
 }

@@ -46,7 +46,7 @@ struct ticket {
 };
 bool engine_try_atomic(struct context *context, int pe, struct symmetric at, struct atomic_op op,
                        void *old, struct ticket *done);
-// An atomic that does not compare, and whose target waits for it. So no quiet need cover it.
+// An atomic that does not compare, and whose target waits for it. A quiet may take longer for it.
 bool engine_try_signal(struct context *context, int pe, struct symmetric at, struct atomic_op op);
 // Up to 8 aligned bytes.
 bool engine_try_put(struct context *context, int pe, struct symmetric to, const void *source,

@@ -55,7 +55,7 @@ uint64_t engine_operations_posted(void)
         for (int lane = 0; lane < NET_MAX_LANES; lane++) {
             for (int pe = 0; pe < job.n_pes; pe++) {
                 const struct path *path = shard_find_path(shard, lane, pe);
-                posted += path ? path->link->posted + path->notices : 0;
+                posted += path ? path->link->posted : 0;
             }
         }
         lock_release(&shard->lock);

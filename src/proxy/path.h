@@ -38,7 +38,6 @@ struct path {
     struct deferred **backlog_end;
     bool from_rings; // holds kernels' commands that have not been sent
 
-    uint64_t notices;  // sent so far; the link does not count them
     uint64_t run_what; // of the run that has the link's room, while there is any
 
     bool active; // on the shard's list of paths with work outstanding

@@ -61,11 +61,9 @@ static bool counted_notify(struct net_link *link, const struct net_call *call)
 {
     const struct message *message = call->header;
     uint64_t sent = link->sent;
-    if (!inner->notify(link, call))
-        return false;
-    stats_count_send(link->sent - sent + 1);
-    count(link, link->sent, message->kind, message->width);
-    return true;
+    bool taken = inner->notify(link, call);
+    count(link, sent, message->kind, taken ? message->width : 0);
+    return taken;
 }
 
 static size_t counted_write_words(struct net_link *link, const struct net_key *key, uint32_t width,

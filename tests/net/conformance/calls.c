@@ -96,7 +96,7 @@ static size_t post_grown_call(struct net_link *link, struct net_call call, unsig
 }
 
 // A transport that offers neither gets plain calls.
-void calls_grown_and_unnumbered(void)
+void calls_grown_and_notices(void)
 {
     served = grown_bytes = 0;
     serve_with(serve_in_order);
@@ -107,13 +107,13 @@ void calls_grown_and_unnumbered(void)
         struct net_call call = {.header = header, .header_length = sizeof(header)};
         uint64_t posted = link->posted;
         if (number % 10 == 9 && net.transport->notify && net.transport->notify(link, &call))
-            CHECK(link->posted == posted && link->sent == posted);
+            CHECK(link->posted == posted + 1 && link->sent == link->posted);
         else
             added += post_grown_call(link, call, number);
     }
-    drain(link);
-    while (served < OPTIONAL_CALLS)
-        progress();
+    drain(link); // the last is a notice, whose acknowledgement nothing else brings
+    meet();
+    CHECK_EQUAL(served, OPTIONAL_CALLS);
 }
 
 #define OTHER_LANE 2

@@ -71,7 +71,7 @@ void atomics_give_old_values(void);
 void write_out_of_range(void);
 
 void calls_of_every_size(void);
-void calls_grown_and_unnumbered(void);
+void calls_grown_and_notices(void);
 void calls_put_off(void);
 void call_found_invalid(void);
 

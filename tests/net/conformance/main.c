@@ -19,7 +19,7 @@ static const struct test_case cases[] = {
     {"device", device_memory_is_refused, false},
     {"atomics", atomics_give_old_values, false},
     {"calls", calls_of_every_size, false},
-    {"optional_calls", calls_grown_and_unnumbered, false},
+    {"optional_calls", calls_grown_and_notices, false},
     {"later", calls_put_off, false},
     {"full", full_queues_refuse, false},
     {"prefix", completion_is_a_prefix, false},
