@@ -26,6 +26,12 @@ static inline uint64_t clock_wall(void)
     return clock_read(CLOCK_REALTIME);
 }
 
+// Rounds up, so that only no time at all gives 0.
+static inline uint64_t clock_span(double seconds)
+{
+    return seconds > 0 ? (uint64_t)(seconds * (double)SECOND) + 1 : 0;
+}
+
 static inline struct timespec clock_duration(uint64_t nanoseconds)
 {
     return (struct timespec){(time_t)(nanoseconds / SECOND), (long)(nanoseconds % SECOND)};

@@ -19,6 +19,7 @@
 
 struct job job;
 
+static struct key job_key;
 static bool running;
 static bool forked;
 static int exit_status;
@@ -28,6 +29,13 @@ void boot_allgather(const void *mine, size_t size, void *all)
 {
     exchange_began = clock_now();
     tree_exchange(EXCHANGE_GATHER, mine, size, all);
+    exchange_began = 0;
+}
+
+void boot_share_descriptor(int mine, descriptor_taker *take, void *argument)
+{
+    exchange_began = clock_now();
+    share_descriptor(mine, take, argument);
     exchange_began = 0;
 }
 
@@ -62,7 +70,7 @@ static void learn_layout(const char *call)
 }
 
 // Only the salt travels, and it is new at each start.
-static void derive_secret(struct key key)
+static void derive_secret(void)
 {
     uint64_t salt[2];
     random_fill(salt, sizeof salt);
@@ -72,7 +80,7 @@ static void derive_secret(struct key key)
     free(all);
     for (size_t at = 0; at < JOB_SECRET_BYTES; at += sizeof(uint64_t)) {
         salt[1] = at;
-        uint64_t word = key_hash(key, salt, sizeof salt);
+        uint64_t word = key_hash(job_key, salt, sizeof salt);
         memcpy(job.secret + at, &word, sizeof word);
     }
 }
@@ -118,7 +126,7 @@ __attribute__((destructor(101))) static void at_exit(void)
     launcher_disconnect();
 }
 
-void boot_start(const char *call)
+void boot_connect(const char *call)
 {
     static bool started_before;
     if (forked)
@@ -127,16 +135,21 @@ void boot_start(const char *call)
         on_exit(remember_status, NULL);
         pthread_atfork(NULL, NULL, after_fork_in_child);
     }
-    struct key key = join_job(call);
+    job_key = join_job(call);
     running = true;
     if (job.pe == 0 && !started_before)
         greet(call);
     started_before = true;
+}
 
+void boot_start(const char *call)
+{
+    if (!running)
+        boot_connect(call);
     agreement_check(call);
     learn_layout(call);
-    derive_secret(key);
-    share_start(call, key);
+    derive_secret();
+    share_start(call, job_key);
     log_debug("one of %d PEs, on node %d of %d and machine %d of %d, with %d of its %d CPUs",
               job.n_pes, job.node_of[job.pe], job.n_nodes, job.machine_of[job.pe], job.n_machines,
               job.own_cpus, job.machine_cpus);

@@ -37,6 +37,9 @@ extern HIDDEN struct job job;
 // PEs agree on the build and on the settings that must match. May be called again after boot_stop.
 // The settings have to be loaded first.
 void boot_start(const char *call);
+// The first part of boot_start, for a caller that needs the lifelines during the rest. Of `job`, it
+// fills only `pe` and `n_pes`.
+void boot_connect(const char *call);
 
 // Collective, and a barrier. Between the two calls, the death of any PE ends the job on all, and so
 // does an exit with a status other than 0. An exit with 0 waits until every PE stops or exits.
@@ -65,10 +68,12 @@ void boot_allgather(const void *mine, size_t size, void *all);
 void boot_barrier(void);
 // Whether every PE passed true.
 bool boot_all(bool mine);
-// For hang reports, from any thread: how long this PE has been in one of those three, or 0.
-uint64_t boot_exchange_age(void);
+
+typedef void descriptor_taker(int pe, int descriptor, void *argument);
 
 // Collective over the node. Calls `take` once for each other local PE, with a copy of that PE's
 // descriptor (closed when `take` returns), or -1 where it passed -1.
-void boot_share_descriptor(int mine, void (*take)(int pe, int descriptor, void *argument),
-                           void *argument);
+void boot_share_descriptor(int mine, descriptor_taker *take, void *argument);
+
+// For hang reports, from any thread: how long this PE has been in one of the exchanges, or 0.
+uint64_t boot_exchange_age(void);

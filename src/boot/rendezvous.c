@@ -15,8 +15,6 @@
 #include "boot/lifeline.h"
 #include "boot/tree.h"
 
-#define NOTICE_AFTER (10 * SECOND)
-
 enum purpose {
     ARRIVE = 1,
     LINK,
@@ -56,14 +54,13 @@ struct reception {
 
 static uint64_t start_deadline(void)
 {
-    if (settings.start_timeout == 0)
-        return NO_DEADLINE;
-    return clock_now() + (uint64_t)(settings.start_timeout * (double)SECOND);
+    return deadline_after(clock_span(settings.start_timeout));
 }
 
-static uint64_t earlier(uint64_t a, uint64_t b)
+// When a wait that begins now has been a hang for long enough to end the job.
+static uint64_t hang_deadline(void)
 {
-    return a < b ? a : b;
+    return deadline_after(start_patience(settings.timeout));
 }
 
 static int children_of(int seat)
@@ -144,28 +141,43 @@ static const char *list_missing(const struct reception *reception, char text[PE_
     return missing.count ? pe_list_text(&missing, text) : "a PE that arrived and never connected";
 }
 
+static _Noreturn void give_up(const struct reception *reception, bool hangs)
+{
+    char text[PE_LIST_TEXT_BYTES];
+    if (hangs)
+        fatal(reception->call, "waited %.1f s for %s to connect; FERRY_TIMEOUT ends the job",
+              (double)start_patience(settings.timeout) / (double)SECOND,
+              list_missing(reception, text));
+    fatal(reception->call,
+          "gave up waiting for %s after %g s; check that every PE starts and can reach PE 0, or "
+          "raise FERRY_START_TIMEOUT",
+          list_missing(reception, text), settings.start_timeout);
+}
+
+// Only PE 0 knows who is missing and whether PEs still arrive, so the others leave the reports to
+// it, and time to give up first.
 static void receive_everyone(struct reception *reception)
 {
-    // PE 0 knows who is missing, so the others leave it time to give up first.
+    bool is_host = reception->seats;
     uint64_t deadline = start_deadline();
-    if (!reception->seats && deadline != NO_DEADLINE)
-        deadline += NOTICE_AFTER;
-    uint64_t notice = reception->seats ? clock_now() + NOTICE_AFTER : NO_DEADLINE;
+    if (!is_host && deadline != NO_DEADLINE)
+        deadline += START_GRACE;
+    uint64_t hang = is_host ? hang_deadline() : NO_DEADLINE;
+    uint64_t notice = is_host ? deadline_after(START_GRACE) : NO_DEADLINE;
     while (expects_more(reception)) {
         struct greeting greeting;
         char text[PE_LIST_TEXT_BYTES];
-        int stream = gate_admit(reception->gate, &greeting, earlier(notice, deadline));
+        uint64_t end = earlier(hang, deadline);
+        int stream = gate_admit(reception->gate, &greeting, earlier(notice, end));
         if (stream >= 0) {
             take(reception, stream, &greeting);
-        } else if (notice < deadline) {
+            hang = is_host ? hang_deadline() : NO_DEADLINE;
+        } else if (notice < end) {
             log_notice(reception->call, "still waiting for %s to connect",
                        list_missing(reception, text));
             notice = NO_DEADLINE;
         } else {
-            fatal(reception->call,
-                  "gave up waiting for %s after %g s; check that every PE starts "
-                  "and can reach PE 0, or raise FERRY_START_TIMEOUT",
-                  list_missing(reception, text), settings.start_timeout);
+            give_up(reception, hang < deadline);
         }
     }
     gate_close(reception->gate);
@@ -250,8 +262,8 @@ static const char *explain(const struct journey *journey, char *text, size_t siz
 
 static int reach_host(struct journey *journey, bool host_is_up)
 {
-    uint64_t deadline = start_deadline();
-    uint64_t notice = clock_now() + NOTICE_AFTER;
+    uint64_t deadline = earlier(start_deadline(), hang_deadline());
+    uint64_t notice = deadline_after(START_GRACE);
     uint64_t patience = SECOND;
     for (int pause_ms = 1;; pause_ms += pause_ms < 200 ? pause_ms / 2 + 1 : 0) {
         int stream = call_each_place(journey, patience, deadline);

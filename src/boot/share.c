@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "base/log.h"
-#include "boot/boot.h"
 #include "boot/gate.h"
 #include "boot/lifeline.h"
 
@@ -111,8 +110,7 @@ static int collect(int rank)
     return descriptor;
 }
 
-void boot_share_descriptor(int mine, void (*take)(int pe, int descriptor, void *argument),
-                           void *argument)
+void share_descriptor(int mine, descriptor_taker *take, void *argument)
 {
     for (int turn = 0; turn < job.n_local; turn++) {
         if (turn == job.local_rank) {

@@ -1,5 +1,4 @@
 // Blocking stream sockets, Unix or TCP, for wire-up. Failures return false or -1 with errno set.
-// A deadline is a time of clock_now.
 #pragma once
 
 #include <netinet/in.h>
@@ -9,7 +8,8 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#define NO_DEADLINE UINT64_MAX
+#include "boot/deadline.h"
+
 #define PLACE_TEXT_BYTES 80
 #define CUT_TEXT_BYTES 256
 

@@ -117,6 +117,16 @@ size_t findings_gather(bool is_exiting, const struct pe_list *exited,
     return count;
 }
 
+size_t findings_gather_in_start(const char *call, struct finding findings[MAX_FINDINGS])
+{
+    if (note_wait(findings, boot_exchange_age(), "the other PEs to start up"))
+        snprintf(findings->call, sizeof(findings->call), "%s", call);
+    else
+        *findings = new_finding(FINDING_STARTING);
+    findings->pe = job.pe;
+    return 1;
+}
+
 struct roll {
     struct meeting_place place;
     bool *present;

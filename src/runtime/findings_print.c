@@ -69,10 +69,11 @@ static int group(const struct finding *findings, size_t count, enum finding_kind
 
 static void print_line(const struct line *line, int index)
 {
-    static const char *const states[] = {[FINDING_SILENT] =
-                                             "no answer: stopped, cut off, or behind a PE that is",
-                                         [FINDING_EXITED] = "exited without calling shmem_finalize",
-                                         [FINDING_NO_WAIT] = "not waiting in the library"};
+    static const char *const states[] = {
+        [FINDING_SILENT] = "no answer: stopped, cut off, or behind a PE that is",
+        [FINDING_EXITED] = "exited without calling shmem_finalize",
+        [FINDING_STARTING] = "still starting up, and waiting for no other PE",
+        [FINDING_NO_WAIT] = "not waiting in the library"};
     char pes[PE_LIST_TEXT_BYTES];
     const struct finding *first = line->first;
     const char *who = pe_list_text(&line->pes, pes);

@@ -95,6 +95,8 @@ static void start(const char *call)
 {
     settings_load(call);
     const struct static_data *static_data = static_data_prepare();
+    boot_connect(call);
+    watchdog_start(call);
     boot_start(call);
     gpu_runtime_prepare();
     net_start(call);
@@ -106,7 +108,7 @@ static void start(const char *call)
     engine_start(); // whose exchange of ports is the barrier that makes the segments usable
     coll_start();
     agreement_start();
-    watchdog_start();
+    watchdog_note_running();
     span_end();
     started_in = getpid();
     __atomic_store_n(&runtime_pes, (unsigned)job.n_pes, __ATOMIC_RELAXED);

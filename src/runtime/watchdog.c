@@ -10,6 +10,7 @@
 #include "base/thread.h"
 #include "base/trace.h"
 #include "boot/boot.h"
+#include "boot/deadline.h"
 #include "runtime/inquiry.h"
 
 #define LONGEST_NAP SECOND
@@ -26,6 +27,8 @@ static _Atomic uint32_t wakings; // a futex
 static _Atomic bool stopping;
 static _Atomic bool signalled;
 static _Atomic uint64_t exited_at;
+// The call that starts the library, or NULL. Clearing it publishes all that the start has set up.
+static const char *_Atomic starting_call;
 static struct sigaction displaced_action;
 
 // Only the thread uses these.
@@ -43,11 +46,11 @@ static void wake(void)
 }
 
 // How long a wait may last before it is reported, or 0 for ever.
-static uint64_t patience(void)
+static uint64_t patience(bool is_starting)
 {
     double warning = warned ? 0 : settings.warn_after;
     double seconds = settings.timeout > 0 ? settings.timeout : warning;
-    return seconds > 0 ? (uint64_t)(seconds * (double)SECOND) + 1 : 0;
+    return is_starting ? start_patience(seconds) : clock_span(seconds);
 }
 
 static bool answer_question(void)
@@ -56,7 +59,10 @@ static bool answer_question(void)
     if (!inquiry_take_question(&question))
         return false;
     struct finding findings[MAX_FINDINGS];
-    inquiry_answer(&question, findings, findings_gather(exited_at, &question.exited, findings));
+    const char *call = starting_call;
+    size_t count = call ? findings_gather_in_start(call, findings)
+                        : findings_gather(exited_at, &question.exited, findings);
+    inquiry_answer(&question, findings, count);
     warned |= question.purpose == PURPOSE_WARNING;
     return true;
 }
@@ -89,7 +95,8 @@ static struct report inquire(enum purpose purpose)
     for (size_t i = 0; i < report.count; i++)
         if (report.findings[i].kind == FINDING_EXITED)
             pe_list_add(&exits.pes, report.findings[i].pe);
-    findings_call_rolls(report.findings, report.count, &exits.pes);
+    if (!starting_call)
+        findings_call_rolls(report.findings, report.count, &exits.pes);
     return report;
 }
 
@@ -172,7 +179,9 @@ static void look_for_abandoned_waits(void)
 // Returns how long the thread may sleep.
 static uint64_t do_what_is_due(void)
 {
-    trace_flush(); // so that a PE that is killed loses only its last moments
+    bool is_starting = starting_call;
+    if (!is_starting)
+        trace_flush(); // so that a PE that is killed loses only its last moments
     if (atomic_exchange(&signalled, false))
         report_on_signal();
     if (exited_at) {
@@ -180,8 +189,8 @@ static uint64_t do_what_is_due(void)
             look_for_abandoned_waits();
         return EXIT_INTERVAL / 4;
     }
-    uint64_t limit = patience();
-    if (findings_longest_wait() >= limit && limit)
+    uint64_t limit = patience(is_starting);
+    if ((is_starting ? boot_exchange_age() : findings_longest_wait()) >= limit && limit)
         report_long_wait(limit);
     return limit ? min_size(max_size(limit / 16, SHORTEST_NAP), LONGEST_NAP) : LONGEST_NAP;
 }
@@ -213,8 +222,9 @@ static int report_signal(void)
     return signals[settings.report_signal];
 }
 
-void watchdog_start(void)
+void watchdog_start(const char *call)
 {
+    starting_call = call;
     stopping = signalled = false;
     inquiry_start(wake);
     thread = thread_start("ferry-watchdog", watch, NULL);
@@ -222,6 +232,12 @@ void watchdog_start(void)
         sigaction(report_signal(),
                   &(struct sigaction){.sa_handler = on_signal, .sa_flags = SA_RESTART},
                   &displaced_action);
+}
+
+void watchdog_note_running(void)
+{
+    starting_call = NULL;
+    wake();
 }
 
 void watchdog_stop(void)

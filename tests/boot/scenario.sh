@@ -45,7 +45,7 @@ expect() {
 
 # These two poll without limit: the test's timeout reports what never happens.
 await_lines() {
-    until (($(cat ./*.log | grep -Ec -- "$2") >= $1)); do sleep 0.02; done
+    until (($(cat ./*.log | grep -Ec -- "$2") >= $1)); do sleep "${poll_interval:-0.02}"; done
 }
 
 await_exit() {

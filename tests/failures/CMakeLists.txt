@@ -24,7 +24,9 @@ foreach(case dead_launcher one_terminal_hears_once)
 endforeach()
 
 find_program(FERRY_MPIRUN mpirun)
+scenario(hangs_in_start hangs_in_start "job;slow")
 if(FERRY_WITH_PMIX AND FERRY_MPIRUN)
+  set_property(TEST failures.hangs_in_start APPEND PROPERTY ENVIRONMENT FERRY_TEST_MPIRUN=1)
   scenario(dead_launcher.mpirun dead_launcher "job;slow" FERRYRUN_LAUNCHER=mpirun)
   ferry_job_test(failures.desertion.mpirun NODES 2,1 COMMAND "${job}" desertion barrier 1
                  ENV FERRYRUN_LAUNCHER=mpirun FAILS_WITH "PE 1 has exited while PE 0 waits" LABELS slow)

@@ -199,6 +199,19 @@ static void latecomer(const char *)
     shmem_finalize();
 }
 
+// The same, but what PE 1 stays away from is the library's second start.
+static void late_restart(const char *)
+{
+    start();
+    say_ready();
+    shmem_finalize();
+    char ignored;
+    if (me == 1)
+        CHECK_EQUAL(read(STDIN_FILENO, &ignored, 1), 0);
+    start();
+    shmem_finalize();
+}
+
 // The victim alone makes a call that sets up memory with the others, who are in a barrier.
 static void lonely_set_up(const char *what)
 {
@@ -412,6 +425,7 @@ int main(int argc, char **argv)
                  {"outlive", outlive},
                  {"crowd", crowd},
                  {"latecomer", latecomer},
+                 {"late_restart", late_restart},
                  {"put_on_cue", put_on_cue},
                  {"traffic", traffic},
                  {"lives", lives},

@@ -6,11 +6,16 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/futex.h"
 #include "base/log.h"
+#include "base/settings.h"
+#include "boot/deadline.h"
 
 static pmix_proc_t self;
 static int job_size;
 static atomic_bool connected;
+static pmix_status_t fence_status;
+static _Atomic uint32_t fence_is_over; // a futex, whose setting publishes the status
 
 static void check(const char *call, const char *step, pmix_status_t status)
 {
@@ -87,13 +92,51 @@ static void publish(const char *call, const char *key, void *bytes, size_t size)
     check(call, "PMIx_Commit", PMIx_Commit());
 }
 
+static void end_fence(pmix_status_t status, void *unused)
+{
+    (void)unused;
+    fence_status = status;
+    fence_is_over = true;
+    futex_wake(&fence_is_over, 1);
+}
+
+static bool fence_ends_by(uint64_t deadline)
+{
+    for (uint64_t now; !fence_is_over && (now = clock_now()) < deadline;)
+        futex_sleep(&fence_is_over, false, min_size(deadline - now, 3600 * SECOND));
+    return fence_is_over;
+}
+
+// PMIx does not tell who is missing. That may be PE 0, so the last PE warns too.
+static void await_fence(const char *call)
+{
+    static const char awaited[] = "the launcher's other processes to make this call";
+    bool warns = self.rank == 0 || (int)self.rank == job_size - 1;
+    uint64_t patience =
+        start_patience(settings.timeout > 0 ? settings.timeout : warns * settings.warn_after);
+    if (fence_ends_by(deadline_after(patience)))
+        return;
+    double seconds = (double)patience / (double)SECOND;
+    if (settings.timeout > 0)
+        fatal(call, "waited %.1f s for %s; FERRY_TIMEOUT ends the job", seconds, awaited);
+    log_notice(call, "has waited %.0f s for %s; set FERRY_TIMEOUT to end a job that hangs", seconds,
+               awaited);
+    fence_ends_by(NO_DEADLINE);
+}
+
 static void fence(const char *call)
 {
     pmix_info_t collect = {.key = PMIX_COLLECT_DATA,
                            .value = {.type = PMIX_BOOL, .data.flag = true}};
     pmix_proc_t everyone = self;
     everyone.rank = PMIX_RANK_WILDCARD;
-    check(call, "PMIx_Fence", PMIx_Fence(&everyone, 1, &collect, 1));
+    fence_is_over = false;
+    pmix_status_t status = PMIx_Fence_nb(&everyone, 1, &collect, 1, end_fence, NULL);
+    if (status == PMIX_OPERATION_SUCCEEDED)
+        return;
+    check(call, "PMIx_Fence", status);
+    await_fence(call);
+    check(call, "PMIx_Fence", fence_status);
 }
 
 static void fetch(const char *call, int pe, const char *key, void *bytes, size_t size)

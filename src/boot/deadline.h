@@ -1,0 +1,27 @@
+// When the waits of start-up end. A deadline is a time of clock_now.
+#pragma once
+
+#include "base/clock.h"
+#include "base/compiler.h"
+
+#define NO_DEADLINE UINT64_MAX
+
+// PEs start seconds apart, so no shorter wait for one counts as a hang.
+#define START_GRACE (10 * SECOND)
+
+// A setting's limit on waits, as it holds during start-up. With 0 there is none.
+static inline uint64_t start_patience(double seconds)
+{
+    return seconds > 0 ? max_size(clock_span(seconds), START_GRACE) : 0;
+}
+
+// With 0, NO_DEADLINE.
+static inline uint64_t deadline_after(uint64_t patience)
+{
+    return patience ? clock_now() + patience : NO_DEADLINE;
+}
+
+static inline uint64_t earlier(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
