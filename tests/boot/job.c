@@ -1,5 +1,4 @@
 // Jobs that exercise wire-up alone. The first argument names the case.
-#include <dirent.h>
 #include <sched.h>
 #include <signal.h>
 #include <string.h>
@@ -13,6 +12,7 @@
 #include "base/thread.h"
 #include "boot/boot.h"
 #include "support/check.h"
+#include "support/descriptors.h"
 
 static char **arguments;
 
@@ -134,16 +134,6 @@ static void crowd(void)
     boot_stop();
 }
 
-static int count_entries(const char *path)
-{
-    DIR *folder = opendir(path);
-    int count = 0;
-    while (folder && readdir(folder))
-        count++;
-    CHECK(folder && closedir(folder) == 0);
-    return count;
-}
-
 static void restarts(void)
 {
     int descriptors = 0;
@@ -152,12 +142,12 @@ static void restarts(void)
         start();
         check_secret();
         check_sharing(1);
-        threads = round ? threads : count_entries("/proc/self/task");
+        threads = round ? threads : count_threads();
         // A thread that has been joined can stay listed for a moment, so this allows for one.
-        CHECK(count_entries("/proc/self/task") <= threads + 1);
+        CHECK(count_threads() <= threads + 1);
         boot_stop();
-        descriptors = round ? descriptors : count_entries("/proc/self/fd");
-        CHECK_EQUAL(count_entries("/proc/self/fd"), descriptors);
+        descriptors = round ? descriptors : count_descriptors();
+        CHECK_EQUAL(count_descriptors(), descriptors);
     }
 }
 

@@ -1,6 +1,5 @@
 // Jobs that fail, hang or leave early, through the public calls alone. The first argument names the
 // case. `scenarios` runs them and judges what comes of it.
-#include <dirent.h>
 #include <fcntl.h>
 #include <malloc.h>
 #include <signal.h>
@@ -17,6 +16,7 @@
 #include <thread>
 
 #include "support/check.h"
+#include "support/descriptors.h"
 
 static int me, n_pes, victim;
 static long word, lock_word;
@@ -356,16 +356,6 @@ static void lives(const char *)
         one_life(true);
 }
 
-static long count_entries(const char *path)
-{
-    DIR *folder = opendir(path);
-    long count = 0;
-    while (folder && readdir(folder))
-        count++;
-    CHECK(folder && closedir(folder) == 0);
-    return count;
-}
-
 // Those of stacks and of malloc's arenas come and go with threads; the library's are shared.
 static long count_shared_mappings()
 {
@@ -388,8 +378,8 @@ static long pages_of_address_space()
 }
 
 struct Holdings {
-    long descriptors = count_entries("/proc/self/fd");
-    long threads = count_entries("/proc/self/task");
+    long descriptors = count_descriptors();
+    long threads = count_threads();
     long mappings = count_shared_mappings();
     long pages = pages_of_address_space();
     long allocated = (long)mallinfo2().uordblks;
