@@ -77,7 +77,8 @@ static struct context_slot *take_slot(void)
         return slot;
     }
     if (slots_used == 0) {
-        runtime_at_stop(close_all);
+        static struct stop_step step = {.run = close_all};
+        runtime_at_stop(&step);
         team_on_destroy(close_for_team);
     }
     return slots_used < MAX_CONTEXTS ? &context_slots[slots_used++] : NULL;

@@ -70,8 +70,9 @@ EXPORT int ferry_nvshmem_buffer_register(void *address, size_t size)
         buffers = must_allocate(1, sizeof(*buffers));
         *buffers = buffer;
     }
+    static struct stop_step step = {.run = stop};
     if (!drops_at_stop)
-        runtime_at_stop(stop);
+        runtime_at_stop(&step);
     drops_at_stop = true;
     pthread_mutex_unlock(&lock);
     if (!taken)

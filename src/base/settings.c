@@ -110,8 +110,8 @@ static void describe_values(const struct row *row, char *text, size_t size)
 
 static void load(const char *call, const struct row *row)
 {
-    if (row->kind != CHOICE && *row->fallback && !parse(row, row->fallback))
-        fatal(call, "the default of %s is not valid", row->name);
+    if (row->kind != CHOICE && *row->fallback)
+        parse(row, row->fallback);
     char name[NAME_BYTES];
     const char *text = look_up(row, name);
     if (!text)

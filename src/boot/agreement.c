@@ -45,8 +45,7 @@ void agreement_check(const char *call)
     struct terms own = {.version = FERRY_VERSION, .traces = settings.trace != NULL};
     for (size_t i = 0; i < COUNT_OF(shared); i++)
         memcpy(&own.values[i], shared[i].field, shared[i].size);
-    struct terms *all = must_allocate((size_t)job.n_pes, sizeof *all);
-    boot_allgather(&own, sizeof own, all);
+    struct terms *all = boot_gather(&own, sizeof own);
     for (int pe = 1; job.pe == 0 && pe < job.n_pes; pe++)
         compare(call, &own, &all[pe], pe);
     free(all);

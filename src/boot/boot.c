@@ -52,8 +52,7 @@ void boot_barrier(void)
 
 bool boot_all(bool mine)
 {
-    bool *votes = must_allocate((size_t)job.n_pes, sizeof *votes);
-    boot_allgather(&mine, sizeof mine, votes);
+    bool *votes = boot_gather(&mine, sizeof mine);
     bool all = !memchr(votes, false, (size_t)job.n_pes);
     free(votes);
     return all;
@@ -62,8 +61,7 @@ bool boot_all(bool mine)
 static void learn_layout(const char *call)
 {
     struct whereabouts own = layout_own_whereabouts();
-    struct whereabouts *all = must_allocate((size_t)job.n_pes, sizeof *all);
-    boot_allgather(&own, sizeof own, all);
+    struct whereabouts *all = boot_gather(&own, sizeof own);
     layout_derive(all);
     layout_mention_single_cpu(call, all);
     free(all);
@@ -74,8 +72,7 @@ static void derive_secret(void)
 {
     uint64_t salt[2];
     random_fill(salt, sizeof salt);
-    uint64_t *all = must_allocate((size_t)job.n_pes, sizeof *all);
-    boot_allgather(salt, sizeof *all, all);
+    uint64_t *all = boot_gather(salt, sizeof *all);
     salt[0] = all[0];
     free(all);
     for (size_t at = 0; at < JOB_SECRET_BYTES; at += sizeof(uint64_t)) {

@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "base/compiler.h"
+#include "base/log.h"
 
 #define JOB_SECRET_BYTES 32
 #define JOB_MAX_PES (1 << 24)
@@ -65,6 +65,15 @@ const char *boot_use_unique_id(const char *id, int pe, int n_pes);
 
 // `all` receives n_pes items of `size` bytes, by PE.
 void boot_allgather(const void *mine, size_t size, void *all);
+
+// The same into a new array, for the caller to free.
+static inline void *boot_gather(const void *mine, size_t size)
+{
+    void *all = must_allocate((size_t)job.n_pes, size);
+    boot_allgather(mine, size, all);
+    return all;
+}
+
 void boot_barrier(void);
 // Whether every PE passed true.
 bool boot_all(bool mine);

@@ -103,7 +103,7 @@ static void seat_next_caller(struct gate *gate)
     int stream = stream_accept(gate->listener);
     if (stream >= 0)
         gate->callers[gate->n_callers++] = (struct caller){.stream = stream, .since = clock_now()};
-    else if (errno == EMFILE || errno == ENFILE)
+    else if (is_out_of_descriptors(errno))
         fatal(NULL, "cannot accept a connection: %s; raise `ulimit -n`", strerror(errno));
 }
 

@@ -9,6 +9,7 @@
 
 #include "base/log.h"
 #include "base/settings.h"
+#include "boot/stream.h"
 
 static size_t address_bytes(const struct address *address)
 {
@@ -138,7 +139,8 @@ int interfaces_list(struct interface **interfaces)
 {
     struct ifaddrs *list;
     if (getifaddrs(&list) != 0)
-        fatal(NULL, "cannot list the network interfaces: %s", strerror(errno));
+        fatal(NULL, "cannot list the network interfaces: %s%s", strerror(errno),
+              stream_remedy(errno, ""));
     size_t count = 0;
     for (const struct ifaddrs *entry = list; entry; entry = entry->ifa_next)
         count += has_ip_address(entry);
@@ -149,6 +151,17 @@ int interfaces_list(struct interface **interfaces)
     freeifaddrs(list);
     qsort(*interfaces, count, sizeof **interfaces, compare_interfaces);
     return (int)count;
+}
+
+void interfaces_refuse(const char *call)
+{
+    if (settings.tcp_interface)
+        fatal(call,
+              "FERRY_TCP_INTERFACE=%s matches no interface that is up and can reach another "
+              "machine; give a name or a subnet that ferry-info lists",
+              settings.tcp_interface);
+    fatal(call, "the job spans several machines, but no interface here is up with an address that "
+                "another could dial; ferry-info lists them");
 }
 
 const char *address_text(const struct address *address, char text[ADDRESS_TEXT_BYTES])

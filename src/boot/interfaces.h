@@ -27,6 +27,9 @@ struct interface {
 // FERRY_TCP_INTERFACE does not name are unused.
 int interfaces_list(struct interface **interfaces);
 
+// Ends a job that spans machines, because every interface is unused.
+_Noreturn void interfaces_refuse(const char *call);
+
 // Returns `text`.
 const char *address_text(const struct address *address, char text[ADDRESS_TEXT_BYTES]);
 bool address_equal(const struct address *a, const struct address *b);

@@ -9,6 +9,7 @@
 #include "base/parse.h"
 #include "base/settings.h"
 #include "boot/boot.h"
+#include "boot/interfaces.h"
 #include "boot/launcher.h"
 #include "boot/layout.h"
 #include "boot/lifeline.h"
@@ -122,24 +123,13 @@ static void create_id(const char *call, bool one_machine)
     created_gate = unique_id_create(call, one_machine, created_id);
 }
 
-static _Noreturn void refuse_for_want_of_an_address(const char *call)
-{
-    if (settings.tcp_interface)
-        fatal(call,
-              "FERRY_TCP_INTERFACE=%s matches no interface that is up and can reach another "
-              "machine; give a name or a subnet that ferry-info lists",
-              settings.tcp_interface);
-    fatal(call, "the job spans several machines, but no interface here is up with an address that "
-                "another could dial; ferry-info lists them");
-}
-
 static void spread_id_through_launcher(const char *call)
 {
     bool one_machine = launcher_all_same(call, layout_machine());
     if (job.pe == 0) {
         create_id(call, one_machine);
         if (!one_machine && !strchr(created_id, '@'))
-            refuse_for_want_of_an_address(call);
+            interfaces_refuse(call);
         memcpy(current.id, created_id, sizeof current.id);
     }
     launcher_broadcast(call, current.id, sizeof current.id);
@@ -150,9 +140,7 @@ static void build_tree(const char *call)
     if (current.from_launcher)
         spread_id_through_launcher(call);
     struct unique_id id;
-    const char *fault = unique_id_parse(current.id, &id);
-    if (fault)
-        fatal(call, "the unique ID is not valid: %s", fault);
+    unique_id_parse(current.id, &id); // whoever chose it has checked it
     current_key = id.key;
     bool made_here = created_gate && strcmp(current.id, created_id) == 0;
     if (made_here != (job.pe == 0) && current.host_is_up)

@@ -146,7 +146,8 @@ static void arm(struct line *line, int how)
 {
     struct epoll_event event = {.events = EPOLLIN | EPOLLONESHOT, .data.ptr = line};
     if (epoll_ctl(events, how, line->stream, &event) < 0)
-        fatal(NULL, "cannot watch the connection to PE %d: %s", line->pe, strerror(errno));
+        fatal(NULL, "cannot watch the connection to PE %d: %s; raise fs.epoll.max_user_watches",
+              line->pe, strerror(errno));
 }
 
 static void *watch(void *unused)

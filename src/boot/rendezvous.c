@@ -216,7 +216,7 @@ static struct gate *open_own_gate(const char *call, const struct unique_id *id)
         place_set_port(&place, 0);
     struct gate *gate = gate_open(&place, id->key);
     if (!gate)
-        fatal(call, "cannot listen for other PEs: %s", strerror(errno));
+        fatal(call, "cannot listen for other PEs: %s%s", strerror(errno), stream_remedy(errno, ""));
     return gate;
 }
 
@@ -243,6 +243,10 @@ static int call_each_place(struct journey *journey, uint64_t patience, uint64_t 
 
 static const char *explain(const struct journey *journey, char *text, size_t size)
 {
+    static const char near_remedy[] =
+        "; check that PE 0 runs on this machine, as this user and with the same unique ID";
+    static const char far_remedy[] =
+        "; check that PE 0 runs and that no firewall is in the way, or set FERRY_TCP_INTERFACE";
     char place[PLACE_TEXT_BYTES];
     if (!journey->error)
         snprintf(text, size, "the host name %s is not known", journey->id->hosts[0]);
@@ -252,11 +256,9 @@ static const char *explain(const struct journey *journey, char *text, size_t siz
                  "the same unique ID, with a port of its own",
                  place_text(&journey->host, place));
     else
-        snprintf(text, size, "%s: %s; check that PE 0 runs%s", place_text(&journey->host, place),
+        snprintf(text, size, "%s: %s%s", place_text(&journey->host, place),
                  strerror(journey->error),
-                 journey->id->n_hosts
-                     ? " and that no firewall is in the way, or set FERRY_TCP_INTERFACE"
-                     : " on this machine, as this user and with the same unique ID");
+                 stream_remedy(journey->error, journey->id->n_hosts ? far_remedy : near_remedy));
     return text;
 }
 
@@ -270,7 +272,8 @@ static int reach_host(struct journey *journey, bool host_is_up)
         if (stream >= 0)
             return stream;
         char text[400];
-        bool final = !journey->hopeful && (host_is_up || journey->error == EKEYREJECTED);
+        bool will_last = journey->error == EKEYREJECTED || is_out_of_descriptors(journey->error);
+        bool final = !journey->hopeful && (host_is_up || will_last);
         if (final || clock_now() >= deadline)
             fatal(journey->call, "cannot reach PE 0: %s", explain(journey, text, sizeof text));
         if (clock_now() >= notice) {
@@ -293,11 +296,11 @@ static int call_parent(const struct journey *journey, const struct seat *parent,
         place_set_port(&place, place_port(&parent->place));
     struct greeting greeting = {.purpose = purpose, .pe = job.pe, .n_pes = job.n_pes};
     int stream = gate_call(&place, journey->id->key, &greeting, start_deadline());
+    int error = errno;
     char text[PLACE_TEXT_BYTES];
     if (stream < 0)
-        fatal(journey->call,
-              "cannot reach PE %d at %s: %s; it has died, or the network is in the way", parent->pe,
-              place_text(&place, text), strerror(errno));
+        fatal(journey->call, "cannot reach PE %d at %s: %s%s", parent->pe, place_text(&place, text),
+              strerror(error), stream_remedy(error, "; it has died, or the network is in the way"));
     return stream;
 }
 

@@ -29,11 +29,11 @@ void share_start(const char *call, struct key key)
     if (job.n_local > 1) {
         gate = gate_open(&own, key);
         if (!gate)
-            fatal(call, "cannot listen for the PEs of this node: %s", strerror(errno));
+            fatal(call, "cannot listen for the PEs of this node: %s%s", strerror(errno),
+                  stream_remedy(errno, ""));
         own = gate_place(gate);
     }
-    struct place *all = must_allocate((size_t)job.n_pes, sizeof *all);
-    boot_allgather(&own, sizeof own, all);
+    struct place *all = boot_gather(&own, sizeof own);
     places = must_allocate((size_t)job.n_local, sizeof *places);
     for (int rank = 0; rank < job.n_local; rank++)
         places[rank] = all[job.local_pes[rank]];
@@ -64,7 +64,7 @@ static _Noreturn void fail(int pe)
               "PE %d runs as another user, so memory cannot be shared with it; run as one "
               "user, or set FERRY_DIRECT=0",
               pe);
-    if (errno == EMFILE || errno == ENFILE || errno == ETOOMANYREFS)
+    if (is_out_of_descriptors(errno) || errno == ETOOMANYREFS)
         fatal(NULL, "cannot share memory with PE %d: %s; raise `ulimit -n`", pe, strerror(errno));
     lifeline_report_loss(pe);
 }

@@ -92,6 +92,16 @@ struct place stream_peer_place(int stream)
     return unmapped(place);
 }
 
+bool is_out_of_descriptors(int error)
+{
+    return error == EMFILE || error == ENFILE;
+}
+
+const char *stream_remedy(int error, const char *otherwise)
+{
+    return is_out_of_descriptors(error) ? "; raise `ulimit -n`" : otherwise;
+}
+
 int stream_drop(int stream)
 {
     int error = errno;

@@ -58,6 +58,11 @@ void stream_keep_alive(int stream);
 bool stream_is_cut(int error);
 const char *stream_explain_cut(int stream, int pe, char text[CUT_TEXT_BYTES]);
 
+// Whether an errno means that no more descriptors can be opened.
+bool is_out_of_descriptors(int error);
+// How a message about that errno ends: with `otherwise`, unless it is for want of descriptors.
+const char *stream_remedy(int error, const char *otherwise);
+
 // Closes without changing errno, and returns -1.
 int stream_drop(int stream);
 

@@ -106,11 +106,12 @@ int unique_id_places(const struct unique_id *id, struct place places[UNIQUE_ID_M
 static struct gate *open_gate(const char *call, const struct place *place, struct key key)
 {
     struct gate *gate = gate_open(place, key);
+    int error = errno;
     char text[PLACE_TEXT_BYTES];
     if (!gate)
-        fatal(call, "cannot listen on %s: %s%s", place_text(place, text), strerror(errno),
-              errno == EADDRINUSE ? "; give each job its own unique ID and port, and one PE 0"
-                                  : "");
+        fatal(call, "cannot listen on %s: %s%s", place_text(place, text), strerror(error),
+              error == EADDRINUSE ? "; give each job its own unique ID and port, and one PE 0"
+                                  : stream_remedy(error, ""));
     return gate;
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "boot/stream.h"
 #include "net/control.h"
 
 // A caller that has proved nothing gets this much time and room. A real PE that is dropped dials
@@ -97,7 +98,7 @@ void control_accept(struct net_watch *listener, uint32_t events)
     struct net_control *control = CONTAINER_OF(listener, struct net_control, listener);
     int socket = accept4(listener->descriptor, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
     if (socket < 0) {
-        if (errno == EMFILE || errno == ENFILE)
+        if (is_out_of_descriptors(errno))
             fatal(NULL, "cannot accept a peer's connection: %s; raise `ulimit -n`",
                   strerror(errno));
         return;

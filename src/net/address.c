@@ -7,7 +7,6 @@
 #include <string.h>
 
 #include "base/log.h"
-#include "base/settings.h"
 #include "boot/boot.h"
 #include "boot/interfaces.h"
 #include "boot/stream.h"
@@ -32,17 +31,9 @@ static struct offer own_offer(void)
         log_debug("sockets: offering %s on %s", address_text(&offer.addresses[i], text),
                   book.own[i].name);
     }
-    if (offer.addresses[0].family)
-        return offer;
-    if (settings.tcp_interface)
-        fatal(NULL,
-              "FERRY_TCP_INTERFACE=%s matches no interface that is up and can reach another "
-              "machine; give a name or a subnet that ferry-info lists",
-              settings.tcp_interface);
-    fatal(NULL,
-          "the job spans %d machines, but no interface here is up with an address that another "
-          "machine could dial; ferry-info lists them",
-          job.n_machines);
+    if (!offer.addresses[0].family)
+        interfaces_refuse(NULL);
+    return offer;
 }
 
 void address_start(void)
@@ -51,8 +42,7 @@ void address_start(void)
         return;
     book.n_own = interfaces_list(&book.own);
     struct offer mine = own_offer();
-    struct offer *by_pe = must_allocate((size_t)job.n_pes, sizeof mine);
-    boot_allgather(&mine, sizeof mine, by_pe);
+    struct offer *by_pe = boot_gather(&mine, sizeof mine);
     // Sockets listen on every address, so one PE can speak for its machine.
     book.offers = must_allocate((size_t)job.n_machines, sizeof mine);
     for (int pe = job.n_pes - 1; pe >= 0; pe--)
@@ -113,9 +103,8 @@ int address_listen(uint16_t *port)
     if (listener < 0 || getsockname(listener, (struct sockaddr *)&bound, &length) != 0) {
         int cause = errno;
         fatal(NULL, "cannot open a listening socket: %s%s", strerror(cause),
-              cause == EMFILE          ? "; raise `ulimit -n`"
-              : cause == EADDRNOTAVAIL ? "; bring the loopback interface up"
-                                       : "");
+              cause == EADDRNOTAVAIL ? "; bring the loopback interface up"
+                                     : stream_remedy(cause, ""));
     }
     *port = ntohs(bound.sin6_port);
     return listener;

@@ -25,8 +25,6 @@ enum outcome {
 
 // What each PE tells the others about one transport.
 struct vote {
-    uint8_t asked;
-    uint8_t driver;
     uint8_t outcome;
     struct net_abilities abilities;
     char fabric[sizeof(((struct net_hardware *)NULL)->fabric)];
@@ -120,21 +118,12 @@ static void keep_common_abilities(struct net_abilities *common, const struct net
         common->keeps_order[kind] &= other->keeps_order[kind];
 }
 
-static struct vote *gather_votes(const char *call, int driver, enum outcome outcome,
-                                 const struct net_finding *finding)
+// Wire-up has seen to it that the PEs' settings agree, so all vote on the same transport.
+static struct vote *gather_votes(enum outcome outcome, const struct net_finding *finding)
 {
-    struct vote mine = {(uint8_t)settings.transport, (uint8_t)driver, outcome, finding->abilities,
-                        ""};
+    struct vote mine = {outcome, finding->abilities, ""};
     memcpy(mine.fabric, finding->hardware.fabric, sizeof(mine.fabric));
-    struct vote *votes = must_allocate((size_t)job.n_pes, sizeof(*votes));
-    boot_allgather(&mine, sizeof(mine), votes);
-    for (int pe = 1; pe < job.n_pes; pe++)
-        if (votes[pe].asked != votes[0].asked || votes[pe].driver != votes[0].driver)
-            fatal(call,
-                  "PEs 0 and %d differ in FERRY_TRANSPORT or FERRY_GPU_HEAP; give every PE the "
-                  "same settings",
-                  pe);
-    return votes;
+    return boot_gather(&mine, sizeof(mine));
 }
 
 static int first_with(const struct vote *votes, enum outcome outcome)
@@ -192,7 +181,7 @@ static bool elect(const char *call, int index)
     struct net_finding finding;
     enum outcome outcome = settings.transport == ASKED_AUTO ? start_if_worthwhile(driver, &finding)
                                                             : start_driver(driver, &finding);
-    struct vote *votes = gather_votes(call, index, outcome, &finding);
+    struct vote *votes = gather_votes(outcome, &finding);
     int objector = find_objector(votes, &finding);
     if (objector < 0)
         adopt(driver, votes, &finding);

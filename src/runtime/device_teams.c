@@ -77,7 +77,7 @@ static struct mappings gather_mappings(void)
     bool *mine = must_allocate(length, sizeof(*mine));
     for (int i = 0; i < job.n_local; i++)
         mine[i] = gpu_space_of(gpu_heap.segment)->peers[job.local_pes[i]] != NULL;
-    struct mappings all = {gpu_job_gather(mine, length * sizeof(*mine)), length};
+    struct mappings all = {boot_gather(mine, length * sizeof(*mine)), length};
     free(mine);
     return all;
 }

@@ -181,32 +181,14 @@ void gpu_put_signal(const char *call, struct context *context, int pe, struct sy
     apply(call, context, pe, signal, op, NULL, flags | ACCESS_ORDERED);
 }
 
-static uint64_t load_host_word(const void *word, size_t width)
-{
-    // These pair with the release of whoever sets the word.
-    switch (width) {
-    case sizeof(uint8_t):
-        return __atomic_load_n((const uint8_t *)word, __ATOMIC_ACQUIRE);
-    case sizeof(uint16_t):
-        return __atomic_load_n((const uint16_t *)word, __ATOMIC_ACQUIRE);
-    case sizeof(uint32_t):
-        return __atomic_load_n((const uint32_t *)word, __ATOMIC_ACQUIRE);
-    default:
-        return __atomic_load_n((const uint64_t *)word, __ATOMIC_ACQUIRE);
-    }
-}
-
 uint64_t gpu_load_word(const char *call, struct symmetric at, size_t width)
 {
-    const char *word = at.segment->base + at.offset;
-    if (!at.segment->device)
-        return load_host_word(word, width);
     const struct gpu_space *space = gpu_space_of(at.segment);
     uint64_t value = 0;
     if (space->row->uses_bar)
         bar_read(&space->bar, at.offset, &value, width);
     else
-        gpu_must_copy(call, &value, word, width);
+        gpu_must_copy(call, &value, at.segment->base + at.offset, width);
     return value;
 }
 

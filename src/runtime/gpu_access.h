@@ -30,8 +30,8 @@ void gpu_put_signal(const char *call, struct context *context, int pe, struct sy
                     const void *source, size_t length, struct symmetric signal, struct atomic_op op,
                     unsigned flags);
 
-// Reads this PE's aligned word of 1, 2, 4 or 8 bytes, zero-extended, with acquire order. It does
-// not run the engine, so a wait's `is_over` may call it.
+// Reads this PE's aligned word of device memory, of up to 8 bytes, zero-extended. It does not
+// run the engine, so a wait's `is_over` may call it.
 uint64_t gpu_load_word(const char *call, struct symmetric at, size_t width);
 
 // Copies between local buffers of any kind, which do not overlap. Finished on return.

@@ -41,7 +41,7 @@ static bool map_peers(struct shared_buffer *buffer, size_t size)
         if (!mine.exported)
             log_debug("this node's other PEs cannot map the buffer: %s", gpu_error());
     }
-    buffer->offers = gpu_job_gather(&mine, sizeof(mine));
+    buffer->offers = boot_gather(&mine, sizeof(mine));
     for (int i = 0; i < job.n_local; i++) {
         int pe = job.local_pes[i];
         if (pe != job.pe && heap_maps(pe) && gpu_space_may_map(pe) && !map_peer(buffer, pe))

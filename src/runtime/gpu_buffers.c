@@ -202,7 +202,7 @@ static bool check_same_shape(const struct shape *first, const struct shape *othe
 static bool agree_on_shape(const struct buffer *wanted, const struct gpu_row **row)
 {
     struct shape mine = shape_of(wanted, row);
-    struct shape *all = gpu_job_gather(&mine, sizeof(mine));
+    struct shape *all = boot_gather(&mine, sizeof(mine));
     bool same = true;
     for (int pe = 1; pe < job.n_pes && same; pe++)
         same = check_same_shape(&all[0], &all[pe], pe);

@@ -48,12 +48,8 @@ static void zero(void *dest, size_t length)
         fatal("shmemg_calloc", "cannot clear %zu bytes: %s", length, gpu_error());
 }
 
-static void copy(void *dest, const void *source, size_t length)
-{
-    gpu_must_copy(NULL, dest, source, length);
-}
-
-static const struct heap_backing backing = {grow, zero, copy};
+// Its blocks are never resized, and so never copied.
+static const struct heap_backing backing = {.grow = grow, .zero = zero};
 
 static bool open_in(const struct gpu_row *row)
 {

@@ -12,13 +12,6 @@
 
 struct gpu_job gpu_job;
 
-void *gpu_job_gather(const void *mine, size_t size)
-{
-    void *all = must_allocate((size_t)job.n_pes, size);
-    boot_allgather(mine, size, all);
-    return all;
-}
-
 bool gpu_agree(bool mine)
 {
     struct net_reason why;
@@ -28,7 +21,7 @@ bool gpu_agree(bool mine)
 
 size_t gpu_job_largest(size_t mine)
 {
-    size_t *all = gpu_job_gather(&mine, sizeof(mine));
+    size_t *all = boot_gather(&mine, sizeof(mine));
     size_t largest = 0;
     for (int pe = 0; pe < job.n_pes; pe++)
         largest = max_size(largest, all[pe]);
@@ -40,8 +33,7 @@ struct card {
     uint8_t uuid[GPU_UUID_BYTES];
     size_t device_memory;
     size_t heap_size;
-    int32_t heap_setting;
-    int32_t is_executor;
+    uint64_t is_executor;
 };
 
 static struct card own_card(void)
@@ -49,19 +41,20 @@ static struct card own_card(void)
     struct card card = {
         .device_memory = gpu.device.memory,
         .heap_size = settings.gpu_heap_size,
-        .heap_setting = settings.gpu_heap,
         .is_executor = gpu.device.is_executor,
     };
     memcpy(card.uuid, gpu.device.uuid, sizeof(card.uuid));
     return card;
 }
 
-static void require_same_settings(const char *call, const struct card *cards, int pe)
+// Wire-up has compared the settings, but NVSHMEM's variables set this one later.
+static void require_same_size(const char *call, const struct card *cards, int pe)
 {
     if (cards[pe].heap_size != cards[0].heap_size)
-        fatal(call, "SHMEM_DEVICE_SYMMETRIC_SIZE differs between PE 0 and PE %d", pe);
-    if (cards[pe].heap_setting != cards[0].heap_setting)
-        fatal(call, "FERRY_GPU_HEAP differs between PE 0 and PE %d", pe);
+        fatal(call,
+              "the GPU heap's size differs between PE 0 and PE %d; give every PE the same "
+              "NVSHMEM_SYMMETRIC_SIZE and NVSHMEM_DISABLE_CUDA_VMM",
+              pe);
 }
 
 static bool find_links(const struct card *cards)
@@ -82,11 +75,11 @@ static bool find_links(const struct card *cards)
 bool gpu_job_survey(const char *call)
 {
     struct card mine = own_card();
-    struct card *cards = gpu_job_gather(&mine, sizeof(mine));
+    struct card *cards = boot_gather(&mine, sizeof(mine));
     gpu_job = (struct gpu_job){.device_memory = SIZE_MAX};
     gpu_job.links = must_allocate((size_t)job.n_pes, sizeof(*gpu_job.links));
     for (int pe = 0; pe < job.n_pes; pe++) {
-        require_same_settings(call, cards, pe);
+        require_same_size(call, cards, pe);
         gpu_job.has_executor |= cards[pe].is_executor != 0;
         gpu_job.device_memory = min_size(gpu_job.device_memory, cards[pe].device_memory);
     }

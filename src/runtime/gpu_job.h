@@ -29,7 +29,5 @@ bool gpu_agree(bool mine);
 bool gpu_job_survey(const char *call);
 void gpu_job_forget(void);
 
-// Collective: every PE's item, for the caller to free.
-void *gpu_job_gather(const void *mine, size_t size);
 // Collective: the largest value that a PE passed.
 size_t gpu_job_largest(size_t mine);

@@ -80,7 +80,8 @@ bool gpu_runtime_start(const char *call, bool required)
     if (!step_kernel_start())
         log_notice(call, "calls on streams cannot use Ferry's kernel: %s", gpu_error());
     gpu_modules_point_at(gpu_state_attach());
-    runtime_at_stop(stop);
+    static struct stop_step step = {.run = stop};
+    runtime_at_stop(&step);
     started = true;
     // No kernel may reach a barrier before every PE's proxy is ready to take part in it.
     coll_sync_all(call);

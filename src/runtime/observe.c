@@ -51,9 +51,8 @@ static void start_trace(const char *call)
         refuse_trace(call);
 
     // This also keeps the others from the file until it is there.
-    uint64_t *origins = must_allocate((size_t)job.n_pes, sizeof(*origins));
     origin = again ? origin : clock_wall();
-    boot_allgather(&origin, sizeof(origin), origins);
+    uint64_t *origins = boot_gather(&origin, sizeof(origin));
     for (int pe = 0; pe < job.n_pes; pe++)
         origin = min_size(origin, origins[pe]);
     free(origins);

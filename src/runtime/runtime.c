@@ -1,5 +1,6 @@
 #include "runtime/runtime.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -20,14 +21,11 @@
 #include "runtime/symmetric.h"
 #include "runtime/watchdog.h"
 
-#define MAX_STOP_STEPS 16
-
 unsigned runtime_pes;
 
 static unsigned starts;  // that no stop has matched
 static pid_t started_in; // 0 before the first start
-static void (*stop_steps[MAX_STOP_STEPS])(const char *call);
-static size_t n_stop_steps;
+static struct stop_step *_Atomic stop_steps;
 
 static void require_extent(const char *call, struct segment *segment, size_t extent,
                            const char *what)
@@ -63,8 +61,7 @@ static void stop_control_segment(void)
 // Different programs can make up one job, but then they have no static data in common.
 static bool is_same_everywhere(size_t size)
 {
-    size_t *sizes = must_allocate((size_t)job.n_pes, sizeof(*sizes));
-    boot_allgather(&size, sizeof(size), sizes);
+    size_t *sizes = boot_gather(&size, sizeof(size));
     bool same = true;
     for (int pe = 0; pe < job.n_pes; pe++)
         same &= sizes[pe] == size;
@@ -114,12 +111,20 @@ static void start(const char *call)
     __atomic_store_n(&runtime_pes, (unsigned)job.n_pes, __ATOMIC_RELAXED);
 }
 
+static void run_stop_steps(const char *call)
+{
+    while (stop_steps) {
+        struct stop_step *step = stop_steps;
+        stop_steps = step->earlier;
+        step->run(call);
+    }
+}
+
 static void stop(const char *call)
 {
     agreement_barrier(call, (struct intent){.kind = INTENT_FINALIZE});
     msg_stop(call);
-    while (n_stop_steps)
-        stop_steps[--n_stop_steps](call);
+    run_stop_steps(call);
     watchdog_stop();
     coll_stop();
     __atomic_store_n(&runtime_pes, 0, __ATOMIC_RELAXED);
@@ -174,9 +179,8 @@ void runtime_reject(const char *call, int pe, int n_pes)
     fatal(call, "called before shmem_init; call shmem_init or shmem_init_thread first");
 }
 
-void runtime_at_stop(void (*step)(const char *call))
+void runtime_at_stop(struct stop_step *step)
 {
-    if (n_stop_steps == MAX_STOP_STEPS)
-        fatal(NULL, "more than %d steps are registered for the library's end", MAX_STOP_STEPS);
-    stop_steps[n_stop_steps++] = step;
+    // Threads register under different locks, but no call of theirs may overlap the last stop.
+    step->earlier = atomic_exchange_explicit(&stop_steps, step, memory_order_relaxed);
 }

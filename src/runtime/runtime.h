@@ -30,6 +30,12 @@ static inline void runtime_require_pe(const char *call, int pe)
         runtime_reject(call, pe, (int)runtime_pes);
 }
 
+struct stop_step {
+    void (*run)(const char *call);
+    struct stop_step *earlier;
+};
+
 // Registers a step of the last stop, which runs after its barrier and before the engine ends, the
-// latest registered first. A step may be collective. It is forgotten once it has run.
-void runtime_at_stop(void (*step)(const char *call));
+// latest registered first. A step may be collective. It has to last until it has run, and may be
+// registered again only then.
+void runtime_at_stop(struct stop_step *step);

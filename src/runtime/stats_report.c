@@ -122,8 +122,7 @@ static void print(const char *who, const struct stats *each, int first, int coun
 void stats_report_job(void)
 {
     struct stats own = stats_read();
-    struct stats *all = must_allocate((size_t)job.n_pes, sizeof(*all));
-    boot_allgather(&own, sizeof(own), all);
+    struct stats *all = boot_gather(&own, sizeof(own));
     if (job.pe == 0)
         print("stats", all, 0, job.n_pes);
     free(all);

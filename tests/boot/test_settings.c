@@ -119,6 +119,18 @@ static void a_blank_value_means_the_default(void **state)
     assert_null(settings.node);
 }
 
+// Loading ends the process for a value that is not valid, but takes a default on trust.
+static void every_default_is_a_valid_value(void **state)
+{
+    (void)state;
+    struct setting_description row;
+    for (size_t i = 0; settings_describe(i, &row); i++) {
+        load_with(row.name, row.fallback);
+        load_with(row.name, NULL);
+    }
+    assert_true(settings.warn_after == 60);
+}
+
 int test_settings(void)
 {
     const struct CMUnitTest tests[] = {
@@ -129,6 +141,7 @@ int test_settings(void)
         cmocka_unit_test(the_old_spelling_yields_to_the_new),
         cmocka_unit_test(the_standard_s_flags_take_any_value),
         cmocka_unit_test(a_blank_value_means_the_default),
+        cmocka_unit_test(every_default_is_a_valid_value),
     };
     return cmocka_run_group_tests_name("settings", tests, NULL, NULL);
 }

@@ -89,4 +89,4 @@ ferry_fuzzer(handshake HARNESS handshake.c fuzz.c RUNS 5000
   SOURCES ${sockets_of_links} ${sockets} ${settings})
 ferry_fuzzer(tcp_records HARNESS tcp_records.c network.c fuzz.c WRAP recv recvmsg send sendmsg
   SOURCES ${src}/net/tcp_receive.c ${src}/net/tcp_region.c ${src}/net/tcp_send.c)
-ferry_fuzzer(rdma_packets HARNESS rdma_packets.c network.c fuzz.c SOURCES ${rdma})
+ferry_fuzzer(rdma_packets HARNESS rdma_packets.c network.c fuzz.c SOURCES ${rdma} ${src}/boot/key.c)

@@ -1,23 +1,16 @@
 // A link's life, its queue of blocks for the wire, and the counts that it reports.
-#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/random.h>
 
 #include "base/log.h"
+#include "boot/key.h"
 #include "net/rdma/internal.h"
 
 uint64_t rdma_random(void)
 {
     uint64_t value;
-    ssize_t got;
-    do
-        got = getrandom(&value, sizeof(value), 0);
-    while (got < 0 && errno == EINTR);
-    if (got != sizeof(value))
-        fatal(NULL, "cannot get random bytes from the kernel: %s", strerror(errno));
+    random_fill(&value, sizeof(value));
     return value;
 }
 
