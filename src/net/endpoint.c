@@ -34,7 +34,8 @@ void net_watch(struct net_endpoint *endpoint, struct net_watch *watch, uint32_t 
 {
     struct epoll_event event = {.events = events, .data.ptr = watch};
     if (epoll_ctl(endpoint->epoll, EPOLL_CTL_MOD, watch->descriptor, &event) != 0 &&
-        epoll_ctl(endpoint->epoll, EPOLL_CTL_ADD, watch->descriptor, &event) != 0)
+        (errno != ENOENT ||
+         epoll_ctl(endpoint->epoll, EPOLL_CTL_ADD, watch->descriptor, &event) != 0))
         fatal(NULL, "cannot watch a descriptor: %s; raise fs.epoll.max_user_watches",
               strerror(errno));
 }
