@@ -143,13 +143,32 @@ static void a_port_that_goes_down_is_named(void)
     check_says(loss, "mock0:1 cannot reach PE 0: the port has gone down; check its cable");
 }
 
-static void a_port_with_no_subnet_manager_is_refused(void)
+static void an_access_error_is_explained(void)
+{
+    fail_a_write(IBV_WC_REM_ACCESS_ERR);
+    while (!loss[0])
+        progress();
+    check_says(loss, "mock0:1 cannot reach PE 0: remote access error; memory was freed");
+}
+
+static void check_refusal(const char *part)
 {
     struct net_finding findings[NET_TRANSPORTS];
-    mock_verbs.port_state = IBV_PORT_INIT;
     net_probe(findings);
     CHECK(!findings[0].starts);
-    check_says(findings[0].why_not.text, "mock0:1 has a link but is not active; start a subnet");
+    check_says(findings[0].why_not.text, part);
+}
+
+static void ports_that_cannot_serve_are_refused(void)
+{
+    settings.verbs_gid_index = 3;
+    check_refusal("mock0:1 has no usable GID at index 3; unset FERRY_VERBS_GID_INDEX");
+    mock_verbs.port_state = IBV_PORT_INIT;
+    check_refusal("mock0:1 has a link but is not active; start a subnet");
+    mock_verbs.port_state = IBV_PORT_DOWN;
+    check_refusal("port mock0:1 is down; check its cable and its switch");
+    settings.rdma_devices = "mlx9";
+    check_refusal("FERRY_RDMA_DEVICES=mlx9 names no port of this machine; it has mock0, mock1");
 }
 
 int main(void)
@@ -162,7 +181,8 @@ int main(void)
                                           a_peer_that_does_not_answer_is_named,
                                           a_broken_connection_is_explained,
                                           a_port_that_goes_down_is_named,
-                                          a_port_with_no_subnet_manager_is_refused};
+                                          an_access_error_is_explained,
+                                          ports_that_cannot_serve_are_refused};
     settings_load("cards");
     boot_start("cards");
     net.on_loss = note_loss;

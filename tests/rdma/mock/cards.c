@@ -27,6 +27,8 @@ int card_of(const struct ibv_context *context)
 
 struct ibv_device **ibv_get_device_list(int *num_devices)
 {
+    if (IS_REFUSED)
+        return NULL;
     static struct ibv_device *list[] = {&cards[0], &cards[1], NULL};
     *num_devices = MOCK_CARDS;
     return list;
@@ -39,6 +41,8 @@ void ibv_free_device_list(struct ibv_device **list)
 
 struct ibv_context *ibv_open_device(struct ibv_device *device)
 {
+    if (IS_REFUSED)
+        return NULL;
     struct ibv_context *context = calloc(1, sizeof(*context));
     context->device = device;
     queues_fill_functions(&context->ops);
@@ -53,6 +57,8 @@ int ibv_close_device(struct ibv_context *context)
 
 int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *device_attr)
 {
+    if (IS_REFUSED)
+        return errno;
     (void)context;
     *device_attr = (struct ibv_device_attr){.phys_port_cnt = 1,
                                             .atomic_cap = IBV_ATOMIC_HCA,
@@ -66,6 +72,8 @@ int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *device
 int ibv_query_port(struct ibv_context *context, uint8_t port_num,
                    struct _compat_ibv_port_attr *port_attr)
 {
+    if (IS_REFUSED)
+        return errno;
     CHECK_EQUAL(port_num, 1);
     *(struct ibv_port_attr *)port_attr =
         (struct ibv_port_attr){.state = mock_verbs.port_state,
@@ -88,6 +96,8 @@ int _ibv_query_gid_ex(struct ibv_context *context, uint32_t port_num, uint32_t g
 
 struct ibv_pd *ibv_alloc_pd(struct ibv_context *context)
 {
+    if (IS_REFUSED)
+        return NULL;
     struct ibv_pd *domain = calloc(1, sizeof(*domain));
     domain->context = context;
     return domain;
@@ -113,6 +123,8 @@ static struct ibv_mr *add_region(struct ibv_pd *domain, void *base, size_t lengt
 
 struct ibv_mr *ibv_reg_mr(struct ibv_pd *pd, void *addr, size_t length, int access)
 {
+    if (IS_REFUSED)
+        return NULL;
     errno = (uintptr_t)addr <= 4096 ? EFAULT : mock_verbs.registration_error;
     if (errno)
         return NULL;

@@ -16,3 +16,5 @@ int card_of(const struct ibv_context *context);
 bool region_allows(const struct ibv_pd *domain, uint32_t key, uint64_t address, size_t length,
                    int access);
 void queues_fill_functions(struct ibv_context_ops *functions);
+
+#define IS_REFUSED (mock_verbs.refuses && mock_verbs.refuses(__func__, __builtin_return_address(0)))

@@ -15,6 +15,8 @@ struct mock_verbs {
     int dmabuf_error;           // an errno for ibv_reg_dmabuf_mr, or 0
     int registration_error;     // likewise for ibv_reg_mr
     enum ibv_wc_status verdict; // of every work request from now on
+    // Unless NULL, decides whether a call from `site` fails, and then sets errno.
+    bool (*refuses)(const char *function, const void *site);
 
     // What they have seen.
     struct ibv_qp_attr receiving, sending; // the last moves to RTR and RTS

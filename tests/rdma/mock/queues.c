@@ -40,6 +40,8 @@ static struct completions *by_channel[1024];
 
 struct ibv_comp_channel *ibv_create_comp_channel(struct ibv_context *context)
 {
+    if (IS_REFUSED)
+        return NULL;
     struct ibv_comp_channel *channel = calloc(1, sizeof(*channel));
     *channel = (struct ibv_comp_channel){context, eventfd(0, EFD_SEMAPHORE | EFD_CLOEXEC), 0};
     return channel;
@@ -55,6 +57,8 @@ int ibv_destroy_comp_channel(struct ibv_comp_channel *channel)
 struct ibv_cq *ibv_create_cq(struct ibv_context *context, int cqe, void *cq_context,
                              struct ibv_comp_channel *channel, int comp_vector)
 {
+    if (IS_REFUSED)
+        return NULL;
     CHECK(comp_vector == 0 && channel->fd < 1024);
     struct completions *queue = calloc(1, sizeof(*queue) + (size_t)cqe * sizeof(struct completion));
     queue->shown = (struct ibv_cq){
@@ -89,6 +93,8 @@ void ibv_ack_cq_events(struct ibv_cq *cq, unsigned int nevents)
 
 static int request_event(struct ibv_cq *cq, int solicited_only)
 {
+    if (IS_REFUSED)
+        return errno;
     ((struct completions *)cq)->armed = !solicited_only;
     return 0;
 }
@@ -105,6 +111,8 @@ static void complete(struct ibv_cq *cq, struct ibv_wc shown, uint32_t frees)
 
 static int mock_poll_cq(struct ibv_cq *cq, int most, struct ibv_wc *found)
 {
+    if (IS_REFUSED)
+        return -1;
     struct completions *queue = (struct completions *)cq;
     int count = 0;
     for (; count < most && queue->first != queue->end; count++) {
@@ -117,6 +125,8 @@ static int mock_poll_cq(struct ibv_cq *cq, int most, struct ibv_wc *found)
 
 struct ibv_srq *ibv_create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *srq_init_attr)
 {
+    if (IS_REFUSED)
+        return NULL;
     unsigned size = srq_init_attr->attr.max_wr;
     struct receives *queue = calloc(1, sizeof(*queue) + size * sizeof(struct receive));
     queue->shown = (struct ibv_srq){.context = pd->context, .pd = pd};
@@ -133,6 +143,8 @@ int ibv_destroy_srq(struct ibv_srq *srq)
 static int mock_post_srq_recv(struct ibv_srq *srq, struct ibv_recv_wr *request,
                               struct ibv_recv_wr **refused)
 {
+    if (IS_REFUSED)
+        return errno;
     (void)refused;
     struct receives *queue = (struct receives *)srq;
     for (; request; request = request->next) {
@@ -147,6 +159,8 @@ static int mock_post_srq_recv(struct ibv_srq *srq, struct ibv_recv_wr *request,
 
 struct ibv_qp *ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *qp_init_attr)
 {
+    if (IS_REFUSED)
+        return NULL;
     errno = EINVAL;
     if (qp_init_attr->cap.max_inline_data > mock_verbs.max_inline)
         return NULL;
@@ -173,6 +187,8 @@ int ibv_destroy_qp(struct ibv_qp *qp)
 
 int ibv_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int attr_mask)
 {
+    if (IS_REFUSED)
+        return errno;
     // What ibv_modify_qp(3) requires of a reliable connection.
     static const int required[] = {
         [IBV_QPS_INIT] = IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS,
@@ -260,6 +276,8 @@ static enum ibv_wc_status carry_out(const struct pair *pair, const struct ibv_se
 static int mock_post_send(struct ibv_qp *qp, struct ibv_send_wr *request,
                           struct ibv_send_wr **refused)
 {
+    if (IS_REFUSED)
+        return errno;
     (void)refused;
     struct pair *pair = (struct pair *)qp;
     const struct pair *peer = pairs[pair->peer];

@@ -1,0 +1,39 @@
+# fault_test(NAME SOURCES FILE... [LIBRARIES TARGET...] [WRAP FUNCTION...] [ENV A=B...])
+# A program that forks its jobs. The runtime's calls of a wrapped function go to __wrap_FUNCTION.
+function(fault_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "SOURCES;LIBRARIES;WRAP;ENV")
+  ferry_test_program(faults_${name} INTERNAL forked_job.c ${ARG_SOURCES})
+  target_link_libraries(faults_${name} PRIVATE ${ARG_LIBRARIES})
+  list(TRANSFORM ARG_WRAP PREPEND LINKER:--wrap=)
+  target_link_options(faults_${name} PRIVATE ${ARG_WRAP})
+  add_test(NAME faults.${name} COMMAND bash -c [[source "$0" && exec "$1"]]
+    "${PROJECT_SOURCE_DIR}/tests/support/environment.sh" $<TARGET_FILE:faults_${name}>)
+  _ferry_test_properties(faults.${name} "" "" "${ARG_ENV}")
+endfunction()
+
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS libc.c)
+file(STRINGS libc.c libc REGEX "^WRAP")
+list(TRANSFORM libc REPLACE "^WRAP\\([^,]*, ([a-z0-9_]*),.*" "\\1")
+fault_test(system SOURCES sweep.c faults.c system.c libc.c LIBRARIES ferry_cpu WRAP ${libc})
+
+fault_test(host SOURCES cases.c calls.c protocols.c wire_up.c LIBRARIES ferry_cpu
+  WRAP boot_allgather getaddrinfo)
+set_target_properties(faults_host PROPERTIES ENABLE_EXPORTS ON)
+add_dependencies(faults_host ferry_cpu_kernels)
+
+fault_test(driver SOURCES cases.c driver.c LIBRARIES standin_cuda WRAP dlopen dlsym
+  ENV "LD_LIBRARY_PATH=$<TARGET_FILE_DIR:standin_cuda>")
+add_dependencies(faults_driver standin_gdrcopy)
+
+if(FERRY_WITH_PMIX)
+  fault_test(launcher SOURCES cases.c launcher.c
+    WRAP PMIx_Init PMIx_Get PMIx_Put PMIx_Commit PMIx_Fence_nb PMIx_Abort PMIx_Register_event_handler)
+endif()
+if(FERRY_WITH_VERBS)
+  fault_test(verbs SOURCES sweep.c faults.c verbs.c LIBRARIES mock_verbs)
+endif()
+if(FERRY_WITH_OFI)
+  fault_test(fabric SOURCES sweep.c faults.c fabric.c WRAP dlsym
+    ENV FI_PROVIDER=tcp FI_TCP_IFACE=lo FI_UNIVERSE_SIZE=4 FI_OFI_RXM_TX_SIZE=32 FI_OFI_RXM_RX_SIZE=32
+        FI_OFI_RXM_MSG_TX_SIZE=32 FI_OFI_RXM_MSG_RX_SIZE=32 FI_OFI_RXM_BUFFER_SIZE=1024)
+endif()

@@ -1,0 +1,160 @@
+// The stand-ins for libcuda and GDRCopy, when they are missing, old, or fail after start-up.
+#include <dlfcn.h>
+#include <string.h>
+
+#include "faults/cases.h"
+#include "ferry/nvshmem_library.h"
+#include "gpu/cuda_loader.h"
+#include "gpu/gpu.h"
+#include "gpu/standin/standin.h"
+#include "runtime/gpu_probe.h"
+
+// A library or symbol that is not found, or a symbol for which `replacement` is.
+static const char *replaced = "";
+static void *replacement;
+
+void *__real_dlopen(const char *file, int flags);
+void *__real_dlsym(void *library, const char *name);
+
+void *__wrap_dlopen(const char *file, int flags)
+{
+    return __real_dlopen(strcmp(file, replaced) == 0 ? "/nonexistent" : file, flags);
+}
+
+void *__wrap_dlsym(void *library, const char *name)
+{
+    return strcmp(name, replaced) == 0 ? replacement : __real_dlsym(library, name);
+}
+
+static int fail(void)
+{
+    return -1;
+}
+
+static long *start(void)
+{
+    shmem_init();
+    return shmemg_calloc(1, sizeof(long));
+}
+
+#define FAILING(name, function, message, ...)                                                      \
+    CASE(name, 1, "", 1, message ": " function " failed with CUDA_ERROR_UNKNOWN")                  \
+    {                                                                                              \
+        long *block = start();                                                                     \
+        CHECK(block);                                                                              \
+        standin_fail(function, 1);                                                                 \
+        __VA_ARGS__;                                                                               \
+    }
+
+FAILING(copy, "cuMemcpyAsync", "shmem_long_p: cannot copy 8 bytes from * to *",
+        shmem_long_p(block, 1, 0))
+FAILING(atomic, "cuLaunchKernel", "shmem_long_atomic_inc: cannot run the atomic on the GPU",
+        shmem_long_atomic_inc(block, 0))
+FAILING(clearing, "cuMemsetD8Async", "shmemg_calloc: cannot clear 8 bytes", shmemg_calloc(1, 8))
+FAILING(inspection, "cuPointerGetAttributes", "cannot tell what kind of memory * is",
+        shmem_long_put(block, &(long){0}, 1, 0))
+FAILING(new_team, "cuMemcpyAsync", "cannot tell the GPU of a team",
+        shmem_team_split_strided(SHMEM_TEAM_WORLD, 0, 1, 1, NULL, 0, &(shmem_team_t){0}))
+
+CASE(library_kernel, 1, "FERRY_GPU_HEAP=pinned", 1,
+     "shmemx_quiet_on_stream: cannot launch the library's kernel: @(cuModuleLoadData failed|this "
+     "Ferry was built without nvcc)")
+{
+    standin_fail("cuModuleLoadData", 1);
+    start();
+    shmemx_quiet_on_stream(NULL);
+}
+
+CASE(pinning_more, 2, "FERRY_GPU_HEAP=pinned SHMEM_DEVICE_SYMMETRIC_SIZE=1M", 0,
+     "the GPU heap has no room for 8 bytes: on PE 1, cannot pin 1048576 bytes of host memory")
+{
+    shmem_init_thread(SHMEM_DEVICE_HOST_INIT, NULL);
+    standin_fail("cuMemHostRegister", 2 * forked_pe);
+    CHECK(!shmemg_malloc(8) && shmemg_malloc(8));
+    shmem_finalize();
+    CHECK_EQUAL(standin_live_objects(), 0);
+}
+
+CASE(unnamed_error, 1, "", 0, "")
+{
+    start();
+    standin_fail("cuGetErrorName", 1);
+    CHECK(!cuda_check(999, "cuInit") && strcmp(gpu_error(), "cuInit failed with error 999") == 0);
+    shmem_finalize();
+}
+
+CASE(ancient_driver, 1, "", 1,
+     "libcuda.so.1 lacks cuGetProcAddress; install a driver for CUDA 11.7")
+{
+    replaced = "cuGetProcAddress";
+    start();
+}
+
+#define THROUGH_BAR(name, missing, stand_in, status, message)                                      \
+    CASE(name, 1, "FERRY_DIRECT=0 FERRY_TRANSPORT=tcp", status, message)                           \
+    {                                                                                              \
+        replaced = missing;                                                                        \
+        replacement = (void *)(stand_in);                                                          \
+        CHECK_EQUAL(shmem_long_atomic_fetch_inc(start(), 0), 0);                                   \
+        shmem_finalize();                                                                          \
+    }
+
+THROUGH_BAR(no_gdrcopy, "libgdrapi.so.2", NULL, 0, "falls back to pinned*GDRCopy is not installed")
+THROUGH_BAR(old_gdrcopy, "gdr_map", NULL, 0, "falls back to pinned*lacks a function of GDRCopy 2")
+THROUGH_BAR(bar_read, "gdr_copy_from_mapping", fail, 1, "gdr_copy_from_mapping failed at 0x")
+THROUGH_BAR(bar_write, "gdr_copy_to_mapping", fail, 1, "gdr_copy_to_mapping failed at 0x")
+
+// A registration that is refused leaves nothing behind.
+static void refuse_symmetric(void *(*allocate)(size_t), void (*release)(void *))
+{
+    shmemx_buffer_t buffer;
+    start();
+    void *memory = allocate(4096);
+    CHECK_EQUAL(shmemx_buffer_register_symmetric(memory, 4096, &buffer), -1);
+    release(memory);
+    shmem_finalize();
+    CHECK_EQUAL(standin_live_objects(), 0);
+}
+
+CASE(buffer_out_of_reach, 2, "FERRY_TEST_GPU=no-ipc,no-gdrcopy", 0,
+     "not every PE can reach this device memory *CUDA IPC cannot share the buffer of PE ?; "
+     "*gdr_open")
+{
+    refuse_symmetric(standin_allocate, standin_release);
+}
+
+CASE(buffers_of_two_kinds, 2, "", 0, "of PE 0 and PE 1, only one gave device memory")
+{
+    if (forked_pe == 0)
+        refuse_symmetric(standin_allocate, standin_release);
+    else
+        refuse_symmetric(standin_allocate_pinned, standin_release_pinned);
+}
+
+CASE(pageable_buffer, 1, "", 0,
+     "nvshmemx_buffer_register: cannot pin 4096 bytes at *cuMemcpyAsync failed")
+{
+    static _Alignas(4096) char pageable[4096];
+    start();
+    standin_fail("cuMemHostRegister", 1);
+    CHECK_EQUAL(ferry_nvshmem_buffer_register(pageable, 4096), NVSHMEMX_ERROR_INVALID_VALUE);
+    standin_fail("cuMemcpyAsync", 1);
+    CHECK_EQUAL(ferry_nvshmem_buffer_register(pageable, 4096), NVSHMEMX_ERROR_INVALID_VALUE);
+    CHECK_EQUAL(ferry_nvshmem_buffer_register(pageable, 4096), NVSHMEMX_SUCCESS);
+    shmem_finalize();
+    CHECK_EQUAL(standin_live_objects(), 0);
+}
+
+CASE(probe, 1, "FERRY_TEST_GPU=no-gdrcopy", 0, "")
+{
+    static struct gpu_findings found;
+    shmem_init();
+    gpu_probe(&(struct net_abilities){0}, &found);
+    CHECK(found.count == 4 && strstr(found.why_no_gdrcopy, "gdr_open failed"));
+    CHECK(found.one_node[ROW_MAPPED].chosen && found.several_nodes[ROW_PINNED].chosen);
+    CHECK(strstr(found.several_nodes[ROW_GPUDIRECT].why_not, "the transport cannot reach GPU"));
+    standin_fail("cuDeviceGetName", 2);
+    gpu_probe(&(struct net_abilities){0}, &found);
+    CHECK(found.count == 0 && strstr(found.why_none, "cuDeviceGetName failed"));
+    shmem_finalize();
+}

@@ -1,0 +1,57 @@
+// Makes the calls that Ferry makes to other libraries fail, one in each job.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "faults/forked_job.h"
+
+// One way for one call to fail.
+struct fault {
+    const char *function;
+    const void *site; // in the caller
+    int error;
+    int occurrence; // at that site, from 0
+};
+
+// What the driver and the PEs that it forks share.
+struct plan {
+    struct fault faults[1024];
+    int count;
+    int chosen; // or SURVEY
+};
+
+// No call fails, and those that could are added to the plan.
+#define SURVEY (-1)
+
+extern struct plan *plan;
+
+// Makes this process the one whose calls count.
+void faults_arm(void);
+
+// Whether this call is to fail, in which case errno is one of `errors`, which end with 0.
+bool fault_strikes(const char *function, const void *site, const int *errors);
+
+#define STRIKES(function, ...)                                                                     \
+    fault_strikes(function, __builtin_return_address(0), (const int[]){__VA_ARGS__, 0})
+
+// How a job may end when `function` fails. Each has to happen at least once.
+struct outcome {
+    const char *function;
+    int status;
+    const char *message; // as forked_job_said takes it
+};
+
+// A job to run once for each fault of one of its PEs.
+struct scene {
+    struct forked_job job;
+    int victim;
+};
+
+// Each sweep defines these, and ends each list with zeros.
+extern const struct scene scenes[];
+extern const struct outcome outcomes[];
+
+// Starts the library, uses the heap and the links to every PE, and checks the results.
+void start_and_exchange(void);
+void exchange_and_finish(void);

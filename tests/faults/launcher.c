@@ -1,0 +1,76 @@
+// PE 0 of a job under a PMIx that the linker puts in the place of the real one.
+#include <pmix.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "boot/key.h"
+#include "faults/cases.h"
+
+static struct {
+    pmix_status_t init, fence;
+    uint32_t n_pes;
+    size_t key_bytes; // of PE 1's machine, which is another
+} launcher = {.n_pes = 2, .key_bytes = sizeof(struct key)};
+
+pmix_status_t __wrap_PMIx_Init(pmix_proc_t *self, pmix_info_t *info, size_t count)
+{
+    (void)info, (void)count;
+    self->rank = 0;
+    return launcher.init;
+}
+
+pmix_status_t __wrap_PMIx_Get(const pmix_proc_t *owner, const char *key, const pmix_info_t *info,
+                              size_t count, pmix_value_t **value)
+{
+    (void)owner, (void)info, (void)count;
+    *value = must_allocate(1, sizeof(**value));
+    if (strcmp(key, PMIX_JOB_SIZE) == 0)
+        **value = (pmix_value_t){.type = PMIX_UINT32, .data.uint32 = launcher.n_pes};
+    else
+        **value =
+            (pmix_value_t){.type = PMIX_BYTE_OBJECT,
+                           .data.bo = {must_allocate(1, launcher.key_bytes), launcher.key_bytes}};
+    return PMIX_SUCCESS;
+}
+
+pmix_status_t __wrap_PMIx_Fence_nb(const pmix_proc_t *members, size_t n_members,
+                                   const pmix_info_t *info, size_t count, pmix_op_cbfunc_t done,
+                                   void *argument)
+{
+    (void)members, (void)n_members, (void)info, (void)count;
+    done(launcher.fence, argument);
+    return PMIX_SUCCESS;
+}
+
+pmix_status_t __wrap_PMIx_Abort(int status, const char *message, pmix_proc_t *members, size_t count)
+{
+    (void)members, (void)count;
+    log_notice("PMIx_Abort", "%s with status %d", message, status);
+    return PMIX_SUCCESS;
+}
+
+pmix_status_t __wrap_PMIx_Commit(void)
+{
+    return PMIX_SUCCESS;
+}
+
+pmix_status_t __wrap_PMIx_Put(void) __attribute__((alias("__wrap_PMIx_Commit")));
+pmix_status_t __wrap_PMIx_Register_event_handler(void) __attribute__((alias("__wrap_PMIx_Commit")));
+
+#define UNDER_PMIX(name, environment, message, ...)                                                \
+    CASE(name, 1, "FERRY_UNIQUE_ID= PMIX_NAMESPACE=test " environment, 1, message)                 \
+    {                                                                                              \
+        __VA_ARGS__;                                                                               \
+        shmem_init();                                                                              \
+    }
+
+UNDER_PMIX(no_server, "", "cannot reach the launcher's PMIx server: *; to run as one PE, unset",
+           launcher.init = PMIX_ERR_UNREACH)
+UNDER_PMIX(too_many_pes, "", "the job has 16777217 PEs, and the most is 16777216",
+           launcher.n_pes = (1 << 24) + 1)
+UNDER_PMIX(failed_fence, "",
+           "PMIx_Fence failed: *; another PE may have ended*PMIx_Abort: * status 1",
+           launcher.fence = PMIX_ERROR)
+UNDER_PMIX(key_of_another_version, "", "PE 1 runs another version of Ferry", launcher.key_bytes++)
+UNDER_PMIX(no_interface, "FERRY_TCP_INTERFACE=lo", "FERRY_TCP_INTERFACE=lo matches no interface",
+           (void)0)

@@ -1,0 +1,96 @@
+// Runs each scene with every call that it makes failing in turn. A job has to go on and get the
+// right results, or else to say why it cannot and end on every PE.
+#include <string.h>
+#include <sys/mman.h>
+
+#include <shmem.h>
+
+#include "faults/faults.h"
+#include "support/check.h"
+
+static const struct scene *scene;
+static bool seen[128]; // by outcome
+
+void start_and_exchange(void)
+{
+    static long counted;
+    shmem_init();
+    for (int pe = 0; pe < shmem_n_pes(); pe++)
+        shmem_long_atomic_inc(&counted, pe);
+    long *block = shmem_malloc(sizeof(*block));
+    if (block)
+        shmem_long_p(block, 7, (shmem_my_pe() + 1) % shmem_n_pes());
+    shmem_barrier_all();
+    CHECK_EQUAL(counted, shmem_n_pes());
+    CHECK(!block || *block == 7);
+}
+
+void exchange_and_finish(void)
+{
+    start_and_exchange();
+    shmem_finalize();
+}
+
+static void play_scene(void)
+{
+    if (forked_pe == scene->victim)
+        faults_arm();
+    scene->job.run();
+}
+
+static int run_scene(void)
+{
+    return forked_job_run(
+        (struct forked_job){scene->job.environment, scene->job.n_pes, play_scene});
+}
+
+static bool is_explained(const char *function, int status)
+{
+    bool explained = status == 0;
+    for (size_t i = 0; outcomes[i].function; i++) {
+        bool fits = strcmp(outcomes[i].function, function) == 0 && outcomes[i].status == status &&
+                    forked_job_said(outcomes[i].message);
+        CHECK(i < sizeof(seen));
+        seen[i] |= fits;
+        explained |= fits;
+    }
+    return explained;
+}
+
+// Returns how many jobs went wrong.
+static int sweep(void)
+{
+    *plan = (struct plan){.chosen = SURVEY};
+    int status = run_scene();
+    fprintf(stderr, "%sscene %d has %d faults\n", forked_output, (int)(scene - scenes),
+            plan->count);
+    CHECK(status == 0 && plan->count > 0);
+    int wrong = 0;
+    for (plan->chosen = 0; plan->chosen < plan->count; plan->chosen++) {
+        const struct fault *fault = &plan->faults[plan->chosen];
+        status = run_scene();
+        if (is_explained(fault->function, status))
+            continue;
+        fprintf(stderr, "status %d after call %d of %s from %p gave \"%s\":\n%s", status,
+                fault->occurrence + 1, fault->function, fault->site, strerror(fault->error),
+                forked_output);
+        wrong++;
+    }
+    return wrong;
+}
+
+int main(void)
+{
+    plan = mmap(NULL, sizeof(*plan), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    CHECK(plan != MAP_FAILED);
+    int wrong = 0;
+    for (scene = scenes; scene->job.run; scene++)
+        wrong += sweep();
+    for (size_t i = 0; outcomes[i].function; i++) {
+        if (!seen[i])
+            fprintf(stderr, "no failure of %s gave: %s\n", outcomes[i].function,
+                    outcomes[i].message);
+        wrong += !seen[i];
+    }
+    return wrong != 0;
+}

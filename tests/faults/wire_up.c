@@ -1,0 +1,134 @@
+// Wire-up with a peer that is broken, or of another version.
+#include <netdb.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/settings.h"
+#include "base/thread.h"
+#include "boot/boot.h"
+#include "boot/rendezvous.h"
+#include "faults/cases.h"
+
+static bool spoils_next_gather;
+static bool knows_no_names;
+
+void __real_boot_allgather(const void *mine, size_t size, void *all);
+int __real_getaddrinfo(const char *name, const char *service, const struct addrinfo *hints,
+                       struct addrinfo **found);
+
+void __wrap_boot_allgather(const void *mine, size_t size, void *all)
+{
+    __real_boot_allgather(mine, size, all);
+    if (spoils_next_gather)
+        ((char *)all)[size] = 'X';
+    spoils_next_gather = false;
+}
+
+int __wrap_getaddrinfo(const char *name, const char *service, const struct addrinfo *hints,
+                       struct addrinfo **found)
+{
+    if (knows_no_names && !(hints->ai_flags & AI_NUMERICHOST))
+        return EAI_NONAME;
+    return __real_getaddrinfo(name, service, hints, found);
+}
+
+// The first thing that the PEs tell each other is their version.
+CASE(versions_differ, 2, "", 1, "shmem_init: PE 1 runs Ferry X* and this PE *; use one build")
+{
+    spoils_next_gather = true;
+    shmem_init();
+}
+
+CASE(exchanges_differ, 2, "", 1, "PE 1 is in a different collective call")
+{
+    shmem_init();
+    boot_gather("ab", 1 + (size_t)forked_pe);
+}
+
+CASE(record_of_a_stranger, 2, "", 1, "wire-up received a record of PE 7, which is not in the job")
+{
+    settings_load("start");
+    boot_start("start");
+    job.pe *= 7;
+    boot_all(true);
+}
+
+CASE(unknown_host, 1,
+     "FERRY_UNIQUE_ID=0123456789abcdef@127.0.0.1:9 FERRY_RANK=1 FERRY_SIZE=2 "
+     "FERRY_START_TIMEOUT=1ms",
+     1, "shmem_init: cannot reach PE 0: the host name 127.0.0.1 is not known")
+{
+    knows_no_names = true;
+    shmem_init();
+}
+
+CASE(id_of_another_process, 1, "FERRY_TCP_INTERFACE=lo", 1,
+     "shmem_init: a unique ID serves one job, whose PE 0 has to be the process that made it")
+{
+    CHECK_EQUAL(shmemx_set_unique_id(&(shmemx_unique_id_t){"0123456789abcdef"}, 0, 2), 0);
+    shmem_init();
+}
+
+CASE(start_in_forked_child, 1, "", 0, "shmem_init: a child that was forked from a PE cannot start")
+{
+    shmem_init();
+    shmem_finalize();
+    if (fork() == 0)
+        shmem_init();
+    int status;
+    CHECK(wait(&status) > 0 && WIFEXITED(status) && WEXITSTATUS(status) == 1);
+}
+
+// In the rest, a thread plays the other PE of two.
+
+static struct unique_id id;
+static struct gate *gate;
+
+static void open_gate_beside(void *(*other_pe)(void *), void *argument)
+{
+    settings_load("start");
+    CHECK(!unique_id_parse(settings.unique_id, &id));
+    gate = unique_id_open("start", &id);
+    job.n_pes = 2;
+    pthread_detach(thread_start("other", other_pe, argument));
+}
+
+static void *call_for_no_known_purpose(void *unused)
+{
+    struct place place = gate_place(gate);
+    gate_call(&place, id.key, &(struct greeting){.purpose = 99, .pe = 1}, NO_DEADLINE);
+    return unused;
+}
+
+CASE(caller_of_another_version, 1, "", 1, "start: PE 1 does not follow this version's start-up")
+{
+    open_gate_beside(call_for_no_known_purpose, NULL);
+    rendezvous_host("start", gate);
+}
+
+// Welcomes the caller with nonsense, if it says anything, and hangs up.
+static void *answer(void *speaks)
+{
+    struct greeting greeting;
+    int stream = gate_admit(gate, &greeting, NO_DEADLINE);
+    int32_t words[64];
+    memset(words, 0x7f, sizeof(words));
+    words[0] = 0;
+    if (speaks)
+        stream_send(stream, words, sizeof(words));
+    close(stream);
+    return NULL;
+}
+
+CASE(host_of_another_version, 1, "", 1, "start: PE 0 does not follow this version's start-up")
+{
+    open_gate_beside(answer, "");
+    rendezvous_join("start", &id, true);
+}
+
+CASE(host_that_hangs_up, 1, "", 1, "PE 0 has died")
+{
+    open_gate_beside(answer, NULL);
+    rendezvous_join("start", &id, true);
+}
