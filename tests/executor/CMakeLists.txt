@@ -1,5 +1,5 @@
 ferry_cuda_program(executor_suite SOURCES
-  main.cu faults.cu numbers.cu runtime.cu streams.cu syntax.cu threads.cu warps.cu)
+  main.cu faults.cu numbers.cu refusals.cu runtime.cu streams.cu syntax.cu threads.cu warps.cu)
 set(suite "${CMAKE_CURRENT_BINARY_DIR}/executor_suite")
 
 # executor_test(NAME COMMAND PROGRAM ARG... [ENV A=B...] [LABELS L...])
@@ -9,7 +9,7 @@ function(executor_test name)
   _ferry_test_properties(executor.${name} "" "${ARG_LABELS}" "${ARG_ENV}")
 endfunction()
 
-foreach(group formats numbers runtime spin streams syntax threads warps)
+foreach(group formats numbers refusals runtime spin streams syntax threads warps)
   executor_test(${group} COMMAND "${suite}" ${group})
 endforeach()
 foreach(seed 1 2)

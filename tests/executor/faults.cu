@@ -1,6 +1,9 @@
-// Mistakes that the executor has to report. CMakeLists.txt has the message for each.
+// Mistakes that the executor has to report. `reports` has the message for each.
 #undef NDEBUG
 #include <cassert>
+#include <csignal>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include <cooperative_groups.h>
 
@@ -125,5 +128,66 @@ CASE(fault_too_many_waiting_blocks)
 {
     Managed<int> flag;
     wait_for_last_block<<<3, 1>>>(flag);
+    FINISH();
+}
+
+#ifdef __FERRY_CPU__ // nvcc refuses these as it compiles
+
+static __global__ void launch_another()
+{
+    partial_barrier<<<1, 1>>>();
+}
+
+CASE(fault_nested_launch)
+{
+    launch_another<<<1, 1>>>();
+    FINISH();
+}
+
+CASE(fault_kernel_as_function)
+{
+    partial_barrier();
+}
+
+CASE(fault_barrier_on_host)
+{
+    __syncthreads();
+}
+
+#endif
+
+static __global__ void odd_tiles()
+{
+    cooperative_groups::tiled_partition(cooperative_groups::this_thread_block(), 3);
+}
+
+CASE(fault_odd_tiles)
+{
+    odd_tiles<<<1, 6>>>();
+    FINISH();
+}
+
+static __global__ void trap()
+{
+    __trap();
+}
+
+CASE(fault_trap)
+{
+    trap<<<1, 1>>>();
+    FINISH();
+}
+
+CASE(fault_assert_on_host)
+{
+    assert(!"true");
+}
+
+// The executor takes SIGSEGV to explain overflows, and has to pass other faults on.
+CASE(fault_with_own_handler)
+{
+    signal(SIGSEGV, [](int) { _exit(7); });
+    void *closed = mmap(nullptr, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    overrun<<<1, 1>>>(static_cast<int *>(closed));
     FINISH();
 }

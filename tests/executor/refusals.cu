@@ -1,0 +1,190 @@
+// Runtime calls with bad arguments, or at a bad time. CUDA itself crashes on some of these.
+#include "cases.cuh"
+
+#ifdef __FERRY_CPU__
+
+#define INVALID(call) REFUSED(call, cudaErrorInvalidValue)
+#define NO_SUCH(call) REFUSED(call, cudaErrorInvalidResourceHandle)
+
+static __global__ void take(int) {}
+
+static __global__ void hoard(char *result)
+{
+    __shared__ char large[49 << 10];
+    large[threadIdx.x] = 1;
+    *result = large[0];
+}
+
+static __device__ int symbol;
+
+static cudaStream_t new_stream()
+{
+    cudaStream_t stream;
+    OK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+    return stream;
+}
+
+static cudaEvent_t new_event()
+{
+    cudaEvent_t event;
+    OK(cudaEventCreate(&event));
+    return event;
+}
+
+CASE(refusals_of_devices)
+{
+    int value;
+    char id[16];
+    size_t stack;
+    INVALID(cudaDriverGetVersion(nullptr));
+    INVALID(cudaDeviceGetAttribute(&value, static_cast<cudaDeviceAttr>(0), 0));
+    INVALID(cudaDeviceGetPCIBusId(id, 0, 0));
+    REFUSED(cudaDeviceGetPCIBusId(id, sizeof(id), -1), cudaErrorInvalidDevice);
+    REFUSED(cudaDeviceCanAccessPeer(&value, 0, -1), cudaErrorInvalidDevice);
+    REFUSED(cudaDeviceEnablePeerAccess(0, 0), cudaErrorInvalidDevice);
+    REFUSED(cudaDeviceDisablePeerAccess(-1), cudaErrorInvalidDevice);
+    OK(cudaDeviceGetLimit(&stack, cudaLimitStackSize));
+    OK(cudaDeviceSetLimit(cudaLimitStackSize, stack));
+    INVALID(cudaDeviceSetLimit(cudaLimitStackSize, stack + 1));
+}
+
+CASE(refusals_of_memory)
+{
+    void *block;
+    size_t pitch;
+    char pageable[8];
+    INVALID(cudaMallocHost(static_cast<void **>(nullptr), 8));
+    INVALID(cudaMallocPitch(&block, nullptr, 8, 8));
+    REFUSED(cudaMallocPitch(&block, &pitch, SIZE_MAX / 2, 4), cudaErrorMemoryAllocation);
+    INVALID(cudaFreeAsync(pageable, nullptr));
+    INVALID(cudaHostRegister(pageable, 0, 0));
+    INVALID(cudaHostGetDevicePointer(&block, pageable, 0));
+    INVALID(cudaPointerGetAttributes(nullptr, pageable));
+    INVALID(cudaMemPrefetchAsync(nullptr, 8, 0, nullptr));
+    INVALID(cudaGetSymbolAddress(nullptr, symbol));
+    INVALID(cudaMemcpyAsync(nullptr, pageable, 8, cudaMemcpyHostToDevice, nullptr));
+    INVALID(cudaMemcpyToSymbolAsync(symbol, pageable, 8, 0, cudaMemcpyHostToDevice, nullptr));
+    INVALID(cudaMemcpyFromSymbolAsync(pageable, symbol, 8, 0, cudaMemcpyDeviceToHost, nullptr));
+    INVALID(cudaMemset2DAsync(pageable, 2, 0, 4, 2, nullptr));
+}
+
+CASE(refusals_of_launches)
+{
+    const void *kernel = reinterpret_cast<const void *>(take), *no_kernel = &symbol;
+    cudaFuncAttributes attributes;
+    int blocks;
+    INVALID(cudaLaunchKernel(kernel, 1, 1, nullptr, 0, nullptr));
+    INVALID(cudaLaunchKernelExC(nullptr, kernel, nullptr));
+    INVALID(cudaFuncGetAttributes(nullptr, kernel));
+    INVALID(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, kernel, 0, 0));
+    const cudaError_t unknown = cudaErrorInvalidDeviceFunction;
+    REFUSED(cudaFuncGetAttributes(&attributes, no_kernel), unknown);
+    REFUSED(cudaFuncSetAttribute(no_kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, 0),
+            unknown);
+    REFUSED(cudaFuncSetCacheConfig(no_kernel, cudaFuncCachePreferNone), unknown);
+    REFUSED(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, no_kernel, 1, 0), unknown);
+    Managed<char> result;
+    hoard<<<1, 1>>>(result);
+    CHECK_EQUAL(cudaGetLastError(), cudaErrorInvalidValue);
+}
+
+CASE(refusals_of_streams_and_events)
+{
+    cudaStream_t gone = new_stream();
+    cudaEvent_t event = new_event();
+    unsigned flags;
+    cudaStreamCaptureStatus status;
+    cudaGraph_t graph;
+    INVALID(cudaStreamCreateWithPriority(nullptr, 0, 0));
+    INVALID(cudaStreamGetFlags(gone, nullptr));
+    INVALID(cudaStreamIsCapturing(gone, nullptr));
+    INVALID(cudaLaunchHostFunc(gone, nullptr, nullptr));
+    INVALID(cudaStreamAddCallback(gone, nullptr, nullptr, 0));
+    INVALID(cudaStreamWaitEvent(gone, event, 99));
+    INVALID(cudaEventCreate(nullptr));
+    INVALID(cudaEventElapsedTime(nullptr, event, event));
+    OK(cudaStreamDestroy(gone));
+    NO_SUCH(cudaStreamDestroy(gone));
+    NO_SUCH(cudaStreamGetFlags(gone, &flags));
+    NO_SUCH(cudaStreamIsCapturing(gone, &status));
+    NO_SUCH(cudaStreamQuery(gone));
+    NO_SUCH(cudaStreamSynchronize(gone));
+    NO_SUCH(cudaStreamBeginCapture(gone, cudaStreamCaptureModeGlobal));
+    NO_SUCH(cudaStreamEndCapture(gone, &graph));
+    NO_SUCH(cudaEventRecord(event, gone));
+    OK(cudaEventDestroy(event));
+    NO_SUCH(cudaStreamWaitEvent(nullptr, event, 0));
+    NO_SUCH(cudaEventQuery(event));
+    NO_SUCH(cudaEventSynchronize(event));
+}
+
+CASE(refusals_of_graphs)
+{
+    cudaStream_t stream = new_stream();
+    cudaGraph_t graph;
+    cudaGraphExec_t executable;
+    INVALID(cudaThreadExchangeStreamCaptureMode(nullptr));
+    INVALID(cudaStreamEndCapture(stream, nullptr));
+    REFUSED(cudaStreamEndCapture(stream, &graph), cudaErrorIllegalState);
+    OK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+    REFUSED(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal), cudaErrorIllegalState);
+    REFUSED(cudaFreeAsync(&graph, stream), cudaErrorNotSupported);
+    OK(cudaStreamEndCapture(stream, &graph));
+    INVALID(cudaGraphGetNodes(graph, nullptr, nullptr));
+    INVALID(cudaGraphInstantiateWithFlags(nullptr, graph, 0));
+    OK(cudaGraphInstantiateWithFlags(&executable, graph, 0));
+    OK(cudaGraphDestroy(graph));
+
+    OK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+    REFUSED(cudaGraphLaunch(executable, stream), cudaErrorStreamCaptureUnsupported);
+    REFUSED(cudaStreamEndCapture(stream, &graph), cudaErrorStreamCaptureInvalidated);
+    OK(cudaStreamDestroy(stream));
+    NO_SUCH(cudaGraphLaunch(executable, stream));
+    OK(cudaGraphExecDestroy(executable));
+    INVALID(cudaGraphUpload(executable, nullptr));
+    INVALID(cudaGraphLaunch(executable, nullptr));
+    INVALID(cudaGraphExecDestroy(executable));
+}
+
+// Makes the mistake while `stream` captures and has recorded `inside`, and expects it to spoil
+// that.
+template <class Mistake> static void spoil_capture(Mistake mistake)
+{
+    cudaStream_t stream = new_stream(), other = new_stream();
+    cudaEvent_t inside = new_event();
+    cudaGraph_t graph;
+    OK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+    OK(cudaEventRecord(inside, stream));
+    mistake(stream, other, inside);
+    REFUSED(cudaStreamEndCapture(stream, &graph), cudaErrorStreamCaptureInvalidated);
+    OK(cudaEventDestroy(inside));
+    OK(cudaStreamDestroy(stream));
+    OK(cudaStreamDestroy(other));
+}
+
+CASE(refusals_that_spoil_a_capture)
+{
+    spoil_capture([](cudaStream_t stream, cudaStream_t other, cudaEvent_t event) {
+        REFUSED(cudaStreamWaitEvent(nullptr, event, 0), cudaErrorStreamCaptureImplicit);
+        OK(cudaEventRecord(event, other));
+        REFUSED(cudaStreamWaitEvent(stream, event, 0), cudaErrorStreamCaptureIsolation);
+    });
+    spoil_capture([](cudaStream_t, cudaStream_t other, cudaEvent_t event) {
+        cudaGraph_t graph;
+        OK(cudaStreamWaitEvent(other, event, 0));
+        REFUSED(cudaStreamEndCapture(other, &graph), cudaErrorStreamCaptureUnmatched);
+    });
+    spoil_capture([](cudaStream_t stream, cudaStream_t other, cudaEvent_t event) {
+        cudaGraph_t graph;
+        OK(cudaStreamBeginCapture(other, cudaStreamCaptureModeGlobal));
+        OK(cudaEventRecord(event, other));
+        REFUSED(cudaStreamWaitEvent(stream, event, 0), cudaErrorStreamCaptureMerge);
+        OK(cudaStreamEndCapture(other, &graph));
+        OK(cudaGraphDestroy(graph));
+    });
+    spoil_capture([](cudaStream_t, cudaStream_t, cudaEvent_t event) {
+        REFUSED(cudaFree(event), cudaErrorStreamCaptureUnsupported);
+    });
+}
+
+#endif
