@@ -31,6 +31,7 @@ if(FERRY_WITH_PMIX)
 endif()
 if(FERRY_WITH_VERBS)
   fault_test(verbs SOURCES sweep.c faults.c verbs.c LIBRARIES mock_verbs)
+  fault_test(cards SOURCES cases.c cards.c LIBRARIES mock_verbs WRAP mlock2 eventfd mmap)
 endif()
 if(FERRY_WITH_OFI)
   fault_test(fabric SOURCES sweep.c faults.c fabric.c WRAP dlsym

@@ -10,6 +10,7 @@
 #include "faults/cases.h"
 #include "ferry/device_state.h"
 #include "ferry/nvshmem_library.h"
+#include "gpu/gpu.h"
 #include "heap/static_data.h"
 
 #define SOON "FERRY_TIMEOUT=0.2"
@@ -92,6 +93,21 @@ CASE(huge_alignment, 1, "", 0, "the host heap has no room for 8 bytes: it aligns
     shmem_init();
     CHECK(!shmem_align((size_t)1 << 40, 8));
     shmem_finalize();
+}
+
+CASE(full_executor, 1, "", 0, "")
+{
+    shmem_init();
+    gpu_block();
+    CHECK(!gpu_allocate(SIZE_MAX / 2) && strcmp(gpu_error(), "out of memory") == 0);
+    shmem_finalize();
+}
+
+CASE(no_provider, 1, "FERRY_TRANSPORT=ofi FI_PROVIDER=tcp FI_TCP_IFACE=lo FERRY_RDMA_DEVICES=none",
+     1,
+     "ofi transport cannot start: @(libfabric has no provider tcp * on none|this build of Ferry)")
+{
+    shmem_init();
 }
 
 CASE(file_size_limit, 1, "", 0, "shared memory cannot grow: File too large; see `ulimit -f`")

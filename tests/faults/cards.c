@@ -1,0 +1,79 @@
+// Start-up on the mock's cards, on a machine that cannot give the transport what it needs.
+#include <errno.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+
+#include "faults/cases.h"
+#include "net/rdma/rdma.h"
+#include "rdma/mock/mock.h"
+
+#define ON_CARDS "FERRY_TRANSPORT=verbs FERRY_DIRECT=0 SHMEM_SYMMETRIC_SIZE=1M"
+
+static bool is_unprivileged, lacks_descriptors;
+static size_t refused_length;
+
+int __real_mlock2(const void *start, size_t length, unsigned flags);
+int __real_eventfd(unsigned count, int flags);
+void *__real_mmap(void *start, size_t length, int access, int flags, int file, off_t offset);
+
+int __wrap_mlock2(const void *start, size_t length, unsigned flags)
+{
+    errno = ENOMEM;
+    return is_unprivileged ? -1 : __real_mlock2(start, length, flags);
+}
+
+int __wrap_eventfd(unsigned count, int flags)
+{
+    errno = EMFILE;
+    return lacks_descriptors ? -1 : __real_eventfd(count, flags);
+}
+
+void *__wrap_mmap(void *start, size_t length, int access, int flags, int file, off_t offset)
+{
+    errno = ENOMEM;
+    return length == refused_length ? MAP_FAILED
+                                    : __real_mmap(start, length, access, flags, file, offset);
+}
+
+static void limit_locked_memory(void)
+{
+    is_unprivileged = true;
+    CHECK_EQUAL(setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){16 << 10, 64 << 10}), 0);
+}
+
+CASE(low_memlock, 1, ON_CARDS, 1,
+     "verbs transport cannot start: mock0:1 needs at least *memlock limit is 64 KiB; raise it")
+{
+    limit_locked_memory();
+    shmem_init();
+}
+
+CASE(heap_beyond_memlock, 1, ON_CARDS, 0,
+     "has no room for 8 bytes: mock0:1 cannot register *; the memlock limit is 64 KiB, so raise it")
+{
+    shmem_init();
+    limit_locked_memory();
+    mock_verbs.registration_error = ENOMEM;
+    CHECK(!shmem_malloc(8));
+    shmem_finalize();
+}
+
+CASE(no_buffers, 1, ON_CARDS, 1, "cannot map * bytes of network buffers: Cannot allocate memory")
+{
+    refused_length = rdma_endpoint_bytes();
+    shmem_init();
+}
+
+CASE(no_bell, 1, ON_CARDS, 1, "cannot make an event descriptor: *; raise `ulimit -n`")
+{
+    lacks_descriptors = true;
+    shmem_init();
+}
+
+CASE(one_port_is_down, 2, ON_CARDS, 1,
+     "PE 1: shmem_init: the verbs transport cannot start: port mock0:1 is down")
+{
+    if (forked_pe == 1)
+        mock_verbs.port_state = IBV_PORT_DOWN;
+    shmem_init();
+}
