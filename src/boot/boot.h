@@ -50,10 +50,6 @@ void boot_stop(void);
 // and the process ends with it meanwhile. Otherwise this returns after a second.
 void boot_await_first_cause(void);
 
-// How boot_start would join a job, without trying: "unique ID", "PMIx", "srun without PMIx" or
-// "alone".
-const char *boot_method(void);
-
 #define BOOT_UNIQUE_ID_BYTES 512
 
 // Makes the text of a unique ID for a job whose PE 0 is this process.

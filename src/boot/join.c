@@ -96,15 +96,6 @@ static void check_really_alone(const char *call)
                    getenv("WORLD_SIZE"));
 }
 
-const char *boot_method(void)
-{
-    if (settings.unique_id)
-        return "unique ID";
-    if (getenv("PMIX_NAMESPACE"))
-        return "PMIx";
-    return counts_several("SLURM_STEP_NUM_TASKS") ? "srun without PMIx" : "alone";
-}
-
 static struct membership find_membership(const char *call)
 {
     struct membership found = {.n_pes = 1};
