@@ -290,8 +290,10 @@ static void put_on_cue(const char *how)
         put_and_quiet<<<1, 1>>>(flag, 1);
         cudaDeviceSynchronize();
     } else {
-        for (int i = 0; i < 3; i++)
-            shmem_long_p(&word, 1, 1);
+        // Like ones would share a message, and count as one.
+        shmem_long_p(&word, 1, 1);
+        shmem_long_atomic_inc(&word, 1);
+        shmem_long_p(&word, 1, 1);
         shmem_quiet();
     }
     CHECK(!"the quiet goes on");
