@@ -12,14 +12,15 @@
 #define SLOW_YIELD (500 * MICROSECOND)
 // A slow yield rules out yielding for this many times as long as it took, up to a second.
 #define YIELD_PENALTY 64
-// It is forgiven if quick ones have lately saved as much, each about the cost of a sleep.
+// Slow ones are forgiven up to a debt, which covers those among PEs that are still starting. Each
+// quick one repays about the cost of a sleep.
 #define QUICK_YIELD_SAVES (5 * MICROSECOND)
-#define MOST_YIELD_SAVINGS (10 * MILLISECOND)
+#define MOST_YIELD_DEBT (10 * MILLISECOND)
 
 // One thread's, zeroed at first.
 struct yield_record {
     uint64_t none_until;
-    uint64_t savings;
+    uint64_t debt;
 };
 
 // Lets other threads run, unless that has lately taken long. Returns whether it may be tried again.
@@ -30,9 +31,9 @@ static inline bool yield_if_cheap(struct yield_record *record, uint64_t now)
     sched_yield();
     uint64_t took = clock_now() - now;
     if (took < SLOW_YIELD)
-        record->savings = min_size(record->savings + QUICK_YIELD_SAVES, MOST_YIELD_SAVINGS);
-    else if (took <= record->savings)
-        record->savings -= took;
+        record->debt -= min_size(record->debt, QUICK_YIELD_SAVES);
+    else if (record->debt + took <= MOST_YIELD_DEBT)
+        record->debt += took;
     else
         record->none_until = now + min_size(YIELD_PENALTY * took, SECOND);
     return took < SLOW_YIELD;
