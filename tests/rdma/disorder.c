@@ -366,6 +366,68 @@ static void bad_packets_serve_nothing(void **state)
     assert_int_equal(served[1][0], 0);
 }
 
+// Gives side 1 a packet of `length` bytes, which begin with the record.
+static void receive_packet(enum packet_kind kind, size_t length, struct record record)
+{
+    static _Alignas(8) char bytes[RDMA_BLOCK_BYTES];
+    struct packet header = {wire.links[1][0].shared.name, .length = (uint16_t)length, .kind = kind};
+    memcpy(bytes, &header, sizeof(header));
+    memcpy(bytes + sizeof(header), &record, sizeof(record));
+    rdma_receive(&wire.endpoints[1], bytes, sizeof(header) + length);
+}
+
+static void an_overlong_call_in_parts_is_refused(void **state)
+{
+    (void)state;
+    open_wire(1, 1, 8);
+    receive_packet(PACKET_REQUESTS, PACKET_ROOM, (struct record){MESSAGE_MAX, 0});
+    assert_int_equal(wire.losses, 0);
+    wire_close();
+
+    open_wire(1, 1, 8);
+    receive_packet(PACKET_REQUESTS, PACKET_ROOM, (struct record){MESSAGE_MAX + 1, 0});
+    assert_int_equal(wire.losses, 1);
+    wire_close();
+}
+
+static void an_overlong_reply_stays_in_its_buffer(void **state)
+{
+    (void)state;
+    open_wire(1, 1, 9);
+    uint64_t words[2] = {7, 7};
+    assert_true(call(wire_link(1, 0), (struct note){0}, 0, words, sizeof(words[0])));
+    rdma_flush(wire_link(1, 0));
+    receive_packet(PACKET_REPLIES, sizeof(words), (struct record){0});
+    assert_int_equal(wire.losses, 1);
+    assert_int_equal(words[1], 7);
+    wire_close();
+}
+
+static void a_link_fails_once(void **state)
+{
+    (void)state;
+    open_wire(1, 1, 10);
+    for (int i = 0; i < 2; i++)
+        rdma_link_failed(&wire.links[0][0].shared, "card", "it is cut");
+    assert_int_equal(wire.losses, 1);
+    wire_close();
+}
+
+static void a_closed_links_block_comes_back_from_the_wire(void **state)
+{
+    (void)state;
+    open_wire(1, 1, 11);
+    uint64_t word;
+    assert_true(write_word(wire_link(0, 0), &word, 1));
+    rdma_flush(wire_link(0, 0));
+    rdma_close_link(&wire.links[0][0].shared);
+    const struct rdma_pool *pool = &wire.endpoints[0].pools[RDMA_TRANSFERS];
+    assert_int_equal(pool->available, pool->size - 1);
+    wire_settle();
+    assert_all_blocks_are_back();
+    wire_close();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -377,6 +439,10 @@ int main(void)
         cmocka_unit_test(signals_wait_for_every_stripe),
         cmocka_unit_test(work_left_for_a_poll_wakes_the_sleeper),
         cmocka_unit_test(bad_packets_serve_nothing),
+        cmocka_unit_test(an_overlong_call_in_parts_is_refused),
+        cmocka_unit_test(an_overlong_reply_stays_in_its_buffer),
+        cmocka_unit_test(a_link_fails_once),
+        cmocka_unit_test(a_closed_links_block_comes_back_from_the_wire),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,4 +1,4 @@
-foreach(name allocator key_table ring_format ring_consumer serve)
+foreach(name allocator key_table ring_format ring_consumer serve tcp_regions)
   ferry_unit_test(${name} ${name}.c)
 endforeach()
 
