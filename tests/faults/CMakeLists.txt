@@ -16,25 +16,36 @@ file(STRINGS libc.c libc REGEX "^WRAP")
 list(TRANSFORM libc REPLACE "^WRAP\\([^,]*, ([a-z0-9_]*),.*" "\\1")
 fault_test(system SOURCES sweep.c faults.c system.c libc.c LIBRARIES ferry_cpu WRAP ${libc})
 
-fault_test(host SOURCES cases.c calls.c protocols.c wire_up.c LIBRARIES ferry_cpu
-  WRAP boot_allgather getaddrinfo)
+fault_test(host SOURCES cases.c refusals.c calls.c ending.c hangs.c machine.c nvshmem.c records.c
+  rings.c sockets.c wire_up.c LIBRARIES ferry_cpu
+  WRAP boot_allgather connect dlopen fopen getaddrinfo getsockopt progress_try_lock pthread_create
+       recv ring_close send socket syscall write)
 set_target_properties(faults_host PROPERTIES ENABLE_EXPORTS ON)
 add_dependencies(faults_host ferry_cpu_kernels)
+if(FERRY_WITH_HWLOC)
+  target_sources(faults_host PRIVATE topology.c)
+  target_compile_definitions(faults_host PRIVATE
+    MACHINE_XML="${PROJECT_SOURCE_DIR}/tests/boot/machine.xml")
+  target_link_options(faults_host PRIVATE LINKER:--wrap=hwloc_topology_load)
+endif()
 
-fault_test(driver SOURCES cases.c driver.c LIBRARIES standin_cuda WRAP dlopen dlsym
+fault_test(transports SOURCES cases.c transports.c WRAP verbs_driver ofi_driver)
+
+fault_test(driver SOURCES cases.c driver.c LIBRARIES standin_cuda WRAP dlopen dlsym steps_fatbin
   ENV "LD_LIBRARY_PATH=$<TARGET_FILE_DIR:standin_cuda>")
 add_dependencies(faults_driver standin_gdrcopy)
 
 if(FERRY_WITH_PMIX)
   fault_test(launcher SOURCES cases.c launcher.c
-    WRAP PMIx_Init PMIx_Get PMIx_Put PMIx_Commit PMIx_Fence_nb PMIx_Abort PMIx_Register_event_handler)
+    WRAP PMIx_Init PMIx_Get PMIx_Put PMIx_Commit PMIx_Fence_nb PMIx_Abort PMIx_Register_event_handler
+         PMIx_Finalize getifaddrs)
 endif()
 if(FERRY_WITH_VERBS)
   fault_test(verbs SOURCES sweep.c faults.c verbs.c LIBRARIES mock_verbs)
   fault_test(cards SOURCES cases.c cards.c LIBRARIES mock_verbs WRAP mlock2 eventfd mmap)
 endif()
 if(FERRY_WITH_OFI)
-  fault_test(fabric SOURCES sweep.c faults.c fabric.c WRAP dlsym
+  fault_test(fabric SOURCES sweep.c faults.c fabric.c WRAP dlsym ofi_choose
     ENV FI_PROVIDER=tcp FI_TCP_IFACE=lo FI_UNIVERSE_SIZE=4 FI_OFI_RXM_TX_SIZE=32 FI_OFI_RXM_RX_SIZE=32
         FI_OFI_RXM_MSG_TX_SIZE=32 FI_OFI_RXM_MSG_RX_SIZE=32 FI_OFI_RXM_BUFFER_SIZE=1024)
 endif()

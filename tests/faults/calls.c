@@ -1,19 +1,17 @@
 // Mistakes in calls, and limits that a program can reach.
 #include <string.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
-#include "api/entry.h"
 #include "api/team.h"
 #include "base/trace.h"
 #include "coll/coll.h"
+#include "coll/slot.h"
 #include "faults/cases.h"
 #include "ferry/device_state.h"
-#include "ferry/nvshmem_library.h"
 #include "gpu/gpu.h"
+#include "heap/keys.h"
 #include "heap/static_data.h"
-
-#define SOON "FERRY_TIMEOUT=0.2"
+#include "runtime/symmetric.h"
 
 static long word;
 static size_t sizes[2];
@@ -78,6 +76,25 @@ CASE(destroy_busy_team, 2, "", 1,
     while (!coll_device_is_busy(team_require("test", team)->slot))
         shmem_long_test(&word, SHMEM_CMP_NE, 0);
     shmem_team_destroy(team);
+}
+
+CASE(too_many_active_sets, 1, "", 1,
+     "shmem_sync: too many threads are in collectives on active sets at once: beyond 40 pairs")
+{
+    static long sync[SHMEM_SYNC_SIZE];
+    shmem_init();
+    for (int slot = TEAM_SLOTS; slot < ALL_SLOTS; slot++)
+        CHECK(slot_try_claim(slot));
+    (shmem_sync)(0, 0, 1, sync);
+}
+
+CASE(too_many_chunks, 1, "", 0, "")
+{
+    static struct segment segment;
+    struct net_reason why;
+    CHECK(!symmetric_extend_local(&segment, KEY_MAX_CHUNKS * KEY_CHUNK_BYTES + 1, NULL, &why));
+    CHECK_EQUAL(strcmp(why.text, "a segment holds at most 4096 chunks of 1 GiB"), 0);
+    CHECK(!segment.keys && segment_extent(&segment) == 0);
 }
 
 CASE(register_without_gpu_heap, 1, "", 0, "shmemx_buffer_register: the GPU heap has not started")
@@ -146,38 +163,6 @@ CASE(long_trace, 1, "FERRY_TRACE=/dev/null", 0,
     shmem_finalize();
 }
 
-// What hang reports say of the rarer waits.
-
-CASE(lock_without_next, 1, SOON, 1,
-     "shmem_clear_lock: waited * for the next PE to queue for the lock")
-{
-    shmem_init();
-    shmem_set_lock(&word);
-    word += 1L << 32; // as a PE does that then fails to tell this one
-    shmem_clear_lock(&word);
-}
-
-CASE(unsigned_wait, 1, SOON, 1, "which is 0, to be == 18446744073709551615; FERRY_TIMEOUT")
-{
-    shmem_init();
-    shmem_size_wait_until(sizes, SHMEM_CMP_EQ, SIZE_MAX);
-}
-
-CASE(probe_in_vain, 1, SOON, 1, "shmemx_msg_probe: waited * for a message from PE 0 with any tag")
-{
-    shmem_init();
-    shmemx_msg_probe(SHMEMX_MSG_ANY_TAG, 0, NULL);
-}
-
-CASE(lonely_active_set, 2, SOON, 1, "shmem_sync: wait* PE 1, or one that it waits for, to reach")
-{
-    static long sync[SHMEM_SYNC_SIZE];
-    shmem_init();
-    if (forked_pe == 1)
-        pause();
-    (shmem_sync)(0, 0, 2, sync);
-}
-
 // Files with kernels, which register themselves as they are loaded.
 
 static int upload(const struct ferry_device_state *state)
@@ -193,47 +178,3 @@ FATAL(module_of_another_version, "was built with headers of another Ferry *; reb
 FATAL(late_module_for_cuda,
       "dlopen: * has kernels built for CUDA, but others are built for the CPU", gpu_block(),
       ferry_module_register(&for_cuda))
-
-// NVSHMEM's start-up. It looks MPI up by name, and finds these.
-
-static int mpi_is_running;
-
-EXPORT const int MPIR_Dup_fn = 0;
-
-EXPORT int MPI_Initialized(int *flag)
-{
-    *flag = mpi_is_running;
-    return 0;
-}
-
-EXPORT int MPI_Comm_rank(void)
-{
-    return 1;
-}
-
-EXPORT int MPI_Comm_size(void) __attribute__((alias("MPI_Comm_rank")));
-EXPORT int MPI_Bcast(void) __attribute__((alias("MPI_Comm_rank")));
-
-CASE(nvshmem_refusals, 1, "", 0, "the attributes are NULL*MPI is not running*cannot broadcast over")
-{
-    const unsigned flags = NVSHMEMX_INIT_WITH_MPI_COMM;
-    const nvshmemx_init_attr_t attributes = {.mpi_comm = &word};
-    CHECK_EQUAL(ferry_nvshmem_init("init", flags, NULL), NVSHMEMX_ERROR_INVALID_VALUE);
-    CHECK_EQUAL(ferry_nvshmem_init("init", flags, &attributes), NVSHMEMX_ERROR_INVALID_VALUE);
-    mpi_is_running = 1;
-    CHECK_EQUAL(ferry_nvshmem_init("init", flags, &attributes), NVSHMEMX_ERROR_INVALID_VALUE);
-}
-
-CASE(nvshmem_flag, 1, "NVSHMEM_SYMMETRIC_SIZE=1M NVSHMEM_DISABLE_CUDA_VMM=maybe", 1,
-     "init: NVSHMEM_DISABLE_CUDA_VMM is \"maybe\"; it takes 0 or 1")
-{
-    ferry_nvshmem_init("init", 0, NULL);
-}
-
-CASE(nvshmem_sizes_differ, 2, "NVSHMEM_DISABLE_CUDA_VMM=1", 1,
-     "the GPU heap's size differs between PE 0 and PE 1; give every PE the same NVSHMEM_SYMMETRIC")
-{
-    setenv("NVSHMEM_SYMMETRIC_SIZE", forked_pe ? "1M" : "2M", 1);
-    ferry_nvshmem_init("init", 0, NULL);
-    gpu_block();
-}

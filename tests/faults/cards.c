@@ -1,5 +1,6 @@
 // Start-up on the mock's cards, on a machine that cannot give the transport what it needs.
 #include <errno.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 
@@ -76,4 +77,28 @@ CASE(one_port_is_down, 2, ON_CARDS, 1,
     if (forked_pe == 1)
         mock_verbs.port_state = IBV_PORT_DOWN;
     shmem_init();
+}
+
+CASE(iwarp_card, 1, ON_CARDS " FERRY_RDMA_DEVICES=mock0", 1,
+     "cannot start: mock0 is neither InfiniBand nor RoCE; use FERRY_TRANSPORT=ofi")
+{
+    ibv_get_device_list(&(int){0})[0]->transport_type = IBV_TRANSPORT_IWARP;
+    shmem_init();
+}
+
+// Every one, as the transport tries again with less inline data.
+static bool refuses_pairs(const char *function, const void *site)
+{
+    (void)site;
+    errno = ENOMEM;
+    return strcmp(function, "ibv_create_qp") == 0;
+}
+
+CASE(no_queue_pair, 1, ON_CARDS, 1,
+     "mock0:1 cannot make a queue pair for PE 0: Cannot allocate memory; raise `ulimit -l`")
+{
+    static long word;
+    mock_verbs.refuses = refuses_pairs;
+    shmem_init();
+    shmem_long_g(&word, 0);
 }

@@ -17,6 +17,10 @@ struct failure_case {
 
 void case_register(struct failure_case *failure);
 
+// Parts of an environment.
+#define SOON "FERRY_TIMEOUT=0.2"
+#define OVER_TCP "FERRY_DIRECT=0 FERRY_TRANSPORT=tcp"
+
 #define CASE(name, n_pes, environment, status, message)                                            \
     static void case_##name(void);                                                                 \
     __attribute__((constructor)) static void register_##name(void)                                 \

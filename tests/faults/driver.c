@@ -6,6 +6,7 @@
 #include "ferry/nvshmem_library.h"
 #include "gpu/cuda_loader.h"
 #include "gpu/gpu.h"
+#include "gpu/sharing.h"
 #include "gpu/standin/standin.h"
 #include "runtime/gpu_probe.h"
 
@@ -65,6 +66,24 @@ CASE(library_kernel, 1, "FERRY_GPU_HEAP=pinned", 1,
     shmemx_quiet_on_stream(NULL);
 }
 
+// The library's kernel as the library sees it, so that a case can take it away.
+extern const void *const __real_steps_fatbin;
+const void *__wrap_steps_fatbin;
+
+__attribute__((constructor)) static void pass_the_kernel_on(void)
+{
+    __wrap_steps_fatbin = __real_steps_fatbin;
+}
+
+CASE(
+    built_without_nvcc, 1, "", 1,
+    "shmemx_quiet_on_stream: cannot launch the library's kernel: this Ferry was built without nvcc")
+{
+    __wrap_steps_fatbin = NULL;
+    CHECK(start());
+    shmemx_quiet_on_stream(NULL);
+}
+
 CASE(pinning_more, 2, "FERRY_GPU_HEAP=pinned SHMEM_DEVICE_SYMMETRIC_SIZE=1M", 0,
      "the GPU heap has no room for 8 bytes: on PE 1, cannot pin 1048576 bytes of host memory")
 {
@@ -91,7 +110,7 @@ CASE(ancient_driver, 1, "", 1,
 }
 
 #define THROUGH_BAR(name, missing, stand_in, status, message)                                      \
-    CASE(name, 1, "FERRY_DIRECT=0 FERRY_TRANSPORT=tcp", status, message)                           \
+    CASE(name, 1, OVER_TCP, status, message)                                                       \
     {                                                                                              \
         replaced = missing;                                                                        \
         replacement = (void *)(stand_in);                                                          \
@@ -129,6 +148,28 @@ CASE(buffers_of_two_kinds, 2, "", 0, "of PE 0 and PE 1, only one gave device mem
         refuse_symmetric(standin_allocate, standin_release);
     else
         refuse_symmetric(standin_allocate_pinned, standin_release_pinned);
+}
+
+CASE(export_beyond_an_allocation, 1, "", 0, "")
+{
+    struct ipc_address exported;
+    start();
+    char *memory = standin_allocate(2 << 20);
+    CHECK(ipc_export(memory + 8, (2 << 20) - 8, &exported) && exported.offset == 8);
+    CHECK(!ipc_export(memory + 8, (2 << 20) - 7, &exported));
+    CHECK_EQUAL(strcmp(gpu_error(), "the buffer spans several allocations"), 0);
+    standin_release(memory);
+    shmem_finalize();
+}
+
+CASE(no_context_for_an_attribute, 1, "", 0, "")
+{
+    long *block = start();
+    long calls = standin_calls("cuPointerSetAttribute");
+    standin_fail("cuCtxPushCurrent", 1);
+    gpu_make_copies_synchronous(block);
+    CHECK(standin_failed() && standin_calls("cuPointerSetAttribute") == calls);
+    shmem_finalize();
 }
 
 CASE(pageable_buffer, 1, "", 0,

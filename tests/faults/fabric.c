@@ -10,10 +10,11 @@
 #include <rdma/fi_endpoint.h>
 #include <rdma/fi_errno.h>
 
+#include "base/settings.h"
 #include "faults/faults.h"
+#include "net/net.h"
 #include "support/check.h"
 
-// NOLINTBEGIN(bugprone-macro-parentheses)
 // Defines refusing_NAME, which passes on to real_NAME and then does `then`.
 #define REFUSING(type, name, parameters, arguments, then)                                          \
     static type(*real_##name) parameters;                                                          \
@@ -36,7 +37,6 @@
     } while (0)
 
 #define REPLACE(entry, name) (real_##name = (entry), (entry) = refusing_##name)
-// NOLINTEND(bugprone-macro-parentheses)
 
 // clang-format off
 REFUSING(ssize_t, recv, (struct fid_ep *a, void *b, size_t c, void *d, fi_addr_t e, void *f), (a, b, c, d, e, f), (void)0)
@@ -46,11 +46,31 @@ REFUSING(int, av_insert, (struct fid_av *a, const void *b, size_t c, fi_addr_t *
 REFUSING(int, mr_regattr, (struct fid *a, const struct fi_mr_attr *b, uint64_t c, struct fid_mr **d), (a, b, c, d), (void)0)
 // clang-format on
 
+static void *failed_operation;
+static bool must_report_failure;
+static void *_Atomic failed_receive; // until it is posted again
+
+// May keep a receive from the provider, to report it as failed.
+static ssize_t failing_recv(struct fid_ep *endpoint, void *buffer, size_t length, void *descriptor,
+                            fi_addr_t source, void *context)
+{
+    if (fault_strikes("a receive", &failed_receive, (const int[]){ECONNRESET, 0})) {
+        failed_operation = context;
+        failed_receive = context;
+        must_report_failure = true;
+        return 0;
+    }
+    if (context == failed_receive)
+        failed_receive = NULL;
+    return refusing_recv(endpoint, buffer, length, descriptor, source, context);
+}
+
 static void tap_endpoint(struct fid_ep *endpoint)
 {
     COPY_TABLE(endpoint->msg);
     COPY_TABLE(endpoint->cm);
-    REPLACE(endpoint->msg->recv, recv);
+    real_recv = endpoint->msg->recv;
+    endpoint->msg->recv = failing_recv;
     REPLACE(endpoint->msg->sendmsg, sendmsg);
     REPLACE(endpoint->cm->getname, getname);
 }
@@ -62,15 +82,17 @@ static void tap_addresses(struct fid_av *addresses)
 }
 
 static ssize_t (*real_cq_read)(struct fid_cq *queue, void *entries, size_t count);
-static void *failed_operation;
 
-// Fails itself, or else reports the completion of a send as a failure.
+// Fails itself, or else reports a failure: of a receive, of a peer's operation, or of a send.
 static ssize_t refusing_cq_read(struct fid_cq *queue, void *entries, size_t count)
 {
     if (count == 0) // the provider's own look
         return real_cq_read(queue, entries, 0);
     if (STRIKES("fi_cq_read", ENOMEM))
         return -FI_ENOMEM;
+    if (must_report_failure ||
+        fault_strikes("a peer's write", &must_report_failure, (const int[]){EACCES, 0}))
+        return -FI_EAVAIL;
     const struct fi_cq_data_entry *entry = entries;
     ssize_t found = real_cq_read(queue, entries, 1);
     if (found != 1 || !(entry->flags & FI_SEND) ||
@@ -83,12 +105,19 @@ static ssize_t refusing_cq_read(struct fid_cq *queue, void *entries, size_t coun
 static ssize_t read_error(struct fid_cq *queue, struct fi_cq_err_entry *entry, uint64_t flags)
 {
     (void)queue, (void)flags;
+    must_report_failure = false;
     *entry = (struct fi_cq_err_entry){.op_context = failed_operation, .err = FI_ECONNRESET};
     return 1;
 }
 
+// clang-format off
+REFUSING(int, control, (struct fid *a, int b, void *c), (a, b, c), (void)0)
+// clang-format on
+
 static void tap_queue(struct fid_cq *queue)
 {
+    COPY_TABLE(queue->fid.ops);
+    REPLACE(queue->fid.ops->control, control);
     COPY_TABLE(queue->ops);
     REPLACE(queue->ops->read, cq_read);
     queue->ops->readerr = read_error;
@@ -143,6 +172,19 @@ void *__wrap_dlsym(void *library, const char *name)
                                                                           : (void *)refusing_fabric;
 }
 
+struct fi_info *__real_ofi_choose(struct net_reason *why_not);
+
+// A provider like Slingshot's, in a job with two proxies.
+struct fi_info *__wrap_ofi_choose(struct net_reason *why_not)
+{
+    struct fi_info *info = __real_ofi_choose(why_not);
+    if (info && STRIKES("ofi_choose", ENOSYS)) {
+        info->domain_attr->mr_mode |= FI_MR_ENDPOINT;
+        settings.proxies = 2;
+    }
+    return info;
+}
+
 // Finding the providers takes longer than a job does, so the PEs inherit them.
 __attribute__((constructor)) static void load_libfabric(void)
 {
@@ -156,9 +198,15 @@ __attribute__((constructor)) static void load_libfabric(void)
     ((__typeof__(fi_freeparams) *)__real_dlsym(library, "fi_freeparams"))(parameters);
 }
 
+static void exchange(void)
+{
+    exchange_and_finish();
+    CHECK(!failed_receive);
+}
+
 #define ON_FABRIC "FERRY_TRANSPORT=ofi FERRY_DIRECT=0 SHMEM_SYMMETRIC_SIZE=1M"
 
-const struct scene scenes[] = {{{ON_FABRIC, 1, exchange_and_finish}, 0}, {{0}, 0}};
+const struct scene scenes[] = {{{ON_FABRIC, 1, exchange}, 0}, {{0}, 0}};
 
 #define CANNOT_START "shmem_init: the ofi transport cannot start: "
 
@@ -167,6 +215,7 @@ const struct outcome outcomes[] = {
     {"fi_version", 1, CANNOT_START "libfabric is older than 1.9"},
     {"fi_fabric", 1, CANNOT_START "cannot open lo *: Cannot allocate memory; FI_LOG_LEVEL"},
     {"fi_domain", 1, CANNOT_START "cannot open lo *: Cannot allocate memory; FI_LOG_LEVEL"},
+    {"ofi_choose", 1, CANNOT_START "lo * ties memory to one endpoint; use FERRY_PROXIES=1"},
     {"fi_av_open", 1, "cannot open an endpoint on lo *: Cannot allocate memory"},
     {"fi_endpoint", 1, "cannot open an endpoint on lo *: Cannot allocate memory"},
     {"fi_mr_regattr", 1, "lo * cannot register * bytes of host memory: Cannot allocate memory"},

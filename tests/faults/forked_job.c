@@ -40,13 +40,18 @@ static int await_pes(const pid_t *pids, int n_pes)
 {
     int first;
     pid_t ended = wait(&first);
-    int second = first;
     bool kills = first != 0 && *abandoned;
-    if (n_pes > 1 && kills)
-        kill(pids[pids[0] == ended], SIGKILL);
-    if (n_pes > 1)
-        wait(kills ? NULL : &second);
-    return first == second && WIFEXITED(first) ? WEXITSTATUS(first) : -1;
+    bool agree = true;
+    for (const pid_t *pid = pids; pid < pids + n_pes; pid++) {
+        if (*pid == ended)
+            continue;
+        if (kills)
+            kill(*pid, SIGKILL);
+        int status;
+        CHECK_EQUAL(waitpid(*pid, &status, 0), *pid);
+        agree &= kills || status == first;
+    }
+    return agree && WIFEXITED(first) ? WEXITSTATUS(first) : -1;
 }
 
 static bool only_ferry_spoke(void)
@@ -66,7 +71,8 @@ int forked_job_run(struct forked_job job)
     int log = memfd_create("log", 0);
     abandoned = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     CHECK(log >= 0 && fcntl(log, F_SETFL, O_APPEND) == 0 && abandoned != MAP_FAILED);
-    pid_t pids[2] = {0};
+    pid_t pids[MOST_FORKED_PES] = {0};
+    CHECK(job.n_pes <= MOST_FORKED_PES);
     for (forked_pe = 0; forked_pe < job.n_pes; forked_pe++) {
         pids[forked_pe] = fork();
         CHECK(pids[forked_pe] >= 0);

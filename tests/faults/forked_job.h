@@ -3,9 +3,11 @@
 
 #include <stdbool.h>
 
+#define MOST_FORKED_PES 3
+
 struct forked_job {
     const char *environment; // "A=1 B=2"
-    int n_pes;               // 1 or 2
+    int n_pes;               // at most MOST_FORKED_PES
     void (*run)(void);
 };
 
@@ -20,5 +22,5 @@ bool forked_job_said(const char *pattern);
 // In a PE, its number.
 extern int forked_pe;
 
-// For a PE that may fail before it has connected: the other is then killed, and not waited for.
+// For a PE that may fail before it has connected: the others are then killed, and not waited for.
 void forked_job_abandon(void);

@@ -1,15 +1,18 @@
 // PE 0 of a job under a PMIx that the linker puts in the place of the real one.
+#include <ifaddrs.h>
 #include <pmix.h>
 #include <string.h>
 
 #include "base/log.h"
-#include "boot/key.h"
+#include "boot/launcher.h"
 #include "faults/cases.h"
 
 static struct {
     pmix_status_t init, fence;
     uint32_t n_pes;
     size_t key_bytes; // of PE 1's machine, which is another
+    pmix_notification_fn_t on_loss;
+    bool has_no_network;
 } launcher = {.n_pes = 2, .key_bytes = sizeof(struct key)};
 
 pmix_status_t __wrap_PMIx_Init(pmix_proc_t *self, pmix_info_t *info, size_t count)
@@ -55,7 +58,25 @@ pmix_status_t __wrap_PMIx_Commit(void)
 }
 
 pmix_status_t __wrap_PMIx_Put(void) __attribute__((alias("__wrap_PMIx_Commit")));
-pmix_status_t __wrap_PMIx_Register_event_handler(void) __attribute__((alias("__wrap_PMIx_Commit")));
+pmix_status_t __wrap_PMIx_Finalize(void) __attribute__((alias("__wrap_PMIx_Commit")));
+
+pmix_status_t __wrap_PMIx_Register_event_handler(pmix_status_t *codes, size_t n_codes,
+                                                 pmix_info_t *info, size_t count,
+                                                 pmix_notification_fn_t handler)
+{
+    (void)info, (void)count;
+    CHECK(n_codes == 1 && codes[0] == PMIX_ERR_LOST_CONNECTION);
+    launcher.on_loss = handler;
+    return PMIX_SUCCESS;
+}
+
+int __real_getifaddrs(struct ifaddrs **list);
+
+int __wrap_getifaddrs(struct ifaddrs **list)
+{
+    *list = NULL;
+    return launcher.has_no_network ? 0 : __real_getifaddrs(list);
+}
 
 #define UNDER_PMIX(name, environment, message, ...)                                                \
     CASE(name, 1, "FERRY_UNIQUE_ID= PMIX_NAMESPACE=test " environment, 1, message)                 \
@@ -74,3 +95,22 @@ UNDER_PMIX(failed_fence, "",
 UNDER_PMIX(key_of_another_version, "", "PE 1 runs another version of Ferry", launcher.key_bytes++)
 UNDER_PMIX(no_interface, "FERRY_TCP_INTERFACE=lo", "FERRY_TCP_INTERFACE=lo matches no interface",
            (void)0)
+UNDER_PMIX(no_network, "", "the job spans several machines, but no interface here is up",
+           launcher.has_no_network = true)
+
+static void note_handled(pmix_status_t status, pmix_info_t *results, size_t count,
+                         pmix_op_cbfunc_t release, void *released, void *handled)
+{
+    (void)results, (void)count, (void)release, (void)released;
+    *(bool *)handled = status == PMIX_SUCCESS;
+}
+
+CASE(launcher_leaves_after_the_pe, 1, "PMIX_NAMESPACE=test", 0, "")
+{
+    int pe, n_pes;
+    bool handled = false;
+    CHECK(launcher_connect("start", &pe, &n_pes));
+    launcher_disconnect();
+    launcher.on_loss(0, PMIX_ERR_LOST_CONNECTION, NULL, NULL, 0, NULL, 0, note_handled, &handled);
+    CHECK(handled);
+}

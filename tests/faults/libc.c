@@ -15,7 +15,6 @@
 
 #include "faults/faults.h"
 
-// NOLINTBEGIN(bugprone-macro-parentheses, bugprone-reserved-identifier, cert-dcl*)
 #define WRAP(type, name, failure, parameters, arguments, ...)                                      \
     type __real_##name parameters;                                                                 \
     type __wrap_##name parameters                                                                  \
@@ -55,4 +54,3 @@ WRAP(int, getrlimit, -1, (int a, struct rlimit *b), (a, b), EPERM)
 WRAP(ssize_t, getrandom, -1, (void *a, size_t b, unsigned c), (a, b, c), ENOSYS, EINTR)
 WRAP(int, on_exit, -1, (void (*a)(int, void *), void *b), (a, b), ENOMEM)
 // clang-format on
-// NOLINTEND(bugprone-macro-parentheses, bugprone-reserved-identifier, cert-dcl*)

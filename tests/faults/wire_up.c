@@ -1,4 +1,5 @@
-// Wire-up with a peer that is broken, or of another version.
+// Wire-up on a network that fails, and with a peer that is broken or of another version.
+#include <arpa/inet.h>
 #include <netdb.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -8,14 +9,18 @@
 #include "base/thread.h"
 #include "boot/boot.h"
 #include "boot/rendezvous.h"
+#include "boot/tree.h"
 #include "faults/cases.h"
+#include "faults/refusals.h"
 
 static bool spoils_next_gather;
 static bool knows_no_names;
+static bool dials_from_the_target;
 
 void __real_boot_allgather(const void *mine, size_t size, void *all);
 int __real_getaddrinfo(const char *name, const char *service, const struct addrinfo *hints,
                        struct addrinfo **found);
+int __real_connect(int stream, const struct sockaddr *address, socklen_t length);
 
 void __wrap_boot_allgather(const void *mine, size_t size, void *all)
 {
@@ -31,6 +36,13 @@ int __wrap_getaddrinfo(const char *name, const char *service, const struct addri
     if (knows_no_names && !(hints->ai_flags & AI_NUMERICHOST))
         return EAI_NONAME;
     return __real_getaddrinfo(name, service, hints, found);
+}
+
+int __wrap_connect(int stream, const struct sockaddr *address, socklen_t length)
+{
+    if (dials_from_the_target)
+        CHECK_EQUAL(bind(stream, address, length), 0);
+    return is_refused("connect") ? -1 : __real_connect(stream, address, length);
 }
 
 // The first thing that the PEs tell each other is their version.
@@ -78,6 +90,49 @@ CASE(start_in_forked_child, 1, "", 0, "shmem_init: a child that was forked from 
         shmem_init();
     int status;
     CHECK(wait(&status) > 0 && WIFEXITED(status) && WEXITSTATUS(status) == 1);
+}
+
+CASE(parent_is_gone, 1, "", 1, "PE 0 has died")
+{
+    int ends[2];
+    CHECK_EQUAL(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), 0);
+    close(ends[1]);
+    job.pe = 1;
+    job.n_pes = 2;
+    tree_add(0, ends[0]);
+    tree_exchange(EXCHANGE_GATHER, NULL, 0, NULL);
+}
+
+CASE(no_ipv6, 1, "", 0, "")
+{
+    refuse_next("socket", EAFNOSUPPORT);
+    struct place place = place_anywhere(1234);
+    CHECK(place.any.sa_family == AF_INET && place.length == sizeof(place.v4));
+    CHECK(place.v4.sin_addr.s_addr == INADDR_ANY && place_port(&place) == 1234);
+}
+
+// The kernel may give a caller the very port that it dials, while nobody listens there.
+CASE(call_answers_itself, 1, "", 0, "")
+{
+    settings_load("start");
+    struct place place = {.v4 = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}},
+                          .length = sizeof(place.v4)};
+    int holder = socket(AF_INET, SOCK_STREAM, 0);
+    stream_set_option(holder, SOL_SOCKET, SO_REUSEADDR, 1);
+    CHECK_EQUAL(bind(holder, &place.any, place.length), 0);
+    place = stream_own_place(holder);
+    dials_from_the_target = true;
+    CHECK(stream_connect(&place, NO_DEADLINE) < 0 && errno == ECONNREFUSED);
+}
+
+// The cause is that of the second call, as the first has only run out of time.
+CASE(host_is_called_again, 1, "", 1, "start: cannot reach PE 0: *: Connection refused; check that")
+{
+    struct unique_id absent_host;
+    settings_load("start");
+    CHECK(!unique_id_parse(settings.unique_id, &absent_host));
+    refuse_next("connect", EINPROGRESS);
+    rendezvous_join("start", &absent_host, true);
 }
 
 // In the rest, a thread plays the other PE of two.

@@ -1,0 +1,109 @@
+// What hang reports say of the rarer waits.
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "faults/cases.h"
+#include "faults/refusals.h"
+#include "msg/progress.h"
+#include "msg/transfer.h"
+#include "runtime/gpu_reports.h"
+
+static long word;
+static size_t size;
+
+CASE(lock_without_next, 1, SOON, 1,
+     "shmem_clear_lock: waited * for the next PE to queue for the lock")
+{
+    shmem_init();
+    shmem_set_lock(&word);
+    word += 1L << 32; // as a PE does that then fails to tell this one
+    shmem_clear_lock(&word);
+}
+
+CASE(unsigned_wait, 1, SOON, 1, "which is 0, to be == 18446744073709551615; FERRY_TIMEOUT")
+{
+    shmem_init();
+    shmem_size_wait_until(&size, SHMEM_CMP_EQ, SIZE_MAX);
+}
+
+CASE(probe_in_vain, 1, SOON, 1, "shmemx_msg_probe: waited * for a message from PE 0 with any tag")
+{
+    shmem_init();
+    shmemx_msg_probe(SHMEMX_MSG_ANY_TAG, 0, NULL);
+}
+
+CASE(lonely_active_set, 2, SOON, 1, "shmem_sync: wait* PE 1, or one that it waits for, to reach")
+{
+    static long sync[SHMEM_SYNC_SIZE];
+    shmem_init();
+    if (forked_pe == 1)
+        pause();
+    (shmem_sync)(0, 0, 2, sync);
+}
+
+CASE(stalled_send_of_a_kernel, 1, SOON, 1,
+     "send: waited 1.0 s for PE 3 to receive a message with tag 7, in block (0,0,0)")
+{
+    static const struct ferry_device_mailbox mailbox = {
+        .stall = {.cause = FERRY_DEVICE_STALLED_MESSAGE, .values = {1, 3, 7}, .call = "send"},
+        .stalled_ns = SECOND};
+    shmem_init();
+    gpu_reports_watch(&mailbox);
+    pause();
+}
+
+bool __real_progress_try_lock(void);
+
+bool __wrap_progress_try_lock(void)
+{
+    return !is_refused("progress_try_lock") && __real_progress_try_lock();
+}
+
+CASE(messages_are_locked, 1, SOON, 1,
+     "shmemx_msg_recv: waited * for a message, while another thread is moving one")
+{
+    shmem_init();
+    refuse_next("progress_try_lock", EBUSY);
+    shmemx_msg_recv(&word, sizeof(word), 0, 0, NULL);
+}
+
+// The rest need other PEs to get somewhere first, which no timeout could wait for.
+
+static void report_on(shmemx_msg_request_t request)
+{
+    char text[200];
+    progress_lock();
+    transfer_describe(transfer_require("test", request), text, sizeof(text));
+    fatal(NULL, "waits for %s.", text);
+}
+
+// Not symmetric, so that only its sender can hand it over.
+static void *long_message(void)
+{
+    return must_allocate(1, 1 << 20);
+}
+
+CASE(team_send_in_vain, 3, "", 1,
+     "waits for PE 1 and 1 more to receive a message of 1048576 bytes with tag 7.")
+{
+    shmem_init();
+    if (forked_pe == 0)
+        report_on(shmemx_msg_team_send_nb(SHMEM_TEAM_WORLD, long_message(), 1 << 20, 7));
+    pause();
+}
+
+CASE(sender_is_stuck, 2, "", 1,
+     "waits for PE 1 to hand over its message of 1048576 bytes with tag 7.")
+{
+    shmem_init();
+    if (forked_pe == 1) {
+        shmemx_msg_send_nb(long_message(), 1 << 20, 7, 0);
+        progress_lock();
+        shmem_sync_all();
+        pause();
+    }
+    shmem_sync_all();
+    shmemx_msg_probe(7, 1, NULL);
+    report_on(shmemx_msg_recv_nb(long_message(), 1 << 20, 7, 1));
+}

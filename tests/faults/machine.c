@@ -1,0 +1,110 @@
+// A machine that denies the library something which the sweeps cannot take away.
+#include <dlfcn.h>
+#include <string.h>
+
+#include "boot/layout.h"
+#include "faults/cases.h"
+#include "faults/refusals.h"
+#include "heap/static_data.h"
+#include "net/select.h"
+#include "proxy/lock.h"
+
+// The end of a path, and what is opened in the place of such a file.
+static const char *replaced, *replacement;
+
+static const char *redirect(const char *path)
+{
+    const char *name = path && replaced ? strrchr(path, '/') : NULL;
+    return name && strcmp(name + 1, replaced) == 0 ? replacement : path;
+}
+
+FILE *__real_fopen(const char *path, const char *mode);
+void *__real_dlopen(const char *path, int flags);
+
+FILE *__wrap_fopen(const char *path, const char *mode)
+{
+    return __real_fopen(redirect(path), mode);
+}
+
+void *__wrap_dlopen(const char *path, int flags)
+{
+    return __real_dlopen(redirect(path), flags);
+}
+
+// Containers hide a file of /proc by either means.
+CASE(hidden_boot_id, 1, "", 0, "")
+{
+    replaced = "boot_id";
+    replacement = "/dev/null";
+    struct key if_empty = layout_machine();
+    replacement = "/nonexistent";
+    struct key if_absent = layout_machine();
+    CHECK_EQUAL(memcmp(&if_empty, &if_absent, sizeof(struct key)), 0);
+}
+
+FATAL(kernels_are_not_installed,
+      "shmemx_quiet_on_stream: cannot launch the library's kernel: /nonexistent: cannot open",
+      replaced = "cpu-kernels.so", replacement = "/nonexistent", shmemg_malloc(8),
+      shmemx_quiet_on_stream(NULL))
+
+// PE 1 keeps its static data private, while PE 0 shares its own.
+static void use_private_data(const char *refused_call)
+{
+    static long counted = 1;
+    if (forked_pe == 1)
+        refuse_next(refused_call, ENOMEM);
+    shmem_init();
+    CHECK_EQUAL(static_data_prepare()->descriptor < 0, forked_pe == 1);
+    for (int pe = 0; pe < 2; pe++)
+        shmem_long_atomic_inc(&counted, pe);
+    shmem_barrier_all();
+    CHECK_EQUAL(counted, 3);
+    shmem_finalize();
+}
+
+CASE(static_data_is_not_copied, 2, "SHMEM_DEBUG=1", 0, "stays private, because it could not be")
+{
+    use_private_data("SYS_pwrite64");
+}
+
+CASE(static_data_is_not_moved, 2, "SHMEM_DEBUG=1", 0, "stays private, because it could not be")
+{
+    use_private_data("SYS_mremap");
+}
+
+CASE(membarrier_stops, 1, "", 1, "membarrier(2) has stopped working; a seccomp filter has to allow")
+{
+    static struct lock lock = {.leased = true};
+    refuse_next("SYS_membarrier", EPERM);
+    lock_acquire(&lock);
+}
+
+static struct net_transport changeable;
+
+static struct net_region *refuse_memory(const struct net_memory *memory, struct net_reason *why)
+{
+    (void)memory;
+    snprintf(why->text, sizeof(why->text), "it is refused");
+    return NULL;
+}
+
+static const struct net_transport *make_changeable(const struct net_transport *transport,
+                                                   struct net_abilities *abilities)
+{
+    (void)abilities;
+    changeable = *transport;
+    return &changeable;
+}
+
+CASE(one_pe_cannot_register, 2, OVER_TCP, 0,
+     "the host heap has no room for 8 bytes: on PE 1, it is refused")
+{
+    net_set_wrapper(make_changeable);
+    shmem_init();
+    __typeof__(refuse_memory) *usual = changeable.register_memory;
+    changeable.register_memory = forked_pe == 1 ? refuse_memory : usual;
+    CHECK(!shmem_malloc(8));
+    changeable.register_memory = usual;
+    CHECK(shmem_malloc(8));
+    shmem_finalize();
+}

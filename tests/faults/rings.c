@@ -1,0 +1,80 @@
+// Rings that hold nonsense, or that do not drain.
+#include "faults/cases.h"
+#include "proxy/engine.h"
+#include "proxy/ring.h"
+
+static void run_command(struct ferry_command command)
+{
+    static _Alignas(CACHE_LINE) char memory[1 << 17];
+    static struct ring ring;
+    CHECK(ferry_ring_bytes(256) <= sizeof(memory));
+    ring_open(&ring, shards, LANE_DEVICE, memory, 256);
+    command.segment = SEGMENT_CONTROL;
+    ring.slots[0] = ferry_slot_encode(&command, 1);
+    ring_run_command(&ring, &ring.slots[0]);
+}
+
+#define BAD_COMMAND(name, cause, ...)                                                              \
+    FATAL(command_##name, "a kernel's command (operation *) " cause "; a stray store",             \
+          run_command((struct ferry_command){__VA_ARGS__}))
+
+BAD_COMMAND(opcode, "is no command", .opcode = 15)
+BAD_COMMAND(pe, "names a PE that its ring does not serve", .width = 8, .pe = 1)
+BAD_COMMAND(offset, "lies outside symmetric memory", .width = 8, .offset = 1L << 40)
+BAD_COMMAND(width, "has no such width", .width = 9)
+BAD_COMMAND(atomic, "is no atomic that the proxy can perform", .opcode = FERRY_OP_ATOMIC,
+            .width = 2)
+BAD_COMMAND(length, "is too long for the bounce space", .opcode = FERRY_OP_PUT_BOUNCED,
+            .b = FERRY_MAX_BOUNCED + 1)
+BAD_COMMAND(address, "points at local memory that the proxy cannot reach", .opcode = FERRY_OP_PUT,
+            .b = 8)
+BAD_COMMAND(flush, "needs a GPU heap", .opcode = FERRY_OP_FLUSH)
+BAD_COMMAND(team, "names no team", .opcode = FERRY_OP_SYNC)
+
+FATAL(command_team_out_of_range, "a kernel's command (operation *) names no team", shmemg_malloc(8),
+      run_command((struct ferry_command){.opcode = FERRY_OP_SYNC, .a = 1 << 20}))
+
+#define TWO_RINGS "FERRY_RINGS=2 FERRY_RING_SLOTS=256 "
+
+static struct ring_set *attach_rings(void)
+{
+    static _Alignas(CACHE_LINE) char memory[1 << 18];
+    shmem_init();
+    struct ring_shape shape = engine_ring_shape();
+    CHECK(shape.count * ferry_ring_bytes(shape.slots) <= sizeof(memory));
+    return engine_attach_rings(&device_context, memory);
+}
+
+CASE(endless_drain, 1, TWO_RINGS SOON, 1,
+     "drain: waited * for kernels' commands in 3 ring slots to complete")
+{
+    attach_rings();
+    lock_acquire(&shards->lock);
+    shards->rings->drain_to = 3;
+    lock_release(&shards->lock);
+    engine_drain_rings("drain");
+}
+
+static bool kernel_goes_on;
+
+void __real_ring_close(struct ring *ring);
+
+// Between the end of one ring and that of the next, the next takes a command that stays in flight.
+void __wrap_ring_close(struct ring *ring)
+{
+    static const struct net_link silent;
+    __real_ring_close(ring);
+    if (!kernel_goes_on)
+        return;
+    lock_acquire(&shards->lock);
+    shards->rings->outcomes[0] = (struct outcome){.link = &silent, .sequence = 1, .span = 1};
+    shards->rings->head = 1;
+    lock_release(&shards->lock);
+}
+
+CASE(command_after_the_drain, 1, TWO_RINGS, 1,
+     "a kernel is still issuing commands on a context that is being destroyed; synchronise")
+{
+    kernel_goes_on = true;
+    engine_detach_rings("detach", attach_rings());
+}

@@ -1,0 +1,271 @@
+// A PE whose calls to itself over TCP go astray, and a test that plays the other end.
+#include <arpa/inet.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/thread.h"
+#include "boot/stream.h"
+#include "faults/cases.h"
+#include "faults/refusals.h"
+#include "net/control.h"
+#include "net/tcp_link.h"
+#include "proxy/shard.h"
+
+static long word = 7;
+
+static struct place loopback(uint16_t port)
+{
+    return (struct place){.v4 = {AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}, {0}},
+                          .length = sizeof(struct sockaddr_in)};
+}
+
+// Starts the PE, and sends its calls to a socket that does not yet listen.
+static int divert_calls(void)
+{
+    struct place place = loopback(0);
+    int listener = socket(AF_INET, SOCK_STREAM, 0);
+    CHECK_EQUAL(bind(listener, &place.any, place.length), 0);
+    shmem_init();
+    place = stream_own_place(listener);
+    shards->endpoint->control->peer_ports[0] = place_port(&place);
+    return listener;
+}
+
+// It answers each hello, and hangs up.
+struct impostor {
+    const char *reply;
+    int error; // that the dialler gets in place of the reply, or 0
+    int listener;
+};
+
+static void *impersonate(void *argument)
+{
+    const struct impostor *impostor = argument;
+    for (;;) {
+        struct introduction hello;
+        int stream = accept(impostor->listener, NULL, NULL);
+        stream_receive(stream, &hello, sizeof(hello), NO_DEADLINE);
+        if (impostor->error)
+            refuse_next("recv", impostor->error);
+        stream_send(stream, impostor->reply, strlen(impostor->reply));
+        close(stream);
+    }
+    return NULL;
+}
+
+static void dial_impostor(const char *reply, int error)
+{
+    struct impostor impostor = {reply, error, divert_calls()};
+    CHECK_EQUAL(listen(impostor.listener, 8), 0);
+    pthread_detach(thread_start("impostor", impersonate, &impostor));
+    shmem_long_g(&word, 0);
+}
+
+#define IMPATIENT OVER_TCP " FERRY_CONNECT_TIMEOUT=0.1"
+#define CANNOT_REACH "cannot reach PE 0 at 127.0.0.1, port *: "
+
+CASE(dial_closed_port, 1, IMPATIENT, 1, CANNOT_REACH "Connection refused; check that it is alive")
+{
+    divert_calls();
+    shmem_long_g(&word, 0);
+}
+
+CASE(dial_one_that_hangs_up, 1, IMPATIENT, 1, CANNOT_REACH "it hung up")
+{
+    dial_impostor("", 0);
+}
+
+CASE(dial_one_that_falls_silent, 1, IMPATIENT, 1, CANNOT_REACH "it fell silent")
+{
+    dial_impostor("", ETIMEDOUT);
+}
+
+CASE(dial_another_program, 1, IMPATIENT, 1, CANNOT_REACH "another program answered")
+{
+    dial_impostor("HTTP/1.1 400 Bad Request", 0);
+}
+
+CASE(dial_one_that_is_stopped, 1, OVER_TCP " " SOON, 1, "waited * for PE 0 to answer; FERRY_TIME")
+{
+    CHECK_EQUAL(listen(divert_calls(), 8), 0);
+    shmem_long_g(&word, 0);
+}
+
+CASE(hello_is_sent_again, 1, OVER_TCP, 0, "")
+{
+    shmem_init();
+    refuse_next("send", EPIPE);
+    CHECK_EQUAL(shmem_long_g(&word, 0), 7);
+    CHECK(!refusal_is_pending());
+    shmem_finalize();
+}
+
+// Takes the engine's lock, and returns the call unless it has ended already.
+static struct handshake *begin_call(void)
+{
+    lock_acquire(&shards->lock);
+    net_link_to(shards->endpoint, 0, LANE_HOST);
+    return shards->endpoint->control->handshakes;
+}
+
+// A listener whose queue is full drops calls, as a firewall does.
+CASE(dial_gets_no_answer, 1, OVER_TCP " FERRY_CONNECT_TIMEOUT=0.000001", 1,
+     CANNOT_REACH "no answer; check that it is alive and that no firewall")
+{
+    struct pollfd listener = {divert_calls(), POLLIN, 0};
+    struct place place = stream_own_place(listener.fd);
+    CHECK_EQUAL(listen(listener.fd, 0), 0);
+    CHECK(stream_connect(&place, NO_DEADLINE) >= 0 && poll(&listener, 1, -1) == 1);
+    struct handshake *dial = begin_call();
+    dial->expire(dial);
+}
+
+#define FAILS_AT_THE_END(function, error)                                                          \
+    CASE(function##_fails_at_the_end, 1, OVER_TCP, 0, "")                                          \
+    {                                                                                              \
+        shmem_init();                                                                              \
+        net.closing = true;                                                                        \
+        refuse_next(#function, error);                                                             \
+        CHECK(!begin_call());                                                                      \
+        lock_release(&shards->lock);                                                               \
+        shmem_finalize();                                                                          \
+    }
+
+FAILS_AT_THE_END(socket, EAFNOSUPPORT)
+FAILS_AT_THE_END(connect, ENETUNREACH)
+
+// The deadline of a call passes before the PE has seen that it got through.
+CASE(dialler_is_late, 1, OVER_TCP, 0, "")
+{
+    shmem_init();
+    struct handshake *dial = begin_call();
+    struct pollfd socket = {dial->watch.descriptor, POLLOUT, 0};
+    CHECK_EQUAL(poll(&socket, 1, -1), 1);
+    dial->expire(dial);
+    CHECK(dial->watch.descriptor == socket.fd && !dial->deadline);
+    lock_release(&shards->lock);
+    CHECK_EQUAL(shmem_long_g(&word, 0), 7);
+    shmem_finalize();
+}
+
+CASE(send_fails, 1, OVER_TCP, 1, "lost the connection to PE 0: Connection reset by peer; look for")
+{
+    shmem_init();
+    shmem_long_g(&word, 0);
+    refuse_next("send", ECONNRESET);
+    shmem_long_g(&word, 0);
+}
+
+static _Thread_local const struct tcp_info *pretended_state;
+
+int __real_getsockopt(int socket, int level, int option, void *value, socklen_t *size);
+
+int __wrap_getsockopt(int socket, int level, int option, void *value, socklen_t *size)
+{
+    if (!pretended_state || level != IPPROTO_TCP || option != TCP_INFO)
+        return __real_getsockopt(socket, level, option, value, size);
+    memcpy(value, pretended_state, sizeof(*pretended_state));
+    return 0;
+}
+
+// Gives a tick to a link with data in flight, of which the kernel says this.
+static void look_for_cut(struct tcp_info state)
+{
+    shmem_init();
+    shmem_long_g(&word, 0);
+    lock_acquire(&shards->lock);
+    struct net_link *link = net_link_to(shards->endpoint, 0, LANE_HOST);
+    struct tcp_endpoint endpoint = {.distant = tcp_link_of(link), .ticks.descriptor = -1};
+    pretended_state = &state;
+    link->sent++;
+    tcp_find_cuts(&endpoint.ticks, 0);
+    link->sent--;
+    pretended_state = NULL;
+    lock_release(&shards->lock);
+    shmem_finalize();
+}
+
+#define LINK_STATE(name, status, message, ...)                                                     \
+    CASE(link_##name, 1, OVER_TCP " FERRY_LINK_TIMEOUT=30", status, message)                       \
+    {                                                                                              \
+        look_for_cut((struct tcp_info){__VA_ARGS__});                                              \
+    }
+#define IS_CUT "the link to PE 0 (127.0.0.1 port *) is cut: nothing has come through for 30 s"
+
+LINK_STATE(unanswered, 1, IS_CUT, .tcpi_last_ack_recv = 30000, .tcpi_unacked = 1)
+LINK_STATE(probed_in_vain, 1, IS_CUT, .tcpi_last_ack_recv = 30000, .tcpi_probes = 4)
+LINK_STATE(slow, 0, "", .tcpi_last_ack_recv = 29999, .tcpi_unacked = 1)
+LINK_STATE(full, 0, "", .tcpi_last_ack_recv = 30000, .tcpi_probes = 3)
+
+// Calls the PE as a peer would, up to the point where the caller says that it is ready.
+static int introduce(void)
+{
+    shmem_init();
+    struct place place = loopback(shards->endpoint->control->port);
+    int stream = stream_connect(&place, NO_DEADLINE);
+    struct introduction hello = {0};
+    memcpy(hello.proof, job.secret, PROOF_BYTES);
+    CHECK(stream_send(stream, &hello, sizeof(hello)));
+    CHECK(stream_receive(stream, &hello, sizeof(hello), NO_DEADLINE));
+    return stream;
+}
+
+CASE(caller_hangs_up, 1, OVER_TCP, 1, "lost the connection to PE 0: it hung up")
+{
+    close(introduce());
+    pause();
+}
+
+CASE(caller_hangs_up_at_the_end, 1, OVER_TCP, 0, "")
+{
+    int stream = introduce();
+    char byte;
+    net.closing = true;
+    CHECK_EQUAL(shutdown(stream, SHUT_WR), 0);
+    CHECK(!stream_receive(stream, &byte, 1, NO_DEADLINE)); // once the PE has closed its end
+    shmem_finalize();
+}
+
+static int open_link(void)
+{
+    int stream = introduce();
+    CHECK(stream_send(stream, "", 1));
+    return stream;
+}
+
+static void send_request(struct record record)
+{
+    const struct {
+        struct record record;
+        uint64_t payload;
+    } request = {record, 0};
+    CHECK(stream_send(open_link(), &request, sizeof(request)));
+    pause();
+}
+
+#define BAD_REQUEST(name, type, length, value)                                                     \
+    CASE(request_##name, 1, OVER_TCP, 1, "PE 0 sent an invalid request (type " #type ",")          \
+    {                                                                                              \
+        send_request((struct record){type, 0, length, value});                                     \
+    }
+
+BAD_REQUEST(of_no_type, 99, 0, 0)
+BAD_REQUEST(to_read_too_far, 2, 8, 1L << 40)
+BAD_REQUEST(with_long_call, 3, 1 << 20, 0)
+BAD_REQUEST(with_unasked_reply, 5, 8, 0)
+BAD_REQUEST(acknowledging_nothing, 6, 0, 5)
+
+CASE(reads_beyond_the_window, 1, OVER_TCP, 1, "PE 0 sent an invalid request (type 2,")
+{
+    static char reply[sizeof(struct record) + TCP_CHUNK_BYTES];
+    struct record reads[256];
+    for (size_t i = 0; i < COUNT_OF(reads); i++)
+        reads[i] = (struct record){.type = RECORD_READ, .length = TCP_CHUNK_BYTES};
+    int stream = open_link();
+    CHECK(stream_send(stream, reads, sizeof(reads[0]))); // one alone is in order
+    CHECK(stream_receive(stream, reply, sizeof(reply), NO_DEADLINE));
+    CHECK(stream_send(stream, reads, sizeof(reads)));
+    pause();
+}

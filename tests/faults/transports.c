@@ -1,0 +1,85 @@
+// The choice of transport, where the linker puts TCP in disguise in the place of the RDMA drivers.
+#include "faults/cases.h"
+#include "net/driver.h"
+#include "net/tcp.h"
+
+struct net_driver __wrap_verbs_driver = {.name = "verbs"};
+struct net_driver __wrap_ofi_driver = {.name = "ofi"};
+
+static struct net_transport disguised;
+static const char *fabric; // NULL if the card does not start
+static int stops;
+
+static bool start(struct net_abilities *abilities, struct net_reason *why_not)
+{
+    return fabric ? tcp_transport.start(abilities, why_not) : net_refuse(why_not, "it is broken");
+}
+
+static void stop(void)
+{
+    stops++;
+}
+
+static bool yes(void)
+{
+    return true;
+}
+
+static void describe(struct net_hardware *hardware)
+{
+    snprintf(hardware->fabric, sizeof(hardware->fabric), "%s", fabric);
+}
+
+static void plug_in_card(const char *its_fabric)
+{
+    fabric = its_fabric;
+    disguised = tcp_transport;
+    disguised.start = start;
+    disguised.stop = stop;
+    __wrap_ofi_driver = (struct net_driver){"ofi", &disguised, yes, describe, NULL};
+}
+
+// A card that has started has to be stopped again.
+static void fall_back_to_tcp(void)
+{
+    shmem_init();
+    CHECK(net.transport == &tcp_transport);
+    CHECK_EQUAL(stops, fabric != NULL);
+    shmem_finalize();
+}
+
+#define AUTO "FERRY_DIRECT=0 FERRY_TRANSPORT=auto"
+
+CASE(left_out, 1, "FERRY_TRANSPORT=verbs", 1,
+     "the verbs transport cannot start: this build of Ferry leaves it out; install")
+{
+    shmem_init();
+}
+
+CASE(broken_card, 1, AUTO, 0, "shmem_init: not using ofi: it is broken")
+{
+    plug_in_card(NULL);
+    fall_back_to_tcp();
+}
+
+CASE(one_pe_has_no_card, 2, AUTO, 0, "PE 1: shmem_init: not using ofi: this build of Ferry leaves")
+{
+    if (forked_pe == 0)
+        plug_in_card("efa");
+    fall_back_to_tcp();
+}
+
+CASE(imitation, 1, AUTO " SHMEM_DEBUG=1", 0,
+     "not using ofi: sockets is no RDMA fabric; FERRY_TRANSPORT=ofi uses it all the same")
+{
+    plug_in_card("sockets");
+    __wrap_ofi_driver.is_imitation = yes;
+    fall_back_to_tcp();
+}
+
+CASE(fabrics_differ, 2, AUTO, 0,
+     "PE 1: shmem_init: not using ofi: this PE is on cxi and PE 0 is on efa; name devices of one")
+{
+    plug_in_card(forked_pe ? "cxi" : "efa");
+    fall_back_to_tcp();
+}
