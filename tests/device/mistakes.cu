@@ -30,6 +30,17 @@ __device__ static void send_too_much(shmem_team_t team, long *heap)
     shmemg_alltoallmem_uneven(team, heap, &offset, &expected, heap + 1, &offset, &sent);
 }
 
+__device__ static void send_without_sizes(long *heap)
+{
+    const size_t zeros[2] = {};
+    shmemg_alltoallmem_uneven(SHMEM_TEAM_WORLD, heap, zeros, zeros, heap + 1, zeros, nullptr);
+}
+
+__device__ static long *askew(long *word)
+{
+    return (long *)((char *)word + 4);
+}
+
 // clang-format off
 #define MISTAKES(X)                                                                                \
     X(pe_too_large, shmemg_long_p(heap, 1, 9))                                                     \
@@ -38,8 +49,14 @@ __device__ static void send_too_much(shmem_team_t team, long *heap)
     X(private_wait, shmemg_long_wait_until(private_word, SHMEM_CMP_EQ, 0))                         \
     X(past_the_heap, shmemg_getmem(private_word, heap, (size_t)1 << 50, 0))                        \
     X(count_overflows, shmemg_long_put(heap, heap, ((size_t)1 << 61) + 1, 0))                      \
-    X(misaligned, shmemg_long_atomic_fetch_inc((long *)((char *)heap + 4), 0))                     \
+    X(misaligned, shmemg_long_atomic_fetch_inc(askew(heap), 0))                                    \
     X(null_source, shmemg_putmem(heap, nullptr, 24, 0))                                            \
+    X(null_dest, shmemg_getmem(nullptr, heap, 16, 0))                                              \
+    X(null_fetch, shmemg_long_atomic_fetch_nbi(nullptr, heap, 0))                                  \
+    X(null_team, shmemg_ctx_get_team(made.context_of_one, nullptr))                                \
+    X(null_indices, shmemg_long_test_some(heap, 2, nullptr, nullptr, SHMEM_CMP_EQ, 0))             \
+    X(null_at_root, shmemg_long_broadcast(SHMEM_TEAM_WORLD, heap, nullptr, 2, 1))                  \
+    X(null_sizes, send_without_sizes(heap))                                                        \
     X(comparison, shmemg_long_test(heap, SHMEM_SIGNAL_ADD, 0))                                     \
     X(signal_op, shmemg_putmem_signal(heap, heap, 8, (uint64_t *)heap + 1, 1, SHMEM_CMP_EQ, 0))    \
     X(host_context, shmemg_ctx_long_p(SHMEM_CTX_DEFAULT, heap, 1, 0))                              \
@@ -49,6 +66,9 @@ __device__ static void send_too_much(shmem_team_t team, long *heap)
     X(destroyed_team, shmemg_team_my_pe(made.destroyed_team))                                      \
     X(root, shmemg_long_broadcast(SHMEM_TEAM_WORLD, heap, heap, 1, 2))                             \
     X(private_source, shmemg_long_sum_reduce(SHMEM_TEAM_WORLD, heap, private_word, 1))             \
+    X(misaligned_dest, shmemg_long_sum_reduce(SHMEM_TEAM_WORLD, askew(heap), heap, 1))             \
+    X(misaligned_source, shmemg_long_sum_reduce(SHMEM_TEAM_WORLD, heap, askew(heap), 1))           \
+    X(pointer_beyond_team, shmemg_team_ptr(made.team_of_one, heap, 1))                             \
     X(overlap, shmemg_alltoallmem(SHMEM_TEAM_WORLD, heap, heap + 1, 8))                            \
     X(unexpected, send_too_much(made.team_of_one, heap))                                           \
     X(endless_wait, shmemg_long_wait_until(heap, SHMEM_CMP_GE, 3))                                 \

@@ -16,6 +16,11 @@ __global__ void query_team(shmem_team_t team, int me, int size, const int *numbe
     EXPECT(shmemg_team_n_pes(team), size);
     EXPECT(shmemg_team_translate_pe(SHMEM_DEVICE_TEAM_WORLD, pe, team), member);
     EXPECT(shmemg_team_translate_pe(team, size, SHMEM_TEAM_WORLD), -1);
+    EXPECT(shmemg_team_translate_pe(team, -1, SHMEM_TEAM_WORLD), -1);
+    EXPECT(shmemg_team_ptr(SHMEM_TEAM_INVALID, object, 0) == nullptr, true);
+    shmem_team_t of_no_context = team;
+    EXPECT(shmemg_ctx_get_team(SHMEM_CTX_INVALID, &of_no_context), -1);
+    EXPECT(of_no_context == SHMEM_TEAM_INVALID, true);
     if (member < 0)
         return;
     EXPECT(shmemg_team_translate_pe(team, member, SHMEM_TEAM_WORLD), pe);
