@@ -6,6 +6,7 @@
 
 #include "kernels.h"
 #include "syntax.h"
+#include "tokens.h"
 
 namespace
 {

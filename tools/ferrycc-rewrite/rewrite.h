@@ -1,3 +1,4 @@
+// The one pass over a file's tokens.
 #pragma once
 
 #include "source.h"

@@ -4,7 +4,6 @@
 
 #include <cstddef>
 #include <map>
-#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -17,10 +16,6 @@ struct Span {
     {
         return begin >= end;
     }
-};
-
-struct SourceError : std::runtime_error {
-    using std::runtime_error::runtime_error;
 };
 
 class Source
@@ -44,12 +39,14 @@ class Source
     // The tokens as they were read, on one line.
     std::string spelling(Span span) const;
 
+    // Edits show only in edited(). A token keeps its last replacement, and all its insertions.
     void replace(size_t token, std::string replacement);
     void erase(Span span);
     void insert_after(size_t token, const std::string &inserted);
 
     std::string edited() const;
 
+    // Throws the message as a compiler would print it, with the user's file and line.
     [[noreturn]] void fail(size_t token, const std::string &message) const;
 
   private:
@@ -67,5 +64,3 @@ class Source
     std::vector<std::string_view> line_markers;
     std::map<size_t, Edit> edits;
 };
-
-bool is_word(std::string_view token);

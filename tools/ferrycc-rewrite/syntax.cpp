@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "tokens.h"
+
 bool is_one_of(std::string_view token, std::initializer_list<std::string_view> choices)
 {
     return std::find(choices.begin(), choices.end(), token) != choices.end();
@@ -49,7 +51,7 @@ size_t closing(const Source &source, size_t open)
     return partner(source, open, true);
 }
 
-size_t opening(const Source &source, size_t close)
+static size_t opening(const Source &source, size_t close)
 {
     return partner(source, close, false);
 }

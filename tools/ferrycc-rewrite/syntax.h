@@ -16,9 +16,8 @@ bool is_name(std::string_view token);
 // __attribute__ and its kin, whose parentheses are no parameter list.
 bool is_attribute(std::string_view token);
 
-// The partner of a (, [ or {, and of a ), ] or }.
+// The partner of a (, [ or {.
 size_t closing(const Source &source, size_t open);
-size_t opening(const Source &source, size_t close);
 
 // The token after this one, or after the group that it opens.
 size_t skip(const Source &source, size_t token);
@@ -32,6 +31,7 @@ size_t statement_start(const Source &source, size_t token);
 // That declaration or statement, without its semicolon.
 Span statement_around(const Source &source, size_t token);
 
+// The first such token in the span that no bracket within the span encloses.
 std::optional<size_t> find_outside_brackets(const Source &source, Span span, std::string_view word);
 
 // The first token of the name or postfix expression that ends before `end`.
