@@ -116,6 +116,12 @@ __global__ void by_size(int *out, T)
     *out = 4;
 }
 
+template <class T, T VALUE = T{}, std::enable_if_t<std::is_integral<T>{}, int> = 0>
+__global__ void braced(int *out, T)
+{
+    *out = VALUE;
+}
+
 template <template <class, size_t> class List, size_t N>
 __global__ void sized(int *out, List<int, N>)
 {
@@ -145,6 +151,7 @@ CASE(syntax_templates)
     GIVES(8, by_size<<<1, 1>>>(out, 0.0));
     GIVES(4, by_size<<<1, 1>>>(out, 0));
     GIVES(8, by_size<std::pair<int, std::array<int, 2>>><<<1, 1>>>(out, {}));
+    GIVES(5, braced<int, 5><<<1, 1>>>(out, 0));
     GIVES(3, sized<<<1, 1>>>(out, std::array<int, 3>{}));
     GIVES(6, applied<<<1, 1>>>(out, Doubler()));
     GIVES(9, launch_from_header(out, 9));
@@ -190,6 +197,7 @@ CASE(syntax_launches)
     GIVES(3, pointer->kernels[1]<<<1, 1>>>(out, 3));
     GIVES(24, add<<<dim3(2, 1, 2), dim3{1, 3, 2}, 0, nullptr>>>(out));
     GIVES(8, add<<<(16 >> 2), (1 << 1)>>>(out));
+    GIVES(3, int threads = 3; add<<<1, threads-->>>(out));
     GIVES(2, add<<<std::integral_constant<int, 2>::value, static_cast<unsigned>(1)>>>(out));
     GIVES(4 + 4 + 2 * 2, add<<<launch_and_count(out), 1>>>(out, launch_and_count(out)));
     GIVES(3, add<<<1, 1>>>(out), add<<<1, 2>>>(out));
@@ -250,6 +258,10 @@ static __global__ void shared_forms()
     __shared__ struct {
         int x;
     } unnamed_type;
+#ifndef __clang_analyzer__ // for which __shared__ is a macro
+    __shared__ alignas(256) char aligned[3];
+    EXPECT((size_t)aligned % 256, 0);
+#endif
     extern __shared__ float reals[], same_reals[];
     extern volatile __shared__ int rows[][2];
     int mine = (int)blockIdx.x + 1;

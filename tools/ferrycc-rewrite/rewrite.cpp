@@ -76,7 +76,12 @@ void bind_to_dynamic_shared(Source &source, Span declarator, Scopes &scopes)
 // A block has its OS thread to itself, so what that thread owns, the block's threads share.
 void rewrite_shared(Source &source, size_t keyword, Scopes &scopes)
 {
-    source.replace(keyword, "thread_local");
+    // C++ allows no specifier before an alignas.
+    size_t next = keyword + 1;
+    while (source[next] == "alignas")
+        next = skip(source, next + 1);
+    source.erase({keyword, keyword + 1});
+    source.insert_after(next - 1, " thread_local ");
     Span declaration = statement_around(source, keyword);
     std::optional<size_t> linkage = find_outside_brackets(source, declaration, "extern");
     if (!linkage)

@@ -76,10 +76,18 @@ size_t skip_in_declaration(const Source &source, size_t token)
     return token + 1;
 }
 
+// A } that no declaration can follow closes an initialiser, as in template <int N = int{}>.
+static bool starts_statement(const Source &source, size_t token)
+{
+    if (source[token - 1] == "}")
+        return is_word(source[token]) || is_one_of(source[token], {"::", "["});
+    return token == 0 || is_one_of(source[token - 1], {";", "{"});
+}
+
 size_t statement_start(const Source &source, size_t token)
 {
-    while (token > 0 && !is_one_of(source[token - 1], {";", "{", "}"}))
-        token = source[token - 1] == ")" ? opening(source, token - 1) : token - 1;
+    while (!starts_statement(source, token))
+        token = is_one_of(source[token - 1], {")", "}"}) ? opening(source, token - 1) : token - 1;
     return token;
 }
 

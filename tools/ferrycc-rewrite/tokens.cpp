@@ -76,7 +76,7 @@ size_t token_length(std::string_view rest)
         return word_length(rest);
     if (rest[0] == '"' || rest[0] == '\'')
         return quoted_length(rest, 0);
-    for (std::string_view whole : {"...", "<=>", "::", "->", "<<", "<=", ">=", "==", "!="})
+    for (std::string_view whole : {"...", "<=>", "::", "--", "->", "<<", "<=", ">=", "==", "!="})
         if (starts_with(rest, whole))
             return whole.size();
     return 1;
