@@ -131,8 +131,20 @@ template <class T, class T2> static void check_narrow()
     CHECK((float)sum[0] == 256 && (float)sums[0].x == 256 && (float)sums[0].y == -256);
 }
 
+// The product lies midway between two numbers, so the least addend decides.
+static __global__ void break_ties(__nv_bfloat16 tiny)
+{
+    __nv_bfloat16 a = 1.0625F, b = 1.1875F;
+    EXPECT((float)__hfma(a, a, tiny), 1.125 + 0x1p-7);
+    EXPECT((float)__hfma(a, a, -tiny), 1.125);
+    EXPECT((float)__hfma(a, -b, tiny), -1.25 - 0x1p-7);
+    EXPECT((float)__hfma(a, b, tiny - tiny), 1.25 + 0x1p-6);
+    EXPECT(__hisinf(__hfma(a, b, __nv_bfloat16(INFINITY))), 1);
+}
+
 CASE(numbers_narrow_arithmetic)
 {
+    break_ties<<<1, 1>>>(0x1p-100F);
     check_narrow<half, half2>();
     check_narrow<__nv_bfloat16, __nv_bfloat162>();
 }
@@ -163,5 +175,32 @@ static __global__ void use_intrinsics()
 CASE(numbers_intrinsics)
 {
     use_intrinsics<<<1, 1>>>();
+    FINISH();
+}
+
+#if defined(__FERRY_CPU__) && defined(__x86_64__)
+#define WITH_FMA __attribute__((target("fma")))
+#define HAS_FMA __builtin_cpu_supports("fma")
+#else
+#define WITH_FMA
+#define HAS_FMA true
+#endif
+
+// A multiply-add would keep the last bit of each square, which rounding loses.
+static WITH_FMA __global__ void round_each_step(const volatile float *x, const volatile double *y)
+{
+    EXPECT(__fmul_rn(*x, *x) - 1, 0x1p-12);
+    EXPECT(__fadd_rn(*x * *x, -1), 0x1p-12);
+    EXPECT(__dsub_rn(1, *y * *y), -0x1p-29);
+}
+
+CASE(numbers_unfused)
+{
+    Managed<float> x;
+    Managed<double> y;
+    x[0] = 1 + 0x1p-13F;
+    y[0] = 1 + 0x1p-30;
+    if (HAS_FMA)
+        round_each_step<<<1, 1>>>(x, y);
     FINISH();
 }

@@ -54,17 +54,11 @@ inline double rsqrt(double x) { return 1 / sqrt(x); }
 inline float fdividef(float x, float y) { return x / y; }
 inline float __fdividef(float x, float y) { return x / y; }
 inline float __saturatef(float x) { return fminf(fmaxf(x, 0), 1); }
-inline float __fadd_rn(float x, float y) { return x + y; }
-inline float __fsub_rn(float x, float y) { return x - y; }
-inline float __fmul_rn(float x, float y) { return x * y; }
 inline float __fdiv_rn(float x, float y) { return x / y; }
 inline float __frcp_rn(float x) { return 1 / x; }
 inline float __fsqrt_rn(float x) { return sqrtf(x); }
 inline float __frsqrt_rn(float x) { return (float)(1 / sqrt((double)x)); }
 inline float __fmaf_rn(float x, float y, float z) { return fmaf(x, y, z); }
-inline double __dadd_rn(double x, double y) { return x + y; }
-inline double __dsub_rn(double x, double y) { return x - y; }
-inline double __dmul_rn(double x, double y) { return x * y; }
 inline double __ddiv_rn(double x, double y) { return x / y; }
 inline double __dsqrt_rn(double x) { return sqrt(x); }
 inline double __fma_rn(double x, double y, double z) { return fma(x, y, z); }
@@ -73,3 +67,24 @@ inline float __uint2float_rn(unsigned x) { return (float)x; }
 inline float __ll2float_rn(long long x) { return (float)x; }
 inline float __double2float_rn(double x) { return (float)x; }
 inline double __int2double_rn(int x) { return x; }
+
+namespace ferry_cpu
+{
+
+// Hides where a value came from, so that the compiler cannot fuse the operations on either side.
+template <class Real> inline Real unfused(Real value)
+{
+    __asm__("" : "+r"(value));
+    return value;
+}
+
+} // namespace ferry_cpu
+
+// CUDA promises never to merge these into a multiply-add.
+#define FERRY_CPU_UNFUSED(Real, add, subtract, multiply)                                           \
+    inline Real add(Real x, Real y) { return ferry_cpu::unfused(x) + ferry_cpu::unfused(y); }      \
+    inline Real subtract(Real x, Real y) { return ferry_cpu::unfused(x) - ferry_cpu::unfused(y); } \
+    inline Real multiply(Real x, Real y) { return ferry_cpu::unfused(x * y); }
+
+FERRY_CPU_UNFUSED(float, __fadd_rn, __fsub_rn, __fmul_rn)
+FERRY_CPU_UNFUSED(double, __dadd_rn, __dsub_rn, __dmul_rn)

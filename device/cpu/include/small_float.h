@@ -19,6 +19,7 @@ enum class Rounding {
     DOWN
 };
 
+// Conversions to and from the bits of an IEEE format that is narrower than float.
 template <int EXPONENT_BITS, int FRACTION_BITS> struct Format {
     static constexpr int BIAS = (1 << (EXPONENT_BITS - 1)) - 1;
     static constexpr uint32_t SIGN = 1U << (EXPONENT_BITS + FRACTION_BITS);
@@ -89,6 +90,7 @@ template <int EXPONENT_BITS, int FRACTION_BITS> struct Format {
 #define FERRY_CPU_COMPARISONS(OPERATOR)                                                            \
     OPERATOR(==) OPERATOR(!=) OPERATOR(<) OPERATOR(<=) OPERATOR(>) OPERATOR(>=)
 
+// The base of __half and __nv_bfloat16. `Self` is that type, and `Raw` CUDA's struct of its bits.
 template <class Self, class Raw, class Layout> struct Float16 {
     Float16() = default;
     constexpr Float16(Raw raw) : bits(raw.x) {}
@@ -165,6 +167,17 @@ inline float larger(float a, float b)
 }
 inline float smaller(float a, float b) { return -larger(-a, -b); }
 
+// a * b + c, with an odd last bit if it is inexact, so that a second rounding sees no false tie.
+inline double multiply_add(float a, float b, float c)
+{
+    double product = (double)a * b, sum = product + c;
+    double part_of_c = sum - product;
+    double lost = (product - (sum - part_of_c)) + (c - part_of_c);
+    if (!__builtin_isfinite(sum) || lost == 0 || bit_cast<uint64_t>(sum) & 1)
+        return sum;
+    return nextafter(sum, copysign(HUGE_VAL, lost));
+}
+
 } // namespace ferry_cpu
 
 #define FERRY_CPU_FLOAT16_ROUNDING(T, name, suffix, rounding)                                      \
@@ -234,7 +247,7 @@ inline float smaller(float a, float b) { return -larger(-a, -b); }
     FERRY_CPU_FLOAT16_UNARY(T, T2, hrcp, h2rcp, 1 / a)                                             \
     FERRY_CPU_FLOAT16_UNARY(T, T2, hexp, h2exp, expf(a))                                           \
     FERRY_CPU_FLOAT16_UNARY(T, T2, hlog, h2log, logf(a))                                           \
-    inline T __hfma(T a, T b, T c) { return fma((double)a, (double)b, (double)c); }                \
+    inline T __hfma(T a, T b, T c) { return ferry_cpu::multiply_add(a, b, c); }                    \
     inline T2 __hfma2(T2 a, T2 b, T2 c) { return {__hfma(a.x, b.x, c.x), __hfma(a.y, b.y, c.y)}; } \
     inline bool __heq(T a, T b) { return a == b; }                                                 \
     inline bool __hne(T a, T b) { return a < b || a > b; }                                         \
