@@ -88,6 +88,8 @@ CASE(refusals_of_memory)
     INVALID(cudaPointerGetAttributes(nullptr, pageable));
     INVALID(cudaMemPrefetchAsync(nullptr, 8, 0, nullptr));
     INVALID(cudaGetSymbolAddress(nullptr, symbol));
+    INVALID(cudaGetSymbolSize(nullptr, symbol));
+    REFUSED(cudaGetSymbolSize(&pitch, pageable), cudaErrorInvalidSymbol);
     INVALID(cudaMemcpyAsync(nullptr, pageable, 8, cudaMemcpyHostToDevice, nullptr));
     INVALID(cudaMemcpyToSymbolAsync(symbol, pageable, 8, 0, cudaMemcpyHostToDevice, nullptr));
     INVALID(cudaMemcpyFromSymbolAsync(pageable, symbol, 8, 0, cudaMemcpyDeviceToHost, nullptr));

@@ -15,6 +15,11 @@ template <class T> const void *symbol(const T &variable)
     return ferry_cpu_add_symbol(&variable, sizeof(T)); // NOLINT(bugprone-sizeof-expression)
 }
 
+inline int device_at(cudaMemLocation location)
+{
+    return location.type == cudaMemLocationTypeDevice ? location.id : cudaCpuDeviceId;
+}
+
 } // namespace ferry_cpu
 
 template <class T> cudaError_t cudaMalloc(T **address, size_t bytes)
@@ -58,15 +63,13 @@ template <class T> cudaError_t cudaHostGetDevicePointer(T **device, void *host, 
 inline cudaError_t cudaMemAdvise(const void *address, size_t bytes, cudaMemoryAdvise advice,
                                  cudaMemLocation location)
 {
-    bool on_device = location.type == cudaMemLocationTypeDevice;
-    return cudaMemAdvise(address, bytes, advice, on_device ? location.id : cudaCpuDeviceId);
+    return cudaMemAdvise(address, bytes, advice, ferry_cpu::device_at(location));
 }
 
 inline cudaError_t cudaMemPrefetchAsync(const void *address, size_t bytes, cudaMemLocation location,
                                         unsigned /* flags */, cudaStream_t stream = nullptr)
 {
-    bool on_device = location.type == cudaMemLocationTypeDevice;
-    return cudaMemPrefetchAsync(address, bytes, on_device ? location.id : cudaCpuDeviceId, stream);
+    return cudaMemPrefetchAsync(address, bytes, ferry_cpu::device_at(location), stream);
 }
 
 template <class T> cudaError_t cudaGetSymbolAddress(void **address, const T &variable)
@@ -74,8 +77,14 @@ template <class T> cudaError_t cudaGetSymbolAddress(void **address, const T &var
     return cudaGetSymbolAddress(address, ferry_cpu::symbol(variable));
 }
 
-template <class T> cudaError_t cudaGetSymbolSize(size_t *bytes, const T &)
+template <class T> cudaError_t cudaGetSymbolSize(size_t *bytes, const T &variable)
 {
+    // cudaGetSymbolAddress finds both errors, and leaves them for cudaGetLastError.
+    if (!bytes)
+        return cudaGetSymbolAddress(nullptr, variable);
+    void *address;
+    if (cudaError_t error = cudaGetSymbolAddress(&address, variable))
+        return error;
     *bytes = sizeof(T);
     return cudaSuccess;
 }
