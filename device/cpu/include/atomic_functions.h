@@ -6,6 +6,7 @@
 namespace ferry_cpu
 {
 
+// An operation that changed nothing may be part of a spin loop.
 template <class T> FERRY_CPU_INLINE T after_atomic(T old, bool changed)
 {
     if (changed)

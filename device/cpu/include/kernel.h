@@ -5,6 +5,8 @@
 
 #include <stddef.h>
 
+#include <utility>
+
 #include "driver_types.h"
 #include "schedule.h"
 
@@ -19,16 +21,17 @@ struct ferry_cpu_kernel {
     const size_t *static_shared_bytes;
     unsigned parameter_count;
     const ferry_cpu_parameter *parameters;
-    void (*run)(void *const *arguments);
+    void (*run)(void *const *arguments); // runs one thread
 };
 
 extern "C" {
-// Makes a kernel known to launches by pointer.
+// A kernel is known to launches by pointer from the one call until the other.
 FERRY_CPU_API void ferry_cpu_add_kernel(const ferry_cpu_kernel *kernel);
 FERRY_CPU_API void ferry_cpu_remove_kernel(const ferry_cpu_kernel *kernel);
 // Configurations nest, because evaluating a launch's arguments may launch other kernels.
 FERRY_CPU_API void ferry_cpu_push_configuration(dim3 grid, dim3 block, size_t shared_bytes,
                                                 cudaStream_t stream);
+// Takes the latest configuration, and copies the values that `arguments` points at.
 FERRY_CPU_API void ferry_cpu_launch(const ferry_cpu_kernel *kernel, void *const *arguments);
 // The same for every block that one OS thread runs.
 FERRY_CPU_API void *ferry_cpu_dynamic_shared();
@@ -37,6 +40,7 @@ FERRY_CPU_API void *ferry_cpu_dynamic_shared();
 namespace ferry_cpu
 {
 
+// Takes what stands between <<< and >>>.
 inline void configure(dim3 grid, dim3 block, size_t shared_bytes = 0, cudaStream_t stream = nullptr)
 {
     ferry_cpu_push_configuration(grid, block, shared_bytes, stream);
@@ -62,6 +66,7 @@ template <class Traits> inline size_t static_shared_bytes;
 template <class Traits, unsigned ORDINAL, size_t BYTES>
 inline const size_t count_shared = static_shared_bytes<Traits> += BYTES;
 
+// Keeps a kernel known for as long as its program or library is loaded.
 struct Registration {
     explicit Registration(const ferry_cpu_kernel &described) : kernel(described)
     {
@@ -73,24 +78,7 @@ struct Registration {
     const ferry_cpu_kernel kernel;
 };
 
-// Calls `function` with the values that `arguments` points at.
-template <class... Parameters> struct Unpack {
-    template <class Function, class... Values>
-    static FERRY_CPU_INLINE void call(Function function, void *const *, Values &...values)
-    {
-        function(values...);
-    }
-};
-
-template <class First, class... Rest> struct Unpack<First, Rest...> {
-    template <class Function, class... Values>
-    static FERRY_CPU_INLINE void call(Function function, void *const *arguments, Values &...values)
-    {
-        Unpack<Rest...>::call(function, arguments + 1, values...,
-                              *static_cast<First *>(*arguments));
-    }
-};
-
+// One for each kernel. `Traits` is a type local to the kernel, which gives its name and bounds.
 template <class Traits, class Function, Function function> class Kernel;
 
 template <class Traits, class... Parameters, void (*function)(Parameters...)>
@@ -107,7 +95,17 @@ class Kernel<Traits, void (*)(Parameters...), function>
     }
 
   private:
-    static void run(void *const *arguments) { Unpack<Parameters...>::call(function, arguments); }
+    template <size_t... INDICES>
+    static FERRY_CPU_INLINE void call([[maybe_unused]] void *const *arguments,
+                                      std::index_sequence<INDICES...>)
+    {
+        function(*static_cast<Parameters *>(arguments[INDICES])...);
+    }
+
+    static void run(void *const *arguments)
+    {
+        call(arguments, std::index_sequence_for<Parameters...>());
+    }
 
     static ferry_cpu_kernel describe()
     {

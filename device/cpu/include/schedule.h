@@ -18,6 +18,7 @@ extern "C" {
 
 FERRY_CPU_TLS ferry_cpu_thread_state ferry_cpu_self;
 
+// Runs the block's other threads, and returns at this one's next turn. Only for a kernel's thread.
 FERRY_CPU_API void ferry_cpu_switch();
 
 // This thread is polling for something outside its block. When every thread of the block that can
@@ -33,12 +34,15 @@ FERRY_CPU_API unsigned ferry_cpu_block_barrier(bool predicate, const char *file,
 
 // One thread of each block calls this, and returns when all have.
 FERRY_CPU_API void ferry_cpu_wait_for_grid();
+
+// Whether the launch allows that wait.
 FERRY_CPU_API bool ferry_cpu_grid_is_cooperative();
 
 // The lanes of this warp that called from the same place in the same round.
 FERRY_CPU_API uint32_t ferry_cpu_converge();
 
 // In each of these the live lanes of `mask` meet. `call` names the user's call, for errors.
+// Returns what the lane `source` offered, or `value` if that lane took no part.
 FERRY_CPU_API uint64_t ferry_cpu_shuffle(const char *call, uint32_t mask, uint64_t value,
                                          unsigned source);
 // Returns the lanes that offered the same value, and sets those that took part.

@@ -6,6 +6,7 @@
 #include "device_launch_parameters.h"
 #include "schedule.h"
 
+// Parameters that name the place of the user's call, for messages.
 #define FERRY_CPU_CALLER const char *file = __builtin_FILE(), int line = __builtin_LINE()
 
 FERRY_CPU_INLINE int __syncthreads_count(int predicate, FERRY_CPU_CALLER)
@@ -67,6 +68,7 @@ FERRY_CPU_INLINE T shuffle(const char *call, unsigned mask, T value, unsigned fr
     return value;
 }
 
+// The lanes that offered the caller's value, and all that took part.
 struct Match {
     unsigned same, present;
 };
