@@ -370,21 +370,29 @@ static long count_shared_mappings()
     return count;
 }
 
-static long pages_of_address_space()
+// malloc keeps or returns its free pages as the order of frees has it, so its own are left out.
+static long pages_outside_malloc()
 {
     FILE *file = fopen("/proc/self/statm", "re");
     char text[128];
     CHECK(file && fgets(text, sizeof(text), file));
     fclose(file);
-    return strtol(text, nullptr, 10);
+    struct mallinfo2 heap = mallinfo2();
+    return strtol(text, nullptr, 10) - (long)(heap.arena + heap.hblkhd) / sysconf(_SC_PAGESIZE);
+}
+
+static long allocated_bytes()
+{
+    struct mallinfo2 heap = mallinfo2();
+    return (long)(heap.uordblks + heap.hblkhd);
 }
 
 struct Holdings {
     long descriptors = count_descriptors();
     long threads = count_threads();
     long mappings = count_shared_mappings();
-    long pages = pages_of_address_space();
-    long allocated = (long)mallinfo2().uordblks;
+    long pages = pages_outside_malloc();
+    long allocated = allocated_bytes();
 };
 
 static void restarts(const char *rounds)
