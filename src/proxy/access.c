@@ -3,19 +3,13 @@
 
 #include <stdio.h>
 
-#include "proxy/proxy.h"
-#include "proxy/shard.h"
+#include "proxy/host_path.h"
 #include "proxy/wait.h"
 
 // From these lengths a transport does better to use a registered buffer in place than to copy it.
 // A blocking put then has to wait for completion, so it needs more to gain.
 #define IN_PLACE_BYTES 1024
 #define IN_PLACE_BLOCKING_PUT_BYTES 65536
-
-// Internal flags, beside enum access_flags.
-enum {
-    UNTIL_COMPLETE = 1 << 8
-};
 
 // An operation on its way from a host thread.
 struct issue {
@@ -36,26 +30,6 @@ static struct issue issue_for(const struct context *context, int pe, enum reques
                                   .length = length,
                                   .local = (char *)local};
     return (struct issue){.operation = operation, .lane = context->lane, .pe = pe, .flags = flags};
-}
-
-ALWAYS_INLINE uint64_t epoch_of(int lane)
-{
-    return atomic_load_explicit(&lanes[lane].epoch, memory_order_relaxed);
-}
-
-// Sends what is due after a post. `sent` is link->sent before the post.
-ALWAYS_INLINE void leave_path(struct shard *shard, struct path *path, uint64_t sent, unsigned flags)
-{
-    bool filled_a_batch = path->link->sent != sent;
-    bool more = flags & ACCESS_MORE;
-    // A peer is waiting for each message of a collective, although its sender may not be.
-    if (unlikely(flags & (ACCESS_NOW | UNTIL_COMPLETE) ||
-                 (!more && path->link->lane == LANE_COLLECTIVES)))
-        path_flush(path);
-    else if (!more)
-        path_flush_if_idle(path);
-    if (unlikely(filled_a_batch))
-        proxy_stand_in_for_burst(shard);
 }
 
 static bool try_issue(void *argument)
@@ -183,75 +157,6 @@ void engine_atomic(struct context *context, int pe, struct symmetric at, struct 
             return;
     }
     issue_atomic(context, pe, at, &op, old, flags);
-}
-
-// A run that has room has yet to be sent, so its path is active and somebody will flush it.
-ALWAYS_INLINE bool extend_run(struct path *path, int lane, struct symmetric at, uint64_t what,
-                              uint64_t value)
-{
-    struct net_link *link = path->link;
-    char *room = link->room;
-    if (room == link->room_end || path->run_what != what || path->host_epoch != epoch_of(lane))
-        return false;
-    link->room = room + sizeof(struct run_item);
-    memcpy(room + offsetof(struct run_item, offset), &at.offset, sizeof(uint64_t));
-    memcpy(room + offsetof(struct run_item, value), &value, sizeof(value));
-    return true;
-}
-
-// Returns whether it began a run with this word. On an idle link the word leaves alone, at once.
-static bool begin_run(struct shard *shard, struct path *path, struct symmetric at, uint64_t what,
-                      uint64_t value)
-{
-    struct net_link *link = path->link;
-    uint64_t sent = link->sent;
-    if (link->completed == sent || !path_admits(path, NET_CALL))
-        return false;
-    struct message message = {.what = what | MESSAGE_RUN, .offset = at.offset, .operand = value};
-    struct net_call call = {.header = &message, .header_length = MESSAGE_ATOMIC_BYTES};
-    if (!net.transport->call(link, &call))
-        return false;
-    net.transport->lend_room(link, call.header_length);
-    path->latest[NET_CALL] = link->posted;
-    path->run_what = what;
-    leave_path(shard, path, sent, 0);
-    return true;
-}
-
-static NOINLINE void post_word(struct context *context, int pe, struct symmetric at, uint64_t what,
-                               uint64_t value)
-{
-    if (net.transport->lend_room && segment_takes_runs(at.segment)) {
-        struct shard *shard = shard_of(pe);
-        _Atomic uint32_t *locked = lock_enter(&shard->lock);
-        struct path *path = shard_path(shard, context->lane, pe);
-        bool taken = extend_run(path, context->lane, at, what, value) ||
-                     (path->host_epoch == epoch_of(context->lane) &&
-                      begin_run(shard, path, at, what, value));
-        lock_clear(&shard->lock, locked);
-        if (taken)
-            return;
-    }
-    struct message shape = {.what = what};
-    if (shape.kind == REQUEST_PUT)
-        engine_put(context, pe, at, &value, shape.width, 0);
-    else
-        engine_atomic(context, pe, at, (struct atomic_op){shape.atomic, shape.width, value, 0},
-                      NULL, 0);
-}
-
-void engine_word(struct context *context, int pe, struct symmetric at, uint64_t what,
-                 uint64_t value)
-{
-    struct shard *shard = shard_of(pe);
-    bool taken = false;
-    if (likely(lock_enter_by_lease(&shard->lock))) {
-        struct path *path = shard_find_path(shard, context->lane, pe);
-        taken = path && extend_run(path, context->lane, at, what, value);
-        lock_clear(&shard->lock, &shard->lock.tenant_inside);
-    }
-    if (unlikely(!taken))
-        post_word(context, pe, at, what, value);
 }
 
 static bool try_once(struct issue *issue, struct ticket *done)

@@ -1,0 +1,31 @@
+// What a host thread does around a post to a path, while it holds the shard's lock.
+#pragma once
+
+#include "proxy/access.h"
+#include "proxy/proxy.h"
+#include "proxy/shard.h"
+
+// Internal flags, beside enum access_flags.
+enum {
+    UNTIL_COMPLETE = 1 << 8
+};
+
+ALWAYS_INLINE uint64_t epoch_of(int lane)
+{
+    return atomic_load_explicit(&lanes[lane].epoch, memory_order_relaxed);
+}
+
+// Sends what is due after a post. `sent` is link->sent before the post.
+ALWAYS_INLINE void leave_path(struct shard *shard, struct path *path, uint64_t sent, unsigned flags)
+{
+    bool filled_a_batch = path->link->sent != sent;
+    bool more = flags & ACCESS_MORE;
+    // A peer is waiting for each message of a collective, although its sender may not be.
+    if (unlikely(flags & (ACCESS_NOW | UNTIL_COMPLETE) ||
+                 (!more && path->link->lane == LANE_COLLECTIVES)))
+        path_flush(path);
+    else if (!more)
+        path_flush_if_idle(path);
+    if (unlikely(filled_a_batch))
+        proxy_stand_in_for_burst(shard);
+}

@@ -1,0 +1,81 @@
+// Host threads' one-word operations, which share a message (a run) where the transport lends room.
+#include "proxy/host_path.h"
+
+// A run that has room has yet to be sent, so its path is active and somebody will flush it.
+ALWAYS_INLINE bool extend_run(struct path *path, int lane, struct symmetric at, uint64_t what,
+                              uint64_t value)
+{
+    struct net_link *link = path->link;
+    char *room = link->room;
+    if (room == link->room_end || path->run_what != what || path->host_epoch != epoch_of(lane))
+        return false;
+    link->room = room + sizeof(struct run_item);
+    memcpy(room + offsetof(struct run_item, offset), &at.offset, sizeof(uint64_t));
+    memcpy(room + offsetof(struct run_item, value), &value, sizeof(value));
+    return true;
+}
+
+// Returns whether it began a run with this word. On an idle link the word leaves alone, at once.
+static bool begin_run(struct shard *shard, struct path *path, struct symmetric at, uint64_t what,
+                      uint64_t value)
+{
+    struct net_link *link = path->link;
+    uint64_t sent = link->sent;
+    if (link->completed == sent || !path_admits(path, NET_CALL))
+        return false;
+    struct message message = {.what = what | MESSAGE_RUN, .offset = at.offset, .operand = value};
+    struct net_call call = {.header = &message, .header_length = MESSAGE_ATOMIC_BYTES};
+    if (!net.transport->call(link, &call))
+        return false;
+    net.transport->lend_room(link, call.header_length);
+    path->latest[NET_CALL] = link->posted;
+    path->run_what = what;
+    leave_path(shard, path, sent, 0);
+    return true;
+}
+
+static NOINLINE void post_alone(struct context *context, int pe, struct symmetric at, uint64_t what,
+                                uint64_t value)
+{
+    struct message shape = {.what = what};
+    if (shape.kind == REQUEST_PUT)
+        engine_put(context, pe, at, &value, shape.width, 0);
+    else
+        engine_atomic(context, pe, at, (struct atomic_op){shape.atomic, shape.width, value, 0},
+                      NULL, 0);
+}
+
+static NOINLINE void post_word(struct context *context, int pe, struct symmetric at, uint64_t what,
+                               uint64_t value)
+{
+    if (segment_takes_runs(at.segment)) {
+        struct shard *shard = shard_of(pe);
+        _Atomic uint32_t *locked = lock_enter(&shard->lock);
+        struct path *path = shard_path(shard, context->lane, pe);
+        bool taken = extend_run(path, context->lane, at, what, value) ||
+                     (path->host_epoch == epoch_of(context->lane) &&
+                      begin_run(shard, path, at, what, value));
+        lock_clear(&shard->lock, locked);
+        if (taken)
+            return;
+    }
+    post_alone(context, pe, at, what, value);
+}
+
+void engine_word(struct context *context, int pe, struct symmetric at, uint64_t what,
+                 uint64_t value)
+{
+    if (!net.transport->lend_room) {
+        post_alone(context, pe, at, what, value);
+        return;
+    }
+    struct shard *shard = shard_of(pe);
+    bool taken = false;
+    if (likely(lock_enter_by_lease(&shard->lock))) {
+        struct path *path = shard_find_path(shard, context->lane, pe);
+        taken = path && extend_run(path, context->lane, at, what, value);
+        lock_clear(&shard->lock, &shard->lock.tenant_inside);
+    }
+    if (unlikely(!taken))
+        post_word(context, pe, at, what, value);
+}
