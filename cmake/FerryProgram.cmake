@@ -1,6 +1,23 @@
 # Builds programs from .cu sources with the build tree's ferrycc.
 find_program(FERRY_NVCC nvcc HINTS ENV CUDA_HOME PATHS /usr/local/cuda PATH_SUFFIXES bin)
 
+set(_ferry_nvcc_suits OFF)
+if(FERRY_NVCC)
+  execute_process(COMMAND "${FERRY_NVCC}" --version OUTPUT_VARIABLE _ferry_about ERROR_QUIET)
+  if(_ferry_about MATCHES "release ([0-9.]+)" AND CMAKE_MATCH_1 VERSION_GREATER_EQUAL 12.0)
+    set(_ferry_nvcc_suits ON)
+  else()
+    message(STATUS "${FERRY_NVCC} is not of CUDA 12 or later, so FERRY_WITH_NVCC defaults to off")
+  endif()
+endif()
+option(FERRY_WITH_NVCC "Build the library's kernels for GPUs" ${_ferry_nvcc_suits})
+if(NOT FERRY_WITH_NVCC)
+  # Programs do without it too, so that an nvcc which does not work can be left out.
+  set(FERRY_NVCC OFF)
+elseif(NOT FERRY_NVCC)
+  message(FATAL_ERROR "FERRY_WITH_NVCC is on, but there is no nvcc")
+endif()
+
 # The architectures that every .cu file has to compile for, as far as this nvcc knows them.
 set(FERRY_CUDA_ARCHITECTURES 80 90 100 CACHE STRING "GPUs to build machine code for, as in 80;90")
 set(FERRY_CUDA_GENCODES)

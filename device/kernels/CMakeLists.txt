@@ -4,29 +4,11 @@ file(GLOB headers CONFIGURE_DEPENDS *.h *.cuh ../*.cuh ../arch/*.cuh ../../inclu
      ../../include/ferry/*.h)
 
 # For GPUs it is a fatbin inside libferry.
-set(has_nvcc OFF)
-if(FERRY_NVCC)
-  execute_process(COMMAND "${FERRY_NVCC}" --version OUTPUT_VARIABLE about ERROR_QUIET)
-  if(about MATCHES "release ([0-9.]+)" AND CMAKE_MATCH_1 VERSION_GREATER_EQUAL 12.0)
-    set(has_nvcc ON)
-  else()
-    message(STATUS "${FERRY_NVCC} is not of CUDA 12 or later, so FERRY_WITH_NVCC defaults to off")
-  endif()
-endif()
-option(FERRY_WITH_NVCC "Build the library's kernels for GPUs" ${has_nvcc})
-if(NOT FERRY_WITH_NVCC)
-  # The folders that follow do without it too, so that an nvcc which does not work can be left out.
-  set(FERRY_NVCC OFF PARENT_SCOPE)
-  set(FERRY_CUDA_GENCODES "" PARENT_SCOPE)
-endif()
 add_library(ferry_fatbin STATIC fatbin.c)
 set_target_properties(ferry_fatbin PROPERTIES C_VISIBILITY_PRESET hidden)
 target_link_libraries(ferry_objects INTERFACE ferry_fatbin)
 
 if(FERRY_WITH_NVCC)
-  if(NOT FERRY_NVCC)
-    message(FATAL_ERROR "FERRY_WITH_NVCC is on, but there is no nvcc")
-  endif()
   # The oldest PTX serves every GPU. Machine code for the usual ones spares the driver compiling it.
   execute_process(COMMAND "${FERRY_NVCC}" --list-gpu-arch OUTPUT_VARIABLE known)
   string(REGEX MATCH "compute_[7-9][0-9]" oldest "${known}")
