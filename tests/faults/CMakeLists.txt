@@ -29,7 +29,7 @@ if(FERRY_WITH_HWLOC)
   target_link_options(faults_host PRIVATE LINKER:--wrap=hwloc_topology_load)
 endif()
 
-fault_test(transports SOURCES cases.c transports.c WRAP verbs_driver ofi_driver)
+fault_test(transports SOURCES cases.c transports.c)
 
 fault_test(driver SOURCES cases.c driver.c LIBRARIES standin_cuda WRAP dlopen dlsym steps_fatbin
   ENV "LD_LIBRARY_PATH=$<TARGET_FILE_DIR:standin_cuda>")

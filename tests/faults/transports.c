@@ -3,8 +3,10 @@
 #include "net/driver.h"
 #include "net/tcp.h"
 
-struct net_driver __wrap_verbs_driver = {.name = "verbs"};
-struct net_driver __wrap_ofi_driver = {.name = "ofi"};
+// With these names defined, the linker leaves the real ones in the archive. Its --wrap would crash
+// on data that has debugging information (binutils 2.40).
+struct net_driver no_card __asm__("verbs_driver") = {.name = "verbs"};
+struct net_driver card __asm__("ofi_driver") = {.name = "ofi"};
 
 static struct net_transport disguised;
 static const char *fabric; // NULL if the card does not start
@@ -36,7 +38,7 @@ static void plug_in_card(const char *its_fabric)
     disguised = tcp_transport;
     disguised.start = start;
     disguised.stop = stop;
-    __wrap_ofi_driver = (struct net_driver){"ofi", &disguised, yes, describe, NULL};
+    card = (struct net_driver){"ofi", &disguised, yes, describe, NULL};
 }
 
 // A card that has started has to be stopped again.
@@ -73,7 +75,7 @@ CASE(imitation, 1, AUTO " SHMEM_DEBUG=1", 0,
      "not using ofi: sockets is no RDMA fabric; FERRY_TRANSPORT=ofi uses it all the same")
 {
     plug_in_card("sockets");
-    __wrap_ofi_driver.is_imitation = yes;
+    card.is_imitation = yes;
     fall_back_to_tcp();
 }
 
