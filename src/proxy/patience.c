@@ -50,7 +50,8 @@ void patience_ran_out(uint64_t now)
     if (!patience_has_own_core(now) || (self.sample_start && sampled < SHORTEST_SAMPLE))
         return;
     uint64_t delay = run_queue_delay();
-    bool shared = self.sample_start && (delay - self.delay_at_start) * DELAY_PARTS > sampled;
+    bool shared = self.sample_start && delay > self.delay_at_start &&
+                  (delay - self.delay_at_start) * DELAY_PARTS > sampled;
     if (shared)
         self.shared_until = now + SHARED_FOR;
     // Waking from a sleep counts as delay too, so the time spent not spinning is left out.
