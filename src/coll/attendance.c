@@ -90,8 +90,10 @@ static void print_roll(const struct roll_call *roll, char *text, size_t size)
     char pes[PE_LIST_TEXT_BYTES];
     text[0] = '\0';
     FILE *out = fmemopen(text, size, "w");
-    if (!out)
+    if (!out) {
+        snprintf(text, size, "the other PEs to do their part");
         return;
+    }
     if (roll->absent.count)
         fprintf(out, "%s to reach this call%s", pe_list_text(&roll->absent, pes),
                 roll->silent.count ? ", and " : "");
