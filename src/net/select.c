@@ -209,9 +209,8 @@ void net_start(const char *call)
     for (int index = first; index <= last; index++)
         if (elect(call, index))
             return;
-    // The objector is ending the job, and never arrives here: let it be heard.
+    // The objector is ending the job and never arrives here, so this waits for its news.
     boot_barrier();
-    end_job(EXIT_FAILURE);
 }
 
 void net_stop(void)

@@ -43,8 +43,7 @@ static void carry_out(struct errand *errand)
 static void *run_copier(void *unused)
 {
     while (!stopping) {
-        if (sem_wait(&queued) != 0)
-            continue;
+        sem_wait(&queued); // an interruption costs only a look in vain
         struct errand *errand = errands_next(&errands);
         if (!errand)
             continue;
