@@ -18,8 +18,8 @@ fault_test(system SOURCES sweep.c faults.c system.c libc.c LIBRARIES ferry_cpu W
 
 fault_test(host SOURCES cases.c refusals.c calls.c ending.c hangs.c machine.c nvshmem.c records.c
   rings.c sockets.c wire_up.c LIBRARIES ferry_cpu
-  WRAP boot_allgather connect dlopen fopen getaddrinfo getsockopt progress_try_lock pthread_create
-       recv ring_close send socket syscall write)
+  WRAP boot_allgather connect dlopen fmemopen fopen getaddrinfo getsockopt inquiry_ask open
+       progress_try_lock pthread_create recv ring_close send socket syscall write)
 set_target_properties(faults_host PROPERTIES ENABLE_EXPORTS ON)
 add_dependencies(faults_host ferry_cpu_kernels)
 if(FERRY_WITH_HWLOC)
@@ -38,11 +38,11 @@ add_dependencies(faults_driver standin_gdrcopy)
 if(FERRY_WITH_PMIX)
   fault_test(launcher SOURCES cases.c launcher.c
     WRAP PMIx_Init PMIx_Get PMIx_Put PMIx_Commit PMIx_Fence_nb PMIx_Abort PMIx_Register_event_handler
-         PMIx_Finalize getifaddrs)
+         PMIx_Finalize clock_gettime getifaddrs)
 endif()
 if(FERRY_WITH_VERBS)
   fault_test(verbs SOURCES sweep.c faults.c verbs.c LIBRARIES mock_verbs)
-  fault_test(cards SOURCES cases.c cards.c LIBRARIES mock_verbs WRAP mlock2 eventfd mmap)
+  fault_test(cards SOURCES cases.c cards.c LIBRARIES mock_verbs WRAP mlock2 eventfd glob mmap)
 endif()
 if(FERRY_WITH_OFI)
   fault_test(fabric SOURCES sweep.c faults.c fabric.c WRAP dlsym ofi_choose

@@ -64,6 +64,16 @@ CASE(widths_differ, 2, "", 1, "shmem_team_split_2d: xrange differs between the p
     shmem_finalize();
 }
 
+CASE(heaps_differ, 2, "", 1, "starts the GPU heap*; every PE must make the same collective calls")
+{
+    shmem_init();
+    if (forked_pe == 0)
+        gpu_block();
+    else
+        shmem_malloc(8);
+    shmem_finalize();
+}
+
 CASE(destroy_busy_team, 2, "", 1,
      "shmem_team_destroy: a kernel is still in a collective of the team")
 {

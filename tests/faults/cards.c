@@ -1,20 +1,26 @@
-// Start-up on the mock's cards, on a machine that cannot give the transport what it needs.
+// Jobs on the mock's cards, when those or the machine cannot give the transport what it needs.
 #include <errno.h>
+#include <glob.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include "faults/cases.h"
-#include "net/rdma/rdma.h"
+#include "net/driver.h"
+#include "net/rdma/internal.h"
+#include "proxy/shard.h"
 #include "rdma/mock/mock.h"
 
 #define ON_CARDS "FERRY_TRANSPORT=verbs FERRY_DIRECT=0 SHMEM_SYMMETRIC_SIZE=1M"
 
 static bool is_unprivileged, lacks_descriptors;
 static size_t refused_length;
+static char only_match[64]; // of any pattern, unless it is empty
 
 int __real_mlock2(const void *start, size_t length, unsigned flags);
 int __real_eventfd(unsigned count, int flags);
+int __real_glob(const char *pattern, int flags, int (*on_error)(const char *, int), glob_t *found);
 void *__real_mmap(void *start, size_t length, int access, int flags, int file, off_t offset);
 
 int __wrap_mlock2(const void *start, size_t length, unsigned flags)
@@ -27,6 +33,12 @@ int __wrap_eventfd(unsigned count, int flags)
 {
     errno = EMFILE;
     return lacks_descriptors ? -1 : __real_eventfd(count, flags);
+}
+
+int __wrap_glob(const char *pattern, int flags, int (*on_error)(const char *, int), glob_t *found)
+{
+    return only_match[0] ? __real_glob(only_match, GLOB_NOCHECK, on_error, found)
+                         : __real_glob(pattern, flags, on_error, found);
 }
 
 void *__wrap_mmap(void *start, size_t length, int access, int flags, int file, off_t offset)
@@ -101,4 +113,55 @@ CASE(no_queue_pair, 1, ON_CARDS, 1,
     mock_verbs.refuses = refuses_pairs;
     shmem_init();
     shmem_long_g(&word, 0);
+}
+
+CASE(roce_without_an_address, 1, ON_CARDS, 1,
+     "cannot start: mock0:1 has no usable GID, as its interface has no IP address here beyond")
+{
+    mock_verbs.is_ethernet = true;
+    shmem_init();
+}
+
+// The wire keeps a block while the peer answers every ping. Each tick stands for a second.
+static void stand_still(bool is_closing)
+{
+    static long word;
+    shmem_init();
+    shmem_long_g(&word, 0);
+    lock_acquire(&shards->lock);
+    struct rdma_link *link = link_of(net_link_to(shards->endpoint, 0, LANE_HOST));
+    net.closing = is_closing;
+    link->pulse.blocks++;
+    for (int tick = 0; tick < 10; tick++) {
+        pulse_tick(&endpoint_of(link)->ticks, 0);
+        while (link->pulse.pinged)
+            net_poll(shards->endpoint, true);
+    }
+    CHECK(link->failed);
+}
+
+CASE(wire_stands_still, 1, ON_CARDS " FERRY_LINK_TIMEOUT=3", 1,
+     "mock0:1 cannot reach PE 0: nothing has come through for 3 s (FERRY_LINK_TIMEOUT)")
+{
+    stand_still(false);
+}
+
+CASE(wire_stands_still_at_the_end, 1, ON_CARDS " FERRY_LINK_TIMEOUT=3", 0, "")
+{
+    stand_still(true);
+    _exit(0); // the failed link could not finalize
+}
+
+// Given what sysfs says of the machine's only card, or NULL if that cannot be read.
+static bool finds_hardware(const char *node_type)
+{
+    int file = node_type ? memfd_create("node_type", 0) : -1;
+    CHECK(!node_type || dprintf(file, "%s\n", node_type) > 0);
+    snprintf(only_match, sizeof(only_match), "/proc/self/fd/%d", file);
+    return verbs_driver.has_hardware();
+}
+
+CASE(kinds_of_card, 1, "", 0, "")
+{
+    CHECK(finds_hardware("1: CA") && !finds_hardware("4: RNIC") && !finds_hardware(NULL));
 }

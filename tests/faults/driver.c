@@ -162,6 +162,15 @@ CASE(export_beyond_an_allocation, 1, "", 0, "")
     shmem_finalize();
 }
 
+CASE(no_dmabuf, 1, "SHMEM_DEBUG=1", 0, "no dma-buf for *: cuMemGetHandleForAddressRange failed")
+{
+    uint64_t offset;
+    long *block = start();
+    standin_fail("cuMemGetHandleForAddressRange", 1);
+    CHECK_EQUAL(dmabuf_export(block, sizeof(*block), &offset), -1);
+    shmem_finalize();
+}
+
 CASE(no_context_for_an_attribute, 1, "", 0, "")
 {
     long *block = start();

@@ -1,13 +1,17 @@
 // What hang reports say of the rarer waits.
+#include <sched.h>
+#include <signal.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "coll/attendance.h"
 #include "faults/cases.h"
 #include "faults/refusals.h"
 #include "msg/progress.h"
 #include "msg/transfer.h"
 #include "runtime/gpu_reports.h"
+#include "runtime/inquiry.h"
 
 static long word;
 static size_t size;
@@ -66,6 +70,36 @@ CASE(messages_are_locked, 1, SOON, 1,
     shmem_init();
     refuse_next("progress_try_lock", EBUSY);
     shmemx_msg_recv(&word, sizeof(word), 0, 0, NULL);
+}
+
+CASE(no_memory_for_the_roll, 1, "", 1, "waits for the other PEs to do their part.")
+{
+    char text[200];
+    shmem_init();
+    refuse_next("fmemopen", ENOMEM);
+    attendance_call_roll((struct meeting_place){0}, NULL, text, sizeof(text));
+    fatal(NULL, "waits for %s.", text);
+}
+
+bool __real_inquiry_ask(enum purpose purpose, const struct pe_list *exited);
+
+bool __wrap_inquiry_ask(enum purpose purpose, const struct pe_list *exited)
+{
+    return !is_refused("inquiry_ask") && __real_inquiry_ask(purpose, exited);
+}
+
+// Another PE's inquiry stands instead. Afterwards the signal is the program's again.
+CASE(signal_during_an_inquiry, 1, "FERRY_REPORT_SIGNAL=USR1", 0, "")
+{
+    signal(SIGUSR1, SIG_IGN);
+    shmem_init();
+    refuse_next("inquiry_ask", EBUSY);
+    raise(SIGUSR1);
+    while (refusal_is_pending())
+        sched_yield();
+    shmem_finalize();
+    CHECK(signal(SIGUSR1, SIG_DFL) == SIG_IGN);
+    CHECK_EQUAL(lseek(STDERR_FILENO, 0, SEEK_END), 0);
 }
 
 // The rest need other PEs to get somewhere first, which no timeout could wait for.

@@ -13,6 +13,8 @@ static struct {
     size_t key_bytes; // of PE 1's machine, which is another
     pmix_notification_fn_t on_loss;
     bool has_no_network;
+    bool fence_hangs;
+    _Atomic bool clock_leaps;
 } launcher = {.n_pes = 2, .key_bytes = sizeof(struct key)};
 
 pmix_status_t __wrap_PMIx_Init(pmix_proc_t *self, pmix_info_t *info, size_t count)
@@ -41,7 +43,10 @@ pmix_status_t __wrap_PMIx_Fence_nb(const pmix_proc_t *members, size_t n_members,
                                    void *argument)
 {
     (void)members, (void)n_members, (void)info, (void)count;
-    done(launcher.fence, argument);
+    if (launcher.fence_hangs)
+        launcher.clock_leaps = true;
+    else
+        done(launcher.fence, argument);
     return PMIX_SUCCESS;
 }
 
@@ -78,6 +83,18 @@ int __wrap_getifaddrs(struct ifaddrs **list)
     return launcher.has_no_network ? 0 : __real_getifaddrs(list);
 }
 
+int __real_clock_gettime(clockid_t clock, struct timespec *now);
+
+// Start-up waits for at least 10 s, which one leap outlasts.
+int __wrap_clock_gettime(clockid_t clock, struct timespec *now)
+{
+    static _Thread_local time_t leapt;
+    int result = __real_clock_gettime(clock, now);
+    if (launcher.clock_leaps && clock == CLOCK_MONOTONIC)
+        now->tv_sec += leapt += 20;
+    return result;
+}
+
 #define UNDER_PMIX(name, environment, message, ...)                                                \
     CASE(name, 1, "FERRY_UNIQUE_ID= PMIX_NAMESPACE=test " environment, 1, message)                 \
     {                                                                                              \
@@ -92,6 +109,9 @@ UNDER_PMIX(too_many_pes, "", "the job has 16777217 PEs, and the most is 16777216
 UNDER_PMIX(failed_fence, "",
            "PMIx_Fence failed: *; another PE may have ended*PMIx_Abort: * status 1",
            launcher.fence = PMIX_ERROR)
+UNDER_PMIX(endless_fence, SOON,
+           "waited 10.0 s for the launcher's other processes to make this call; FERRY_TIMEOUT ends",
+           launcher.fence_hangs = true)
 UNDER_PMIX(key_of_another_version, "", "PE 1 runs another version of Ferry", launcher.key_bytes++)
 UNDER_PMIX(no_interface, "FERRY_TCP_INTERFACE=lo", "FERRY_TCP_INTERFACE=lo matches no interface",
            (void)0)

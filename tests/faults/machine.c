@@ -1,13 +1,19 @@
 // A machine that denies the library something which the sweeps cannot take away.
 #include <dlfcn.h>
 #include <string.h>
+#include <sys/mman.h>
 
+#include "base/clock.h"
+#include "base/settings.h"
+#include "boot/boot.h"
 #include "boot/layout.h"
 #include "faults/cases.h"
 #include "faults/refusals.h"
 #include "heap/static_data.h"
+#include "net/address.h"
 #include "net/select.h"
 #include "proxy/lock.h"
+#include "proxy/patience.h"
 
 // The end of a path, and what is opened in the place of such a file.
 static const char *replaced, *replacement;
@@ -18,8 +24,14 @@ static const char *redirect(const char *path)
     return name && strcmp(name + 1, replaced) == 0 ? replacement : path;
 }
 
+int __real_open(const char *path, int flags, mode_t mode);
 FILE *__real_fopen(const char *path, const char *mode);
 void *__real_dlopen(const char *path, int flags);
+
+int __wrap_open(const char *path, int flags, mode_t mode)
+{
+    return __real_open(redirect(path), flags, mode);
+}
 
 FILE *__wrap_fopen(const char *path, const char *mode)
 {
@@ -40,6 +52,28 @@ CASE(hidden_boot_id, 1, "", 0, "")
     replacement = "/nonexistent";
     struct key if_absent = layout_machine();
     CHECK_EQUAL(memcmp(&if_empty, &if_absent, sizeof(struct key)), 0);
+}
+
+// A sample that cannot be read must not count as a long delay.
+CASE(scheduler_falls_silent, 1, "", 0, "")
+{
+    static char path[64];
+    int sample = memfd_create("schedstat", 0);
+    CHECK(dprintf(sample, "1000 5000 1\n") > 0);
+    snprintf(path, sizeof(path), "/proc/self/fd/%d", sample);
+    replaced = "schedstat";
+    replacement = path;
+    patience_ran_out(SECOND);
+    replacement = "/dev/null";
+    patience_ran_out(2 * SECOND);
+    CHECK(patience_has_own_core(2 * SECOND));
+}
+
+CASE(no_address_to_offer, 1, "FERRY_TCP_INTERFACE=lo", 1, "FERRY_TCP_INTERFACE=lo matches no inter")
+{
+    settings_load("start");
+    job.n_machines = 2;
+    address_start();
 }
 
 FATAL(kernels_are_not_installed,

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -39,6 +40,7 @@ bool is_refused(const char *function)
 
 // clang-format off
 WRAP(ssize_t, write, -1, (int a, const void *b, size_t c), (a, b, c))
+WRAP(FILE *, fmemopen, NULL, (void *a, size_t b, const char *c), (a, b, c))
 WRAP(int, socket, -1, (int a, int b, int c), (a, b, c))
 WRAP(ssize_t, send, -1, (int a, const void *b, size_t c, int d), (a, b, c, d))
 WRAP(ssize_t, recv, -1, (int a, void *b, size_t c, int d), (a, b, c, d))

@@ -228,6 +228,14 @@ CASE(caller_hangs_up_at_the_end, 1, OVER_TCP, 0, "")
     shmem_finalize();
 }
 
+CASE(caller_is_still_there_at_the_end, 1, OVER_TCP, 0, "")
+{
+    int stream = introduce();
+    char byte;
+    shmem_finalize();
+    CHECK(!stream_receive(stream, &byte, 1, NO_DEADLINE));
+}
+
 static int open_link(void)
 {
     int stream = introduce();

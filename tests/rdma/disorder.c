@@ -403,6 +403,25 @@ static void an_overlong_reply_stays_in_its_buffer(void **state)
     wire_close();
 }
 
+static enum net_answer find_invalid(struct net_link *link, const void *message, size_t length,
+                                    void *reply, size_t reply_length)
+{
+    (void)link, (void)message, (void)length, (void)reply, (void)reply_length;
+    return NET_INVALID;
+}
+
+static void a_call_that_its_server_rejects_fails_the_link(void **state)
+{
+    (void)state;
+    wire_open(1, 1, find_invalid, 12);
+    assert_true(call(wire_link(0, 0), (struct note){0}, 0, NULL, 0));
+    rdma_flush(wire_link(0, 0));
+    wire_settle();
+    assert_int_equal(wire.losses, 1);
+    assert_int_equal(wire_link(0, 0)->completed, 0);
+    wire_close();
+}
+
 static void a_link_fails_once(void **state)
 {
     (void)state;
@@ -441,6 +460,7 @@ int main(void)
         cmocka_unit_test(bad_packets_serve_nothing),
         cmocka_unit_test(an_overlong_call_in_parts_is_refused),
         cmocka_unit_test(an_overlong_reply_stays_in_its_buffer),
+        cmocka_unit_test(a_call_that_its_server_rejects_fails_the_link),
         cmocka_unit_test(a_link_fails_once),
         cmocka_unit_test(a_closed_links_block_comes_back_from_the_wire),
     };

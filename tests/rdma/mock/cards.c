@@ -75,13 +75,13 @@ int ibv_query_port(struct ibv_context *context, uint8_t port_num,
     if (IS_REFUSED)
         return errno;
     CHECK_EQUAL(port_num, 1);
-    *(struct ibv_port_attr *)port_attr =
-        (struct ibv_port_attr){.state = mock_verbs.port_state,
-                               .active_mtu = IBV_MTU_4096,
-                               .gid_tbl_len = 8,
-                               .lid = (uint16_t)(card_of(context) + 1),
-                               .link_layer = IBV_LINK_LAYER_INFINIBAND,
-                               .flags = mock_verbs.needs_grh ? IBV_QPF_GRH_REQUIRED : 0};
+    *(struct ibv_port_attr *)port_attr = (struct ibv_port_attr){
+        .state = mock_verbs.port_state,
+        .active_mtu = IBV_MTU_4096,
+        .gid_tbl_len = 8,
+        .lid = (uint16_t)(card_of(context) + 1),
+        .link_layer = mock_verbs.is_ethernet ? IBV_LINK_LAYER_ETHERNET : IBV_LINK_LAYER_INFINIBAND,
+        .flags = mock_verbs.needs_grh ? IBV_QPF_GRH_REQUIRED : 0};
     return 0;
 }
 

@@ -11,6 +11,7 @@ struct mock_verbs {
     // What a test may change about the cards.
     enum ibv_port_state port_state;
     bool needs_grh;
+    bool is_ethernet; // with no GID but a link-local one
     uint32_t max_inline;
     int dmabuf_error;           // an errno for ibv_reg_dmabuf_mr, or 0
     int registration_error;     // likewise for ibv_reg_mr
