@@ -54,6 +54,7 @@ set(suite "${CMAKE_CURRENT_BINARY_DIR}/device_suite")
 ferry_job_test(device.direct.names NODES 2 COMMAND ${suite} typed_exchanges typed_reductions)
 ferry_job_test(device.proxy.names NODES 1,1,1 LABELS slow
   COMMAND ${suite} typed_exchanges typed_reductions)
+ferry_job_test(device.unmapped_data NODES 2 COMMAND ${suite} unmapped_data)
 ferry_job_test(device.context_limit NODES 1 COMMAND ${suite} context_limit
   PRINTS "cannot create a device context: this PE has 1023, which is the limit")
 ferry_job_test(device.independent_contexts NODES 1,1,1 COMMAND ${suite} independent_contexts

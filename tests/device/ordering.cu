@@ -1,4 +1,6 @@
 // Fence, signals, quiet and barriers never let a PE see stale data.
+#include <shmemx.h>
+
 #include "suite.cuh"
 
 constexpr int words = 160;
@@ -105,6 +107,24 @@ CASE(ordering)
         relay(kernel, dim3(4, 5));
     for (auto kernel : {fenced<BLOCK>, signalled<BLOCK>, quieted<BLOCK>})
         relay(kernel, dim3(4, 4, 5));
+}
+
+// Peers cannot map a buffer of the executor's, so the data takes the ring while the flag is a
+// store.
+CASE_APART(unmapped_data)
+{
+    Buffer<long> source(words);
+    for (auto kernel : {fenced<THREAD>, signalled<THREAD>, signalled<BLOCK>, quieted<THREAD>}) {
+        Buffer<uint64_t> flag(1);
+        size_t count = shmem_n_pes() + 1;
+        Buffer<Box> boxes(count, PRIVATE);
+        shmemx_buffer_t registered;
+        CHECK(!shmemx_buffer_register_symmetric(boxes.get(), count * sizeof(Box), &registered));
+        kernel<<<1, kernel == signalled<BLOCK> ? 40 : 1>>>(
+            Relay{boxes.get(), source.get(), flag.get(), scaled(60)});
+        settle();
+        CHECK(!shmemx_buffer_unregister(registered));
+    }
 }
 
 // The put goes to a different PE each time, and from the group's last thread.

@@ -67,6 +67,7 @@ void runs_of_words(void);
 void edges_of_regions(void);
 void registration_beside_traffic(void);
 void device_memory_is_refused(void);
+void useless_dmabuf_is_passed_over(void);
 void atomics_give_old_values(void);
 void write_out_of_range(void);
 

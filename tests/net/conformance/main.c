@@ -17,6 +17,7 @@ static const struct test_case cases[] = {
     {"edges", edges_of_regions, false},
     {"registration", registration_beside_traffic, false},
     {"device", device_memory_is_refused, false},
+    {"dmabuf", useless_dmabuf_is_passed_over, false},
     {"atomics", atomics_give_old_values, false},
     {"calls", calls_of_every_size, false},
     {"optional_calls", calls_grown_and_notices, false},

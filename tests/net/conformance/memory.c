@@ -1,6 +1,7 @@
 // Writes, reads, atomics and the regions that they reach.
 #include <pthread.h>
 #include <stdatomic.h>
+#include <unistd.h>
 
 #include "harness.h"
 
@@ -153,6 +154,17 @@ void device_memory_is_refused(void)
         return; // it is never asked
     CHECK(!net.transport->register_memory(&memory, &why));
     CHECK(why.text[0]);
+}
+
+// A descriptor that the transport cannot use leaves it the address.
+void useless_dmabuf_is_passed_over(void)
+{
+    static _Alignas(4096) char bytes[64];
+    struct net_memory memory = {bytes, sizeof(bytes), .dmabuf = STDERR_FILENO};
+    struct net_reason why;
+    struct net_region *region = net.transport->register_memory(&memory, &why);
+    CHECK(region && region->memory.base == bytes);
+    net.transport->deregister_memory(region);
 }
 
 static void swap_and_add_one_word(void)
