@@ -1,4 +1,6 @@
 // Runtime calls with bad arguments, or at a bad time. CUDA itself crashes on some of these.
+#include <thread>
+
 #include <cuda.h>
 
 #include "cases.cuh"
@@ -240,6 +242,18 @@ CASE(refusals_that_spoil_a_capture)
     });
     spoil_capture([](cudaStream_t, cudaStream_t, cudaEvent_t event) {
         REFUSED(cudaFree(event), cudaErrorStreamCaptureUnsupported);
+    });
+    spoil_capture([](cudaStream_t, cudaStream_t, cudaEvent_t) {
+        std::thread([] {
+            void *block;
+            cudaStreamCaptureMode mode = cudaStreamCaptureModeThreadLocal;
+            OK(cudaThreadExchangeStreamCaptureMode(&mode));
+            CHECK_EQUAL(mode, cudaStreamCaptureModeGlobal);
+            OK(cudaMalloc(&block, 8));
+            OK(cudaFree(block));
+            OK(cudaThreadExchangeStreamCaptureMode(&mode));
+            REFUSED(cudaMalloc(&block, 8), cudaErrorStreamCaptureUnsupported);
+        }).join();
     });
     spoil_capture([](cudaStream_t stream, cudaStream_t, cudaEvent_t) {
         REFUSED(cudaDeviceSynchronize(), cudaErrorStreamCaptureUnsupported);

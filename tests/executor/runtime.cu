@@ -11,6 +11,41 @@ static __global__ void increment(int *values)
     values[threadIdx.x]++;
 }
 
+static __device__ int stored[4];
+
+CASE(runtime_copies_on_a_stream)
+{
+    const int host[4] = {1, 2, 3, 4};
+    Managed<int> first(4), second(4), column(2);
+    cudaStream_t stream;
+    OK(cudaStreamCreate(&stream));
+    OK(cudaMemcpyToSymbolAsync(stored, host, 12, 4, cudaMemcpyHostToDevice, stream));
+    OK(cudaMemcpyFromSymbolAsync(first, stored, 16, 0, cudaMemcpyDeviceToDevice, stream));
+    OK(cudaMemcpyPeerAsync(second, 0, first, 0, 16, stream));
+    OK(cudaMemcpy2DAsync(column, 4, second + 1, 8, 4, 2, cudaMemcpyDeviceToDevice, stream));
+    OK(cudaStreamSynchronize(stream));
+    CHECK(column[0] == 1 && column[1] == 3);
+    OK(cudaMemcpyPeer(first, 0, column, 0, 8));
+    FINISH();
+    CHECK(first[0] == 1 && first[1] == 3 && first[2] == 2);
+    OK(cudaStreamDestroy(stream));
+}
+
+CASE(runtime_describes_itself)
+{
+    int version, least, greatest;
+    size_t available, total;
+    char address[16];
+    OK(cudaRuntimeGetVersion(&version));
+    CHECK_EQUAL(version, CUDART_VERSION);
+    OK(cudaDeviceGetStreamPriorityRange(&least, &greatest));
+    CHECK(least == 0 && greatest <= least);
+    OK(cudaMemGetInfo(&available, &total));
+    CHECK(available > 0 && available <= total);
+    OK(cudaDeviceGetPCIBusId(address, sizeof(address), 0));
+    CHECK(strlen(address) == 12 && address[4] == ':' && address[10] == '.');
+}
+
 CASE(runtime_copies)
 {
     std::vector<int> host(12), back(12);

@@ -203,9 +203,15 @@ CASE(threads_grid_barrier)
     unsigned *pointer = values;
     void *arguments[] = {&pointer};
     OK(cudaLaunchCooperativeKernel(rotate_through_grid, BLOCKS, THREADS, arguments));
+    cudaLaunchAttribute together = {};
+    together.id = cudaLaunchAttributeCooperative;
+    together.val.cooperative = 1;
+    cudaLaunchConfig_t launch = {BLOCKS, THREADS, 0, nullptr, &together, 1};
+    OK(cudaLaunchKernelExC(&launch, reinterpret_cast<const void *>(rotate_through_grid),
+                           arguments));
     FINISH();
     for (unsigned i = 0; i < BLOCKS * THREADS; i++)
-        CHECK_EQUAL(values[i], (i + 5 * THREADS) % (BLOCKS * THREADS));
+        CHECK_EQUAL(values[i], (i + 10 * THREADS) % (BLOCKS * THREADS));
 }
 
 struct Totals {

@@ -16,10 +16,11 @@ file(STRINGS libc.c libc REGEX "^WRAP")
 list(TRANSFORM libc REPLACE "^WRAP\\([^,]*, ([a-z0-9_]*),.*" "\\1")
 fault_test(system SOURCES sweep.c faults.c system.c libc.c LIBRARIES ferry_cpu WRAP ${libc})
 
-fault_test(host SOURCES cases.c refusals.c calls.c ending.c hangs.c machine.c nvshmem.c records.c
-  rings.c sockets.c wire_up.c LIBRARIES ferry_cpu
+fault_test(host SOURCES cases.c refusals.c calls.c ending.c executor.c hangs.c machine.c nvshmem.c
+  records.c rings.c sockets.c wire_up.c LIBRARIES ferry_cpu
   WRAP boot_allgather connect dlopen fmemopen fopen getaddrinfo getsockopt inquiry_ask open
        progress_try_lock pthread_create recv ring_close send socket syscall write)
+target_include_directories(faults_host PRIVATE "${FERRY_INCLUDE_DIR}/ferry/cpu")
 set_target_properties(faults_host PROPERTIES ENABLE_EXPORTS ON)
 add_dependencies(faults_host ferry_cpu_kernels)
 if(FERRY_WITH_HWLOC)

@@ -2,6 +2,7 @@
 #include <dlfcn.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 #include "base/clock.h"
 #include "base/settings.h"
@@ -68,6 +69,18 @@ CASE(scheduler_falls_silent, 1, "", 0, "")
     patience_ran_out(2 * SECOND);
     CHECK(patience_has_own_core(2 * SECOND));
 }
+
+// Sanitizers map terabytes, and cannot live under such a limit.
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+CASE(few_addresses, 2, "", 0, "has no room for 1073741824 bytes")
+{
+    CHECK(setrlimit(RLIMIT_AS, &(struct rlimit){4UL << 30, 4UL << 30}) == 0);
+    shmem_init();
+    CHECK(shmem_malloc(1 << 20));
+    CHECK(!shmem_malloc(1 << 30));
+    shmem_finalize();
+}
+#endif
 
 CASE(no_address_to_offer, 1, "FERRY_TCP_INTERFACE=lo", 1, "FERRY_TCP_INTERFACE=lo matches no inter")
 {
