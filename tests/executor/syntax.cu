@@ -188,6 +188,8 @@ static void launch_in_branches(int *out, bool first)
     }
 }
 
+template <class T> using Same = T;
+
 CASE(syntax_launches)
 {
     struct {
@@ -201,6 +203,10 @@ CASE(syntax_launches)
     GIVES(2, add<<<std::integral_constant<int, 2>::value, static_cast<unsigned>(1)>>>(out));
     GIVES(4 + 4 + 2 * 2, add<<<launch_and_count(out), 1>>>(out, launch_and_count(out)));
     GIVES(3, add<<<1, 1>>>(out), add<<<1, 2>>>(out));
+    GIVES(2, add<<<1, 2>>>(out), (void)static_cast<Same<Same<int>>>(0));
+#ifndef __clang_analyzer__ // whose copy of this file ends a launch at its first >>>
+    GIVES(6, add<<<static_cast<Same<Same<int>>>(2), static_cast<Same<Same<int>>>(3)>>>(out));
+#endif
     GIVES(5, [=] { add<<<1, 5>>>(out); }());
     GIVES(1201, launch_in_branches(out, true));
     GIVES(10210, launch_in_branches(out, false));

@@ -97,17 +97,21 @@ std::string launch_bounds_in(const Source &source, Span header)
 }
 
 // The last > of the >>> that is followed by the arguments. A cast in the configuration may end in
-// >>>( as well, so the last such place counts.
+// >>>( as well, so a later such place counts, unless it only closes what opened after the earlier.
 size_t end_of_configuration(const Source &source, size_t chevrons)
 {
     std::optional<size_t> found;
+    int open_angles = 0;
     for (size_t i = chevrons + 2; i < source.size() && !is_one_of(source[i], {";", ")", "}"});
          i = skip(source, i)) {
         if (starts_launch(source, i))
             break;
+        open_angles += int{source[i] == "<"} - int{source[i] == ">"};
         if (source[i] == "(" && source[i - 1] == ">" && source[i - 2] == ">" &&
-            source[i - 3] == ">")
+            source[i - 3] == ">" && (!found || open_angles < 0)) {
             found = i - 1;
+            open_angles = 0;
+        }
     }
     if (!found)
         source.fail(chevrons, "expected '>>>' and the kernel's arguments after '<<<'");
