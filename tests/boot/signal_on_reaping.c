@@ -1,0 +1,19 @@
+// Preloaded into a shell: once the file `armed` exists, SIGTERM comes just as a child is reaped.
+#define _GNU_SOURCE
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+__attribute__((constructor)) static void spare_the_children(void)
+{
+    unsetenv("LD_PRELOAD");
+}
+
+pid_t waitpid(pid_t child, int *status, int options)
+{
+    pid_t reaped = wait4(child, status, options, NULL);
+    if (reaped > 0 && !(options & WNOHANG) && unlink("armed") == 0)
+        raise(SIGTERM);
+    return reaped;
+}
