@@ -10,9 +10,9 @@ __attribute__((constructor)) static void spare_the_children(void)
     unsetenv("LD_PRELOAD");
 }
 
-pid_t waitpid(pid_t child, int *status, int options)
+pid_t waitpid(pid_t pid, int *stat_loc, int options)
 {
-    pid_t reaped = wait4(child, status, options, NULL);
+    pid_t reaped = wait4(pid, stat_loc, options, NULL);
     if (reaped > 0 && !(options & WNOHANG) && unlink("armed") == 0)
         raise(SIGTERM);
     return reaped;
