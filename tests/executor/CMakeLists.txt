@@ -21,7 +21,7 @@ executor_test(reports COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/reports" "${suite}" $
 
 set(checks "${CMAKE_CURRENT_SOURCE_DIR}/ferrycc-checks" "${PROJECT_BINARY_DIR}")
 executor_test(ferrycc COMMAND ${checks} command_line nvcc_flags rival_headers errors)
-executor_test(ferrycc.builds COMMAND ${checks} awkward_files makefile LABELS slow)
+executor_test(ferrycc.builds COMMAND ${checks} awkward_files makefile constraints LABELS slow)
 if(NOT FERRY_SANITIZE)
   executor_test(ferrycc.debugger COMMAND ${checks} debugger LABELS slow)
   executor_test(ferrycc.sanitizers COMMAND ${checks} sanitizers LABELS slow)

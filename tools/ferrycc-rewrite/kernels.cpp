@@ -83,9 +83,11 @@ size_t parameter_list_of(const Source &source, size_t keyword)
 
 std::optional<size_t> body_after(const Source &source, size_t token)
 {
-    while (token < source.size() && !is_one_of(source[token], {"{", ";", ",", "=", ")"}))
-        token = skip_in_declaration(source, token);
-    return source[token] == "{" ? std::optional(token) : std::nullopt;
+    for (; token < source.size() && !is_one_of(source[token], {";", ",", "=", ")"});
+         token = skip_in_declaration(source, token))
+        if (opens_body(source, token))
+            return token;
+    return std::nullopt;
 }
 
 std::string launch_bounds_in(const Source &source, Span header)

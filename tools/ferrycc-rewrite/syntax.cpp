@@ -61,6 +61,19 @@ size_t skip(const Source &source, size_t token)
     return (depth_change(source[token]) > 0 ? closing(source, token) : token) + 1;
 }
 
+// Whether this { is that of `requires (T x) { ... }` in a constraint. After a lone `requires (B)`,
+// it is a function's body.
+static bool opens_requirements(const Source &source, size_t brace)
+{
+    size_t keyword = (source[brace - 1] == ")" ? opening(source, brace - 1) : brace) - 1;
+    return source[keyword] == "requires" && is_one_of(source[keyword - 1], {"requires", "&", "|"});
+}
+
+bool opens_body(const Source &source, size_t token)
+{
+    return source[token] == "{" && !opens_requirements(source, token);
+}
+
 // A < that nothing closes before the declaration ends was a comparison.
 size_t skip_in_declaration(const Source &source, size_t token)
 {
@@ -80,7 +93,8 @@ size_t skip_in_declaration(const Source &source, size_t token)
 static bool starts_statement(const Source &source, size_t token)
 {
     if (source[token - 1] == "}")
-        return is_word(source[token]) || is_one_of(source[token], {"::", "["});
+        return (is_word(source[token]) || is_one_of(source[token], {"::", "["})) &&
+               opens_body(source, opening(source, token - 1));
     return token == 0 || is_one_of(source[token - 1], {";", "{"});
 }
 

@@ -25,6 +25,9 @@ size_t skip(const Source &source, size_t token);
 // The same, where < opens template arguments.
 size_t skip_in_declaration(const Source &source, size_t token);
 
+// A { other than that of a requires-expression.
+bool opens_body(const Source &source, size_t token);
+
 // The first token of the declaration or statement that holds `token`.
 size_t statement_start(const Source &source, size_t token);
 
