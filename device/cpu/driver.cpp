@@ -34,23 +34,24 @@ bool enter()
 void *allocate(size_t size)
 {
     void *memory = nullptr;
-    return cudaMalloc(&memory, size) == cudaSuccess ? memory : nullptr;
+    return FERRY_CPU_AS_DRIVER(cudaMalloc(&memory, size)) == cudaSuccess ? memory : nullptr;
 }
 
 void release(void *memory)
 {
-    cudaFree(memory);
+    FERRY_CPU_AS_DRIVER(cudaFree(memory));
 }
 
 // So that the program's asynchronous copies treat it as they would on a GPU.
 bool pin(void *memory, size_t size)
 {
-    return cudaHostRegister(memory, size, cudaHostRegisterMapped) == cudaSuccess;
+    return FERRY_CPU_AS_DRIVER(cudaHostRegister(memory, size, cudaHostRegisterMapped)) ==
+           cudaSuccess;
 }
 
 void unpin(void *memory)
 {
-    cudaHostUnregister(memory);
+    FERRY_CPU_AS_DRIVER(cudaHostUnregister(memory));
 }
 
 // Not cudaMemcpy, which would wait for the program's kernels.
@@ -68,7 +69,7 @@ bool zero(void *dest, size_t length)
 
 void synchronize()
 {
-    cudaDeviceSynchronize();
+    FERRY_CPU_AS_DRIVER(cudaDeviceSynchronize());
 }
 
 gpu_memory_kind kind_of(cudaMemoryType type)
@@ -88,7 +89,7 @@ gpu_memory_kind kind_of(cudaMemoryType type)
 gpu_allocation inspect(const void *address)
 {
     cudaPointerAttributes attributes = {};
-    cudaPointerGetAttributes(&attributes, address);
+    FERRY_CPU_AS_DRIVER(cudaPointerGetAttributes(&attributes, address));
     return {kind_of(attributes.type), false, 0};
 }
 

@@ -73,6 +73,11 @@ cudaError_t cudaPeekAtLastError()
     return ferry_cpu::last_error;
 }
 
+void ferry_cpu_set_last_error(cudaError_t error)
+{
+    ferry_cpu::last_error = error;
+}
+
 namespace
 {
 

@@ -65,7 +65,12 @@ CASE(refusals_of_the_driver)
     CHECK_EQUAL(cuDeviceGet(&device, -1), CUDA_ERROR_INVALID_DEVICE);
     CHECK_EQUAL(cuDeviceTotalMem(&bytes, -1), CUDA_ERROR_INVALID_DEVICE);
     CHECK_EQUAL(cuDeviceGetName(name, sizeof(name), -1), CUDA_ERROR_INVALID_DEVICE);
-    cudaGetLastError();
+    CHECK_EQUAL(cuDeviceGetCount(nullptr), CUDA_ERROR_INVALID_VALUE);
+    CHECK_EQUAL(cudaPeekAtLastError(), cudaSuccess);
+
+    CHECK_EQUAL(cudaGetDevice(nullptr), cudaErrorInvalidValue);
+    CHECK_EQUAL(cuDeviceGetName(name, sizeof(name), -1), CUDA_ERROR_INVALID_DEVICE);
+    CHECK_EQUAL(cudaGetLastError(), cudaErrorInvalidValue);
 }
 
 CASE(refusals_of_unknown_errors)

@@ -130,10 +130,13 @@ static inline CUresult cuGetErrorName(CUresult error, const char **name)
 
 static inline CUresult cuDriverGetVersion(int *version)
 {
-    return (CUresult)cudaDriverGetVersion(version);
+    return (CUresult)FERRY_CPU_AS_DRIVER(cudaDriverGetVersion(version));
 }
 
-static inline CUresult cuDeviceGetCount(int *count) { return (CUresult)cudaGetDeviceCount(count); }
+static inline CUresult cuDeviceGetCount(int *count)
+{
+    return (CUresult)FERRY_CPU_AS_DRIVER(cudaGetDeviceCount(count));
+}
 
 static inline CUresult cuDeviceGet(CUdevice *device, int ordinal)
 {
@@ -143,24 +146,31 @@ static inline CUresult cuDeviceGet(CUdevice *device, int ordinal)
     return ordinal >= 0 && ordinal < count ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
 }
 
-static inline CUresult cuCtxGetDevice(CUdevice *device) { return (CUresult)cudaGetDevice(device); }
+static inline CUresult cuCtxGetDevice(CUdevice *device)
+{
+    return (CUresult)FERRY_CPU_AS_DRIVER(cudaGetDevice(device));
+}
 
-static inline CUresult cuCtxSynchronize(void) { return (CUresult)cudaDeviceSynchronize(); }
+static inline CUresult cuCtxSynchronize(void)
+{
+    return (CUresult)FERRY_CPU_AS_DRIVER(cudaDeviceSynchronize());
+}
 
 static inline CUresult cuStreamSynchronize(CUstream stream)
 {
-    return (CUresult)cudaStreamSynchronize(stream);
+    return (CUresult)FERRY_CPU_AS_DRIVER(cudaStreamSynchronize(stream));
 }
 
 static inline CUresult cuMemcpyHtoD(CUdeviceptr to, const void *from, size_t bytes)
 {
-    return (CUresult)cudaMemcpy((void *)to, from, bytes, cudaMemcpyHostToDevice);
+    return (CUresult)FERRY_CPU_AS_DRIVER(
+        cudaMemcpy((void *)to, from, bytes, cudaMemcpyHostToDevice));
 }
 
 static inline CUresult cuDeviceGetName(char *name, int length, CUdevice device)
 {
     struct cudaDeviceProp properties;
-    cudaError_t error = cudaGetDeviceProperties(&properties, device);
+    cudaError_t error = FERRY_CPU_AS_DRIVER(cudaGetDeviceProperties(&properties, device));
     if (error == cudaSuccess && length > 0)
         snprintf(name, (size_t)length, "%.*s", length - 1, properties.name);
     return (CUresult)error;
@@ -169,7 +179,7 @@ static inline CUresult cuDeviceGetName(char *name, int length, CUdevice device)
 static inline CUresult cuDeviceTotalMem(size_t *bytes, CUdevice device)
 {
     CUresult error = cuDeviceGet(&device, device);
-    return error ? error : (CUresult)cudaMemGetInfo(NULL, bytes);
+    return error ? error : (CUresult)FERRY_CPU_AS_DRIVER(cudaMemGetInfo(NULL, bytes));
 }
 
 // The attributes that only the driver names are all of features that are absent.
@@ -177,7 +187,8 @@ static inline CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attri
                                             CUdevice device)
 {
     if (attribute < CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED)
-        return (CUresult)cudaDeviceGetAttribute(value, (enum cudaDeviceAttr)attribute, device);
+        return (CUresult)FERRY_CPU_AS_DRIVER(
+            cudaDeviceGetAttribute(value, (enum cudaDeviceAttr)attribute, device));
     *value = attribute == CU_DEVICE_ATTRIBUTE_HOST_NUMA_ID ? -1 : 0;
     return cuDeviceGet(&device, device);
 }

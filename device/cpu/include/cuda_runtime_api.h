@@ -15,6 +15,16 @@ cudaError_t cudaPeekAtLastError(void);
 const char *cudaGetErrorName(cudaError_t error);
 const char *cudaGetErrorString(cudaError_t error);
 
+// Makes a runtime call on the driver's behalf. A driver's failure never reaches cudaGetLastError.
+#define FERRY_CPU_AS_DRIVER(call)                                                                  \
+    __extension__({                                                                                \
+        cudaError_t ferry_earlier = cudaPeekAtLastError();                                         \
+        cudaError_t ferry_result = (call);                                                         \
+        ferry_cpu_set_last_error(ferry_earlier);                                                   \
+        ferry_result;                                                                              \
+    })
+void ferry_cpu_set_last_error(cudaError_t error);
+
 cudaError_t cudaDriverGetVersion(int *version);
 cudaError_t cudaRuntimeGetVersion(int *version);
 cudaError_t cudaGetDeviceCount(int *count);
