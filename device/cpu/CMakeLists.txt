@@ -5,6 +5,8 @@ target_include_directories(ferry_cpu
   PRIVATE "${PROJECT_SOURCE_DIR}/src" "${FERRY_INCLUDE_DIR}" "${FERRY_INCLUDE_DIR}/ferry/cpu")
 target_compile_definitions(ferry_cpu PRIVATE _GNU_SOURCE __FERRY_CPU__ FERRY_CPU_LIBRARY)
 target_compile_options(ferry_cpu PRIVATE -ftls-model=initial-exec)
+# It defines threadIdx and its kin, whose types gdb needs in any build.
+set_source_files_properties(block.cpp PROPERTIES COMPILE_OPTIONS -g2)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   # Fibers switch stacks, which a hardware shadow stack forbids.
   target_compile_options(ferry_cpu PRIVATE -fcf-protection=none)
