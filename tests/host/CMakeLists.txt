@@ -116,6 +116,7 @@ host_misuse(outside_any_block "shmem_long_g: address ${address} is in no block o
             FERRY_CHECK=1)
 set(freed "address ${address} is in the block of 64 bytes at ${address}, which has been freed")
 host_misuse(get_after_free "shmem_long_g: ${freed}" FERRY_CHECK=1)
+host_misuse(get_after_many_frees "shmem_long_g: ${freed}" FERRY_CHECK=1)
 host_misuse(put_from_freed "shmem_long_put_signal: ${freed}" FERRY_CHECK=1)
 host_misuse(wait_after_free "shmem_long_test: ${freed}" FERRY_CHECK=1)
 host_misuse(use_after_realloc "shmem_long_p: ${freed}" FERRY_CHECK=1)

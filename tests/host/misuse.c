@@ -64,6 +64,14 @@ static long *freed_block(void)
     return block;
 }
 
+// More than FERRY_CHECK holds back at a time.
+static long *freed_after_many(void)
+{
+    for (int i = 0; i < 600; i++)
+        shmem_free(shmem_malloc(8));
+    return freed_block();
+}
+
 static long *block_before_it_moved(void)
 {
     long *block = block_of(8);
@@ -162,6 +170,7 @@ MISUSE(outside_any_block, shmem_long_g(block_of(1) + 4096, right))
 MISUSE(get_after_free, shmem_long_g(freed_block(), right))
 MISUSE(put_from_freed,
        shmem_long_put_signal(words, freed_block(), 1, &signal_word, 1, SHMEM_SIGNAL_SET, right))
+MISUSE(get_after_many_frees, shmem_long_g(freed_after_many(), right))
 MISUSE(wait_after_free, shmem_long_test(freed_block(), SHMEM_CMP_EQ, 0))
 MISUSE(use_after_realloc, shmem_long_p(block_before_it_moved(), 1, right))
 MISUSE(free_after_reuse, shmem_free(freed_block()))

@@ -447,6 +447,39 @@ static void a_closed_links_block_comes_back_from_the_wire(void **state)
     wire_close();
 }
 
+static void a_link_closed_in_mid_call_leaves_the_others_working(void **state)
+{
+    (void)state;
+    open_wire(2, 1, 13);
+    lane_put_off = 1;
+    struct rdma_link *closed = &wire.links[1][1].shared;
+    assert_true(call(wire_link(0, 1), (struct note){0}, 0, NULL, 0));
+    rdma_flush(wire_link(0, 1));
+    wire_settle();
+    link_mark_busy(&wire.links[1][0].shared);
+    assert_ptr_equal(wire.endpoints[1].busy->next_busy, closed);
+
+    uint8_t reply[2 * PACKET_ROOM];
+    assert_true(call(&closed->base, (struct note){0}, 0, reply, sizeof(reply)));
+    wire.links[1][1].stuck = true;
+    rdma_flush(&closed->base);
+    struct packet early = {closed->name, .sequence = 1, .kind = PACKET_REPLIES};
+    rdma_receive(&wire.endpoints[1], &early, sizeof(early));
+    assert_non_null(closed->caller.replies.parked);
+
+    rdma_close_link(closed);
+    assert_null(closed->caller.replies.parked);
+    assert_null(closed->server.requests.parked);
+    assert_null(wire.endpoints[1].busy->next_busy);
+    assert_true(call(wire_link(0, 0), (struct note){0}, 0, NULL, 0));
+    rdma_flush(wire_link(0, 0));
+    wire_settle();
+    assert_int_equal(wire_link(0, 0)->completed, 1);
+    assert_int_equal(wire.losses, 0);
+    closed->busy = false; // wire_close closes it again
+    wire_close();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -463,6 +496,7 @@ int main(void)
         cmocka_unit_test(a_call_that_its_server_rejects_fails_the_link),
         cmocka_unit_test(a_link_fails_once),
         cmocka_unit_test(a_closed_links_block_comes_back_from_the_wire),
+        cmocka_unit_test(a_link_closed_in_mid_call_leaves_the_others_working),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
