@@ -37,7 +37,7 @@ if(FERRY_WITH_OFI)
 endif()
 
 if(FERRY_WITH_VERBS)
-  softroce(verbs verbs rails)
+  softroce(verbs guest verbs rails)
   softroce(kernels kernels gpudirect)
   softroce(stress stress)
   softroce(failures messages info cut loss stop tcp_loss)
