@@ -118,6 +118,8 @@ CASE_APART(unmapped_data)
         Buffer<uint64_t> flag(1);
         size_t count = shmem_n_pes() + 1;
         Buffer<Box> boxes(count, PRIVATE);
+        // A fill that is still queued would wipe what a faster PE puts.
+        CHECK_EQUAL(cudaStreamQuery(nullptr), cudaSuccess);
         shmemx_buffer_t registered;
         CHECK(!shmemx_buffer_register_symmetric(boxes.get(), count * sizeof(Box), &registered));
         kernel<<<1, kernel == signalled<BLOCK> ? 40 : 1>>>(

@@ -133,6 +133,8 @@ template <class T> class Buffer
         } else {
             CHECK_EQUAL(cudaMalloc((void **)&data, count * width), cudaSuccess);
             CHECK_EQUAL(cudaMemset(data, 0, count * width), cudaSuccess);
+            // cudaMemset only queues the fill, and other PEs' puts are not ordered behind it.
+            CHECK_EQUAL(cudaStreamSynchronize(nullptr), cudaSuccess);
         }
         CHECK(data);
     }

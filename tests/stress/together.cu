@@ -106,6 +106,8 @@ void check_collective(const Round &round, shmem_team_t team, Random random)
     size_t bytes = values.size() * sizeof(uint64_t);
     CHECK_EQUAL(cudaMemcpy(collective.source, values.data(), bytes, cudaMemcpyDefault),
                 cudaSuccess);
+    // On a GPU the copy may still be on its way, and a host collective waits for no stream.
+    CHECK_EQUAL(cudaStreamSynchronize(nullptr), cudaSuccess);
     shmem_team_sync(team);
     run(collective, caller);
     CHECK_EQUAL(cudaMemcpy(values.data(), collective.dest, bytes, cudaMemcpyDefault), cudaSuccess);
