@@ -30,7 +30,7 @@ typedef uint64_t shmemx_buffer_t;
 int shmemx_buffer_register(void *address, size_t size, shmemx_buffer_t *buffer);
 
 /* Makes the buffer symmetric. Collective: the size, and the address modulo 16, are the same on
- * every PE. */
+ * every PE. It waits for no stream, so first synchronise with any that still writes the buffer. */
 int shmemx_buffer_register_symmetric(void *address, size_t size, shmemx_buffer_t *buffer);
 
 /* Undoes one registration. Collective if that was. No running kernel may be using the buffer. */
