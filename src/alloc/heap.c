@@ -16,7 +16,8 @@
 void heap_open(struct heap *heap)
 {
     assert(heap->segment && heap->backing && heap->granule > 0);
-    heap->allocator = (struct allocator){.release = heap->backing->release};
+    heap->allocator = (struct allocator){
+        .release = heap->backing->release, .origin = heap->origin, .size = heap->origin};
     heap->high_water = 0;
     if (settings.check)
         heap->segment->blocks = block_table_create(heap->name, heap->segment->base);
@@ -76,11 +77,11 @@ static bool grow_to_at_least(struct heap *heap, size_t needed, struct net_reason
     size_t extent = heap->allocator.size;
     if (needed > heap->limit)
         return net_refuse(why, "%zu of its %zu bytes are in use; raise %s", heap->allocator.used,
-                          heap->limit, heap->variable);
+                          heap->limit - heap->origin, heap->variable);
     if (heap->fixed)
         return grow_to(heap, heap->limit, why);
     needed = min_size(round_up(needed, heap->granule), heap->limit);
-    size_t step = min_size(max_size(extent, SMALLEST_STEP), LARGEST_STEP);
+    size_t step = min_size(max_size(extent - heap->origin, SMALLEST_STEP), LARGEST_STEP);
     size_t ample = min_size(round_up(extent + step, heap->granule), heap->limit);
     return (ample > needed && grow_to(heap, ample, why)) || grow_to(heap, needed, why);
 }

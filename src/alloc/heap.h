@@ -27,9 +27,10 @@ struct heap {
     const char *variable; // the setting that sizes it
     const struct heap_backing *backing;
     struct segment *segment;
+    size_t origin;      // of its blocks in the segment. What lies below is the library's
     size_t limit;       // the most it may grow to: the same on every PE
     size_t granule;     // extents are multiples of this
-    size_t alignment;   // of the base on every PE, and so the most that a block can ask for
+    size_t alignment;   // of the origin on every PE, and so the most that a block can ask for
     bool fixed;         // the user set its size: it grows to the limit in one step
     bool starts_zeroed; // new memory reads as zero
     // NULL if a block may span two steps of growth (see heap/allocator.h). Otherwise collective:

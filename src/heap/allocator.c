@@ -250,6 +250,11 @@ bool allocator_join_free_steps(struct allocator *allocator, bool (*join)(size_t 
     return joined_all;
 }
 
+static size_t aligned(const struct allocator *allocator, size_t offset, size_t alignment)
+{
+    return allocator->origin + round_up(offset - allocator->origin, alignment);
+}
+
 size_t allocator_size_to_fit(const struct allocator *allocator, size_t length, size_t alignment,
                              bool mergeable)
 {
@@ -261,12 +266,7 @@ size_t allocator_size_to_fit(const struct allocator *allocator, size_t length, s
         start = last->offset;
     else if (!mergeable && is_free_step(last))
         start = first_free_step(last)->offset;
-    return round_up(start, alignment) + round_up(length, ALLOCATOR_GRAIN);
-}
-
-static bool fits(const struct block *block, size_t length, size_t alignment)
-{
-    return round_up(block->offset, alignment) + length <= end_of(block);
+    return aligned(allocator, start, alignment) + round_up(length, ALLOCATOR_GRAIN);
 }
 
 static struct block *find_fit(const struct allocator *allocator, size_t length, size_t alignment,
@@ -275,7 +275,7 @@ static struct block *find_fit(const struct allocator *allocator, size_t length, 
     for (int index = class_of(length); index < ALLOCATOR_CLASSES; index++) {
         struct block *block = allocator->free[index];
         for (size_t tries = 0; block && tries < tries_per_class; tries++, block = block->next_free)
-            if (fits(block, length, alignment))
+            if (aligned(allocator, block->offset, alignment) + length <= end_of(block))
                 return block;
     }
     return NULL;
@@ -294,7 +294,7 @@ size_t allocator_take(struct allocator *allocator, size_t length, size_t alignme
         return ALLOCATOR_FULL;
 
     unlist(allocator, block);
-    size_t gap = round_up(block->offset, alignment) - block->offset;
+    size_t gap = aligned(allocator, block->offset, alignment) - block->offset;
     if (gap) {
         struct block *front = block;
         block = split(allocator, front, gap);

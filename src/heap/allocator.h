@@ -22,6 +22,7 @@ struct allocator {
     // Unless NULL, is called for each free range of at least ALLOCATOR_RELEASE_BYTES that blocks
     // have used since it was last released.
     void (*release)(size_t offset, size_t length);
+    size_t origin; // the lowest offset, from which alignment counts. `size` starts at it
     size_t size;
     size_t used;
     struct block *last;                    // of all blocks, in address order

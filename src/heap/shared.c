@@ -52,7 +52,7 @@ static _Noreturn void cannot_map(size_t reserve)
           reserve, strerror(errno));
 }
 
-void *shared_map(int descriptor, size_t reserve)
+void *shared_map_aligned_at(int descriptor, size_t reserve, size_t offset)
 {
     size_t alignment = shared_alignment(reserve);
     reserve = round_up(reserve, (size_t)getpagesize());
@@ -60,7 +60,7 @@ void *shared_map(int descriptor, size_t reserve)
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (space == MAP_FAILED)
         cannot_map(reserve);
-    size_t lead = round_up((uintptr_t)space, alignment) - (uintptr_t)space;
+    size_t lead = round_up((uintptr_t)space + offset, alignment) - ((uintptr_t)space + offset);
     char *base = mmap(space + lead, reserve, PROT_READ | PROT_WRITE,
                       MAP_SHARED | MAP_FIXED | MAP_NORESERVE, descriptor, 0);
     if (base == MAP_FAILED)
@@ -71,6 +71,11 @@ void *shared_map(int descriptor, size_t reserve)
     // A core dump would touch, and so allocate, every page.
     madvise(base, reserve, MADV_DONTDUMP);
     return base;
+}
+
+void *shared_map(int descriptor, size_t reserve)
+{
+    return shared_map_aligned_at(descriptor, reserve, 0);
 }
 
 void shared_unmap(void *base, size_t reserve)

@@ -17,4 +17,6 @@ bool shared_resize(int descriptor, size_t size);
 
 // Maps `reserve` bytes, which may be more than the memory has grown to. Failure is fatal.
 void *shared_map(int descriptor, size_t reserve);
+// The same, but what is aligned is the byte at `offset`, which is a whole number of pages.
+void *shared_map_aligned_at(int descriptor, size_t reserve, size_t offset);
 void shared_unmap(void *base, size_t reserve);

@@ -7,15 +7,15 @@
 #include "coll/coll.h"
 #include "driver/gpu.h"
 #include "gpu/job.h"
+#include "gpu/memory/heap.h"
 #include "gpu/memory/view.h"
 #include "gpu/runtime.h"
 
-// In device memory. Each slot has a ferry_block_info for every PE of the job. After all of those
-// come as many PE numbers. It is all allocated at the start, because an allocation can wait for
-// running kernels.
+// In device memory. Each slot has a number for every PE of the job. It is all allocated at the
+// start, because an allocation can wait for running kernels.
 struct team_block {
     struct ferry_device_team entries[TEAM_SLOTS];
-    struct ferry_block_info block_info[];
+    int32_t pes[];
 };
 
 static struct team_block *on_device;
@@ -30,7 +30,12 @@ static size_t first_of(int slot)
 
 static int32_t *pes_of(int slot)
 {
-    return (int32_t *)(void *)(on_device->block_info + first_of(TEAM_SLOTS)) + first_of(slot);
+    return on_device->pes + first_of(slot);
+}
+
+size_t gpu_teams_heap_bytes(void)
+{
+    return first_of(TEAM_SLOTS) * sizeof(struct ferry_block_info);
 }
 
 const struct ferry_device_team *gpu_teams_table(void)
@@ -40,12 +45,14 @@ const struct ferry_device_team *gpu_teams_table(void)
 
 struct ferry_device_team gpu_team_entry(const struct team *team)
 {
-    return (struct ferry_device_team){.handle = team_handle(team),
-                                      .size = team->size,
-                                      .my_pe = team->rank,
-                                      .pes = pes_of(team->slot),
-                                      .block_info_offset = coll_block_info_offset(team->slot),
-                                      .block_info = on_device->block_info + first_of(team->slot)};
+    return (struct ferry_device_team){
+        .handle = team_handle(team),
+        .size = team->size,
+        .my_pe = team->rank,
+        .pes = pes_of(team->slot),
+        .block_info_offset = coll_block_info_offset(team->slot),
+        .block_info =
+            (struct ferry_block_info *)gpu_library_block(GPU_BLOCK_TEAMS) + first_of(team->slot)};
 }
 
 static bool upload(int slot)
@@ -122,9 +129,7 @@ static void open_shared_team(void)
 bool gpu_teams_create(void)
 {
     open_shared_team();
-    on_device =
-        gpu_allocate(sizeof(*on_device) +
-                     first_of(TEAM_SLOTS) * (sizeof(*on_device->block_info) + sizeof(int32_t)));
+    on_device = gpu_allocate(sizeof(*on_device) + first_of(TEAM_SLOTS) * sizeof(int32_t));
     if (!on_device)
         return false;
     team_watch(follow);

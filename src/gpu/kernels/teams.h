@@ -5,6 +5,9 @@
 
 #include "coll/team.h"
 
+// The size of GPU_BLOCK_TEAMS.
+size_t gpu_teams_heap_bytes(void);
+
 // Collective, with the GPU heap open, but may fail on some PEs only. Opens
 // SHMEM_DEVICE_TEAM_SHARED. Call gpu_teams_destroy even after a failure.
 bool gpu_teams_create(void);

@@ -10,15 +10,20 @@
 #include "driver/gpu.h"
 #include "gpu/job.h"
 #include "gpu/kernels/state.h"
+#include "gpu/kernels/teams.h"
 #include "gpu/memory/heap_memory.h"
 #include "gpu/runtime.h"
 
 // Far beyond any memory, and small enough to reserve address space for.
 #define LARGEST_HEAP ((size_t)1 << 42)
+#define LIBRARY_BLOCK_ALIGNMENT 256
+// The origin is a multiple of this, so that the program's blocks keep their place in huge pages.
+#define HUGE_PAGE ((size_t)2 << 20)
 
 struct heap gpu_heap;
 
 static const struct gpu_heap_memory *memory_kind;
+static size_t library_offsets[GPU_LIBRARY_BLOCKS + 1]; // the last is the end
 
 size_t gpu_heap_limit(size_t memory, size_t granule)
 {
@@ -29,11 +34,7 @@ size_t gpu_heap_limit(size_t memory, size_t granule)
 
 static bool grow(struct heap *heap, size_t extent, struct net_reason *why)
 {
-    // Device memory has taken a first step of growth before anything is allocated.
-    extent = round_up(extent, heap->granule);
-    if (extent <= segment_extent(heap->segment))
-        return true;
-    if (!memory_kind->grow(extent)) {
+    if (!memory_kind->grow(round_up(extent, heap->granule))) {
         snprintf(why->text, sizeof(why->text), "%s", gpu_error());
         return false;
     }
@@ -52,6 +53,30 @@ static void zero(void *dest, size_t length)
 // Its blocks are never resized, and so never copied.
 static const struct heap_backing backing = {.grow = grow, .zero = zero};
 
+// Returns the bytes that they take together, which all PEs find alike.
+static size_t place_library_blocks(void)
+{
+    const size_t bytes[GPU_LIBRARY_BLOCKS] = {
+        [GPU_BLOCK_TEAMS] = gpu_teams_heap_bytes(),
+    };
+    for (int i = 0; i < GPU_LIBRARY_BLOCKS; i++)
+        library_offsets[i + 1] = library_offsets[i] + round_up(bytes[i], LIBRARY_BLOCK_ALIGNMENT);
+    return library_offsets[GPU_LIBRARY_BLOCKS];
+}
+
+static bool zero_library_blocks(void)
+{
+    return gpu_heap.starts_zeroed ||
+           gpu.driver->zero(gpu_heap.segment->base, library_offsets[GPU_LIBRARY_BLOCKS]);
+}
+
+void *gpu_library_block(enum gpu_library_block block)
+{
+    assert(memory_kind && block < GPU_LIBRARY_BLOCKS);
+    size_t offset = library_offsets[block];
+    return offset < library_offsets[block + 1] ? gpu_heap.segment->base + offset : NULL;
+}
+
 static bool open_in(const struct gpu_mode *mode)
 {
     assert(!memory_kind);
@@ -60,11 +85,12 @@ static bool open_in(const struct gpu_mode *mode)
     gpu_heap = (struct heap){.name = "GPU heap",
                              .variable = "SHMEM_DEVICE_SYMMETRIC_SIZE",
                              .backing = &backing,
+                             .origin = round_up(place_library_blocks(), HUGE_PAGE),
                              .fixed = settings.gpu_heap_size != 0};
     memory_kind = mode->device ? &gpu_heap_device : &gpu_heap_pinned;
-    if (memory_kind->open(&gpu_heap, mode)) {
+    if (memory_kind->open(&gpu_heap, mode) && gpu_agree(zero_library_blocks())) {
         if (gpu_heap.fixed)
-            gpu_heap.limit = gpu_heap_limit(0, ALLOCATOR_GRAIN);
+            gpu_heap.limit = gpu_heap.origin + gpu_heap_limit(0, ALLOCATOR_GRAIN);
         heap_open(&gpu_heap);
         log_debug("GPU heap on %s: mode %s (%s)", gpu.device.name, mode->name, mode->description);
         return true;

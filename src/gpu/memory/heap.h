@@ -4,6 +4,17 @@
 
 #include <stdbool.h>
 
+// The library's own blocks. They lie below the heap's origin, so the program cannot allocate or
+// free them, and SHMEM_DEVICE_SYMMETRIC_SIZE leaves them out. heap.c has their sizes.
+enum gpu_library_block {
+    GPU_BLOCK_TEAMS,
+    GPU_LIBRARY_BLOCKS
+};
+
 // Collective: opens `gpu_heap` in the first access mode that works on every PE.
 bool gpu_heap_open(const char *call);
 void gpu_heap_close(void);
+
+// A block is symmetric, aligned to 256 bytes, and zero on every PE once the heap is open. One of no
+// bytes is NULL.
+void *gpu_library_block(enum gpu_library_block block);

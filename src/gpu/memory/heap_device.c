@@ -13,7 +13,8 @@
 
 static struct gpu_view *view;
 static struct vmm_range *ranges; // by PE
-static size_t reserve;
+static size_t origin;
+static size_t reserve; // from the origin on
 
 struct sharing {
     size_t extent;
@@ -21,11 +22,22 @@ struct sharing {
     bool succeeded;
 };
 
+// Places the range so that the heap's origin is aligned.
+static bool reserve_range(struct vmm_range *range)
+{
+    size_t alignment = shared_alignment(reserve);
+    size_t below = round_up(origin, alignment);
+    if (!vmm_reserve(range, below + reserve, alignment))
+        return false;
+    range->base += below - origin;
+    return true;
+}
+
 static bool map_peer(int pe, int descriptor, size_t extent)
 {
     if (descriptor < 0)
         return gpu_fail("that PE could not export it");
-    return (ranges[pe].base || vmm_reserve(&ranges[pe], reserve, shared_alignment(reserve))) &&
+    return (ranges[pe].base || reserve_range(&ranges[pe])) &&
            vmm_import(&ranges[pe], extent, descriptor);
 }
 
@@ -81,18 +93,19 @@ static bool open_memory(struct heap *heap, const struct gpu_mode *mode)
     // Granularities are powers of two, so the largest suits every GPU.
     granule = gpu_job_largest(granule);
     reserve = gpu_heap_limit(gpu_job.device_memory, granule);
-    if (!gpu_agree(vmm_reserve(&ranges[job.pe], reserve, shared_alignment(reserve))))
+    origin = heap->origin = round_up(heap->origin, granule);
+    if (!gpu_agree(reserve_range(&ranges[job.pe])))
         return false;
     view = gpu_view_create(segment_create(SEGMENT_GPU, ranges[job.pe].base), mode);
     if (gpu_view_may_map(job.pe))
         view->peers[job.pe] = ranges[job.pe].base;
 
     heap->segment = view->segment;
-    heap->limit = reserve;
+    heap->limit = origin + reserve;
     heap->granule = granule;
     heap->alignment = shared_alignment(reserve);
-    // Only a real step shows whether peers, the NIC and GDRCopy will take this memory.
-    return grow(granule);
+    // This step also shows whether peers, the NIC and GDRCopy will take this memory.
+    return grow(origin);
 }
 
 static void close_memory(void)

@@ -6,7 +6,8 @@
 #include "gpu/memory/view.h"
 
 struct gpu_heap_memory {
-    // Fills in the heap's segment, limit, granule and alignment. Call `close` even after a failure.
+    // Fills in the heap's segment, limit, granule and alignment. It rounds the origin up to the
+    // granule, and grows the memory that far. Call `close` even after a failure.
     bool (*open)(struct heap *heap, const struct gpu_mode *mode);
     bool (*grow)(size_t extent);
     // Nothing uses the memory any more.

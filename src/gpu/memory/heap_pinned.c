@@ -116,9 +116,12 @@ static bool grow(size_t extent)
 
 static bool open_memory(struct heap *heap, const struct gpu_mode *mode)
 {
-    reserve = gpu_heap_limit(host_memory_share(), GRANULE);
+    size_t room = gpu_heap_limit(host_memory_share(), GRANULE);
+    heap->origin = round_up(heap->origin, GRANULE);
+    reserve = heap->origin + room;
     descriptor = shared_create("ferry-gpu-heap", 0);
-    view = gpu_view_create(segment_create(SEGMENT_GPU, shared_map(descriptor, reserve)), mode);
+    char *base = shared_map_aligned_at(descriptor, reserve, heap->origin);
+    view = gpu_view_create(segment_create(SEGMENT_GPU, base), mode);
     symmetric_map_peers(view->segment, descriptor, reserve);
     for (int i = 0; i < job.n_local; i++)
         view->peers[job.local_pes[i]] = view->segment->mapped[job.local_pes[i]];
@@ -127,10 +130,10 @@ static bool open_memory(struct heap *heap, const struct gpu_mode *mode)
     heap->limit = reserve;
     heap->starts_zeroed = true;
     heap->granule = GRANULE;
-    heap->alignment = shared_alignment(reserve);
+    heap->alignment = shared_alignment(room);
     // A CUDA copy cannot span two ranges that were pinned apart.
     heap->join = join;
-    return true;
+    return grow(heap->origin);
 }
 
 static void close_memory(void)

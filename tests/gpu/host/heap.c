@@ -58,6 +58,7 @@ CASE(ramp)
 // The last PE cannot pin two free steps of a pinned heap as one. Each stays of use by itself.
 CASE(failed_join)
 {
+    size_t extent = kernel_state()->heap.extent;
     char *first = shmemg_malloc(4 * MIB), *second = shmemg_malloc(4 * MIB);
     shmemg_free(first);
     shmemg_free(second);
@@ -69,7 +70,7 @@ CASE(failed_join)
     shmemg_free(first);
     shmemg_free(second);
     check_ends_reachable(shmemg_malloc(8 * MIB), 8 * MIB);
-    CHECK_EQUAL(kernel_state()->heap.extent, 8 * MIB);
+    CHECK_EQUAL(kernel_state()->heap.extent, extent + 8 * MIB);
 }
 
 // Only the last PE is short of memory or of BAR space, and the heap goes on working.
@@ -86,8 +87,12 @@ CASE(exhaustion)
 CASE(fixed)
 {
     CHECK(!shmemg_malloc(3 * MIB + 1));
-    check_ends_reachable(shmemg_malloc(3 * MIB), 3 * MIB);
+    char *all = shmemg_align(2 * MIB, 3 * MIB);
+    check_ends_reachable(all, 3 * MIB);
     CHECK(!shmemg_malloc(1));
+    // The library's own blocks lie below, and take nothing from the size or the alignment.
+    CHECK(all > kernel_state()->heap.base);
+    CHECK_EQUAL((uintptr_t)all % (2 * MIB), 0);
 }
 
 // A failure at any step of growth gives NULL on every PE, and spoils nothing.
