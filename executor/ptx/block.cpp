@@ -44,7 +44,7 @@ void Block::start()
     barriers = {};
 }
 
-void Block::run(const GridState &of, uint64_t position)
+void Block::run(GridState &of, uint64_t position)
 {
     grid = &of;
     rank = position;
@@ -54,7 +54,18 @@ void Block::run(const GridState &of, uint64_t position)
     if (weak)
         weak->end_block();
     if (machine::settings().counts)
-        add_counts(launch().kernel.name, counts);
+        add_counts_to(of);
+}
+
+void Block::add_counts_to(GridState &of)
+{
+    counts.blocks = 1;
+    for (unsigned i : order) {
+        counts.load_rounds = std::max(counts.load_rounds, warps[i].scoreboard->rounds());
+        counts.bytes_in_flight += warps[i].scoreboard->most_in_flight;
+    }
+    std::lock_guard held(of.counts_lock);
+    of.counts.add_beside(counts);
 }
 
 void Block::run_pass()
@@ -157,12 +168,12 @@ Grid::Grid(const Launch &launch) : state(new GridState{launch, 0})
     }
     if (machine::settings().weak_memory)
         WeakMemory::synchronize(gpu);
-    if (machine::settings().counts)
-        add_counts(launch.kernel.name, {1});
 }
 
 Grid::~Grid()
 {
+    if (machine::settings().counts)
+        add_launch(state->launch.kernel.name, state->counts);
     if (machine::settings().weak_memory)
         WeakMemory::end_kernel(state->launch.kernel.code->gpu);
     if (state->workspace)

@@ -5,6 +5,7 @@
 
 #include <array>
 #include <memory>
+#include <mutex>
 #include <random>
 
 #include "base/compiler.h"
@@ -24,6 +25,8 @@ struct GridState {
     Launch launch;
     uint64_t number;           // among the launches of this process
     void *workspace = nullptr; // of a cooperative launch, for the barrier of its grid
+    std::mutex counts_lock{};
+    Counts counts{1};
 };
 
 // One of a block's named barriers. Warps arrive whole, once all of their live lanes are there.
@@ -38,7 +41,7 @@ struct Barrier {
 class Block
 {
   public:
-    void run(const GridState &of, uint64_t position);
+    void run(GridState &of, uint64_t position);
 
     const Launch &launch() const
     {
@@ -72,6 +75,7 @@ class Block
   private:
     void start();
     void run_pass();
+    void add_counts_to(GridState &of);
     void back_off(Turn busiest);
     void count_if_whole(Warp &warp, Barrier &barrier);
     bool is_full(const Barrier &barrier) const;

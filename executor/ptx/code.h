@@ -111,6 +111,11 @@ struct Origin {
     Line inlined_at; // the outermost call that it was inlined through, if any
 };
 
+// The registers of an instruction, by what it does with them.
+struct RegisterUses {
+    std::vector<uint32_t> reads, writes;
+};
+
 // A parameter's or a result's place in a frame.
 struct Slot {
     uint32_t offset, bytes;
@@ -133,7 +138,8 @@ struct Special;
 struct Code {
     int gpu = 0;
     std::vector<Instruction> instructions;
-    std::vector<Origin> origins; // one for each
+    std::vector<Origin> origins;    // one for each
+    std::vector<RegisterUses> uses; // the same
     std::vector<Register> constants;
     uint32_t registers = RESERVED_REGISTERS;
     // The special registers that keep their value, and where a warp holds them.

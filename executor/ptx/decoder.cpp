@@ -72,8 +72,11 @@ Operand Decoder::new_register()
     return Operand::in_register(code.registers++);
 }
 
-void Decoder::emit(const Instruction &instruction)
+void Decoder::emit(const Instruction &instruction, RegisterUses uses)
 {
+    if (instruction.guarded)
+        uses.reads.push_back(instruction.guard.index);
+    code.uses.push_back(std::move(uses));
     code.instructions.push_back(instruction);
     code.origins.push_back(origin);
 }
@@ -256,7 +259,7 @@ void Decoder::read_instruction(Tokens &tokens)
     try {
         Statement statement(*this, own, instruction);
         statement.decode();
-        emit(statement.instruction);
+        emit(statement.instruction, std::move(statement.uses));
     } catch (const Refusal &refusal) {
         instruction.run = report_refusal;
         instruction.target = static_cast<uint32_t>(code.refusals.size());

@@ -39,7 +39,7 @@ class Decoder
 
     Operand constant(uint64_t bits);
     Operand new_register();
-    void emit(const Instruction &instruction);
+    void emit(const Instruction &instruction, RegisterUses uses = {});
 
     // These are for the instruction that is being decoded, which ends its basic block.
     void branches_to(std::string_view label);

@@ -163,6 +163,8 @@ void locate(Warp &warp, const Instruction &instruction, Lanes lanes, const Regis
         addresses.shared |= where == Space::SHARED ? inside : 0;
         lanes &= ~inside;
     }
+    if (warp.scoreboard)
+        warp.scoreboard->note_access(bytes * __builtin_popcount(addresses.global));
 }
 
 void locate(Warp &warp, const Instruction &instruction, Lanes lanes, size_t bytes, Use use,

@@ -147,13 +147,17 @@ void Statement::need_arguments(size_t count) const
         refuse();
 }
 
-Operand Statement::register_of(const Symbol &symbol, std::string_view component)
+Operand Statement::register_of(const Symbol &symbol, std::string_view component,
+                               std::vector<uint32_t> &list)
 {
     size_t element = component.empty() ? 0 : std::string_view("xyzwrgba").find(component[1]);
     if (element == std::string_view::npos || element % 4 >= symbol.registers ||
         component.size() > 2)
         refuse(why_unsupported(component));
-    return Operand::in_register(symbol.value + element % 4);
+    Operand first = Operand::in_register(symbol.value + element % 4);
+    for (unsigned i = 0; i < (component.empty() ? symbol.registers : 1); i++)
+        list.push_back(first.index + i);
+    return first;
 }
 
 Operand Statement::result(const Argument &argument)
@@ -163,7 +167,7 @@ Operand Statement::result(const Argument &argument)
     const Symbol *symbol = argument.kind == Kind::NAME ? decoder.find(argument.name) : nullptr;
     if (!symbol || symbol->space != Space::REGISTER)
         refuse("a result is no register");
-    return register_of(*symbol, argument.component);
+    return register_of(*symbol, argument.component, uses.writes);
 }
 
 static uint64_t sum(uint64_t a, uint64_t b)
@@ -198,7 +202,7 @@ Operand Statement::value(const Argument &argument, Type type)
         return special_register(*this, argument);
     if (symbol->space != Space::REGISTER)
         return address_of(*symbol, argument.number.bits);
-    Operand held = register_of(*symbol, argument.component);
+    Operand held = register_of(*symbol, argument.component, uses.reads);
     if (argument.number.bits)
         return prepare(lanewise<sum>, {held, decoder.constant(argument.number.bits)});
     return argument.negated ? prepare(lanewise<opposite>, {held}) : held;
@@ -247,7 +251,7 @@ Operand Statement::address(const Argument &argument, Space space)
     if (!symbol)
         refuse("the name " + std::string(argument.name) + " is unknown");
     if (symbol->space == Space::REGISTER)
-        return register_of(*symbol, argument.component);
+        return register_of(*symbol, argument.component, uses.reads);
     modifiers.space = symbol->space;
     instruction.offset += static_cast<int64_t>(symbol->value);
     if (symbol->is_dynamic)

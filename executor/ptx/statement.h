@@ -67,13 +67,16 @@ class Statement
     Decoder &decoder;
     Instruction instruction;
     Modifiers &modifiers = instruction.modifiers;
+    RegisterUses uses;
     std::string_view opcode;
     std::vector<Argument> arguments;
 
   private:
     Argument read_argument(Tokens &tokens);
     Argument read_list(Tokens &tokens, std::string_view end);
-    Operand register_of(const Symbol &symbol, std::string_view component);
+    // Adds it to the list, with the registers that follow it if the argument is a whole vector.
+    Operand register_of(const Symbol &symbol, std::string_view component,
+                        std::vector<uint32_t> &list);
     Operand address_of(const Symbol &symbol, uint64_t offset);
 
     void (*read)(Statement &statement);

@@ -31,6 +31,10 @@ void Warp::start(Block &of, unsigned position, Lanes lanes)
         // Not zeroed, so that the pages of registers that no lane writes are never touched.
         registers.reset(new Register[register_room]);
     }
+    if (machine::settings().counts && !scoreboard)
+        scoreboard = std::make_unique<Scoreboard>();
+    if (scoreboard)
+        scoreboard->start(code->registers);
     banks = {registers.get(), code->constants.data()};
     result(FRAME).lane.fill(0);
     for (auto [special, operand] : code->specials)
@@ -83,6 +87,8 @@ bool Warp::choose_path()
 void Warp::run_path()
 {
     uint64_t executed = 0;
+    if (scoreboard)
+        scoreboard->drain();
     while (active) {
         const Instruction &instruction = *next++;
         executed += instruction.counted;
@@ -91,6 +97,8 @@ void Warp::run_path()
             lanes &= predicate(instruction.guard) ^ instruction.guard_flip;
         if (lanes)
             instruction.run(*this, instruction, lanes);
+        if (scoreboard)
+            scoreboard->issue(instruction, code->uses[&instruction - code->instructions.data()]);
     }
     block->counts.instructions += executed;
 }

@@ -13,6 +13,7 @@
 #include "code.h"
 #include "interpreter.h"
 #include "runtime/lanes.h"
+#include "scoreboard.h"
 
 namespace ferry_ptx
 {
@@ -93,6 +94,8 @@ class Warp
     // At the start of a basic block, where other lanes may be waiting for these.
     void reconverge()
     {
+        if (scoreboard)
+            scoreboard->drain();
         if (--budget <= 0 || !ready.empty())
             go_to(active, next);
     }
@@ -129,7 +132,8 @@ class Warp
     Lanes in_warp_op = 0; // waiting in a warp operation
     Register inputs{};    // the value that each passed to it
     std::array<Thread, WARP_SIZE> threads;
-    size_t stack_bytes = 0; // of each lane
+    size_t stack_bytes = 0;                 // of each lane
+    std::unique_ptr<Scoreboard> scoreboard; // under FERRY_STATS
 
   private:
     struct Path {

@@ -5,6 +5,7 @@
 
 #include "backend.h"
 #include "backoff.h"
+#include "ptx/counts.h"
 #include "ptx/interpreter.h"
 #include "report.h"
 #include "settings.h"
@@ -57,6 +58,11 @@ void ferry_cpu::run_thread_hook()
 extern "C" void ferry_ptx_set_pe(int pe)
 {
     ferry_cpu::set_pe(pe);
+}
+
+void ferry_ptx_take_counts(ferry_ptx::Counts *counts)
+{
+    *counts = ferry_ptx::take_counts();
 }
 
 __attribute__((destructor)) static void print_counts()

@@ -31,6 +31,8 @@ static struct stats sum_of(const struct stats *each, int count)
             sum.bytes_to[column] += each->bytes_to[column];
         add_batches(&sum.sends, &each->sends);
         add_batches(&sum.ring_batches, &each->ring_batches);
+        sum.posted += each->posted;
+        sum.active_messages += each->active_messages;
         sum.full_rings += each->full_rings;
         sum.backlogged += each->backlogged;
     }
@@ -59,6 +61,9 @@ static void print_paths(const char *who, const struct stats *sum)
                       operations[REQUEST_ATOMIC], sum->paths[path].bytes);
     }
     print_batches(who, "network operations", &sum->sends);
+    if (sum->posted)
+        log_about(who, "active messages", "%" PRIu64 " of %" PRIu64 " operations",
+                  sum->active_messages, sum->posted);
     print_batches(who, "ring commands", &sum->ring_batches);
     if (sum->ring_batches.count)
         log_about(who, "ring stalls",
@@ -121,7 +126,7 @@ static void print(const char *who, const struct stats *each, int first, int coun
 
 void stats_report_job(void)
 {
-    struct stats own = stats_read();
+    struct stats own = ferry_private_stats();
     struct stats *all = boot_gather(&own, sizeof(own));
     if (job.pe == 0)
         print("stats", all, 0, job.n_pes);
@@ -131,7 +136,7 @@ void stats_report_job(void)
 void stats_report_own(void)
 {
     char who[LABEL_BYTES];
-    struct stats own = stats_read();
+    struct stats own = ferry_private_stats();
     snprintf(who, sizeof(who), "stats of PE %d", job.pe);
     print(who, &own, job.pe, 1);
 }

@@ -1,6 +1,7 @@
 // A wrapper around the transport for FERRY_STATS. It counts how many operations leave together, and
 // the traffic of collectives and messages. The program's own operations are counted where it makes
 // them. The engine calls it as it would the transport, under a shard's lock.
+#include "boot/boot.h"
 #include "diag/stats_report.h"
 #include "proxy/am.h"
 #include "proxy/context.h"
@@ -12,6 +13,12 @@ static void count_send(const struct net_link *link, uint64_t sent_before)
 {
     if (link->sent != sent_before)
         stats_count_send(link->sent - sent_before);
+}
+
+static void count_posted(const struct net_link *link, size_t operations, bool are_active_messages)
+{
+    if (link->channel != CHANNEL_COLLECTIVES || link->peer == job.pe)
+        stats_count_posted(operations, are_active_messages);
 }
 
 static void count(const struct net_link *link, uint64_t sent_before, enum request_kind kind,
@@ -27,6 +34,7 @@ static size_t counted_write(struct net_link *link, const struct net_transfer *tr
 {
     uint64_t sent = link->sent;
     size_t taken = inner->write(link, transfer);
+    count_posted(link, taken != 0, false);
     count(link, sent, REQUEST_PUT, taken);
     return taken;
 }
@@ -35,6 +43,7 @@ static size_t counted_read(struct net_link *link, const struct net_transfer *tra
 {
     uint64_t sent = link->sent;
     size_t taken = inner->read(link, transfer);
+    count_posted(link, taken != 0, false);
     count(link, sent, REQUEST_GET, taken);
     return taken;
 }
@@ -43,6 +52,7 @@ static bool counted_atomic(struct net_link *link, const struct net_atomic *atomi
 {
     uint64_t sent = link->sent;
     bool taken = inner->atomic(link, atomic);
+    count_posted(link, taken, false);
     count(link, sent, REQUEST_ATOMIC, taken ? sizeof(uint64_t) : 0);
     return taken;
 }
@@ -54,6 +64,7 @@ static bool counted_am(struct net_link *link, const struct net_am *am)
         header->kind == REQUEST_ATOMIC ? header->width : am->payload_length + am->reply_length;
     uint64_t sent = link->sent;
     bool taken = inner->send_am(link, am);
+    count_posted(link, taken, true);
     count(link, sent, header->kind, taken ? bytes : 0);
     return taken;
 }
@@ -63,6 +74,7 @@ static bool counted_notify(struct net_link *link, const struct net_am *am)
     const struct am_header *header = am->header;
     uint64_t sent = link->sent;
     bool taken = inner->notify(link, am);
+    count_posted(link, taken, true);
     count(link, sent, header->kind, taken ? header->width : 0);
     return taken;
 }
@@ -72,6 +84,7 @@ static size_t counted_write_words(struct net_link *link, const struct net_key *k
 {
     uint64_t sent = link->sent;
     size_t taken = inner->write_words(link, key, width, words, n_words);
+    count_posted(link, taken, false);
     count_send(link, sent);
     return taken;
 }

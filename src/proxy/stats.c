@@ -17,7 +17,7 @@ void stats_start(void)
     counts = (struct stats){0};
 }
 
-struct stats stats_read(void)
+struct stats ferry_private_stats(void)
 {
     uint64_t words[sizeof(counts) / sizeof(uint64_t)];
     for (size_t i = 0; i < COUNT_OF(words); i++)
@@ -48,6 +48,12 @@ static void count_batch(struct batches *batches, uint64_t operations)
 void stats_count_send(uint64_t operations)
 {
     count_batch(&counts.sends, operations);
+}
+
+void stats_count_posted(uint64_t operations, bool are_active_messages)
+{
+    add(&counts.posted, operations);
+    add(&counts.active_messages, are_active_messages ? operations : 0);
 }
 
 // Kernels do not say that they wait for room, so a ring counts as full with too little for a warp.

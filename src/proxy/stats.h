@@ -31,6 +31,9 @@ struct stats {
     } paths[STATS_PATHS];
     uint64_t bytes_to[STATS_COLUMNS];
     struct batches sends;
+    // Given to the transport, apart from what collectives send to other PEs.
+    uint64_t posted;
+    uint64_t active_messages; // among those
     struct batches ring_batches;
     uint64_t full_rings;
     uint64_t backlogged; // commands that their link could not take at first
@@ -43,12 +46,14 @@ static inline int stats_pes_per_column(int n_pes)
 
 // Zeroes the counts.
 void stats_start(void);
-struct stats stats_read(void);
+// It is exported for the tests of counts.
+__attribute__((visibility("default"))) struct stats ferry_private_stats(void);
 
 // Counts one operation.
 void stats_count(enum stats_path path, enum request_kind kind, int pe, uint64_t bytes);
 // Counts a batch of operations that a link has sent together.
 void stats_count_send(uint64_t operations);
+void stats_count_posted(uint64_t operations, bool are_active_messages);
 void stats_count_backlogged(void);
 
 struct ring;

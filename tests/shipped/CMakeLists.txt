@@ -114,12 +114,3 @@ endforeach()
 add_dependencies(fences_device device_fences_ptx)
 add_dependencies(fences_streams gpu_streams_ptx)
 add_dependencies(fences_moe moe_layer_ptx moe_suite_ptx)
-
-ferry_cuda_program(kernel_counts PTX_ONLY ARCHITECTURE 80 SOURCES counts.cu)
-function(counts kernel line)
-  ferry_job_test(shipped.counts.${kernel} NODES 2 ENV ${no_launcher} FERRY_STATS=1
-    PRINTS "^ferry: PE 1: kernel ${kernel}: ${line}$"
-    COMMAND "${CMAKE_CURRENT_BINARY_DIR}/kernel_counts_ptx")
-endfunction()
-counts(straight "launches 3, instructions 60, fences 6 block 12 GPU 18 system, host reads 0, bytes written 0 to host 0 to peers")
-counts(traffic "launches 1, instructions [0-9]+, fences 0 block 1 GPU 0 system, host reads 1, bytes written 128 to host 256 to peers")

@@ -1,0 +1,30 @@
+# What each kind of work costs in launches, commands, fences and loads, on the PTX runner.
+# docs/performance.md has the figures, which `ctest -R ^counts -V` prints.
+if(NOT FERRY_WITH_RUNNER)
+  return()
+endif()
+
+# counts_program(PART [OPTION...]): builds PART.cu as counts_PART_ptx. The options are those of
+# ferry_cuda_program.
+function(counts_program part)
+  ferry_cuda_program(counts_${part} PTX_ONLY ${ARGN} ARCHITECTURE 90
+    SOURCES ${part}.cu main.cpp traffic.c ../support/cases.c
+    INCLUDES .. "${PROJECT_SOURCE_DIR}/src" "${PROJECT_SOURCE_DIR}/executor")
+  add_dependencies(counts_${part}_ptx ferryrun standin_cuda standin_gdrcopy ferry_test_net)
+endfunction()
+
+# counts_test(PART NAME NODES MODE CASES CASE... [ENV A=B...] [LABELS L...] ...): the test
+# counts.PART.NAME. MODE is as for on-standin, and the other options as for ferry_job_test.
+function(counts_test part name nodes mode)
+  cmake_parse_arguments(PARSE_ARGV 4 ARG "" "" "CASES;ENV;LABELS;PRINTS;TIMEOUT")
+  ferry_job_test(counts.${part}.${name} NODES ${nodes} LABELS ${ARG_LABELS} TIMEOUT ${ARG_TIMEOUT}
+    PRINTS "${ARG_PRINTS}" ENV FERRYRUN_LAUNCHER=none FERRY_STATS=1 ${ARG_ENV}
+    COMMAND "${FERRY_ON_STANDIN}" ${mode} "${CMAKE_CURRENT_BINARY_DIR}/counts_${part}_ptx"
+            ${ARG_CASES})
+endfunction()
+
+counts_program(runner)
+counts_test(runner report 2 mapped CASES straight PRINTS
+  "^ferry: PE 1: kernel straight: launches 3, instructions 60, fences 6 block 12 GPU 18 system, host reads 0, bytes written 0 to host 0 to peers, load rounds 0, most blocks 1, most bytes in flight 0$")
+counts_test(runner mapped 2 mapped CASES bytes loads)
+counts_test(runner nodes 1,1 gpudirect CASES commands)
