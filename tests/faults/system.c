@@ -61,6 +61,7 @@ const struct outcome outcomes[] = {
     {"mmap", 0, "shmem_ctx_create: cannot create a device context: cannot pin"},
     {"memfd_create", 1, "cannot create * bytes of shared memory: Too many open files; see"},
     {"ftruncate", 1, "cannot create * bytes of shared memory: No space left on device; see"},
+    {"ftruncate", 1, "shmemg_calloc: cannot start the GPU heap: cannot grow shared memory"},
     {"ftruncate", 0, "the host heap has no room for 8 bytes: on PE 1, shared memory cannot grow"},
     {"ftruncate", 0, "the GPU heap has no room for 8 bytes: cannot grow shared memory"},
     {"open", 1, "cannot write to /dev/null, which FERRY_TRACE names: Permission denied"},
