@@ -12,7 +12,7 @@ file(CONFIGURE OUTPUT "${version}" CONTENT "const char version[] = \"${PROJECT_V
 # ferry-bench runs its kernels on the CPU executor. Where nvcc exists there is also a build for the
 # GPU, ferry-bench-cuda, which ferry-bench executes on a machine that has one.
 ferry_cuda_program(ferry-bench MOE SOURCES main.c options.c measure.c host.c collectives.c
-                   device.cu kernels.cu moe.cu "${version}" FLAGS -ldl
+                   device.cu kernels.cu streams.cu moe.cu "${version}" FLAGS -ldl
                    OUTPUT_DIRECTORY "${FERRY_BIN_DIR}")
 install_program("${FERRY_BIN_DIR}/ferry-bench" ferry-bench)
 

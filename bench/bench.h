@@ -130,6 +130,13 @@ enum collective {
 // `bytes` is what each PE receives; in an all-to-all, from each other one.
 struct latency measure_collective(enum collective collective, size_t bytes, double seconds);
 
+// The calls on streams, by number. The first is a barrier, and the name after the last is NULL.
+const char *stream_operation_name(size_t index);
+// `bytes` is the length of each PE's arrays.
+struct latency measure_stream(size_t index, size_t bytes, double seconds);
+// Collective, once from_kernel has started.
+bool kernels_map_every_pe(void);
+
 struct moe_phase {
     struct latency latency;
     double row_bytes;  // of the mean PE's tokens, counted once for each choice

@@ -104,8 +104,19 @@ __global__ void find_path(run work, Memory at)
     const ferry_device::Route route(FERRY_CALL, SHMEM_DEVICE_CTX_DEFAULT, work.target);
     ferry_device::Target target = route.locate(at.window, 1);
     bool atomic = work.operation == ADD || work.operation == FETCH_ADD;
-    at.result->direct = (atomic ? route.direct_atomic<char>(target) : route.direct(target)) &&
-                        work.operation != BARRIER;
+    at.result->direct =
+        (atomic ? route.direct_atomic<char>(target) : route.direct(target)) != nullptr;
+}
+
+bool kernels_map_every_pe()
+{
+    run work = {};
+    uint64_t direct = 1;
+    for (; direct && work.target < shmem_n_pes(); work.target++) {
+        find_path<<<1, 1>>>(work, memory);
+        check(cudaMemcpy(&direct, &memory.result->direct, sizeof(direct), cudaMemcpyDeviceToHost));
+    }
+    return largest(!direct) == 0;
 }
 
 static void start()

@@ -1,4 +1,4 @@
-// ferry-bench: latency, message rate and bandwidth, from the host and from kernels, and MoE.
+// ferry-bench: latency, message rate and bandwidth, from the host, kernels and streams, and MoE.
 #define _GNU_SOURCE 1
 #include <dlfcn.h>
 #include <ferry/proxy.h>
@@ -111,6 +111,8 @@ static void latencies(const struct origin *origin)
             continue;
         struct latency latency = measure_latency(
             started(origin), run_of(rows[i].operation, sizeof(uint64_t), 1, 1), options.seconds);
+        if (rows[i].operation == BARRIER && origin == &from_kernel)
+            latency.direct = kernels_map_every_pe();
         print(kernels_of(origin, rows[i].operation), latency.p50_ns / 1e3, latency.p99_ns / 1e3,
               "us", path_of(origin, latency.direct));
     }
@@ -203,6 +205,27 @@ static void kernel_figures(void)
         }
 }
 
+static void stream_figure(size_t operation, size_t bytes)
+{
+    started(&from_kernel);
+    struct latency latency = measure_stream(operation, bytes, options.seconds);
+    print(EVERY_PE, latency.p50_ns / 1e3, latency.p99_ns / 1e3, "us",
+          path_of(&from_kernel, latency.direct));
+}
+
+static void stream_figures(void)
+{
+    // A CPU would take minutes over the last.
+    static const size_t lengths[] = {4 << 10, 1 << 20, 32 << 20};
+    if (WANTED("stream %s latency", stream_operation_name(0)))
+        stream_figure(0, 0);
+    for (size_t operation = 1; stream_operation_name(operation); operation++)
+        for (size_t i = 0; i < COUNT_OF(lengths) - device.on_cpu; i++)
+            if (WANTED("stream %s latency, %zu bytes", stream_operation_name(operation),
+                       lengths[i]))
+                stream_figure(operation, lengths[i]);
+}
+
 // Measures at the first figure that is wanted. `seen` starts out as zeros.
 static void moe_figure(struct moe_figures *seen, bool prefill, const char *phase_name,
                        const struct moe_phase *phase)
@@ -289,6 +312,7 @@ int main(int argc, char **argv)
     host_figures();
     collective_figures();
     kernel_figures();
+    stream_figures();
     moe_figures(false);
     moe_figures(true);
     if (first && !figures && options.n_filters)

@@ -14,7 +14,7 @@ extern const char version[]; // CMake writes it
 
 static const char usage[] =
     "Usage: ferryrun -n 2 ferry-bench [OPTION...] [TEXT...]\n"
-    "PE 0 operates on the last PE, except in collectives and MoE. All that moves is checked.\n"
+    "PE 0 operates on the last PE, except in collectives, streams and MoE. All data is checked.\n"
     "  TEXT            measure only the figures whose names contain one of these. MoE's are\n"
     "                  measured only for a TEXT such as moe, 'moe decode' or 'moe prefill'\n"
     "  --seconds S     the least time for each figure (0.2)\n"

@@ -160,5 +160,7 @@ ferry_job_test(example.moe.bad_flag NODES 2 FAILS_WITH "--topk takes a whole num
 
 ferry_job_test(bench.network NODES 1,1 PRINTS "^commands a second through one ring.* M/s .*CPU timing"
   COMMAND "${FERRY_BIN_DIR}/ferry-bench" --cpu --seconds 0.002)
+add_test(NAME bench.nvshmem COMMAND "${PROJECT_BINARY_DIR}/bench/compare/compare_nvshmem" 2)
+_ferry_test_properties(bench.nvshmem "" "" "")
 ferry_job_test(bench.direct NODES 2 PRINTS "^{\"name\": \"8-byte host puts a second\", .*\"direct\""
   COMMAND "${FERRY_BIN_DIR}/ferry-bench" --cpu --seconds 0.002 --json LABELS slow)
