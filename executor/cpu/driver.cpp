@@ -126,6 +126,11 @@ unsigned find_capture(cudaStream_t stream, uint64_t *id)
     return ferry_cpu::find_capture(stream, id);
 }
 
+unsigned identify(cudaStream_t stream, uint64_t *id)
+{
+    return ferry_cpu::identify_stream(stream, id);
+}
+
 const char *describe(unsigned error)
 {
     return cudaGetErrorString(static_cast<cudaError_t>(error));
@@ -138,6 +143,7 @@ const gpu_events events = {create_event,
                            on_event<cudaEventQuery>,
                            on_event<cudaEventSynchronize>,
                            find_capture,
+                           identify,
                            describe};
 
 const gpu_driver driver = {set_job,

@@ -159,6 +159,7 @@ Grid::Grid(const Launch &launch) : state(new GridState{launch, 0})
 {
     static std::atomic<uint64_t> launches;
     state->number = ++launches;
+    state->counts.parameter_bytes = launch.kernel.parameter_bytes;
     int gpu = launch.kernel.code->gpu;
     if (launch.cooperative) {
         state->workspace = machine::allocate(WORKSPACE_BYTES, gpu, true);

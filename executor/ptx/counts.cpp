@@ -49,6 +49,7 @@ void Counts::add_after(const Counts &other)
     load_rounds += other.load_rounds;
     blocks = std::max(blocks, other.blocks);
     bytes_in_flight = std::max(bytes_in_flight, other.bytes_in_flight);
+    parameter_bytes = std::max(parameter_bytes, other.parameter_bytes);
 }
 
 void add_launch(const std::string &kernel, const Counts &counts)

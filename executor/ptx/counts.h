@@ -17,7 +17,7 @@ struct Counts {
     uint64_t host_bytes = 0, peer_bytes = 0; // written
     uint64_t load_rounds = 0;                // of each launch's slowest warp: see scoreboard.h
     // Each is the most of any launch. The bytes are as if all its warps ran at once.
-    uint64_t blocks = 0, bytes_in_flight = 0;
+    uint64_t blocks = 0, bytes_in_flight = 0, parameter_bytes = 0;
 
     // Adds a part that runs at the same time.
     void add_beside(const Counts &other);

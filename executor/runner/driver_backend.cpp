@@ -100,6 +100,14 @@ unsigned real_cuStreamGetCaptureInfo(CUstream stream, unsigned *status, uint64_t
     return error;
 }
 
+unsigned real_cuStreamGetId(CUstream stream, unsigned long long *id)
+{
+    uint64_t found = 0;
+    CUresult error = as_driver(identify_stream, stream, &found);
+    *id = found;
+    return error;
+}
+
 // Only Ferry's libraries call this one. They wait for the stream, so the source needs no staging. A
 // word may be a signal, so it must not be torn.
 unsigned real_cuMemcpyAsync(cuda_pointer dest, cuda_pointer source, size_t length, CUstream stream)

@@ -172,6 +172,8 @@ void Marker::wait(Held &held) const
 std::shared_ptr<Stream> Stream::create(unsigned flags)
 {
     auto stream = std::make_shared<Stream>();
+    static uint64_t created;
+    stream->id = ++created;
     stream->flags = flags;
     stream->device = device_for_streams();
     singleton<Streams>().all.push_back(stream);
@@ -243,6 +245,18 @@ bool is_capturing(cudaStream_t handle)
     Held held = lock_streams();
     auto stream = stream_of(handle);
     return stream && stream->capture;
+}
+
+cudaError_t identify_stream(cudaStream_t handle, uint64_t *id)
+{
+    Held held = lock_streams();
+    std::shared_ptr<Stream> stream;
+    if (cudaError_t error = find_stream(handle, &stream))
+        return error;
+    if (stream->capture)
+        return stream->capture->invalidate(cudaErrorStreamCaptureUnsupported);
+    *id = stream->id;
+    return cudaSuccess;
 }
 
 void wait_for_streams()

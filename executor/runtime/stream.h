@@ -45,6 +45,7 @@ struct Stream : std::enable_shared_from_this<Stream> {
     // Takes no more tasks. The stream is freed once it has finished those that it has.
     void retire();
 
+    uint64_t id = 0; // from 1, and never reused
     unsigned flags = 0;
     int device = 0;
     bool is_legacy = false; // the default stream of its device
@@ -58,7 +59,7 @@ struct Stream : std::enable_shared_from_this<Stream> {
 };
 
 // One lock guards all streams, events and graphs. Everything in this header needs it held, except
-// the last four functions, which take it.
+// the last five functions, which take it.
 Held lock_streams();
 
 const std::vector<std::shared_ptr<Stream>> &all_streams();
@@ -70,6 +71,9 @@ cudaError_t find_stream(cudaStream_t handle, std::shared_ptr<Stream> *stream);
 cudaError_t enqueue(cudaStream_t handle, Work work);
 
 bool is_capturing(cudaStream_t handle);
+
+// Gives the id of a stream that is not capturing.
+cudaError_t identify_stream(cudaStream_t handle, uint64_t *id);
 
 // Waits for all that has been submitted to any stream.
 void wait_for_streams();

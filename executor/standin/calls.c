@@ -105,7 +105,9 @@ static struct counter *counter_of(const char *name)
 long standin_calls(const char *name)
 {
     lock_driver();
-    long calls = counter_of(name)->calls;
+    long calls = name ? counter_of(name)->calls : 0;
+    for (size_t i = 0; !name && i < COUNT_OF(counters); i++)
+        calls += counters[i].calls;
     unlock_driver();
     return calls;
 }
@@ -160,7 +162,7 @@ static struct call begin(const char *name)
         "cuMemsetD8Async,cuModuleLoadData,cuModuleUnload,cuModuleGetFunction,cuModuleGetGlobal,"
         "cuLaunchKernel,cuEventCreate,cuEventDestroy,cuEventRecordWithFlags,cuEventQuery,"
         "cuEventSynchronize,cuStreamWaitEvent,cuStreamGetCaptureInfo,cuMemcpy2DAsync,"
-        "cuStreamWriteValue32,cuStreamWriteValue64";
+        "cuStreamWriteValue32,cuStreamWriteValue64,cuStreamGetId";
     standin_forbid_proxies(name);
     if (strcmp(name, "cuMemFree") == 0)
         await_users_of_memory();
@@ -239,6 +241,8 @@ STANDIN_API unsigned cuGetProcAddress(const char *name, void **function, int ver
     REQUIRE(flags == 0);
     *function = NULL;
     if (standin_has("old") && version > 11040)
+        return CUDA_SUCCESS;
+    if (standin_has("no-stream-id") && strcmp(name, "cuStreamGetId") == 0)
         return CUDA_SUCCESS;
     for (size_t i = 0; i < COUNT_OF(symbols); i++)
         if (strcmp(symbols[i].name, name) == 0 && symbols[i].version == version)

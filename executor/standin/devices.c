@@ -197,7 +197,7 @@ static int attribute_value(unsigned attribute)
 {
     switch (attribute) {
     case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT:
-        return count_multiprocessors();
+        return standin_has("wide") ? 132 : count_multiprocessors();
     case CU_DEVICE_ATTRIBUTE_HOST_NATIVE_ATOMIC_SUPPORTED:
         return standin_has("host-atomics");
     case CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED:

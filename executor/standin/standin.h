@@ -8,7 +8,8 @@
 //   mapped), no-peermem (NICs cannot register GPU memory), no-gdrcopy, small-bar (8 MiB), small (64
 //   MiB), unordered (NIC writes need a flush), owner-order and all-order (only other GPUs need one,
 //   or none; they override unordered), mps, host-atomics, moves-pinned (kernels see other
-//   addresses).
+//   addresses), wide (the driver reports an H100's 132 multiprocessors), no-stream-id (as before
+//   CUDA 12).
 #pragma once
 
 #include <stdbool.h>
@@ -25,7 +26,7 @@ extern "C" {
 STANDIN_API void standin_fail(const char *name, int nth);
 // The function that was made to fail, or NULL.
 STANDIN_API const char *standin_failed(void);
-// How often that function has been called.
+// How often that function has been called, or with NULL any.
 STANDIN_API long standin_calls(const char *name);
 // Allocations, mappings, pins, streams and the like that have yet to be released.
 STANDIN_API long standin_live_objects(void);

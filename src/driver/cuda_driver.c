@@ -101,7 +101,9 @@ static bool describe(int device, struct gpu_device *about)
         !CUDA_TRY(cuDeviceGetPCIBusId, about->pci_address, (int)sizeof(about->pci_address),
                   device) ||
         !CUDA_TRY(cuDeviceGetUuid, &uuid, device) ||
-        !CUDA_TRY(cuDeviceTotalMem, &about->memory, device))
+        !CUDA_TRY(cuDeviceTotalMem, &about->memory, device) ||
+        !CUDA_TRY(cuDeviceGetAttribute, &about->multiprocessors,
+                  CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device))
         return false;
     memcpy(about->uuid, uuid.bytes, sizeof(about->uuid));
     // As sysfs spells it.

@@ -42,6 +42,18 @@ static unsigned find_capture(struct CUstream_st *stream, uint64_t *id)
     return error;
 }
 
+static unsigned identify(struct CUstream_st *stream, uint64_t *id)
+{
+    *id = 0;
+    if (!libcuda.cuStreamGetId)
+        return CUDA_SUCCESS;
+    unsigned long long number = 0;
+    unsigned error = libcuda.cuStreamGetId(stream, &number);
+    // CUDA does not rule out an id of 0.
+    *id = number + 1;
+    return error;
+}
+
 static const char *describe(unsigned error)
 {
     const char *name = NULL;
@@ -49,5 +61,5 @@ static const char *describe(unsigned error)
     return name ? name : "an error that the driver has no name for";
 }
 
-const struct gpu_events cuda_events = {create, destroy,     record,       wait_for,
-                                       query,  synchronize, find_capture, describe};
+const struct gpu_events cuda_events = {create,      destroy,      record,   wait_for, query,
+                                       synchronize, find_capture, identify, describe};

@@ -6,8 +6,9 @@
 #include "boot/boot.h"
 #include "driver/gpu.h"
 
-// The highest version in cuda_functions.def.
+// A function of a later version is optional, and NULL if the driver lacks it.
 #define OLDEST_DRIVER "11.7"
+#define OLDEST_VERSION 11070
 
 struct libcuda libcuda;
 
@@ -35,7 +36,9 @@ static bool find_symbols(void *library)
     for (size_t i = 0; i < COUNT_OF(symbols); i++) {
         void *function = NULL;
         // A missing symbol may give success and NULL.
-        if (find(symbols[i].name, &function, symbols[i].version, 0) != CUDA_SUCCESS || !function)
+        if (find(symbols[i].name, &function, symbols[i].version, 0) != CUDA_SUCCESS)
+            function = NULL;
+        if (!function && symbols[i].version <= OLDEST_VERSION)
             return too_old(symbols[i].name);
         memcpy((char *)&libcuda + symbols[i].offset, (const void *)&function, sizeof(function));
     }

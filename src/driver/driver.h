@@ -13,9 +13,10 @@ struct gpu_device {
     char pci_address[16]; // "0000:3b:00.0", or empty
     uint8_t uuid[GPU_UUID_BYTES];
     size_t memory;
-    bool is_executor;  // all of its memory is the host's
-    bool is_under_mps; // the kernels of all processes that use it run side by side
-    bool host_atomics; // its atomics on host memory are atomic with the CPU's
+    int multiprocessors; // 0 on the executor
+    bool is_executor;    // all of its memory is the host's
+    bool is_under_mps;   // the kernels of all processes that use it run side by side
+    bool host_atomics;   // its atomics on host memory are atomic with the CPU's
 };
 
 enum gpu_memory_kind {
@@ -46,6 +47,8 @@ struct gpu_events {
     unsigned (*synchronize)(struct CUevent_st *event);
     // The id is 0 unless the stream is capturing.
     unsigned (*find_capture)(struct CUstream_st *stream, uint64_t *id);
+    // For a stream that is not capturing. No other stream ever has its id, which is 0 if unknown.
+    unsigned (*identify)(struct CUstream_st *stream, uint64_t *id);
     const char *(*describe)(unsigned error);
 };
 

@@ -57,3 +57,11 @@ unsigned real_cuStreamGetCaptureInfo(struct CUstream_st *stream, unsigned *statu
     *status = *id ? CU_STREAM_CAPTURE_STATUS_ACTIVE : 0;
     return error;
 }
+
+unsigned real_cuStreamGetId(struct CUstream_st *stream, unsigned long long *id)
+{
+    uint64_t found = 0;
+    unsigned error = executor()->identify(stream, &found);
+    *id = found;
+    return error;
+}
