@@ -125,7 +125,7 @@ FERRY_KERNEL_NARROW_TYPES(FERRY_NARROW_AMO, )
 // Signals by themselves.
 
 FERRY_TO_PE(void, signal_set, (uint64_t *sig_addr, uint64_t signal),
-            ferry_device::update<FERRY_ATOMIC_SWAP>(route, sig_addr, signal))
+            ferry_device::set_signal(route, sig_addr, signal))
 FERRY_TO_PE(void, signal_add, (uint64_t *sig_addr, uint64_t signal),
             ferry_device::update<FERRY_ATOMIC_ADD>(route, sig_addr, signal))
 

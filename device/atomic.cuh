@@ -112,16 +112,40 @@ FERRY_DEVICE ferry_command value_command(const Route &route, Target target, uint
     return command;
 }
 
+// A signal's set need not be atomic with additions. So where the NIC does those it is a put, and
+// the target's proxy has no part in it. Where that proxy does the atomics, it is a swap: that
+// follows the data without waiting for it to be acknowledged, and wakes a host's waiter.
+FERRY_DEVICE ferry_command set_command(const Route &route, Target target, uint64_t value)
+{
+    return route.segment(target.index, &ferry_device_segment::flags) & FERRY_SEGMENT_NIC_ATOMICS
+               ? value_command(route, target, value, sizeof(value))
+               : atomic_command(route, FERRY_OP_ATOMIC, FERRY_ATOMIC_SWAP, target, value);
+}
+
+// Stores a word whole on a mapped PE. For any other it submits `command(Target)`.
+template <class Bits, class Make>
+FERRY_DEVICE void store_word(const Route &route, void *dest, Bits bits, Make command)
+{
+    if (Bits *word = route.in_heap<Bits>(dest))
+        return arch::store_relaxed(word, bits);
+    Target target = route.locate_words(dest, sizeof(bits));
+    if (Bits *word = route.direct<Bits>(target))
+        arch::store_relaxed(word, bits);
+    else
+        submit<Thread>(route, [&] { return command(target); });
+}
+
 template <class T> FERRY_DEVICE void put_one(const Route &route, T *dest, T value)
 {
-    if (auto *word = route.in_heap<BitsOf<T>>(dest))
-        return arch::store_relaxed(word, to_bits(value));
-    Target target = route.locate_words(dest, sizeof(T));
-    if (auto *word = route.direct<BitsOf<T>>(target))
-        arch::store_relaxed(word, to_bits(value));
-    else
-        submit<Thread>(route,
-                       [&] { return value_command(route, target, to_bits(value), sizeof(T)); });
+    BitsOf<T> bits = to_bits(value);
+    store_word(route, dest, bits,
+               [&](Target target) { return value_command(route, target, bits, sizeof(T)); });
+}
+
+FERRY_DEVICE void set_signal(const Route &route, uint64_t *dest, uint64_t value)
+{
+    store_word(route, dest, value,
+               [&](Target target) { return set_command(route, target, value); });
 }
 
 template <class T> FERRY_DEVICE T get_one(const Route &route, const T *source)

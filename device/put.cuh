@@ -34,7 +34,8 @@ struct Signal {
         return {route.locate_words(address, sizeof(*address)), value, operation};
     }
 
-    // The positions that it takes behind the data: none if the kernel updates the word itself.
+    // The positions that it takes behind data in a ring: none if the kernel has to update the word
+    // itself.
     FERRY_DEVICE unsigned span(const Route &route) const
     {
         return route.direct_atomic<uint64_t>(target) == nullptr;
@@ -51,7 +52,10 @@ struct Signal {
     FERRY_DEVICE void send_separately(const Route &route, bool used_ring) const
     {
         FERRY_ASSERT(Scope::is_leader());
-        uint64_t *word = route.direct_atomic<uint64_t>(target);
+        // A set is a store in every mode, unless it can follow its data through the ring.
+        uint64_t *word = operation == SHMEM_SIGNAL_SET && !used_ring
+                             ? route.direct<uint64_t>(target)
+                             : route.direct_atomic<uint64_t>(target);
         // Both fences pair with the acquire of whoever waits for the signal, such as `observe`.
         if (!word) {
             if (!used_ring)
@@ -65,13 +69,15 @@ struct Signal {
         if (operation == SHMEM_SIGNAL_ADD)
             arch::word_update<FERRY_ATOMIC_ADD>(word, value);
         else
-            arch::word_update<FERRY_ATOMIC_SWAP>(word, value);
+            arch::store_relaxed(word, value);
     }
 
     FERRY_DEVICE ferry_command command(const Route &route, bool ordered) const
     {
-        ferry_atomic kind = operation == SHMEM_SIGNAL_ADD ? FERRY_ATOMIC_ADD : FERRY_ATOMIC_SWAP;
-        ferry_command result = atomic_command(route, FERRY_OP_ATOMIC, kind, target, value);
+        ferry_command result =
+            operation == SHMEM_SIGNAL_ADD
+                ? atomic_command(route, FERRY_OP_ATOMIC, FERRY_ATOMIC_ADD, target, value)
+                : set_command(route, target, value);
         result.ordered = ordered;
         return result;
     }

@@ -20,7 +20,8 @@ enum ferry_segment_flag {
     FERRY_SEGMENT_SYMMETRIC = 1,      /* can be the remote side; `id` and `mapped` are then set */
     FERRY_SEGMENT_DIRECT_ATOMICS = 2, /* atomics on a mapped PE are the kernel's own instructions */
     FERRY_SEGMENT_PROXY_READS = 4,    /* can be the source of FERRY_OP_PUT */
-    FERRY_SEGMENT_PROXY_WRITES = 8    /* can be the destination of FERRY_OP_GET */
+    FERRY_SEGMENT_PROXY_WRITES = 8,   /* can be the destination of FERRY_OP_GET */
+    FERRY_SEGMENT_NIC_ATOMICS = 16    /* a NIC has no swap, so a put sets a signal */
 };
 
 /* The GPU heap, or a buffer that the program has registered. */

@@ -96,6 +96,18 @@ ALWAYS_INLINE uint64_t apply_mapped(void *word, int pe, struct atomic_op op)
             slow_update_##kind##_##width(address, operand, pe, ctx, call);                         \
     }
 
+// In GPU memory a signal's set can be cheaper than an atomic one.
+IMPL void set_signal(uint64_t *address, uint64_t operand, int pe, shmem_ctx_t ctx, const char *call)
+{
+    const uint64_t comparand = 0;
+    struct target target = target_require(call, ctx, pe);
+    struct symmetric at = atomic_require(call, target.pe, address, sizeof(*address));
+    if (unlikely(at.segment->device))
+        gpu_put_signal(call, target.context, target.pe, at, NULL, 0, at, OP(SWAP, 8), 0);
+    else
+        access_atomic(target.context, target.pe, at, OP(SWAP, 8), NULL, 0);
+}
+
 // clang-format off
 #define IMPLS(width)                                                                               \
     FETCH_IMPLS(LOAD, width)                                                                       \
@@ -178,4 +190,4 @@ FERRY_OLD_AMO_TYPES(OLD_STANDARD_ENTRIES, )
 ENTRY_WITH_CTX(void, signal_add, (uint64_t *sig_addr, uint64_t signal, int pe),
                FOR_TYPE(update_ADD, uint64_t)(sig_addr, signal, pe, ctx, __func__))
 ENTRY_WITH_CTX(void, signal_set, (uint64_t *sig_addr, uint64_t signal, int pe),
-               FOR_TYPE(update_SWAP, uint64_t)(sig_addr, signal, pe, ctx, __func__))
+               set_signal(sig_addr, signal, pe, ctx, __func__))

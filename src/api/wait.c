@@ -167,10 +167,20 @@ static bool prepare(struct condition *c)
     return first_included(c) < c->count;
 }
 
+static void await(struct condition *c, bool (*is_over)(void *condition))
+{
+    struct wait wait = {c->call, WAKE_FOR_DATA, is_over, describe, c};
+    uint32_t id = c->at.segment->id;
+    if (id == SEGMENT_GPU || id >= SEGMENT_FIRST_REGISTERED)
+        wait_for_stores(&wait);
+    else
+        wait_until_over(&wait);
+}
+
 IMPL size_t wait_for(struct condition *c)
 {
     if (prepare(c) && !is_met(c))
-        wait_until_over(&(struct wait){c->call, WAKE_FOR_DATA, is_met, describe, c});
+        await(c, is_met);
     return c->result;
 }
 
@@ -255,7 +265,7 @@ ENTRY(uint64_t, shmem_signal_wait_until, uint64_t *sig_addr, int cmp, uint64_t c
     struct signal_wait wait = {.condition = WORD(uint64_t, sig_addr, cmp)};
     struct condition *c = &wait.condition;
     if (prepare(c) && !is_signalled(c))
-        wait_until_over(&(struct wait){__func__, WAKE_FOR_DATA, is_signalled, describe, c});
+        await(c, is_signalled);
     return wait.seen;
 }
 

@@ -73,7 +73,7 @@ static bool post_nic_atomic(struct path *path, const struct operation *operation
     struct net_atomic atomic = {.key = word.key,
                                 .offset = word.offset,
                                 .compare_swap = op->kind == FERRY_ATOMIC_COMPARE_SWAP,
-                                .operand = op->kind == FERRY_ATOMIC_LOAD ? 0 : op->operand,
+                                .operand = op->operand,
                                 .comparand = op->comparand,
                                 .old = (uint64_t *)operation->local};
     return net.transport->atomic(path->link, &atomic);
@@ -89,10 +89,12 @@ static enum net_kind net_kind_of(const struct operation *operation)
         return operation->kind == REQUEST_PUT ? NET_WRITE : NET_READ;
     }
     enum ferry_atomic kind = operation->atomic.kind;
-    bool nic_has_it = operation->atomic.width == sizeof(uint64_t) &&
-                      (kind == FERRY_ATOMIC_LOAD || kind == FERRY_ATOMIC_ADD ||
-                       kind == FERRY_ATOMIC_COMPARE_SWAP);
-    return segment->domain == DOMAIN_NIC && nic_has_it ? NET_ATOMIC : NET_AM;
+    if (segment->domain != DOMAIN_NIC || operation->atomic.width != sizeof(uint64_t))
+        return NET_AM;
+    // Adding zero would write the word back, and could undo a signal's set.
+    if (kind == FERRY_ATOMIC_LOAD && operation->local)
+        return NET_READ;
+    return kind == FERRY_ATOMIC_ADD || kind == FERRY_ATOMIC_COMPARE_SWAP ? NET_ATOMIC : NET_AM;
 }
 
 bool path_post(struct path *path, struct operation *operation)
@@ -106,7 +108,7 @@ bool path_post(struct path *path, struct operation *operation)
         return false;
 
     bool finished;
-    if (operation->kind != REQUEST_ATOMIC)
+    if (operation->kind != REQUEST_ATOMIC || kind == NET_READ)
         finished = post_pieces(path, operation, kind);
     else if (kind == NET_ATOMIC)
         finished = post_nic_atomic(path, operation);

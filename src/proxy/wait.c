@@ -11,13 +11,19 @@
 #define BRIEF (2 * MICROSECOND)
 #define LOOKS_PER_CLOCK 8
 
+enum wait_kind {
+    WAIT_PLAIN,
+    WAIT_FOR_STORES,
+    WAIT_FOR_TRANSFERS
+};
+
 // How long to sleep at most. Stores by another CPU, a kernel or a NIC signal no doorbell, so a
 // sleeper also wakes by the clock. It oversleeps by a small part of the time that it has waited.
-static uint64_t sleep_time(enum wake_reason reason, uint64_t waited)
+static uint64_t sleep_time(enum wake_reason reason, enum wait_kind kind, uint64_t waited)
 {
     uint64_t shortest = reason == WAKE_FOR_DATA ? 20 * MICROSECOND : MILLISECOND;
     uint64_t longest = min_size(max_size(waited / 128, MILLISECOND), 10 * MILLISECOND);
-    return min_size(max_size(waited / 8, shortest), longest);
+    return min_size(max_size(waited / 8, shortest), longest / (kind == WAIT_FOR_STORES ? 16 : 1));
 }
 
 // Runs the engine for as long as it has work, and a while longer. Returns whether the wait ended.
@@ -52,7 +58,8 @@ static bool poll_until_over(const struct wait *wait, uint64_t began, struct long
     }
 }
 
-static void sleep_until_over(const struct wait *wait, uint64_t began, struct long_wait *entry)
+static void sleep_until_over(const struct wait *wait, enum wait_kind kind, uint64_t began,
+                             struct long_wait *entry)
 {
     backoff_note_spin_timeout(clock_now());
     proxies_note_host_asleep();
@@ -64,22 +71,22 @@ static void sleep_until_over(const struct wait *wait, uint64_t began, struct lon
             break;
         uint64_t now = clock_now();
         long_wait_update(entry, now);
-        doorbell_sleep(announcement, sleep_time(wait->reason, now - began));
+        doorbell_sleep(announcement, sleep_time(wait->reason, kind, now - began));
     }
     proxies_note_host_awake();
 }
 
-static void wait_for(const struct wait *wait, bool counts_transfers)
+static void wait_for(const struct wait *wait, enum wait_kind kind)
 {
     trace_span_begin_wait(wait->call);
     uint64_t began = clock_now();
     struct long_wait entry;
     entry.wait = wait;
-    entry.counts_transfers = counts_transfers;
+    entry.counts_transfers = kind == WAIT_FOR_TRANSFERS;
     entry.listed = false;
     entry.began = began;
     if (!poll_until_over(wait, began, &entry))
-        sleep_until_over(wait, began, &entry);
+        sleep_until_over(wait, kind, began, &entry);
     if (unlikely(entry.listed))
         long_wait_end(&entry);
     trace_span_end();
@@ -88,13 +95,19 @@ static void wait_for(const struct wait *wait, bool counts_transfers)
 void wait_until_over(const struct wait *wait)
 {
     if (!wait->is_over(wait->argument))
-        wait_for(wait, false);
+        wait_for(wait, WAIT_PLAIN);
+}
+
+void wait_for_stores(const struct wait *wait)
+{
+    if (!wait->is_over(wait->argument))
+        wait_for(wait, WAIT_FOR_STORES);
 }
 
 void wait_for_transfers(const struct wait *wait)
 {
     if (!wait->is_over(wait->argument))
-        wait_for(wait, true);
+        wait_for(wait, WAIT_FOR_TRANSFERS);
 }
 
 void wait_poll_once(void)

@@ -21,6 +21,9 @@ struct wait {
 
 // Returns once `is_over` has returned true.
 void wait_until_over(const struct wait *wait);
+// The same for words that kernels or a NIC may store to. They signal no doorbell, so this sleeps
+// more briefly.
+void wait_for_stores(const struct wait *wait);
 // The same for a wait on this PE's own operations. It does not count as a hang while some of them
 // keep completing.
 void wait_for_transfers(const struct wait *wait);

@@ -28,3 +28,6 @@ counts_test(runner report 2 mapped CASES straight PRINTS
   "^ferry: PE 1: kernel straight: launches 3, instructions 60, fences 6 block 12 GPU 18 system, host reads 0, bytes written 0 to host 0 to peers, load rounds 0, most blocks 1, most bytes in flight 0$")
 counts_test(runner mapped 2 mapped CASES bytes loads)
 counts_test(runner nodes 1,1 gpudirect CASES commands)
+
+counts_program(rma)
+counts_test(rma signals 2,1 gpudirect CASES signals)

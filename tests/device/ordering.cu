@@ -58,14 +58,16 @@ template <Scope S> __global__ void fenced(Relay relay)
     }
 }
 
+// Sets and additions take turns, and may take different paths. The quiet keeps each after the last.
 template <Scope S> __global__ void signalled(Relay relay)
 {
     Group group(S);
     for (int round = 1; round <= relay.rounds; round++) {
         Box *box = relay.box(round);
         fill(group, relay.source, round);
-        AT(S, shmemg_putmem_signal_nbi, box->data, relay.source, sizeof(box->data), relay.flag, 1,
-           SHMEM_SIGNAL_ADD, neighbour(1));
+        bool sets = round % 3;
+        AT(S, shmemg_putmem_signal_nbi, box->data, relay.source, sizeof(box->data), relay.flag,
+           sets ? round : 1, sets ? SHMEM_SIGNAL_SET : SHMEM_SIGNAL_ADD, neighbour(1));
         AT(S, shmemg_signal_wait_until, relay.flag, SHMEM_CMP_GE, round);
         expect_filled(group, box->data, round);
         AT(S, shmemg_quiet, );
@@ -99,6 +101,62 @@ static void relay(void (*kernel)(Relay), dim3 shape)
     settle();
 }
 
+// An addition that passed the set behind it, or the other way round, would change the result.
+__global__ void add_and_set(uint64_t *words, int count)
+{
+    for (int pe = 0; pe < shmemg_n_pes(); pe++)
+        for (int i = 0; i < count; i++) {
+            uint64_t *word = &words[shmemg_my_pe() * count + i];
+            shmemg_signal_add(word, 100, pe);
+            shmemg_fence();
+            if (i % 2)
+                shmemg_signal_set(word, 1, pe);
+            else
+                shmemg_putmem_signal(word, word, 0, word, 1, SHMEM_SIGNAL_SET, pe);
+            shmemg_fence();
+            shmemg_signal_add(word, 10, pe);
+        }
+}
+
+// Every PE sets one word of PE 0, to values whose bytes are all alike, and each looks at it.
+__global__ void set_together(uint64_t *word, int rounds)
+{
+    constexpr uint64_t bytes = 0x0101010101010101;
+    for (int round = 0; round < rounds; round++) {
+        shmemg_signal_set(word, bytes * (uint8_t)(round * shmemg_n_pes() + shmemg_my_pe()), 0);
+        uint64_t seen =
+            shmemg_my_pe() ? shmemg_uint64_atomic_fetch(word, 0) : shmemg_signal_fetch(word);
+        EXPECT(seen, bytes * (uint8_t)seen);
+    }
+}
+
+// PE 0 sets its own word while the others poll it. No poll may bring back an earlier value.
+__global__ void set_while_fetched(uint64_t *word, uint64_t rounds)
+{
+    for (uint64_t last = 0, seen = 0; shmemg_my_pe() != 0 && seen < rounds; last = seen) {
+        seen = shmemg_uint64_atomic_fetch(word, 0);
+        EXPECT(seen >= last, true);
+    }
+    for (uint64_t round = 1; shmemg_my_pe() == 0 && round <= rounds; round++) {
+        EXPECT(*(volatile uint64_t *)word, round - 1);
+        shmemg_signal_set(word, round, 0);
+        shmemg_quiet();
+    }
+}
+
+static void set_signals()
+{
+    int count = 6;
+    Buffer<uint64_t> ordered((size_t)shmem_n_pes() * count), together(1), fetched(1);
+    add_and_set<<<1, 1>>>(ordered.get(), count);
+    set_together<<<1, 1>>>(together.get(), scaled(400));
+    settle();
+    for (uint64_t word : ordered.read())
+        CHECK_EQUAL(word, 11);
+    set_while_fetched<<<1, 1>>>(fetched.get(), scaled(20000));
+    settle();
+}
+
 CASE(ordering)
 {
     for (auto kernel : {fenced<THREAD>, signalled<THREAD>, quieted<THREAD>})
@@ -107,6 +165,7 @@ CASE(ordering)
         relay(kernel, dim3(4, 5));
     for (auto kernel : {fenced<BLOCK>, signalled<BLOCK>, quieted<BLOCK>})
         relay(kernel, dim3(4, 4, 5));
+    set_signals();
 }
 
 // Peers cannot map a buffer of the executor's, so the data takes the ring while the flag is a

@@ -56,6 +56,7 @@
     GROUP_CALL(iget32, P##ctx_iget32##S)                                                           \
     GROUP_CALL(put_signal, P##ctx_putmem_signal##S)                                                \
     GROUP_CALL(put_signal_nbi, P##ctx_putmem_signal_nbi##S)                                        \
+    GROUP_CALL(set_signal, P##ctx_signal_set)                                                      \
     GROUP_CALL(await_signal, P##signal_wait_until##S)                                              \
     GROUP_CALL(fence, P##ctx_fence##S)                                                             \
     GROUP_CALL(quiet, P##ctx_quiet##S)
@@ -452,8 +453,11 @@ template <class Calls> class Actor
         } else {
             Calls::put_nbi(config.context, text, buffer, length, pe);
             form == 2 ? fence() : quiet();
-            if (Calls::leads())
+            bool as_atomic = adds || random.below(2);
+            if (Calls::leads() && as_atomic)
                 Calls::update(config.context, adds ? ADD : SWAP, signal, value, pe);
+            else if (Calls::leads())
+                Calls::set_signal(config.context, signal, value, pe);
         }
         Calls::sync();
     }

@@ -179,7 +179,12 @@ void gpu_put_signal(const char *call, struct context *context, int pe, struct sy
     // The CPU's atomic on a mapped word would overtake data that is still in the engine.
     if (symmetric_mapped(signal, pe))
         access_quiet_pe(call, context, pe);
-    apply(call, context, pe, signal, op, NULL, flags | ACCESS_ORDERED);
+    flags |= length ? ACCESS_ORDERED : 0;
+    // A NIC has no swap, and a signal's set need not be atomic with its additions.
+    if (op.kind == FERRY_ATOMIC_SWAP && signal.segment->domain == DOMAIN_NIC)
+        engine_put(context, pe, signal, &op.operand, sizeof(op.operand), flags);
+    else
+        apply(call, context, pe, signal, op, NULL, flags);
 }
 
 uint64_t gpu_load_word(const char *call, struct symmetric at, size_t width)

@@ -32,6 +32,7 @@ void gpu_get(const char *call, struct context *context, int pe, struct symmetric
 // `old` may be GPU memory too.
 void gpu_atomic(const char *call, struct context *context, int pe, struct symmetric at,
                 struct atomic_op op, void *old, unsigned flags);
+// `op` is a signal's: a swap stands for a set. With a `length` of 0 it follows nothing.
 void gpu_put_signal(const char *call, struct context *context, int pe, struct symmetric to,
                     const void *source, size_t length, struct symmetric signal, struct atomic_op op,
                     unsigned flags);

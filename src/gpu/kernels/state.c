@@ -67,6 +67,8 @@ static struct ferry_device_segment describe(const struct gpu_view *view, char *c
         flags |= FERRY_SEGMENT_SYMMETRIC;
     if (peers && has_direct_atomics(view->mode))
         flags |= FERRY_SEGMENT_DIRECT_ATOMICS;
+    if (segment->domain == DOMAIN_NIC)
+        flags |= FERRY_SEGMENT_NIC_ATOMICS;
     return (struct ferry_device_segment){segment->base, segment_extent(segment), peers, segment->id,
                                          flags};
 }
