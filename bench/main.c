@@ -220,7 +220,7 @@ static void stream_figures(void)
     if (WANTED("stream %s latency", stream_operation_name(0)))
         stream_figure(0, 0);
     for (size_t operation = 1; stream_operation_name(operation); operation++)
-        for (size_t i = 0; i < COUNT_OF(lengths) - device.on_cpu; i++)
+        for (size_t i = 0; i < COUNT_OF(lengths) - (device.on_cpu ? 1 : 0); i++)
             if (WANTED("stream %s latency, %zu bytes", stream_operation_name(operation),
                        lengths[i]))
                 stream_figure(operation, lengths[i]);

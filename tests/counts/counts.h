@@ -5,9 +5,9 @@
 #include <cuda_runtime_api.h>
 #include <shmem.h>
 
-#include "ptx/counts.h"
-#include "support/cases.h"
-#include "support/check.h"
+#include "../../executor/ptx/counts.h"
+#include "../support/cases.h"
+#include "../support/check.h"
 #include "traffic.h"
 
 // All are this PE's own.
