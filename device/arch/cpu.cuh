@@ -103,6 +103,11 @@ inline uint64_t counter_add(uint64_t *counter, uint64_t amount)
     return __atomic_fetch_add(counter, amount, __ATOMIC_RELAXED);
 }
 
+inline uint64_t counter_add_ordered(uint64_t *counter, uint64_t amount)
+{
+    return __atomic_fetch_add(counter, amount, __ATOMIC_ACQ_REL);
+}
+
 inline void counter_max_release(uint64_t *counter, uint64_t value)
 {
     uint64_t old = counter_load(counter);

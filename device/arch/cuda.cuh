@@ -154,6 +154,17 @@ FERRY_DEVICE uint64_t counter_add(uint64_t *counter, uint64_t amount)
     return old;
 }
 
+// The same, as both a release and an acquire among this GPU's threads.
+FERRY_DEVICE uint64_t counter_add_ordered(uint64_t *counter, uint64_t amount)
+{
+    uint64_t old;
+    asm volatile("atom.acq_rel.gpu.global.add.u64 %0, [%1], %2;"
+                 : "=l"(old)
+                 : "l"(counter), "l"(amount)
+                 : "memory");
+    return old;
+}
+
 // Raises the counter to `value`, unless it is higher already.
 FERRY_DEVICE void counter_max(uint64_t *counter, uint64_t value)
 {

@@ -1,6 +1,6 @@
 // The parameter of the kernel that runs the calls on streams: a batch of steps, each of which is
 // one call or one phase of a collective. It is passed by value, so that a graph can replay it. The
-// host fills it in src/gpu/streams/stream.c, and steps.cu reads it. No installed header has this
+// host fills it in src/gpu/streams, and steps.cu reads it. No installed header has this
 // layout.
 #pragma once
 
@@ -13,12 +13,21 @@
 #include "message_slot.h"
 
 #define FERRY_STEPS_KERNEL "ferry_run_steps"
-#define FERRY_STEPS_THREADS 256
 #define FERRY_BATCH_STEPS FERRY_MSG_SLOT_MESSAGES
+// A launch takes longer the more parameters it has. So a second entry takes a short batch, which
+// holds any one call.
+#define FERRY_SHORT_STEPS_KERNEL "ferry_run_few_steps"
+#define FERRY_SHORT_BATCH_STEPS 3
+// A third takes a short batch that is one FERRY_STEP_COPY. It has no stack, and few enough
+// registers to leave most of each multiprocessor to the program.
+#define FERRY_COPY_KERNEL "ferry_run_copy"
+#define FERRY_STEPS_MOST_THREADS 512
+// Up to this size one block is done before several could take turns.
+#define FERRY_ONE_BLOCK_BYTES ((size_t)64 << 10)
 
-// The blocks of a launch do not wait for one another. So a launch of several blocks may hold only
-// the kinds marked "shared", whose work the blocks divide among themselves.
+// Several blocks can divide the work of the kinds marked "shared" among themselves.
 enum ferry_step_kind {
+    FERRY_STEP_COPY,        // shared: a put or get whose mapped address the host has looked up
     FERRY_STEP_PUT,         // shared
     FERRY_STEP_GET,         // shared
     FERRY_STEP_PUT_STRIDED, // shared
@@ -33,7 +42,7 @@ enum ferry_step_kind {
     FERRY_STEP_ENTER,   // a collective is these three in turn
     FERRY_STEP_MOVE,    // shared
     FERRY_STEP_LEAVE,
-    FERRY_STEP_MESSAGE // adjacent messages run together
+    FERRY_STEP_MESSAGE // shared; adjacent messages run together
 };
 
 struct ferry_transfer {
@@ -71,13 +80,38 @@ struct ferry_step {
     };
 };
 
+// What the blocks of a launch share, in zeroed device memory. Launches that may run at once each
+// have their own. The last block zeroes it again, so a graph can replay the launch.
+struct __attribute__((aligned(128))) ferry_grid_state {
+    uint64_t phase; // see grid.cuh
+    // The parts of messages' copy commands so far (messages.cuh), and the latest command.
+    uint64_t offered, taken, copied;
+    struct ferry_copy_command command;
+};
+
+struct ferry_launch {
+    uint32_t count; // of steps
+    // All blocks run the steps in this range. One block runs those before it, which open the
+    // launch, and one block those after it, which close it. No message is among the closing steps.
+    uint32_t shared_from, shared_to;
+    // Not 0 if one block has to act first: for opening steps, or for messages. It then differs from
+    // that of other launches.
+    uint32_t serial;
+    struct ferry_grid_state *grid; // NULL if the blocks are independent of one another
+    struct ferry_msg_slots slots;  // if there is a message
+    char call[sizeof(((struct ferry_device_report *)0)->call)];
+};
+
 // It has to fit a kernel's 4 KiB of parameters.
 struct ferry_batch {
-    const struct ferry_device_state *state;
-    char call[sizeof(((struct ferry_device_report *)0)->call)];
-    struct ferry_msg_slots slots; // if there is a message
-    uint32_t count;
+    struct ferry_launch launch;
     struct ferry_step steps[FERRY_BATCH_STEPS];
+};
+
+// The front of a ferry_batch.
+struct ferry_short_batch {
+    struct ferry_launch launch;
+    struct ferry_step steps[FERRY_SHORT_BATCH_STEPS];
 };
 
 // The executor's build of the kernel is a library that exports a function of this type, under the

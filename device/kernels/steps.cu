@@ -1,8 +1,9 @@
-// The one kernel behind every call on a stream. It runs a batch's steps in order.
-// src/driver/step_kernel.c launches it.
-#define FERRY_STATE_IS_GLOBAL // the batch points at the state in global memory
+// The kernel behind every call on a stream, in the three forms of step.h. It runs a batch's steps
+// in order. src/driver/step_kernel.c launches it.
 #include <shmemg.h>
 
+#include "bulk_copy.cuh"
+#include "grid.cuh"
 #include "messages.cuh"
 #include "step.h"
 
@@ -13,21 +14,6 @@ using namespace ferry_device;
 namespace
 {
 
-// A block's part of a transfer, in elements.
-struct Part {
-    size_t first, count;
-};
-
-// Parts keep the transfer's alignment. The block that gets the first part rotates with
-// `step_index`, so that a batch's small transfers spread over the blocks.
-FERRY_DEVICE Part part_of(size_t count, unsigned step_index)
-{
-    constexpr size_t grain = 4096;
-    size_t each = (count / gridDim.x / grain + 1) * grain;
-    size_t first = (blockIdx.x + step_index) % gridDim.x * each;
-    return first >= count ? Part{0, 0} : Part{first, each < count - first ? each : count - first};
-}
-
 FERRY_DEVICE Route route_of(const Call &call, const ferry_transfer &transfer)
 {
     return Route(call, SHMEM_DEVICE_CTX_DEFAULT, transfer.pe);
@@ -36,33 +22,31 @@ FERRY_DEVICE Route route_of(const Call &call, const ferry_transfer &transfer)
 // The steps are out of line, which nvcc compiles faster than one large function.
 
 template <bool Put, bool Blocking>
-FERRY_DEVICE_NOINLINE void move_contiguous(Call call, const ferry_transfer &transfer,
-                                           unsigned step_index)
+FERRY_DEVICE_NOINLINE void move_contiguous(Call call, const ferry_transfer &transfer, Share share)
 {
-    Part part = part_of(transfer.count * transfer.width, step_index);
-    char *dest = static_cast<char *>(transfer.dest) + part.first;
-    const char *source = static_cast<const char *>(transfer.source) + part.first;
+    Range part = part_of(transfer.count * transfer.width, share);
+    char *dest = static_cast<char *>(transfer.dest) + part.at;
+    const char *source = static_cast<const char *>(transfer.source) + part.at;
     if constexpr (Put)
-        put<Block, Blocking>(route_of(call, transfer), dest, source, part.count);
+        put<Block, Blocking>(route_of(call, transfer), dest, source, part.bytes);
     else
-        get<Block, Blocking>(route_of(call, transfer), dest, source, part.count);
+        get<Block, Blocking>(route_of(call, transfer), dest, source, part.bytes);
 }
 
 template <bool Put>
-FERRY_DEVICE_NOINLINE void move_strided(Call call, const ferry_transfer &transfer,
-                                        unsigned step_index)
+FERRY_DEVICE_NOINLINE void move_strided(Call call, const ferry_transfer &transfer, Share share)
 {
-    Part part = part_of(transfer.count, step_index);
-    auto skipped = (ptrdiff_t)(part.first * transfer.width);
+    auto [first, count] = part_of(transfer.count, share);
+    auto skipped = (ptrdiff_t)(first * transfer.width);
     char *dest = static_cast<char *>(transfer.dest) + skipped * transfer.dest_stride;
     const char *source =
         static_cast<const char *>(transfer.source) + skipped * transfer.source_stride;
     if constexpr (Put)
         put_strided<Block>(route_of(call, transfer), dest, source, transfer.dest_stride,
-                           transfer.source_stride, part.count, transfer.width);
+                           transfer.source_stride, count, transfer.width);
     else
         get_strided<Block>(route_of(call, transfer), dest, source, transfer.dest_stride,
-                           transfer.source_stride, part.count, transfer.width);
+                           transfer.source_stride, count, transfer.width);
 }
 
 FERRY_DEVICE_NOINLINE void put_value(Call call, const ferry_transfer &transfer)
@@ -127,33 +111,23 @@ FERRY_DEVICE_NOINLINE void await(Call call, const ferry_wait &wait)
     flush_if_needed<Block>(call);
 }
 
-// The first of several adjacent messages runs them all, and the others do nothing.
-FERRY_DEVICE void run_messages(const Call &call, const ferry_batch &batch, unsigned first)
+// Runs any step but a message.
+FERRY_DEVICE void run(const Call &call, const ferry_step &step, Share share)
 {
-    if (first && batch.steps[first - 1].kind == FERRY_STEP_MESSAGE)
-        return;
-    unsigned end = first;
-    FERRY_NO_UNROLL
-    while (end < batch.count && batch.steps[end].kind == FERRY_STEP_MESSAGE)
-        end++;
-    exchange_messages(call, batch.slots, &batch.steps[first], end - first);
-}
-
-FERRY_DEVICE void run(const Call &call, const ferry_batch &batch, unsigned step_index)
-{
-    const ferry_step &step = batch.steps[step_index];
     const ferry_transfer &transfer = step.transfer;
     switch (step.kind) {
+    case FERRY_STEP_COPY:
+        return copy_part(transfer.dest, transfer.source, transfer.count * transfer.width, share);
     case FERRY_STEP_PUT:
-        return transfer.blocking ? move_contiguous<true, true>(call, transfer, step_index)
-                                 : move_contiguous<true, false>(call, transfer, step_index);
+        return transfer.blocking ? move_contiguous<true, true>(call, transfer, share)
+                                 : move_contiguous<true, false>(call, transfer, share);
     case FERRY_STEP_GET:
-        return transfer.blocking ? move_contiguous<false, true>(call, transfer, step_index)
-                                 : move_contiguous<false, false>(call, transfer, step_index);
+        return transfer.blocking ? move_contiguous<false, true>(call, transfer, share)
+                                 : move_contiguous<false, false>(call, transfer, share);
     case FERRY_STEP_PUT_STRIDED:
-        return move_strided<true>(call, transfer, step_index);
+        return move_strided<true>(call, transfer, share);
     case FERRY_STEP_GET_STRIDED:
-        return move_strided<false>(call, transfer, step_index);
+        return move_strided<false>(call, transfer, share);
     case FERRY_STEP_PUT_VALUE:
         return Block::is_leader() ? put_value(call, transfer) : void();
     case FERRY_STEP_PUT_SIGNAL:
@@ -172,25 +146,74 @@ FERRY_DEVICE void run(const Call &call, const ferry_batch &batch, unsigned step_
     case FERRY_STEP_ENTER:
         return collective_enter<Block>(call, step.collective);
     case FERRY_STEP_MOVE:
-        return collective_move<Block>(call, step.collective, blockIdx.x, gridDim.x);
+        return collective_move<Block>(call, step.collective, share.rank, share.size);
     case FERRY_STEP_LEAVE:
         return collective_leave<Block>(call, step.collective);
     case FERRY_STEP_MESSAGE:
-        return run_messages(call, batch, step_index);
+        return;
+    }
+}
+
+// Runs step `index` with the messages next to it, if it is one. Returns the index of the next step.
+// `follows` says that another block of the launch started first.
+FERRY_DEVICE unsigned run_next(const ferry_launch &launch, const ferry_step *steps, unsigned index,
+                               bool follows)
+{
+    const Call call(FERRY_FILE_STATE, launch.call);
+    bool shared = gridDim.x > 1 && index >= launch.shared_from && index < launch.shared_to;
+    unsigned end = index + 1;
+    if (steps[index].kind != FERRY_STEP_MESSAGE) {
+        // The block that gets the first part rotates, so that small transfers spread out.
+        run(call, steps[index],
+            shared ? Share{(blockIdx.x + index) % gridDim.x, gridDim.x} : Share{0, 1});
+        return end;
+    }
+    FERRY_NO_UNROLL
+    while (end < launch.count && steps[end].kind == FERRY_STEP_MESSAGE)
+        end++;
+    if (follows)
+        help_with_messages(launch.grid);
+    else
+        exchange_messages(call, launch.slots, shared ? launch.grid : nullptr, &steps[index],
+                          end - index);
+    return end;
+}
+
+FERRY_DEVICE void run_batch(const ferry_launch &launch, const ferry_step *steps)
+{
+    bool follows = launch.serial && !starts_first(launch);
+    FERRY_NO_UNROLL
+    for (unsigned index = follows ? launch.shared_from : 0; index < launch.count;) {
+        index = run_next(launch, steps, index, follows);
+        Block::sync();
+        if (index == launch.shared_from)
+            open_grid(launch);
+        if (index == launch.shared_to && launch.grid &&
+            !finishes_last(launch, steps[index - 1].kind == FERRY_STEP_MESSAGE))
+            return;
     }
 }
 
 } // namespace
 
-extern "C" __global__ void __launch_bounds__(FERRY_STEPS_THREADS)
+// Without the bound of one block, ptxas would spill to fit two.
+extern "C" __global__ void __launch_bounds__(FERRY_STEPS_MOST_THREADS, 1)
     ferry_run_steps(const __grid_constant__ ferry_batch batch)
 {
-    const Call call(batch.state, batch.call);
-    FERRY_NO_UNROLL
-    for (unsigned i = 0; i < batch.count; i++) {
-        run(call, batch, i);
-        Block::sync();
-    }
+    run_batch(batch.launch, batch.steps);
+}
+
+extern "C" __global__ void __launch_bounds__(FERRY_STEPS_MOST_THREADS, 1)
+    ferry_run_few_steps(const __grid_constant__ ferry_short_batch batch)
+{
+    run_batch(batch.launch, batch.steps);
+}
+
+extern "C" __global__ void ferry_run_copy(const __grid_constant__ ferry_short_batch batch)
+{
+    const ferry_transfer &transfer = batch.steps[0].transfer;
+    copy_part_inline(transfer.dest, transfer.source, transfer.count * transfer.width,
+                     {blockIdx.x, gridDim.x});
 }
 
 #ifdef __FERRY_CPU__

@@ -12,27 +12,40 @@
 #include "driver/cuda_loader.h"
 #include "driver/gpu.h"
 
-// Enough to fill a link, and few enough to leave most of the GPU to the program.
-#define MOST_BLOCKS 32
-// The executor has cores where a GPU has multiprocessors, and more threads only slow it.
-#define MOST_EXECUTOR_BLOCKS 3
-#define EXECUTOR_THREADS 64
-
 extern HIDDEN const void *const steps_fatbin;
 
 static struct cuda_kernel on_gpu;
+static struct CUfunc_st *for_short_batches, *for_copies; // in the same module
 static char why_not_on_gpu[GPU_ERROR_BYTES];
 
 static ferry_steps_launcher *on_executor;
 static char why_not_on_executor[GPU_ERROR_BYTES];
 
-bool step_kernel_start(void)
+// Gives the kernels their copy of the state, as device/module.cuh does for a program's.
+static bool load(const struct ferry_device_state *state)
+{
+    cuda_pointer copy = 0;
+    size_t bytes = 0;
+    bool loaded =
+        cuda_kernel_load(&on_gpu, steps_fatbin, FERRY_STEPS_KERNEL) && cuda_enter() &&
+        cuda_leave_with(
+            CUDA_TRY(cuModuleGetFunction, &for_short_batches, on_gpu.module,
+                     FERRY_SHORT_STEPS_KERNEL) &&
+            CUDA_TRY(cuModuleGetFunction, &for_copies, on_gpu.module, FERRY_COPY_KERNEL) &&
+            CUDA_TRY(cuModuleGetGlobal, &copy, &bytes, on_gpu.module, "ferry_device_state_copy")) &&
+        gpu.driver->copy(cuda_to_address(copy), state, bytes);
+    if (!loaded)
+        cuda_kernel_unload(&on_gpu);
+    return loaded;
+}
+
+bool step_kernel_start(const struct ferry_device_state *state)
 {
     if (gpu.device.is_executor)
         return true;
     if (!steps_fatbin)
         gpu_fail("this Ferry was built without nvcc; build it again where nvcc is installed");
-    else if (cuda_kernel_load(&on_gpu, steps_fatbin, FERRY_STEPS_KERNEL))
+    else if (load(state))
         return true;
     snprintf(why_not_on_gpu, sizeof(why_not_on_gpu), "%s", gpu_error());
     return !steps_fatbin;
@@ -48,18 +61,20 @@ bool step_kernel_is_usable(void)
     return gpu.device.is_executor || on_gpu.function || gpu_fail("%s", why_not_on_gpu);
 }
 
-static unsigned blocks_for(size_t bytes, size_t most)
+static struct CUfunc_st *entry_for(const struct ferry_batch *batch)
 {
-    return bytes ? (unsigned)min_size((bytes - 1) / STEP_BYTES_PER_BLOCK + 1, most) : 1;
+    if (batch->launch.count == 1 && batch->steps[0].kind == FERRY_STEP_COPY)
+        return for_copies;
+    return batch->launch.count <= FERRY_SHORT_BATCH_STEPS ? for_short_batches : on_gpu.function;
 }
 
-static bool launch_on_gpu(const struct ferry_batch *batch, size_t bytes, struct CUstream_st *stream)
+static bool launch_on_gpu(const struct ferry_batch *batch, struct step_grid grid,
+                          struct CUstream_st *stream)
 {
     assert(on_gpu.function);
     void *parameters[] = {(void *)batch};
-    return cuda_enter() &&
-           cuda_leave_with(CUDA_TRY(cuLaunchKernel, on_gpu.function, blocks_for(bytes, MOST_BLOCKS),
-                                    1, 1, FERRY_STEPS_THREADS, 1, 1, 0, stream, parameters, NULL));
+    return CUDA_TRY(cuLaunchKernel, entry_for(batch), grid.blocks, 1, 1, grid.threads, 1, 1, 0,
+                    stream, parameters, NULL);
 }
 
 // The library is never closed: the executor's graphs may hold its kernel for ever.
@@ -81,21 +96,21 @@ static void open_executor_library(void)
         snprintf(why_not_on_executor, sizeof(why_not_on_executor), "%s", dlerror());
 }
 
-static bool launch_on_executor(const struct ferry_batch *batch, size_t bytes,
+static bool launch_on_executor(const struct ferry_batch *batch, struct step_grid grid,
                                struct CUstream_st *stream)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, open_executor_library);
     const char *failure = why_not_on_executor;
     if (on_executor)
-        failure =
-            on_executor(batch, blocks_for(bytes, MOST_EXECUTOR_BLOCKS), EXECUTOR_THREADS, stream);
+        failure = on_executor(batch, grid.blocks, grid.threads, stream);
     return !failure || gpu_fail("%s", failure);
 }
 
-bool step_kernel_launch(const struct ferry_batch *batch, size_t bytes, struct CUstream_st *stream)
+bool step_kernel_launch(const struct ferry_batch *batch, struct step_grid grid,
+                        struct CUstream_st *stream)
 {
-    assert(batch->count > 0 && batch->count <= FERRY_BATCH_STEPS);
-    return gpu.device.is_executor ? launch_on_executor(batch, bytes, stream)
-                                  : launch_on_gpu(batch, bytes, stream);
+    assert(batch->launch.count > 0 && batch->launch.count <= FERRY_BATCH_STEPS);
+    return gpu.device.is_executor ? launch_on_executor(batch, grid, stream)
+                                  : launch_on_gpu(batch, grid, stream);
 }

@@ -1,6 +1,6 @@
 // Each key has an event that stands for its latest work. New work waits for the event, and then
-// records it. That holds even on the same stream, where the wait costs the GPU nothing: a handle
-// does not identify a stream, since it may be a destroyed one's, or the per-thread stream's.
+// records it. The wait is left out where the stream's id shows that the event was recorded on the
+// same stream. A handle cannot show that: it may be a destroyed stream's, or the per-thread one's.
 //
 // A graph does the same with external event nodes, which take effect at each launch. Those do not
 // order the nodes of one graph, so within a capture a second event makes the edges.
@@ -29,12 +29,14 @@ struct capture {
 struct order {
     struct order_key key;
     struct CUevent_st *event;
-    unsigned users; // threads that hold its lock, or are about to
+    size_t number;  // its place in `orders`
+    unsigned users; // calls that are queueing work with it
 
     // Guards the fields below. CUDA may block a call on a stream whose queue is full, and that must
     // hold up no other key.
     pthread_mutex_t lock;
     uint64_t latest_thread;    // the last to wait or record, by this_thread
+    uint64_t latest_stream;    // the id of the last stream to record `event`, graphs aside
     struct capture *captures;  // CAPTURES of them once a graph has used the key, or NULL
     uint64_t newest_forgotten; // the highest id that has lost its entry in `captures`
 };
@@ -117,8 +119,9 @@ static unsigned find_or_add(struct order_key key, struct order **order)
         unsigned error = gpu.driver->events->create(&event);
         if (error)
             return error;
-        *order = orders[n_orders++] = must_allocate(1, sizeof(**order));
-        **order = (struct order){.event = event, .lock = PTHREAD_MUTEX_INITIALIZER};
+        *order = orders[n_orders] = must_allocate(1, sizeof(**order));
+        **order =
+            (struct order){.event = event, .number = n_orders++, .lock = PTHREAD_MUTEX_INITIALIZER};
     }
     (*order)->key = key;
     return CUDA_SUCCESS;
@@ -183,49 +186,108 @@ static unsigned record_in_capture(struct order *order, uint64_t id, struct CUstr
 
 // If another thread's call has come between this one's wait and its record, the event has to stand
 // for both.
-static unsigned use_event(struct order *order, struct CUstream_st *stream, bool record)
+static unsigned use_event(struct order *order, const struct order_stream *stream, bool record)
 {
     const struct gpu_events *events = gpu.driver->events;
-    bool waits = !record || order->latest_thread != this_thread();
+    bool follows_it = stream->id && stream->id == order->latest_stream && !order->captures;
+    bool waits = !follows_it && (!record || order->latest_thread != this_thread());
     order->latest_thread = this_thread();
-    unsigned error = waits ? events->wait(stream, order->event, false) : CUDA_SUCCESS;
-    return error || !record ? error : events->record(order->event, stream, false);
+    unsigned error = waits ? events->wait(stream->handle, order->event, false) : CUDA_SUCCESS;
+    if (error || !record)
+        return error;
+    order->latest_stream = stream->id;
+    return events->record(order->event, stream->handle, false);
 }
 
-static unsigned wait_or_record(struct order_key key, struct CUstream_st *stream, bool record)
+static int wait_or_record(struct order *order, const struct order_stream *stream, bool record)
+{
+    if (!order)
+        return CUDA_SUCCESS;
+    pthread_mutex_lock(&order->lock);
+    unsigned error =
+        stream->capture
+            ? (record ? record_in_capture : wait_in_capture)(order, stream->capture, stream->handle)
+            : use_event(order, stream, record);
+    pthread_mutex_unlock(&order->lock);
+    return (int)error;
+}
+
+// Finds the key's record, and keeps it from being recycled until `drop`.
+static int hold(struct order_key key, const struct order_stream *stream, struct order **order)
 {
     assert(key.kind != ORDER_UNUSED);
-    uint64_t capture;
-    unsigned error = gpu.driver->events->find_capture(stream, &capture);
-    if (error)
-        return error;
+    *order = NULL;
     // Event nodes would tie together all graphs that were captured on this stream.
-    if (capture && key.kind == ORDER_STREAM) {
+    if (stream->capture && key.kind == ORDER_STREAM) {
         has_untracked_graph = true;
         return CUDA_SUCCESS;
     }
-    struct order *order;
-    if ((error = find_or_add(key, &order)))
-        return error;
-    order->users++;
+    pthread_mutex_lock(&lock);
+    unsigned error = find_or_add(key, order);
+    if (!error)
+        (*order)->users++;
     pthread_mutex_unlock(&lock);
-    pthread_mutex_lock(&order->lock);
-    error = capture ? (record ? record_in_capture : wait_in_capture)(order, capture, stream)
-                    : use_event(order, stream, record);
-    pthread_mutex_unlock(&order->lock);
+    return (int)error;
+}
+
+static void drop(struct order *order)
+{
+    if (!order)
+        return;
     pthread_mutex_lock(&lock);
     order->users--;
+    pthread_mutex_unlock(&lock);
+}
+
+int stream_order_inspect(struct CUstream_st *handle, struct order_stream *stream)
+{
+    const struct gpu_events *events = gpu.driver->events;
+    *stream = (struct order_stream){.handle = handle};
+    unsigned error = events->find_capture(handle, &stream->capture);
+    return (int)(error || stream->capture ? error : events->identify(handle, &stream->id));
+}
+
+int stream_order_begin(struct order_key key, const struct order_stream *stream,
+                       struct order **order)
+{
+    int error = hold(key, stream, order);
+    return error ? error : wait_or_record(*order, stream, false);
+}
+
+int stream_order_end(struct order *order, const struct order_stream *stream)
+{
+    int error = wait_or_record(order, stream, true);
+    drop(order);
+    return error;
+}
+
+size_t stream_order_number(const struct order *order)
+{
+    return order->number;
+}
+
+static int use_key(struct order_key key, struct CUstream_st *handle, bool record)
+{
+    if (!gpu.driver || !gpu.driver->enter())
+        return CUDA_ERROR_INVALID_CONTEXT;
+    struct order_stream stream;
+    struct order *order = NULL;
+    int error = stream_order_inspect(handle, &stream);
+    error = error ? error : hold(key, &stream, &order);
+    error = error ? error : wait_or_record(order, &stream, record);
+    drop(order);
+    gpu.driver->leave();
     return error;
 }
 
 int ferry_private_order_wait(struct order_key key, struct CUstream_st *stream)
 {
-    return enter() ? leave(wait_or_record(key, stream, false)) : CUDA_ERROR_INVALID_CONTEXT;
+    return use_key(key, stream, false);
 }
 
 int ferry_private_order_record(struct order_key key, struct CUstream_st *stream)
 {
-    return enter() ? leave(wait_or_record(key, stream, true)) : CUDA_ERROR_INVALID_CONTEXT;
+    return use_key(key, stream, true);
 }
 
 // Drops the lock meanwhile, as other threads may have to queue what the work is waiting for.

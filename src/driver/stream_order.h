@@ -1,10 +1,12 @@
 // Orders work across CUDA streams: work that shares a key runs in the order in which it was queued,
 // whatever its streams. gpu/streams/stream.c and the MoE library call these on the program's
-// threads, outside the driver's enter and leave. A result of type int is 0 or a CUDA error.
+// threads, outside the driver's enter and leave unless a comment says otherwise. A result of type
+// int is 0 or a CUDA error.
 //
 // The exported functions are for the MoE library, and are no part of the ABI.
 #pragma once
 
+#include <stddef.h>
 #include <stdint.h>
 
 struct CUstream_st;
@@ -25,6 +27,25 @@ struct order_key {
 
 // The key of kind ORDER_STREAM for this stream, as the calling thread means it.
 struct order_key order_key_of_stream(struct CUstream_st *stream);
+
+// A stream, as it is during one call.
+struct order_stream {
+    struct CUstream_st *handle;
+    uint64_t capture; // the id of its capture, or 0
+    uint64_t id;      // its own, or 0 if that is unknown
+};
+
+struct order; // the record of a key
+
+// These three are for use between the driver's enter and leave. Call `begin` for each key before
+// queueing the work, and `end` after. `*order` is NULL for ORDER_STREAM in a capture.
+int stream_order_inspect(struct CUstream_st *handle, struct order_stream *stream);
+int stream_order_begin(struct order_key key, const struct order_stream *stream,
+                       struct order **order);
+int stream_order_end(struct order *order, const struct order_stream *stream);
+
+// A small number, which passes to another key only once none of this key's work can run any more.
+size_t stream_order_number(const struct order *order);
 
 #pragma GCC visibility push(default)
 

@@ -16,6 +16,7 @@
 #include "gpu/kernels/state.h"
 #include "gpu/memory/buffers.h"
 #include "gpu/memory/heap.h"
+#include "gpu/streams/grid.h"
 #include "gpu/streams/messages.h"
 #include "gpu/streams/stream.h"
 #include "net/select.h"
@@ -32,7 +33,8 @@ static bool open_device(void)
 static bool acquire(const char *call)
 {
     return gpu_agree(open_device()) && gpu_job_gather(call) && gpu_heap_open(call) &&
-           gpu_agree(gpu_state_create() && gpu_access_start() && stream_messages_create());
+           gpu_agree(gpu_state_create() && gpu_access_start() && stream_messages_create() &&
+                     stream_grids_create());
 }
 
 // Undoes as much of `acquire` as was done.
@@ -40,6 +42,7 @@ static void release(void)
 {
     stream_order_stop();
     step_kernel_stop();
+    stream_grids_destroy();
     stream_messages_destroy();
     gpu_access_stop();
     gpu_state_destroy();
@@ -83,9 +86,10 @@ bool gpu_runtime_start(const char *call, bool required)
         net_set_gpu(gpu.device.pci_address);
         engine_move_proxies(topology_numa_node(gpu.device.pci_address));
     }
-    if (!step_kernel_start())
+    const struct ferry_device_state *state = gpu_state_attach();
+    if (!step_kernel_start(state))
         log_notice(call, "calls on streams cannot use Ferry's kernel: %s", gpu_error());
-    gpu_modules_upload(gpu_state_attach());
+    gpu_modules_upload(state);
     static struct stop_step step = {.run = stop};
     runtime_at_stop(&step);
     started = true;

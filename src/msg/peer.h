@@ -28,6 +28,8 @@ struct answer {
     bool is_last;
     bool is_written; // its RECORD_ANSWER is in the ring
     struct piece put;
+    size_t left;         // bytes of the pull that are beyond `put`
+    struct symmetric to; // where those go
 };
 
 struct peer {

@@ -47,6 +47,14 @@ void piece_prefer_staging(struct msg_buffer *buffer, int pe)
         buffer->at = (struct symmetric){0};
 }
 
+size_t piece_length(const struct msg_buffer *buffer, int pe, struct symmetric remote, size_t left)
+{
+    size_t longest = min_size(left, LONGEST_GPU_PIECE);
+    return longest <= LONGEST_PIECE || buffer->access->gpu_address(buffer, pe, remote, longest)
+               ? longest
+               : LONGEST_PIECE;
+}
+
 static void copy_with_host(const struct piece *piece, char *host)
 {
     const struct msg_buffer *buffer = piece->buffer;
@@ -74,9 +82,10 @@ static bool try_copy(const struct piece *piece, struct symmetric remote)
 
 void piece_start(struct piece *piece, struct symmetric remote)
 {
-    assert(!piece->bounce && piece->length > 0 && piece->length <= LONGEST_PIECE);
+    assert(!piece->bounce && piece->length > 0);
     if (try_copy(piece, remote))
         return;
+    assert(piece->length <= LONGEST_PIECE);
     const struct msg_buffer *buffer = piece->buffer;
     char *local = buffer->data + piece->offset;
     // A record that the CPU stores to a mapped ring would overtake the engine's put, so wait for

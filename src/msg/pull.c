@@ -59,10 +59,11 @@ static bool try_release(struct transfer *receive)
 static void start_get(struct peer *peer, struct transfer *receive)
 {
     assert(!peer->is_getting);
-    size_t length = min_size(transfer_stored(receive) - receive->asked, LONGEST_PIECE);
     struct symmetric from =
         record_location(receive->pe, &receive->message, transfer_stored(receive));
     from.offset += receive->asked;
+    size_t length = piece_length(&receive->buffer, receive->pe, from,
+                                 transfer_stored(receive) - receive->asked);
     peer->get =
         (struct piece){REQUEST_GET, receive->pe, &receive->buffer, receive->asked, length, NULL};
     peer->is_getting = true;
@@ -81,10 +82,12 @@ static bool try_pull(struct peer *peer, struct transfer *receive)
         dest.segment || !free_staging ? OWN_STAGING : (unsigned)__builtin_ctz(free_staging);
 
     size_t left = transfer_stored(receive) - receive->asked;
-    size_t length = min_size(left, dest.segment ? LONGEST_PIECE : staging_bytes(staging));
     struct symmetric to = dest.segment
                               ? (struct symmetric){dest.segment, dest.offset + receive->asked}
                               : staging_location(receive->pe, staging);
+    // If this PE's GPU maps the sender's memory, the reverse is likely too.
+    size_t length = dest.segment ? piece_length(&receive->buffer, receive->pe, to, left)
+                                 : min_size(left, staging_bytes(staging));
     struct record pull = {.kind = RECORD_PULL,
                           .flags = length == left ? RECORD_LAST_PULL : 0,
                           .length = length,

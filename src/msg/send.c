@@ -81,24 +81,42 @@ void send_take_pull(int pe, const struct record *pull)
     peer->its_pulls[peer->owed.end++ % MOST_PULLS] = *pull;
 }
 
+// Starts the piece that follows `put`. A pull takes several only if this PE's GPU cannot copy it.
+static void continue_answer(struct answer *answer)
+{
+    struct piece *put = &answer->put;
+    put->offset += put->length;
+    put->length = piece_length(put->buffer, put->pe, answer->to, answer->left);
+    piece_start(put, answer->to);
+    answer->to.offset += put->length;
+    answer->left -= put->length;
+}
+
 static void start_answer(int pe, const struct record *pull)
 {
     struct answer *answer = &peers[pe].answer;
     struct transfer *send = require_offered(pe, pull);
     const struct msg_buffer *buffer = &send->buffer;
     if (!pull->length || pull->start > buffer->length ||
-        pull->length > min_size(buffer->length - pull->start, LONGEST_PIECE))
+        pull->length > min_size(buffer->length - pull->start, LONGEST_GPU_PIECE))
         msg_ring_reject(pe);
     *answer = (struct answer){.send = send,
                               .is_last = pull->flags & RECORD_LAST_PULL,
-                              .put = {REQUEST_PUT, pe, buffer, pull->start, pull->length, NULL}};
-    piece_start(&answer->put, record_location(pe, pull, pull->length));
+                              .put = {REQUEST_PUT, pe, buffer, pull->start, 0, NULL},
+                              .left = pull->length,
+                              .to = record_location(pe, pull, pull->length)};
+    continue_answer(answer);
 }
 
 static bool advance_answer(int pe)
 {
     struct answer *answer = &peers[pe].answer;
     bool is_over = piece_finish(&answer->put);
+    if (answer->left) {
+        if (is_over)
+            continue_answer(answer);
+        return is_over;
+    }
     if (!answer->is_written) {
         answer->is_written = (is_over || !msg_ring_is_mapped(pe)) &&
                              msg_ring_try_write(pe, &(struct record){.kind = RECORD_ANSWER});

@@ -31,3 +31,10 @@ counts_test(runner nodes 1,1 gpudirect CASES commands)
 
 counts_program(rma)
 counts_test(rma signals 2,1 gpudirect CASES signals)
+
+counts_program(streams)
+counts_test(streams launches 2 mapped,wide CASES collectives fixed_cost)
+counts_test(streams width 2 mapped,wide CASES width messages)
+counts_test(streams shared_gpu 2 mapped,wide,mps,same-gpu CASES collectives
+  ENV CUDA_DEVICE_MAX_CONNECTIONS=16)
+counts_test(streams nodes 1,1 gdrcopy,wide CASES messages_between_nodes)

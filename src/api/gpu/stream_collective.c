@@ -5,6 +5,7 @@
 
 #include "api/team.h"
 #include "coll/shape.h"
+#include "gpu/memory/view.h"
 #include "gpu/runtime.h"
 #include "gpu/streams/stream.h"
 
@@ -52,8 +53,19 @@ static void require_source(const char *call, const struct team *team,
         stream_require_local(call, "source", collective->source);
 }
 
-// Checks the arguments, and guesses how many bytes this PE will move.
-static size_t require_collective(const char *call, const struct ferry_collective *collective)
+// Whether the array is symmetric, and some member's copy is not mapped.
+static bool needs_proxy(const struct team *team, const void *array)
+{
+    struct symmetric at = symmetric_lookup(array, 1);
+    for (int rank = 0; at.segment && rank < team->size; rank++)
+        if (!gpu_view_address(at, team->pes[rank]))
+            return true;
+    return false;
+}
+
+// Checks the arguments, and guesses what this PE's blocks will have to do.
+static struct stream_work plan_collective(const char *call,
+                                          const struct ferry_collective *collective)
 {
     stream_require(call);
     const struct team *team = team_require(call, (shmem_team_t)collective->team);
@@ -62,25 +74,29 @@ static size_t require_collective(const char *call, const struct ferry_collective
         stream_require_symmetric(call, collective->dest, spans.dest);
     if (spans.source)
         require_source(call, team, collective, spans.source);
-    if (collective->kind == FERRY_COLLECTIVE_COLLECT)
-        return require_bytes(call, (size_t)team->size, spans.source);
+    size_t bytes = collective->kind == FERRY_COLLECTIVE_COLLECT
+                       ? require_bytes(call, (size_t)team->size, spans.source)
+                       : max_size(spans.dest, spans.source);
     if (collective->kind != FERRY_COLLECTIVE_ALLTOALL_UNEVEN)
-        return max_size(spans.dest, spans.source);
+        return (struct stream_work){bytes, .waits = bytes > FERRY_ONE_BLOCK_BYTES &&
+                                                    (needs_proxy(team, collective->dest) ||
+                                                     needs_proxy(team, collective->source))};
     stream_require_local(call, "dest_offsets", collective->dest_offsets);
     stream_require_local(call, "dest_sizes", collective->dest_sizes);
     stream_require_local(call, "source_offsets", collective->source_offsets);
     stream_require_local(call, "source_sizes", collective->source_sizes);
-    return SIZE_MAX; // only the kernel will know
+    // Only the kernel will know the size. A grid that may wait gets it done in one launch.
+    return (struct stream_work){SIZE_MAX, .waits = true};
 }
 
 static int queue(const char *call, struct ferry_collective collective, shmemx_stream_t stream)
 {
-    size_t bytes = require_collective(call, &collective);
+    struct stream_work work = plan_collective(call, &collective);
     struct ferry_step step = {FERRY_STEP_ENTER, .collective = collective};
     stream_group_start();
     stream_queue(call, stream, &step);
     step.kind = FERRY_STEP_MOVE;
-    stream_queue_shared(call, stream, &step, bytes, false);
+    stream_queue_shared(call, stream, &step, work);
     step.kind = FERRY_STEP_LEAVE;
     stream_queue(call, stream, &step);
     stream_group_end(call);

@@ -6,6 +6,7 @@
 #include "api/route.h"
 #include "api/team.h"
 #include "gpu/memory/view.h"
+#include "gpu/runtime.h"
 #include "gpu/streams/stream.h"
 
 // A strided element takes a command or a transaction of its own, so it counts for this much.
@@ -45,21 +46,35 @@ static void require_words(const char *call, const void *words, size_t width, siz
     stream_require_symmetric(call, words, width * count);
 }
 
-// Checks a contiguous transfer. Returns the bytes that a kernel's threads have to move, which is
-// none where one command can leave it all to the proxy.
-static size_t require_contiguous(const char *call, const struct ferry_transfer *transfer, bool put)
+// Checks a contiguous put or get, and turns it into a copy if it can. Its threads have no bytes to
+// move where one command can leave it all to the proxy.
+static struct stream_work plan_contiguous(const char *call, struct ferry_step *step)
 {
+    struct ferry_transfer *transfer = &step->transfer;
     require_target(call, transfer->pe);
     size_t bytes = require_bytes(call, transfer->count, transfer->width);
     if (!bytes)
-        return 0;
+        return (struct stream_work){0};
+    bool put = step->kind == FERRY_STEP_PUT;
     const void *local = put ? transfer->source : transfer->dest;
-    const struct segment *remote =
-        stream_require_symmetric(call, put ? transfer->dest : transfer->source, bytes).segment;
+    struct symmetric remote =
+        stream_require_symmetric(call, put ? transfer->dest : transfer->source, bytes);
     stream_require_local(call, put ? "source" : "dest", local);
-    const struct segment *home = segment_lookup_local((uintptr_t)local, bytes).segment;
-    bool proxy_reaches = home && gpu_view_of(home) && !home->relayed;
-    return proxy_reaches && !gpu_view_of(remote)->peers[transfer->pe] ? 0 : bytes;
+    char *mapped = gpu_view_address(remote, transfer->pe);
+    if (!mapped) {
+        const struct segment *home = segment_lookup_local((uintptr_t)local, bytes).segment;
+        bool proxy_reaches = home && gpu_view_of(home) && !home->relayed;
+        return (struct stream_work){proxy_reaches ? 0 : bytes, .waits = true};
+    }
+    // A buffer may be registered anew, and mapped elsewhere, between the replays of a graph.
+    if (remote.segment == gpu_heap.segment) {
+        step->kind = FERRY_STEP_COPY;
+        if (put)
+            transfer->dest = mapped;
+        else
+            transfer->source = mapped;
+    }
+    return (struct stream_work){.bytes = bytes};
 }
 
 IMPL void contiguous(void *dest, const void *source, size_t count, int pe, shmemx_stream_t stream,
@@ -67,37 +82,39 @@ IMPL void contiguous(void *dest, const void *source, size_t count, int pe, shmem
 {
     struct ferry_step step = {kind,
                               .transfer = {dest, source, count, width, pe, .blocking = blocking}};
-    size_t bytes = require_contiguous(call, &step.transfer, kind == FERRY_STEP_PUT);
+    struct stream_work work = plan_contiguous(call, &step);
+    work.nonblocking = !blocking;
     if (count)
-        stream_queue_shared(call, stream, &step, bytes, !blocking);
+        stream_queue_shared(call, stream, &step, work);
 }
 
 IMPL void put_signal(struct ferry_transfer transfer, shmemx_stream_t stream, const char *call)
 {
-    size_t bytes = require_contiguous(call, &transfer, true);
+    struct ferry_step data = {FERRY_STEP_PUT, .transfer = transfer};
+    struct stream_work work = plan_contiguous(call, &data);
     require_words(call, transfer.signal, sizeof(uint64_t), 1);
     require_signal_op(call, transfer.signal_op);
     stream_group_start();
-    // The signal needs a later launch than data that several blocks move, as only the end of a
-    // launch shows that all of its blocks have finished.
-    if (bytes > STEP_BYTES_PER_BLOCK) {
-        stream_queue_shared(
-            call, stream, &(struct ferry_step){FERRY_STEP_PUT, .transfer = transfer}, bytes, false);
-        stream_queue(call, stream, &(struct ferry_step){.kind = FERRY_STEP_FENCE});
+    // Several blocks move long data, and the last of them signals. A signal follows earlier stores
+    // by itself, but it needs a fence to follow earlier commands.
+    if (work.bytes > FERRY_ONE_BLOCK_BYTES) {
+        stream_queue_shared(call, stream, &data, work);
+        if (work.waits)
+            stream_queue(call, stream, &(struct ferry_step){.kind = FERRY_STEP_FENCE});
         transfer.count = 0;
     }
     stream_queue(call, stream, &(struct ferry_step){FERRY_STEP_PUT_SIGNAL, .transfer = transfer});
     stream_group_end(call);
 }
 
-static void require_strided(const char *call, const void *array, ptrdiff_t stride, size_t count,
-                            size_t width)
+static struct symmetric require_strided(const char *call, const void *array, ptrdiff_t stride,
+                                        size_t count, size_t width)
 {
     assert(count > 0);
     size_t reach = require_bytes(call, count - 1, stride < 0 ? -(size_t)stride : (size_t)stride);
     uintptr_t lowest = (uintptr_t)array - (stride < 0 ? require_bytes(call, reach, width) : 0);
-    stream_require_symmetric(call, (const void *)lowest,
-                             require_bytes(call, reach + (reach < SIZE_MAX), width));
+    return stream_require_symmetric(call, (const void *)lowest,
+                                    require_bytes(call, reach + (reach < SIZE_MAX), width));
 }
 
 IMPL void strided(struct ferry_transfer transfer, shmemx_stream_t stream, enum ferry_step_kind kind,
@@ -106,16 +123,19 @@ IMPL void strided(struct ferry_transfer transfer, shmemx_stream_t stream, enum f
     require_target(call, transfer.pe);
     if (!transfer.count)
         return;
+    struct symmetric remote;
     if (kind == FERRY_STEP_PUT_STRIDED) {
-        require_strided(call, transfer.dest, transfer.dest_stride, transfer.count, transfer.width);
+        remote = require_strided(call, transfer.dest, transfer.dest_stride, transfer.count,
+                                 transfer.width);
         stream_require_local(call, "source", transfer.source);
     } else {
-        require_strided(call, transfer.source, transfer.source_stride, transfer.count,
-                        transfer.width);
+        remote = require_strided(call, transfer.source, transfer.source_stride, transfer.count,
+                                 transfer.width);
         stream_require_local(call, "dest", transfer.dest);
     }
-    stream_queue_shared(call, stream, &(struct ferry_step){kind, .transfer = transfer},
-                        require_bytes(call, transfer.count, STRIDED_ELEMENT_BYTES), false);
+    struct stream_work work = {require_bytes(call, transfer.count, STRIDED_ELEMENT_BYTES),
+                               .waits = !gpu_view_address(remote, transfer.pe)};
+    stream_queue_shared(call, stream, &(struct ferry_step){kind, .transfer = transfer}, work);
 }
 
 IMPL void put_value(void *dest, uint64_t bits, int pe, shmemx_stream_t stream, uint32_t width,

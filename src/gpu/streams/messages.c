@@ -6,13 +6,18 @@
 #include "base/clock.h"
 #include "driver/gpu.h"
 #include "gpu/memory/view.h"
+#include "gpu/runtime.h"
 #include "msg/msg.h"
+#include "msg/piece.h"
 #include "msg/progress_thread.h"
 #include "proxy/backoff.h"
 
-#define STAGING_BYTES ((size_t)256 << 10)
+// A piece of a message takes one copy command.
+#define STAGING_BYTES LONGEST_PIECE
 // About what a kernel takes to notice a copy command and copy a small message.
 #define SPIN_FOR (20 * MICROSECOND)
+// About what it copies in a nanosecond between GPUs.
+#define BYTES_PER_NANOSECOND 128
 
 struct pinned_block {
     struct ferry_msg_slot slots[FERRY_MSG_SLOTS];
@@ -69,7 +74,7 @@ static void copy_by_kernel(const struct msg_buffer *buffer, void *dest, const vo
     hand_over(slot, FERRY_MSG_COPY);
     for (uint64_t start = clock_now(); state_of(slot) != FERRY_MSG_COPIED;) {
         uint64_t now = clock_now();
-        if (now - start < SPIN_FOR && backoff_has_own_core(now))
+        if (now - start < SPIN_FOR + length / BYTES_PER_NANOSECOND && backoff_has_own_core(now))
             continue;
         struct timespec pause = clock_duration(progress_backoff(now - start));
         nanosleep(&pause, NULL);
@@ -168,6 +173,19 @@ static bool serve_all(void)
 static void await_kernels(void)
 {
     gpu.driver->synchronize();
+}
+
+// The receiver fetches a symmetric source, and the network reaches a buffer in place unless its
+// segment is relayed. Whether a receive's source is symmetric is not known yet.
+size_t stream_message_copies(const struct ferry_message *message)
+{
+    if (message->is_send && symmetric_lookup(message->buffer, message->bytes).segment)
+        return 0;
+    const struct segment *home =
+        segment_lookup_local((uintptr_t)message->buffer, message->bytes).segment;
+    bool is_remote =
+        message->pe != SHMEMX_MSG_ANY_PE && !gpu_view_of(gpu_heap.segment)->peers[message->pe];
+    return is_remote && home && !home->relayed && !gpu_heap.segment->relayed ? 0 : message->bytes;
 }
 
 struct ferry_msg_slots stream_messages_slots(void)

@@ -12,6 +12,9 @@
 bool stream_messages_create(void);
 void stream_messages_destroy(void);
 
+// About how many bytes the kernel will be asked to copy for a message.
+size_t stream_message_copies(const struct ferry_message *message);
+
 // Returns the slots, for a launch that is about to be queued. The progress thread polls them from
 // now on.
 struct ferry_msg_slots stream_messages_slots(void);

@@ -2,29 +2,22 @@
 
 #include <assert.h>
 #include <pthread.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/log.h"
 #include "base/runtime_state.h"
-#include "base/span.h"
 #include "driver/gpu.h"
 #include "driver/stream_order.h"
-#include "gpu/kernels/modules.h"
 #include "gpu/memory/view.h"
 #include "gpu/runtime.h"
+#include "gpu/streams/launch.h"
 #include "gpu/streams/messages.h"
-#include "proxy/engine.h"
 
 // The launch that a thread is filling.
 struct pending_launch {
     unsigned depth; // of groups
-    struct CUstream_st *stream;
-    const char *call;
-    size_t bytes; // that its blocks divide among themselves
-    bool ordered; // a later step may depend on one of these, so no other block may start it
-    struct ferry_batch batch;
+    struct stream_launch next;
 };
 
 // Each thread's is allocated: it is too large for thread-local storage, of which a library that
@@ -82,164 +75,117 @@ void stream_require_local(const char *call, const char *name, const void *addres
               name, address);
 }
 
-// The keys (driver/stream_order.h) that a launch waits for, or records.
-struct keys {
-    size_t count;
-    struct order_key of[FERRY_BATCH_STEPS];
-};
-
-static void add_key(struct keys *keys, struct order_key key)
+static void launch(struct stream_launch *next)
 {
-    for (size_t i = 0; i < keys->count; i++)
-        if (keys->of[i].kind == key.kind && keys->of[i].id == key.id)
-            return;
-    assert(keys->count < COUNT_OF(keys->of));
-    keys->of[keys->count++] = key;
-}
-
-static struct order_key key_of_team(const void *handle)
-{
-    return (struct order_key){ORDER_TEAM, (uintptr_t)handle};
-}
-
-// Only messages with the same peer and tag can take one another's place.
-static struct order_key key_of_message(const struct ferry_message *message)
-{
-    return (struct order_key){message->is_send ? ORDER_SEND : ORDER_RECEIVE,
-                              (uint64_t)(uint32_t)message->pe << 32 | (uint32_t)message->tag};
-}
-
-// A collective may span launches: the first waits, and the last records.
-static void find_keys(const struct pending_launch *own, struct keys *waits, struct keys *records)
-{
-    waits->count = records->count = 0;
-    bool in_collective = false;
-    for (uint32_t i = 0; i < own->batch.count; i++) {
-        const struct ferry_step *step = &own->batch.steps[i];
-        in_collective = step->kind == FERRY_STEP_ENTER || step->kind == FERRY_STEP_MOVE;
-        bool whole = step->kind == FERRY_STEP_SYNC || step->kind == FERRY_STEP_BARRIER;
-        if (whole || step->kind == FERRY_STEP_ENTER)
-            add_key(waits, key_of_team(step->collective.team));
-        if (whole || step->kind == FERRY_STEP_LEAVE)
-            add_key(records, key_of_team(step->collective.team));
-        if (step->kind == FERRY_STEP_MESSAGE) {
-            add_key(waits, key_of_message(&step->message));
-            add_key(records, key_of_message(&step->message));
-        }
-    }
-    // Some event has to follow each launch, for stream_drain.
-    if (!records->count && !in_collective) {
-        add_key(waits, order_key_of_stream(own->stream));
-        add_key(records, order_key_of_stream(own->stream));
-    }
-}
-
-static void require_success(const char *call, const char *action, int error)
-{
-    if (unlikely(error))
-        fatal(call, "cannot %s: %s", action, gpu.driver->events->describe((unsigned)error));
-}
-
-static void launch_in_order(const struct pending_launch *own)
-{
-    static const char action[] = "launch the library's kernel";
-    if (!step_kernel_is_usable())
-        fatal(own->call, "cannot %s: %s", action, gpu_error());
-    struct keys waits, records;
-    find_keys(own, &waits, &records);
-    for (size_t i = 0; i < waits.count; i++)
-        require_success(own->call, action, ferry_private_order_wait(waits.of[i], own->stream));
-    if (!step_kernel_launch(&own->batch, own->bytes, own->stream))
-        fatal(own->call, "cannot %s: %s", action, gpu_error());
-    for (size_t i = 0; i < records.count; i++)
-        require_success(own->call, action, ferry_private_order_record(records.of[i], own->stream));
-}
-
-static void launch(struct pending_launch *own)
-{
-    if (!own->batch.count)
+    if (!next->batch.launch.count)
         return;
-    stream_require(own->call);
-    own->batch.state = gpu_modules_state();
-    snprintf(own->batch.call, sizeof(own->batch.call), "%s", own->call);
-    trace_span_begin(own->call);
-    engine_note_launch();
-    launch_in_order(own);
-    trace_span_end();
-    own->batch.count = 0;
-    own->bytes = 0;
-    own->ordered = false;
+    stream_require(next->call);
+    stream_launch(next);
 }
 
-// Whether a launch that moves this much has several blocks.
-static bool is_wide(size_t bytes)
+static void launch_unless_in_group(struct pending_launch *own)
 {
-    return bytes > STEP_BYTES_PER_BLOCK;
+    if (!own->depth)
+        launch(&own->next);
 }
 
-static void append(struct pending_launch *own, const char *call, struct CUstream_st *stream,
-                   const struct ferry_step *step)
+// Returns the calling thread's launch, with room for a step on this stream.
+static struct pending_launch *launch_with_room(struct CUstream_st *stream)
 {
-    if (stream != own->stream || own->batch.count == FERRY_BATCH_STEPS)
-        launch(own);
-    own->call = own->batch.count && own->call != call ? "shmemx_group_end" : call;
-    own->stream = stream;
-    own->batch.steps[own->batch.count++] = *step;
+    struct pending_launch *own = own_launch();
+    if (stream != own->next.stream || own->next.batch.launch.count == FERRY_BATCH_STEPS)
+        launch(&own->next);
+    own->next.stream = stream;
+    return own;
+}
+
+static void append(struct stream_launch *next, const char *call, const struct ferry_step *step)
+{
+    uint32_t index = next->batch.launch.count++;
+    assert(index < FERRY_BATCH_STEPS);
+    next->call = index && next->call != call ? "shmemx_group_end" : call;
+    next->batch.steps[index] = *step;
 }
 
 void stream_queue(const char *call, struct CUstream_st *stream, const struct ferry_step *step)
 {
-    struct pending_launch *own = own_launch();
-    if (is_wide(own->bytes))
-        launch(own);
-    append(own, call, stream, step);
-    own->ordered = true;
-    if (!own->depth)
-        launch(own);
+    struct pending_launch *own = launch_with_room(stream);
+    append(&own->next, call, step);
+    launch_unless_in_group(own);
 }
 
+// Whether a step of this kind can run beside the launch's shared steps.
+static bool joins_shared(const struct stream_launch *next, enum ferry_step_kind kind)
+{
+    const struct ferry_launch *launch = &next->batch.launch;
+    return next->work.nonblocking && launch->shared_to == launch->count &&
+           stream_launch_shares_messages(next) == (kind == FERRY_STEP_MESSAGE);
+}
+
+static void append_shared(struct stream_launch *next, const char *call,
+                          const struct ferry_step *step, struct stream_work work)
+{
+    if (!joins_shared(next, step->kind)) {
+        next->batch.launch.shared_from = next->batch.launch.count;
+        next->work = (struct stream_work){0};
+    }
+    append(next, call, step);
+    next->batch.launch.shared_to = next->batch.launch.count;
+    next->work.bytes += min_size(work.bytes, SIZE_MAX - next->work.bytes);
+    next->work.waits |= work.waits;
+    next->work.nonblocking = work.nonblocking;
+}
+
+// A launch has one run of shared steps. A run that one block can do gives way to a later one. After
+// a longer run, a short transfer is left to the block that closes the launch.
 void stream_queue_shared(const char *call, struct CUstream_st *stream,
-                         const struct ferry_step *step, size_t bytes, bool nonblocking)
+                         const struct ferry_step *step, struct stream_work work)
 {
-    struct pending_launch *own = own_launch();
-    if (own->ordered && (is_wide(own->bytes) || is_wide(bytes)))
-        launch(own);
-    append(own, call, stream, step);
-    if (!own->ordered)
-        own->bytes += min_size(bytes, SIZE_MAX - own->bytes);
-    own->ordered |= !nonblocking;
-    if (!own->depth)
-        launch(own);
+    struct pending_launch *own = launch_with_room(stream);
+    struct stream_launch *next = &own->next;
+    bool is_taken = next->work.bytes > FERRY_ONE_BLOCK_BYTES && !joins_shared(next, step->kind);
+    if (is_taken && work.bytes <= FERRY_ONE_BLOCK_BYTES && step->kind != FERRY_STEP_MESSAGE) {
+        append(next, call, step);
+    } else {
+        if (is_taken)
+            launch(next);
+        append_shared(next, call, step, work);
+    }
+    launch_unless_in_group(own);
 }
 
-// Adjacent messages have to share a launch. So when the batch is full, this launches the steps
+// Adjacent messages have to share a launch. So when they end a full batch, this launches the steps
 // before them, and moves the messages to the next batch.
-static void make_room_for_message(const char *call, struct pending_launch *own)
+static void make_room_for_message(const char *call, struct stream_launch *next)
 {
-    assert(own->batch.count == FERRY_BATCH_STEPS);
-    struct ferry_batch *batch = &own->batch;
-    uint32_t run = 0;
-    while (run < batch->count && batch->steps[batch->count - 1 - run].kind == FERRY_STEP_MESSAGE)
-        run++;
+    struct ferry_batch *batch = &next->batch;
+    uint32_t first = batch->launch.shared_from, run = FERRY_BATCH_STEPS - first;
     if (run == FERRY_BATCH_STEPS)
         fatal(call,
               "a group can run at most %d sends and receives together; split it, with each send "
               "in the same group as its receive",
               FERRY_BATCH_STEPS);
-    uint32_t first = batch->count -= run;
-    launch(own);
+    struct stream_work work = next->work;
+    batch->launch.count = first;
+    batch->launch.shared_from = batch->launch.shared_to = 0;
+    next->work = (struct stream_work){0};
+    launch(next);
     memmove(batch->steps, batch->steps + first, run * sizeof(*batch->steps));
-    batch->count = run;
+    batch->launch.count = batch->launch.shared_to = run;
+    next->work = work;
 }
 
 void stream_queue_message(const char *call, struct CUstream_st *stream,
                           const struct ferry_message *message)
 {
-    struct pending_launch *own = own_launch();
-    own->batch.slots = stream_messages_slots();
-    if (own->batch.count == FERRY_BATCH_STEPS && stream == own->stream)
-        make_room_for_message(call, own);
-    stream_queue(call, stream, &(struct ferry_step){FERRY_STEP_MESSAGE, .message = *message});
+    struct stream_launch *next = &own_launch()->next;
+    next->batch.launch.slots = stream_messages_slots();
+    if (next->batch.launch.count == FERRY_BATCH_STEPS && stream == next->stream &&
+        joins_shared(next, FERRY_STEP_MESSAGE))
+        make_room_for_message(call, next);
+    stream_queue_shared(
+        call, stream, &(struct ferry_step){FERRY_STEP_MESSAGE, .message = *message},
+        (struct stream_work){stream_message_copies(message), .waits = true, .nonblocking = true});
 }
 
 void stream_group_start(void)
@@ -252,8 +198,8 @@ void stream_group_end(const char *call)
     struct pending_launch *own = own_launch();
     if (!own->depth)
         fatal(call, "this thread has no group open; call shmemx_group_start first");
-    if (--own->depth == 0)
-        launch(own);
+    own->depth--;
+    launch_unless_in_group(own);
 }
 
 void stream_require_no_group(const char *call)
@@ -266,15 +212,15 @@ void stream_drain(const char *call)
 {
     if (!gpu_runtime_is_started())
         return;
-    launch(own_launch());
-    require_success(call, "wait for the calls on streams", stream_order_drain());
+    launch(&own_launch()->next);
+    stream_require_success(call, "wait for the calls on streams", stream_order_drain());
 }
 
 void stream_finish_team(const char *call, const void *handle)
 {
     if (!gpu_runtime_is_started())
         return;
-    launch(own_launch());
-    require_success(call, "wait for the team's calls on streams",
-                    ferry_private_order_finish(key_of_team(handle)));
+    launch(&own_launch()->next);
+    stream_require_success(call, "wait for the team's calls on streams",
+                           ferry_private_order_finish(stream_key_of_team(handle)));
 }

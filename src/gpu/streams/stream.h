@@ -20,10 +20,16 @@ void stream_require_local(const char *call, const char *name, const void *addres
 // Queues a step that one block runs.
 void stream_queue(const char *call, struct CUstream_st *stream, const struct ferry_step *step);
 
-// Queues a step of a kind whose work several blocks can divide, in which their threads move about
-// `bytes`. If it is `nonblocking`, later steps of such kinds may run beside it.
+// What a step asks of the blocks that share it.
+struct stream_work {
+    size_t bytes;     // about what their threads move
+    bool waits;       // they may wait for the proxy or other PEs, so they have to be few
+    bool nonblocking; // later shared steps may run beside it
+};
+
+// Queues a step of a kind whose work several blocks can divide.
 void stream_queue_shared(const char *call, struct CUstream_st *stream,
-                         const struct ferry_step *step, size_t bytes, bool nonblocking);
+                         const struct ferry_step *step, struct stream_work work);
 
 // Queues a send or receive, which runs together with those next to it in a group.
 void stream_queue_message(const char *call, struct CUstream_st *stream,

@@ -25,6 +25,6 @@ bool fatbin_load(const void *image)
 unsigned fatbin_launch(const struct ferry_batch *batch, unsigned blocks, unsigned threads,
                        struct CUstream_st *stream)
 {
-    REQUIRE(launcher && standin_view(batch->state, sizeof(*batch->state)));
+    REQUIRE(launcher);
     return launcher(batch, blocks, threads, stream) ? ERROR_INVALID_HANDLE : CUDA_SUCCESS;
 }

@@ -12,6 +12,7 @@ struct CUfunc_st {
 struct CUmod_st {
     std::unique_ptr<ferry_ptx::Program> program; // null for the fatbin
     CUfunc_st kernel;
+    void *state = nullptr; // stands for the fatbin's copy, which the executor's build does not read
 };
 
 // Other GPUs work on the same words, which the interpreter cannot know.
@@ -37,6 +38,8 @@ unsigned real_cuModuleLoadData(CUmod_st **module, const void *image)
 
 unsigned real_cuModuleUnload(CUmod_st *module)
 {
+    if (module->state)
+        standin_release(module->state);
     delete module;
     standin_count_objects(-1);
     return CUDA_SUCCESS;
@@ -46,16 +49,24 @@ unsigned real_cuModuleGetFunction(CUfunc_st **kernel, CUmod_st *module, const ch
 {
     if (module->program)
         module->kernel.ptx = module->program->kernel(name);
-    REQUIRE(module->program ? !!module->kernel.ptx : strcmp(name, FERRY_STEPS_KERNEL) == 0);
+    REQUIRE(module->program ? !!module->kernel.ptx
+                            : strcmp(name, FERRY_STEPS_KERNEL) == 0 ||
+                                  strcmp(name, FERRY_SHORT_STEPS_KERNEL) == 0 ||
+                                  strcmp(name, FERRY_COPY_KERNEL) == 0);
     *kernel = &module->kernel;
     return CUDA_SUCCESS;
 }
 
-// Only libferry_moe asks, and its kernels need the PTX runner.
-unsigned real_cuModuleGetGlobal(cuda_pointer * /* address */, size_t * /* bytes */,
-                                CUmod_st * /* module */, const char * /* name */)
+unsigned real_cuModuleGetGlobal(cuda_pointer *address, size_t *bytes, CUmod_st *module,
+                                const char *name)
 {
-    return ERROR_NOT_FOUND;
+    if (module->program || strcmp(name, "ferry_device_state_copy") != 0)
+        return ERROR_NOT_FOUND;
+    *bytes = sizeof(ferry_device_state);
+    if (!module->state)
+        module->state = standin_allocate(*bytes);
+    *address = reinterpret_cast<uintptr_t>(module->state);
+    return CUDA_SUCCESS;
 }
 
 bool kernel_is_compiled(const CUfunc_st *kernel)

@@ -1,6 +1,6 @@
 ferry_cuda_program(gpu_streams PTX
-  SOURCES collectives.c heap.c launches.c main.c messages.c mistakes.c order.c threads.c transfers.c
-          ../../support/cases.c
+  SOURCES collectives.c grids.c heap.c launches.c main.c messages.c mistakes.c order.c threads.c
+          transfers.c ../../support/cases.c
   INCLUDES "${PROJECT_SOURCE_DIR}/tests" FLAGS -DON_STREAM)
 add_dependencies(gpu_streams ferry_cpu_kernels)
 set(streams "${CMAKE_CURRENT_BINARY_DIR}/gpu_streams")

@@ -1,0 +1,68 @@
+// How the blocks of steps.cu divide a transfer, and how each copies its part of mapped memory. A
+// kernel's own put keeps fewer loads in flight, to spare its caller's registers.
+#pragma once
+
+#include <shmemg.h>
+
+namespace ferry_device
+{
+
+// The blocks that share some work, and the caller's number among them.
+struct Share {
+    unsigned rank, size;
+};
+
+// The caller's part of `count` elements or bytes. Parts keep the transfer's alignment.
+FERRY_DEVICE Range part_of(size_t count, Share share)
+{
+    constexpr size_t grain = 4096;
+    return share.size == 1 ? Range{0, count}
+                           : piece(count, piece_length(count, share.size, grain), share.rank);
+}
+
+FERRY_DEVICE void copy_deep(Bytes16 *to, const Bytes16 *from, size_t units)
+{
+    constexpr unsigned in_flight = 8;
+    const unsigned threads = blockDim.x;
+    to += threadIdx.x;
+    from += threadIdx.x;
+    FERRY_NO_UNROLL
+    for (auto left = (ptrdiff_t)(units - threadIdx.x); left > 0; left -= in_flight * threads) {
+        unsigned now = left < in_flight * threads ? (unsigned)left : in_flight * threads;
+        Bytes16 held[in_flight] = {};
+        for (unsigned i = 0; i < in_flight; i++)
+            if (i * threads < now)
+                held[i] = from[i * threads];
+        for (unsigned i = 0; i < in_flight; i++)
+            if (i * threads < now)
+                to[i * threads] = held[i];
+        to += in_flight * threads;
+        from += in_flight * threads;
+    }
+}
+
+// For the whole block.
+FERRY_DEVICE void copy_part_inline(void *dest, const void *source, size_t total, Share share)
+{
+    constexpr size_t unit = sizeof(Bytes16);
+    Range part = part_of(total, share);
+    char *to = static_cast<char *>(dest) + part.at;
+    const char *from = static_cast<const char *>(source) + part.at;
+    if (part.bytes < unit || ((uintptr_t)to - (uintptr_t)from) % unit)
+        return put_direct<Block>(to, from, part.bytes);
+    size_t head = -(uintptr_t)to % unit, units = (part.bytes - head) / unit;
+    copy_deep(reinterpret_cast<Bytes16 *>(to + head),
+              reinterpret_cast<const Bytes16 *>(from + head), units);
+    // The odd bytes at both ends.
+    size_t odd = threadIdx.x < head ? threadIdx.x : threadIdx.x + units * unit;
+    if (odd < part.bytes)
+        to[odd] = from[odd];
+}
+
+// Out of line, or nvcc 12.0 crashes.
+FERRY_DEVICE_NOINLINE void copy_part(void *dest, const void *source, size_t total, Share share)
+{
+    copy_part_inline(dest, source, total, share);
+}
+
+} // namespace ferry_device

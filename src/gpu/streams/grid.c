@@ -1,0 +1,75 @@
+#include "gpu/streams/grid.h"
+
+#include <limits.h>
+#include <stdlib.h>
+
+#include "base/parse.h"
+#include "driver/gpu.h"
+#include "gpu/job.h"
+
+#define STATES 1024
+
+// A block moves this much in one round of loads, with room to spare.
+#define BYTES_PER_BLOCK ((size_t)16 << 10)
+#define THREADS 256
+// Enough to fill the memory bus, and few enough to leave room for the program's blocks.
+#define BLOCKS_PER_MULTIPROCESSOR 2
+// The default and the limit of CUDA_DEVICE_MAX_CONNECTIONS.
+#define USUAL_QUEUES 8
+#define MOST_QUEUES 32
+
+// The executor has cores where a GPU has multiprocessors, and more threads only slow it.
+#define EXECUTOR_BYTES_PER_BLOCK ((size_t)64 << 10)
+#define EXECUTOR_BLOCKS 3
+#define EXECUTOR_THREADS 64
+
+static struct ferry_grid_state *states;
+static size_t most_blocks;
+static size_t most_waiting_blocks;
+
+static size_t hardware_queues(void)
+{
+    const char *text = getenv("CUDA_DEVICE_MAX_CONNECTIONS");
+    long queues = 0;
+    if (!text || !parse_integer(text, USUAL_QUEUES, LONG_MAX, &queues))
+        return USUAL_QUEUES;
+    return min_size((size_t)queues, MOST_QUEUES);
+}
+
+// A launch that waits holds up its hardware queue. So while a queue is free to run the kernel that
+// a peer waits for, the waiting grids leave it whole multiprocessors too.
+bool stream_grids_create(void)
+{
+    size_t share = (size_t)(gpu.device.multiprocessors / (1 + gpu_job.mps_peers));
+    most_blocks = max_size(share, 1) * BLOCKS_PER_MULTIPROCESSOR;
+    most_waiting_blocks = max_size(share / hardware_queues(), 1);
+    states = gpu_allocate(STATES * sizeof(*states));
+    return states != NULL;
+}
+
+void stream_grids_destroy(void)
+{
+    gpu_release(states);
+    states = NULL;
+}
+
+static unsigned blocks_for(size_t bytes, size_t each, size_t most)
+{
+    return bytes ? (unsigned)min_size((bytes - 1) / each + 1, most) : 1;
+}
+
+struct step_grid stream_grid_for(size_t bytes, bool waits)
+{
+    if (gpu.device.is_executor)
+        return (struct step_grid){blocks_for(bytes, EXECUTOR_BYTES_PER_BLOCK, EXECUTOR_BLOCKS),
+                                  EXECUTOR_THREADS};
+    unsigned blocks = blocks_for(bytes, BYTES_PER_BLOCK, waits ? most_waiting_blocks : most_blocks);
+    // Where the blocks are too few for the work, larger ones make up for that.
+    bool too_few = waits && bytes > blocks * BYTES_PER_BLOCK;
+    return (struct step_grid){blocks, too_few ? FERRY_STEPS_MOST_THREADS : THREADS};
+}
+
+struct ferry_grid_state *stream_grid_state(size_t number)
+{
+    return number < STATES ? &states[number] : NULL;
+}
