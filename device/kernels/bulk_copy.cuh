@@ -20,24 +20,24 @@ FERRY_DEVICE Range part_of(size_t count, Share share)
                            : piece(count, piece_length(count, share.size, grain), share.rank);
 }
 
+// Each warp takes 4 KiB at a time, so a thread's loads share one address register.
 FERRY_DEVICE void copy_deep(Bytes16 *to, const Bytes16 *from, size_t units)
 {
-    constexpr unsigned in_flight = 8;
-    const unsigned threads = blockDim.x;
-    to += threadIdx.x;
-    from += threadIdx.x;
+    constexpr int in_flight = 8, lanes = warp_size;
+    const unsigned step = blockDim.x * in_flight;
+    unsigned first = threadIdx.x / lanes * lanes * in_flight + threadIdx.x % lanes;
+    to += first;
+    from += first;
     FERRY_NO_UNROLL
-    for (auto left = (ptrdiff_t)(units - threadIdx.x); left > 0; left -= in_flight * threads) {
-        unsigned now = left < in_flight * threads ? (unsigned)left : in_flight * threads;
+    for (auto left = (ptrdiff_t)(units - first); left > 0; left -= step, to += step, from += step) {
+        int now = left < step ? (int)left : (int)step;
         Bytes16 held[in_flight] = {};
-        for (unsigned i = 0; i < in_flight; i++)
-            if (i * threads < now)
-                held[i] = from[i * threads];
-        for (unsigned i = 0; i < in_flight; i++)
-            if (i * threads < now)
-                to[i * threads] = held[i];
-        to += in_flight * threads;
-        from += in_flight * threads;
+        for (int i = 0; i < in_flight; i++)
+            if (i * lanes < now)
+                held[i] = from[i * lanes];
+        for (int i = 0; i < in_flight; i++)
+            if (i * lanes < now)
+                to[i * lanes] = held[i];
     }
 }
 

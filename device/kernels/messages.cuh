@@ -71,7 +71,7 @@ FERRY_DEVICE uint64_t take_part(ferry_grid_state *grid)
 }
 
 // Copies the caller's part, and more until it holds one that is not on offer. Returns that.
-FERRY_DEVICE_NOINLINE uint64_t copy_parts(ferry_grid_state *grid, uint64_t part, uint64_t offered)
+FERRY_DEVICE uint64_t copy_parts(ferry_grid_state *grid, uint64_t part, uint64_t offered)
 {
     FERRY_NO_UNROLL
     for (; part < offered; part = take_part(grid)) {

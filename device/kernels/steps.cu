@@ -19,7 +19,8 @@ FERRY_DEVICE Route route_of(const Call &call, const ferry_transfer &transfer)
     return Route(call, SHMEM_DEVICE_CTX_DEFAULT, transfer.pe);
 }
 
-// The steps are out of line, which nvcc compiles faster than one large function.
+// The steps are out of line. nvcc compiles that faster than one large function, and the loop over
+// them keeps fewer values in registers.
 
 template <bool Put, bool Blocking>
 FERRY_DEVICE_NOINLINE void move_contiguous(Call call, const ferry_transfer &transfer, Share share)
@@ -111,6 +112,16 @@ FERRY_DEVICE_NOINLINE void await(Call call, const ferry_wait &wait)
     flush_if_needed<Block>(call);
 }
 
+FERRY_DEVICE_NOINLINE void order(Call call, ferry_step_kind kind, const void *team)
+{
+    if (kind == FERRY_STEP_FENCE)
+        fence<Block>(call, SHMEM_DEVICE_CTX_DEFAULT);
+    else if (kind == FERRY_STEP_QUIET)
+        quiet<Block>(call, SHMEM_DEVICE_CTX_DEFAULT);
+    else
+        barrier<Block, false>(call, team);
+}
+
 // Runs any step but a message.
 FERRY_DEVICE void run(const Call &call, const ferry_step &step, Share share)
 {
@@ -136,11 +147,9 @@ FERRY_DEVICE void run(const Call &call, const ferry_step &step, Share share)
     case FERRY_STEP_WAIT:
         return await(call, step.wait);
     case FERRY_STEP_FENCE:
-        return fence<Block>(call, SHMEM_DEVICE_CTX_DEFAULT);
     case FERRY_STEP_QUIET:
-        return quiet<Block>(call, SHMEM_DEVICE_CTX_DEFAULT);
     case FERRY_STEP_SYNC:
-        return barrier<Block, false>(call, step.collective.team);
+        return order(call, step.kind, step.collective.team);
     case FERRY_STEP_BARRIER:
         return barrier_noinline<Block>(call, step.collective.team);
     case FERRY_STEP_ENTER:
