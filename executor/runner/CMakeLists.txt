@@ -1,6 +1,7 @@
 # The PTX runner: the library that `ferrycc --ptx` links in place of CUDA's runtime and driver.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_library(ferry_ptx SHARED ${sources} ../standin/gdrcopy.c ../standin/machine.cpp)
+add_library(ferry_ptx SHARED ${sources} ../standin/gdrcopy.c ../standin/machine.cpp
+  ../standin/nvml.c)
 math(EXPR version "${FERRY_CUDA_MAJOR} * 1000 + ${FERRY_CUDA_MINOR} * 10")
 ferry_add_standin_driver(ferry_ptx "Ferry PTX runner" ${version})
 ferry_add_cuda_runtime(ferry_ptx)

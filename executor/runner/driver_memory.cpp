@@ -197,6 +197,18 @@ CUresult cuMemSetAccess(CUdeviceptr start, size_t bytes, const CUmemAccessDesc *
                   count);
 }
 
+CUresult cuMemRetainAllocationHandle(CUmemGenericAllocationHandle *handle, void *address)
+{
+    return locked(real_cuMemRetainAllocationHandle, handle, address);
+}
+
+CUresult cuMemGetAllocationPropertiesFromHandle(CUmemAllocationProp *properties,
+                                                CUmemGenericAllocationHandle handle)
+{
+    return locked(real_cuMemGetAllocationPropertiesFromHandle,
+                  reinterpret_cast<cuda_allocation_properties *>(properties), handle);
+}
+
 CUresult cuMemExportToShareableHandle(void *descriptor, CUmemGenericAllocationHandle handle,
                                       CUmemAllocationHandleType type, unsigned long long flags)
 {

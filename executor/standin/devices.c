@@ -36,7 +36,7 @@ static int gpu_named(const char *entry, size_t length)
     int matches = 0;
     for (int gpu = 0; gpu < GPUS; gpu++) {
         char uuid[48];
-        snprintf(uuid, sizeof(uuid), "GPU-%02x5a5a5a-5a5a-5a5a-5a5a-5a5a5a5a5a5a", gpu);
+        snprintf(uuid, sizeof(uuid), GPU_UUID_FORMAT, gpu);
         if (strncmp(entry, uuid, length) == 0) {
             found = gpu;
             matches++;
@@ -119,10 +119,23 @@ int ordinal_of(int gpu)
     return -1;
 }
 
+bool standin_may_open(int gpu)
+{
+    lock_driver();
+    bool is_visible = ordinal_of(gpu) >= 0;
+    unlock_driver();
+    return is_visible || !(standin_has("cgroup") || standin_has("mig"));
+}
+
+bool can_import_from(int owner)
+{
+    return standin_may_open(owner) && (ordinal_of(owner) >= 0 || !standin_has("cuda-11.8"));
+}
+
 bool can_map(int gpu, int owner)
 {
-    return gpu == owner ||
-           !(standin_has("no-p2p") || (ordinal_of(owner) < 0 && standin_has("no-hidden-p2p")));
+    return gpu == owner || (standin_may_open(owner) && !standin_has("no-p2p") &&
+                            (ordinal_of(owner) >= 0 || !standin_has("no-hidden-p2p")));
 }
 
 bool has_atomics_on(int gpu, int owner)
@@ -150,7 +163,7 @@ size_t gpu_memory_bytes(void)
 
 unsigned real_cuDriverGetVersion(int *version)
 {
-    *version = STANDIN_VERSION;
+    *version = standin_has("cuda-11.8") ? 11080 : STANDIN_VERSION;
     return CUDA_SUCCESS;
 }
 

@@ -40,7 +40,7 @@ void guard_admit_kernels(char *start, size_t size);
 void await_users_of_memory(void);
 int count_multiprocessors(void);
 
-// calls.c. These need no lock. GDRCopy's stand-in uses the exported ones.
+// calls.c. These need no lock. The stand-ins for GDRCopy and NVML use the exported ones.
 //
 // Whether FERRY_TEST_GPU lists this option: see standin.h.
 STANDIN_API bool standin_has(const char *option);
@@ -69,6 +69,10 @@ bool is_in_primary_context(void);
 int current_gpu(void);
 int gpu_of(int ordinal);
 int ordinal_of(int gpu); // -1 if it is hidden
+// Whether the process may open the GPU's device file at all. It takes the lock itself.
+STANDIN_API bool standin_may_open(int gpu);
+// Whether it can import what cuMemCreate made there.
+bool can_import_from(int owner);
 bool can_map(int gpu, int owner);
 bool has_atomics_on(int gpu, int owner);
 // Lets the kernels of `gpu` use what cuMemAlloc gave on `owner`. Returns the state before.
@@ -81,6 +85,9 @@ bool find_attribute(unsigned attribute, int *value);
 size_t gpu_memory_bytes(void);
 // A violation unless the calling thread's capture mode is relaxed.
 void require_relaxed_capture(const char *name);
+
+// As nvidia-smi and CUDA_VISIBLE_DEVICES spell it.
+#define GPU_UUID_FORMAT "GPU-%02x5a5a5a-5a5a-5a5a-5a5a-5a5a5a5a5a5a"
 
 // ranges.c
 enum range_kind {
@@ -108,6 +115,7 @@ struct range {
     int users;  // opens of an IPC handle, or pins by GDRCopy
     uint64_t id;
     uint64_t remote_id;
+    struct handle *handle; // of a mapping
 };
 
 // Unless NULL, called once, before there is any GPU memory.
@@ -129,8 +137,9 @@ void advance_generation(void);
 char *view_of(const void *address, size_t length);
 // The same for one side of a copy: memory that the driver does not know is taken for pageable.
 char *view_for_copy(const void *address, size_t length);
-// Whether a NIC or GDRCopy could pin these pages of this process's GPU memory.
-bool is_pinnable(const char *start, size_t size);
+// Whether a NIC or GDRCopy could pin these pages of this process's GPU memory. Only a dma-buf can
+// span several allocations.
+bool is_pinnable(const char *start, size_t size, bool as_dmabuf);
 // Inaccessible address space of twice the size: the device's range and then its view.
 // It and map_memory fail when the process has no mappings left.
 char *reserve_pair(size_t size, size_t alignment);
@@ -143,6 +152,9 @@ struct range *allocate_on(int gpu, size_t size);
 struct range *allocate_managed(int gpu, size_t size);
 bool pin_host_memory(char *start, size_t size);
 size_t gpu_used_bytes(int gpu);
+
+// virtual.c. Whether two mappings' allocations have the same properties.
+bool are_alike(const struct handle *first, const struct handle *second);
 
 // For GDRCopy: pins or unpins pages, and returns their view or NULL.
 STANDIN_API char *standin_pin_pages(char *start, size_t size, int change);

@@ -1,12 +1,9 @@
 // The stand-in driver's ordinary allocations, their IPC handles, pinned host memory, and pointer
 // attributes. internal.h says who calls it.
-#include <fcntl.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "base/descriptors.h"
 #include "constants.h"
 #include "physical.h"
 
@@ -129,7 +126,7 @@ unsigned real_cuMemGetAddressRange(cuda_pointer *base, size_t *size, cuda_pointe
 {
     const struct range *range = range_at(to_address(address));
     if (!range)
-        return ERROR_INVALID_VALUE;
+        return ERROR_NOT_FOUND;
     *base = (uintptr_t)range->start;
     *size = range->size;
     return CUDA_SUCCESS;
@@ -166,10 +163,7 @@ static unsigned open_remote(const struct ipc *ipc, struct range **range)
     *range = range_opened_from(wanted.remote_id);
     if (*range)
         return CUDA_SUCCESS;
-    char path[64];
-    snprintf(path, sizeof(path), "/proc/%d/fd/%d", ipc->process, ipc->descriptor);
-    descriptors_reserve_standard();
-    int descriptor = open(path, O_RDWR | O_CLOEXEC);
+    int descriptor = physical_open(ipc->process, ipc->descriptor);
     if (descriptor < 0)
         return ERROR_INVALID_HANDLE;
     wanted.gpu = physical_gpu(descriptor);
@@ -237,6 +231,8 @@ unsigned real_cuMemHostRegister(void *start, size_t size, unsigned flags)
     size_t page = (size_t)getpagesize();
     REQUIRE((uintptr_t)start % page == 0 && size % page == 0);
     REQUIRE(flags & CU_MEMHOSTREGISTER_DEVICEMAP);
+    if (range_of_kind(RANGE_RESERVED, start))
+        return ERROR_INVALID_VALUE;
     REQUIRE(size > 0 && pin_host_memory(start, size));
     return CUDA_SUCCESS;
 }
@@ -286,6 +282,8 @@ static void answer(const struct range *range, unsigned attribute, void *value)
         *(int *)value = on_device ? ordinal_of(range->gpu) : -2;
     else if (attribute == CU_POINTER_ATTRIBUTE_BUFFER_ID)
         *(unsigned long long *)value = range ? range->id : 0;
+    else if (attribute == CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE)
+        *(unsigned *)value = range && range->gpudirect;
     else
         standin_violation("pointer attribute %u is unknown", attribute);
 }

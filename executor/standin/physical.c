@@ -107,6 +107,14 @@ int arena_descriptor(int gpu)
     return arenas[gpu].descriptor;
 }
 
+int physical_open(int process, int descriptor)
+{
+    char path[64];
+    snprintf(path, sizeof(path), "/proc/%d/fd/%d", process, descriptor);
+    descriptors_reserve_standard();
+    return open(path, O_RDWR | O_CLOEXEC);
+}
+
 int physical_gpu(int descriptor)
 {
     char path[64];

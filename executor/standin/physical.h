@@ -15,6 +15,8 @@ void arena_give_back(int gpu, uint64_t offset, size_t size);
 // Valid while the arena has a part.
 int arena_descriptor(int gpu);
 
+// Opens the memory behind a descriptor of another process, or returns -1.
+int physical_open(int process, int descriptor);
 // Returns -1 for a descriptor of anything else.
 int physical_gpu(int descriptor);
 size_t physical_size(int descriptor);

@@ -182,22 +182,26 @@ static struct range *pinnable_range_at(const char *address)
     return range && range->gpudirect ? range : NULL;
 }
 
-bool is_pinnable(const char *start, size_t size)
+bool is_pinnable(const char *start, size_t size, bool as_dmabuf)
 {
+    const struct range *first = pinnable_range_at(start);
     for (const char *at = start; at < start + size;) {
         const struct range *range = pinnable_range_at(at);
-        if (!range || !range->access_mask || (at != start && range->kind != RANGE_MAPPED))
+        if (!range || !range->access_mask)
+            return false;
+        if (range != first && !(as_dmabuf && first->handle && range->handle &&
+                                are_alike(first->handle, range->handle)))
             return false;
         at = range->block + range->block_size;
     }
     return size > 0;
 }
 
-char *standin_pin_pages(char *start, size_t size, int change)
+static char *pin_pages(char *start, size_t size, int change, bool as_dmabuf)
 {
     char *view = NULL;
     lock_driver();
-    if (is_pinnable(start, size)) {
+    if (is_pinnable(start, size, as_dmabuf)) {
         struct range *range = pinnable_range_at(start);
         range->users += change;
         view = range->view + (start - range->start);
@@ -206,9 +210,14 @@ char *standin_pin_pages(char *start, size_t size, int change)
     return view;
 }
 
-void *standin_bus_address(const void *address, size_t length)
+char *standin_pin_pages(char *start, size_t size, int change)
 {
-    return standin_has("no-peermem") ? NULL : standin_pin_pages((char *)address, length, 0);
+    return pin_pages(start, size, change, false);
+}
+
+void *standin_bus_address(const void *address, size_t length, bool has_dmabuf)
+{
+    return standin_has("no-peermem") ? NULL : pin_pages((char *)address, length, 0, has_dmabuf);
 }
 
 static char *map_nothing(char *start, size_t size)

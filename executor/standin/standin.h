@@ -4,12 +4,13 @@
 //
 // FERRY_TEST_GPU lists, with commas, what to change about its eight GPUs:
 //   old (CUDA 11.4), no-device, no-vmm, no-export, no-ipc, no-gpudirect, no-dmabuf, no-p2p,
-//   no-p2p-atomics, no-hidden-p2p (memory of a GPU that CUDA_VISIBLE_DEVICES hides cannot be
-//   mapped), no-peermem (NICs cannot register GPU memory), no-gdrcopy, small-bar (8 MiB), small (64
-//   MiB), unordered (NIC writes need a flush), owner-order and all-order (only other GPUs need one,
-//   or none; they override unordered), mps, host-atomics, moves-pinned (kernels see other
-//   addresses), wide (the driver reports an H100's 132 multiprocessors), no-stream-id (as before
-//   CUDA 12).
+//   no-p2p-atomics, no-peermem (NICs cannot register GPU memory), no-gdrcopy, small-bar (8 MiB),
+//   small (64 MiB), unordered (NIC writes need a flush), owner-order and all-order (only other GPUs
+//   need one, or none; they override unordered), mps, host-atomics, moves-pinned (kernels see other
+//   addresses), fabric (cuMemCreate can give fabric handles).
+// These are about the GPUs that CUDA_VISIBLE_DEVICES hides, which NVML sees and CUDA can map:
+//   no-nvml, cgroup (neither can), mig (the same, and NVML does not know the visible ones either),
+//   cuda-11.8 (only CUDA IPC can map them), no-hidden-p2p (nothing can, whatever NVML says).
 #pragma once
 
 #include <stdbool.h>
@@ -41,10 +42,18 @@ STANDIN_API void *standin_allocate_managed(size_t size);
 STANDIN_API void *standin_allocate_pinned(size_t size);
 STANDIN_API void standin_release_pinned(void *memory);
 
+// The same for virtual memory. standin_map makes one allocation with cuMemCreate, maps it in a
+// reservation for the current device, and releases its handle.
+STANDIN_API char *standin_reserve(size_t size);
+STANDIN_API void standin_map(char *start, size_t size, unsigned handle_types, bool gpudirect);
+STANDIN_API void standin_unmap(char *start);
+// Unmaps what is left in the reservation, and frees it.
+STANDIN_API void standin_unreserve(char *start);
+
 // Where any thread may touch a range that kernels can use, device or pinned. Otherwise NULL.
 STANDIN_API void *standin_view(const void *address, size_t length);
 // The same for a NIC: NULL unless it could register this device memory.
-STANDIN_API void *standin_bus_address(const void *address, size_t length);
+STANDIN_API void *standin_bus_address(const void *address, size_t length, bool has_dmabuf);
 
 #ifdef __cplusplus
 }

@@ -2,6 +2,7 @@
 // who calls them.
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -9,18 +10,36 @@
 #include "constants.h"
 #include "physical.h"
 
+// The memory lasts while it has a reference or a mapping.
 struct handle {
     int descriptor;
     size_t size;
     int gpu;
     bool imported;
-    bool exportable;
+    unsigned types; // that it can be exported as
     bool gpudirect;
+    int references;
+    int mappings;
+};
+
+// What a fabric handle holds.
+struct fabric {
+    int process;
+    int descriptor;
 };
 
 static struct handle *handle_of(cuda_memory_handle handle)
 {
-    return (struct handle *)(void *)to_address(handle);
+    struct handle *found = (struct handle *)(void *)to_address(handle);
+    REQUIRE(found->references > 0);
+    return found;
+}
+
+static cuda_memory_handle add_reference(struct handle *handle)
+{
+    handle->references++;
+    standin_count_objects(1);
+    return (uintptr_t)handle;
 }
 
 static cuda_memory_handle keep(struct handle handle)
@@ -28,8 +47,21 @@ static cuda_memory_handle keep(struct handle handle)
     struct handle *kept = malloc(sizeof(*kept));
     REQUIRE(kept);
     *kept = handle;
-    standin_count_objects(1);
-    return (uintptr_t)kept;
+    return add_reference(kept);
+}
+
+static void free_if_unused(struct handle *handle)
+{
+    if (handle->references || handle->mappings)
+        return;
+    physical_destroy(handle->gpu, handle->descriptor, handle->imported ? 0 : handle->size);
+    free(handle);
+}
+
+bool are_alike(const struct handle *first, const struct handle *second)
+{
+    return first->gpu == second->gpu && first->types == second->types &&
+           first->gpudirect == second->gpudirect;
 }
 
 static void check_properties(const struct cuda_allocation_properties *wanted)
@@ -85,6 +117,8 @@ unsigned real_cuMemCreate(cuda_memory_handle *handle, size_t size,
 {
     check_properties(wanted);
     REQUIRE(size > 0 && size % GRANULARITY == 0 && !flags);
+    if (wanted->requestedHandleTypes & CU_MEM_HANDLE_TYPE_FABRIC && !standin_has("fabric"))
+        return ERROR_NOT_PERMITTED;
     int gpu = gpu_of(wanted->location.id);
     int descriptor = physical_create(gpu, size);
     if (descriptor < 0)
@@ -92,8 +126,7 @@ unsigned real_cuMemCreate(cuda_memory_handle *handle, size_t size,
     *handle = keep((struct handle){.descriptor = descriptor,
                                    .size = size,
                                    .gpu = gpu,
-                                   .exportable = wanted->requestedHandleTypes ==
-                                                 CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR,
+                                   .types = wanted->requestedHandleTypes,
                                    .gpudirect = wanted->allocFlags.gpuDirectRDMACapable});
     return CUDA_SUCCESS;
 }
@@ -101,16 +134,37 @@ unsigned real_cuMemCreate(cuda_memory_handle *handle, size_t size,
 unsigned real_cuMemRelease(cuda_memory_handle released)
 {
     struct handle *handle = handle_of(released);
-    physical_destroy(handle->gpu, handle->descriptor, handle->imported ? 0 : handle->size);
-    free(handle);
+    handle->references--;
     standin_count_objects(-1);
+    free_if_unused(handle);
+    return CUDA_SUCCESS;
+}
+
+unsigned real_cuMemRetainAllocationHandle(cuda_memory_handle *handle, void *address)
+{
+    const struct range *range = range_of_kind(RANGE_MAPPED, address);
+    if (!range)
+        return ERROR_INVALID_VALUE;
+    *handle = add_reference(range->handle);
+    return CUDA_SUCCESS;
+}
+
+unsigned real_cuMemGetAllocationPropertiesFromHandle(struct cuda_allocation_properties *properties,
+                                                     cuda_memory_handle asked)
+{
+    const struct handle *handle = handle_of(asked);
+    *properties = (struct cuda_allocation_properties){
+        .type = CU_MEM_ALLOCATION_TYPE_PINNED,
+        .requestedHandleTypes = handle->types,
+        .location = {CU_MEM_LOCATION_TYPE_DEVICE, ordinal_of(handle->gpu)},
+        .allocFlags.gpuDirectRDMACapable = handle->gpudirect};
     return CUDA_SUCCESS;
 }
 
 unsigned real_cuMemMap(cuda_pointer at, size_t size, size_t offset, cuda_memory_handle mapped,
                        unsigned long long flags)
 {
-    const struct handle *handle = handle_of(mapped);
+    struct handle *handle = handle_of(mapped);
     char *start = to_address(at);
     const struct range *reservation = range_of_kind(RANGE_RESERVED, start);
     REQUIRE(at % GRANULARITY == 0 && size == handle->size && !offset && !flags);
@@ -127,7 +181,9 @@ unsigned real_cuMemMap(cuda_pointer at, size_t size, size_t offset, cuda_memory_
                              .block_size = size,
                              .gpu = handle->gpu,
                              .imported = handle->imported,
-                             .gpudirect = handle->gpudirect});
+                             .gpudirect = handle->gpudirect,
+                             .handle = handle});
+    handle->mappings++;
     return CUDA_SUCCESS;
 }
 
@@ -147,6 +203,8 @@ unsigned real_cuMemUnmap(cuda_pointer start, size_t size)
         REQUIRE(range->users == 0);
         at += range->size;
         unmap_memory(range->start, range->view, range->size);
+        range->handle->mappings--;
+        free_if_unused(range->handle);
         range_remove(range);
     }
     return CUDA_SUCCESS;
@@ -179,25 +237,51 @@ unsigned real_cuMemSetAccess(cuda_pointer start, size_t size, const struct cuda_
     return CUDA_SUCCESS;
 }
 
-unsigned real_cuMemExportToShareableHandle(void *descriptor, cuda_memory_handle exported,
+unsigned real_cuMemExportToShareableHandle(void *shareable, cuda_memory_handle exported,
                                            unsigned type, unsigned long long flags)
 {
     const struct handle *handle = handle_of(exported);
-    REQUIRE(handle->exportable && type == CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR && !flags);
-    *(int *)descriptor = fcntl(handle->descriptor, F_DUPFD_CLOEXEC, 0);
-    return CUDA_SUCCESS;
+    REQUIRE(!flags);
+    if (!(handle->types & type)) {
+        REQUIRE(!is_strict());
+        return ERROR_INVALID_VALUE;
+    }
+    if (type == CU_MEM_HANDLE_TYPE_FABRIC) {
+        memset(shareable, 0, sizeof(struct cuda_fabric_handle));
+        memcpy(shareable, &(struct fabric){getpid(), handle->descriptor}, sizeof(struct fabric));
+        return CUDA_SUCCESS;
+    }
+    REQUIRE(type == CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR);
+    *(int *)shareable = fcntl(handle->descriptor, F_DUPFD_CLOEXEC, 0);
+    return *(int *)shareable >= 0 ? CUDA_SUCCESS : ERROR_OUT_OF_MEMORY;
+}
+
+static int open_shareable(void *shareable, unsigned type)
+{
+    if (type == CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR) {
+        REQUIRE(physical_gpu((int)(uintptr_t)shareable) >= 0);
+        return fcntl((int)(uintptr_t)shareable, F_DUPFD_CLOEXEC, 0);
+    }
+    REQUIRE(type == CU_MEM_HANDLE_TYPE_FABRIC);
+    struct fabric fabric;
+    memcpy(&fabric, shareable, sizeof(fabric));
+    return physical_open(fabric.process, fabric.descriptor);
 }
 
 unsigned real_cuMemImportFromShareableHandle(cuda_memory_handle *handle, void *shareable,
                                              unsigned type)
 {
-    REQUIRE(type == CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR);
-    int descriptor = fcntl((int)(uintptr_t)shareable, F_DUPFD_CLOEXEC, 0);
-    REQUIRE(physical_gpu(descriptor) >= 0);
-    *handle = keep((struct handle){.descriptor = descriptor,
-                                   .size = physical_size(descriptor),
-                                   .gpu = physical_gpu(descriptor),
-                                   .imported = true});
+    int descriptor = open_shareable(shareable, type);
+    if (descriptor < 0)
+        return ERROR_OUT_OF_MEMORY;
+    int gpu = physical_gpu(descriptor);
+    REQUIRE(gpu >= 0);
+    if (!can_import_from(gpu)) {
+        close(descriptor);
+        return ERROR_INVALID_DEVICE;
+    }
+    *handle = keep((struct handle){
+        .descriptor = descriptor, .size = physical_size(descriptor), .gpu = gpu, .imported = true});
     return CUDA_SUCCESS;
 }
 
@@ -208,9 +292,57 @@ unsigned real_cuMemGetHandleForAddressRange(void *descriptor, cuda_pointer start
     size_t page = (size_t)getpagesize();
     REQUIRE(!standin_has("no-dmabuf") && type == CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD && !flags);
     REQUIRE(start % page == 0 && size % page == 0);
-    if (!is_pinnable(to_address(start), size))
+    if (!is_pinnable(to_address(start), size, true))
         return ERROR_INVALID_VALUE;
     descriptors_reserve_standard();
     *(int *)descriptor = memfd_create("standin-dmabuf", MFD_CLOEXEC);
     return CUDA_SUCCESS;
+}
+
+char *standin_reserve(size_t size)
+{
+    cuda_pointer start = 0;
+    lock_driver();
+    REQUIRE(real_cuInit(0) == CUDA_SUCCESS &&
+            real_cuMemAddressReserve(&start, size, 0, 0, 0) == CUDA_SUCCESS);
+    unlock_driver();
+    return to_address(start);
+}
+
+void standin_map(char *start, size_t size, unsigned handle_types, bool gpudirect)
+{
+    lock_driver();
+    struct cuda_access access = {{CU_MEM_LOCATION_TYPE_DEVICE, ordinal_of(current_gpu())},
+                                 CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    struct cuda_allocation_properties properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                                    .requestedHandleTypes = handle_types,
+                                                    .location = access.location,
+                                                    .allocFlags.gpuDirectRDMACapable = gpudirect};
+    cuda_memory_handle handle = 0;
+    REQUIRE(real_cuMemCreate(&handle, size, &properties, 0) == CUDA_SUCCESS &&
+            real_cuMemMap((uintptr_t)start, size, 0, handle, 0) == CUDA_SUCCESS &&
+            real_cuMemSetAccess((uintptr_t)start, size, &access, 1) == CUDA_SUCCESS);
+    real_cuMemRelease(handle);
+    unlock_driver();
+}
+
+void standin_unmap(char *start)
+{
+    lock_driver();
+    const struct range *range = range_of_kind(RANGE_MAPPED, start);
+    REQUIRE(range);
+    real_cuMemUnmap((uintptr_t)start, range->size);
+    unlock_driver();
+}
+
+void standin_unreserve(char *start)
+{
+    lock_driver();
+    const struct range *reservation = range_of_kind(RANGE_RESERVED, start);
+    REQUIRE(reservation);
+    for (char *at = start; at < start + reservation->size; at += GRANULARITY)
+        if (range_of_kind(RANGE_MAPPED, at))
+            standin_unmap(at);
+    real_cuMemAddressFree((uintptr_t)start, reservation->size);
+    unlock_driver();
 }

@@ -88,10 +88,27 @@ void boot_barrier(void);
 // Whether every PE passed true.
 bool boot_all(bool mine);
 
-typedef void descriptor_taker(int pe, int descriptor, void *argument);
+#define PARCEL_DESCRIPTORS 16
+
+// What a PE hands to the other PEs of its node.
+struct parcel {
+    void *bytes;
+    size_t size; // the same on each PE, and at most a few KiB
+    int count;
+    int descriptors[PARCEL_DESCRIPTORS];
+};
+
+typedef void parcel_taker(int pe, const struct parcel *parcel, void *argument);
 
 // Collective over the node. Calls `take` once for each other local PE, with a copy of that PE's
-// descriptor (closed when `take` returns), or -1 where it passed -1.
+// parcel, whose descriptors are closed when `take` returns.
+void boot_share_parcel(const struct parcel *mine, parcel_taker *take, void *argument);
+// Closes its descriptors.
+void parcel_close(struct parcel *parcel);
+
+typedef void descriptor_taker(int pe, int descriptor, void *argument);
+
+// The same for one descriptor, or -1 for none.
 void boot_share_descriptor(int mine, descriptor_taker *take, void *argument);
 
 // For hang reports, from any thread: how long this PE has been in one of the exchanges, or 0.

@@ -1,5 +1,5 @@
-// The PEs of a node take turns to send their descriptor to all the others, which connect to fetch
-// it. So a PE holds a few sockets at a time, and at most one descriptor is on its way to it.
+// The PEs of a node take turns to send their parcel to all the others, which connect to fetch it.
+// So a PE holds a few sockets at a time, and at most one parcel is on its way to it.
 #include "boot/share.h"
 
 #include <assert.h>
@@ -12,11 +12,11 @@
 #include "boot/listener.h"
 #include "boot/monitor.h"
 
-// One byte that says whether there is a descriptor, and room for it.
-struct descriptor_message {
-    char filled;
-    struct iovec data;
-    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
+// One byte that counts the descriptors, then the parcel's bytes, and room for the descriptors.
+struct parcel_message {
+    unsigned char count;
+    struct iovec data[2];
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(PARCEL_DESCRIPTORS * sizeof(int))];
 };
 
 static struct key node_key;
@@ -46,13 +46,15 @@ void share_stop(void)
     addresses = NULL;
 }
 
-static struct msghdr header_for(struct descriptor_message *payload)
+static struct msghdr header_for(struct parcel_message *payload, const struct parcel *parcel)
 {
-    payload->data = (struct iovec){&payload->filled, 1};
-    return (struct msghdr){.msg_iov = &payload->data,
-                           .msg_iovlen = 1,
+    payload->data[0] = (struct iovec){&payload->count, 1};
+    payload->data[1] = (struct iovec){parcel->bytes, parcel->size};
+    return (struct msghdr){.msg_iov = payload->data,
+                           .msg_iovlen = COUNT_OF(payload->data),
                            .msg_control = payload->control,
-                           .msg_controllen = payload->filled ? sizeof payload->control : 0};
+                           .msg_controllen =
+                               payload->count ? CMSG_SPACE(payload->count * sizeof(int)) : 0};
 }
 
 static _Noreturn void fail(int pe)
@@ -67,60 +69,69 @@ static _Noreturn void fail(int pe)
     monitor_report_loss(pe);
 }
 
-static void send_descriptor(int descriptor)
+static void send_parcel(const struct parcel *parcel)
 {
     struct auth_request request;
     int socket = listener_accept(listener, &request, NO_DEADLINE);
-    struct descriptor_message payload = {.filled = (char)(descriptor >= 0)};
-    struct msghdr message = header_for(&payload);
+    struct parcel_message payload = {.count = (unsigned char)parcel->count};
+    struct msghdr message = header_for(&payload, parcel);
     struct cmsghdr *header = CMSG_FIRSTHDR(&message);
     if (header) {
         header->cmsg_level = SOL_SOCKET;
         header->cmsg_type = SCM_RIGHTS;
-        header->cmsg_len = CMSG_LEN(sizeof descriptor);
-        memcpy(CMSG_DATA(header), &descriptor, sizeof descriptor);
+        header->cmsg_len = CMSG_LEN(payload.count * sizeof(int));
+        memcpy(CMSG_DATA(header), parcel->descriptors, payload.count * sizeof(int));
     }
+    // An empty Unix socket takes so short a message whole.
     if (TEMP_FAILURE_RETRY(sendmsg(socket, &message, MSG_NOSIGNAL)) < 0)
         fail(request.pe);
     close(socket);
 }
 
-static int receive_descriptor(int rank)
+static void receive_parcel(int rank, struct parcel *parcel)
 {
     struct auth_request request = {
         .pe = job.pe, .acceptor = job.local_pes[rank], .n_pes = job.n_pes};
     int socket = listener_connect(&addresses[rank], node_key, &request, NO_DEADLINE);
     if (socket < 0)
         fail(job.local_pes[rank]);
-    struct descriptor_message payload = {.filled = 1};
-    struct msghdr message = header_for(&payload);
+    struct parcel_message payload = {.count = PARCEL_DESCRIPTORS};
+    struct msghdr message = header_for(&payload, parcel);
     ssize_t got = TEMP_FAILURE_RETRY(recvmsg(socket, &message, MSG_CMSG_CLOEXEC));
-    struct cmsghdr *header = got > 0 ? CMSG_FIRSTHDR(&message) : NULL;
-    if (got <= 0 || (payload.filled && !header)) {
-        // The kernel drops a descriptor that the receiver has no room for.
+    bool whole = got == (ssize_t)(1 + parcel->size);
+    struct cmsghdr *header = whole ? CMSG_FIRSTHDR(&message) : NULL;
+    parcel->count = header ? (int)((header->cmsg_len - CMSG_LEN(0)) / sizeof(int)) : 0;
+    if (!whole || parcel->count != payload.count) {
+        // The kernel drops descriptors that the receiver has no room for.
         if (got >= 0)
-            errno = got ? EMFILE : ECONNRESET;
+            errno = whole ? EMFILE : ECONNRESET;
         fail(job.local_pes[rank]);
     }
     close(socket);
-    int descriptor = -1;
     if (header)
-        memcpy(&descriptor, CMSG_DATA(header), sizeof descriptor);
-    return descriptor;
+        memcpy(parcel->descriptors, CMSG_DATA(header), payload.count * sizeof(int));
 }
 
-void share_descriptor(int mine, descriptor_taker *take, void *argument)
+void parcel_close(struct parcel *parcel)
 {
-    assert(addresses);
+    while (parcel->count > 0)
+        close(parcel->descriptors[--parcel->count]);
+}
+
+void share_parcel(const struct parcel *mine, parcel_taker *take, void *argument)
+{
+    assert(addresses && mine->count <= PARCEL_DESCRIPTORS);
+    struct parcel theirs = {.bytes = mine->size ? must_allocate(1, mine->size) : NULL,
+                            .size = mine->size};
     for (int turn = 0; turn < job.n_local; turn++) {
         if (turn == job.local_rank) {
             for (int others = 1; others < job.n_local; others++)
-                send_descriptor(mine);
+                send_parcel(mine);
             continue;
         }
-        int descriptor = receive_descriptor(turn);
-        take(job.local_pes[turn], descriptor, argument);
-        if (descriptor >= 0)
-            close(descriptor);
+        receive_parcel(turn, &theirs);
+        take(job.local_pes[turn], &theirs, argument);
+        parcel_close(&theirs);
     }
+    free(theirs.bytes);
 }

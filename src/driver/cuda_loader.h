@@ -23,7 +23,7 @@ struct libcuda {
 
 extern HIDDEN struct libcuda libcuda;
 
-// The PTX runner, if the process has it loaded. It then serves as both libcuda and GDRCopy,
+// The PTX runner, if the process has it loaded. It then serves as libcuda, GDRCopy and NVML,
 // whatever else is installed. The caller owns the handle.
 void *cuda_open_runner(void);
 

@@ -29,6 +29,10 @@ struct cuda_ipc_handle {
     char reserved[64];
 };
 
+struct cuda_fabric_handle {
+    unsigned char data[64];
+};
+
 struct cuda_location {
     unsigned type;
     int id;

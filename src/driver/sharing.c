@@ -27,57 +27,20 @@ bool gpu_peer_access_between(int device, int peer, enum gpu_peer_access *peer_ac
 }
 
 // Ordinals differ between processes, so GPUs go by UUID.
-bool gpu_peer_access_to(const uint8_t uuid[GPU_UUID_BYTES], enum gpu_peer_access *peer_access)
+bool gpu_find_visible(const uint8_t uuid[GPU_UUID_BYTES], int *device)
 {
     int count;
     if (!CUDA_TRY(cuDeviceGetCount, &count))
         return false;
     for (int ordinal = 0; ordinal < count; ordinal++) {
-        int peer;
         struct cuda_uuid its;
-        if (!CUDA_TRY(cuDeviceGet, &peer, ordinal) || !CUDA_TRY(cuDeviceGetUuid, &its, peer))
+        if (!CUDA_TRY(cuDeviceGet, device, ordinal) || !CUDA_TRY(cuDeviceGetUuid, &its, *device))
             return false;
         if (memcmp(its.bytes, uuid, GPU_UUID_BYTES) == 0)
-            return gpu_peer_access_between(cuda_gpu.device, peer, peer_access);
+            return true;
     }
-    *peer_access = PEER_ACCESS_UNKNOWN;
+    *device = -1;
     return true;
-}
-
-static bool export_allocation(cuda_pointer address, size_t size, struct ipc_address *exported)
-{
-    cuda_pointer base;
-    size_t allocated;
-    if (!CUDA_TRY(cuMemGetAddressRange, &base, &allocated, address))
-        return false;
-    exported->offset = address - base;
-    if (size > allocated - exported->offset)
-        return gpu_fail("the buffer spans several allocations");
-    return CUDA_TRY(cuIpcGetMemHandle, &exported->handle, base);
-}
-
-bool ipc_export(const void *address, size_t size, struct ipc_address *exported)
-{
-    return cuda_enter() &&
-           cuda_leave_with(export_allocation(cuda_from_address(address), size, exported));
-}
-
-// The driver counts the opens of one allocation.
-char *ipc_open(const struct ipc_address *exported)
-{
-    cuda_pointer base;
-    bool opened =
-        cuda_enter() && cuda_leave_with(CUDA_TRY(cuIpcOpenMemHandle, &base, exported->handle,
-                                                 CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS));
-    return opened ? cuda_to_address(base + exported->offset) : NULL;
-}
-
-void ipc_close(char *address, const struct ipc_address *exported)
-{
-    if (!cuda_enter())
-        return;
-    libcuda.cuIpcCloseMemHandle(cuda_from_address(address - exported->offset));
-    cuda_leave();
 }
 
 int dmabuf_export(const void *address, size_t size, uint64_t *offset)

@@ -109,15 +109,24 @@ int vmm_export_last(const struct vmm_range *range)
     return exported ? descriptor : -1;
 }
 
+static bool import(struct vmm_range *range, size_t extent, void *shareable, unsigned type)
+{
+    cuda_memory_handle handle;
+    return cuda_enter() &&
+           cuda_leave_with(CUDA_TRY(cuMemImportFromShareableHandle, &handle, shareable, type) &&
+                           append(range, extent, handle));
+}
+
 bool vmm_import(struct vmm_range *range, size_t extent, int descriptor)
 {
     // The descriptor travels as the pointer's value.
-    void *shareable = cuda_to_address((cuda_pointer)descriptor);
-    cuda_memory_handle handle;
-    return cuda_enter() &&
-           cuda_leave_with(CUDA_TRY(cuMemImportFromShareableHandle, &handle, shareable,
-                                    CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR) &&
-                           append(range, extent, handle));
+    return import(range, extent, cuda_to_address((cuda_pointer)descriptor),
+                  CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR);
+}
+
+bool vmm_import_fabric(struct vmm_range *range, size_t extent, struct cuda_fabric_handle exported)
+{
+    return import(range, extent, &exported, CU_MEM_HANDLE_TYPE_FABRIC);
 }
 
 void vmm_shrink(struct vmm_range *range, size_t extent)

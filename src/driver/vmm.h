@@ -1,10 +1,12 @@
 // CUDA's virtual memory management, for the GPU heap in device memory: an address range is reserved
-// up front, and mapped step by step from its start. gpu/memory/heap_device.c calls it in
-// collective calls, on the program's thread.
+// up front, and mapped step by step from its start. gpu/memory/heap_device.c calls it, and
+// allocations.c does for peers' buffers, in collective calls on the program's thread.
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
+
+#include "driver/cuda_types.h"
 
 struct vmm_range {
     char *base; // NULL while nothing is reserved
@@ -26,7 +28,8 @@ void vmm_release(struct vmm_range *range);
 bool vmm_grow(struct vmm_range *range, size_t extent);
 // Returns a descriptor of the latest step, for the caller to close, or -1.
 int vmm_export_last(const struct vmm_range *range);
-// Fills the range up to `extent` with a step that another process exported.
+// These fill the range up to `extent` with a step that another process exported.
 bool vmm_import(struct vmm_range *range, size_t extent, int descriptor);
+bool vmm_import_fabric(struct vmm_range *range, size_t extent, struct cuda_fabric_handle exported);
 // Unmaps the steps above `extent`.
 void vmm_shrink(struct vmm_range *range, size_t extent);

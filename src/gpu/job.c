@@ -8,7 +8,8 @@
 #include "base/log.h"
 #include "base/settings.h"
 #include "boot/boot.h"
-#include "driver/gpu.h"
+#include "driver/cuda_driver.h"
+#include "driver/hidden_gpus.h"
 
 struct gpu_job gpu_job;
 
@@ -58,6 +59,20 @@ static void require_same_size(const char *call, const struct gpu_info *infos, in
               pe);
 }
 
+static bool find_link(const uint8_t uuid[GPU_UUID_BYTES], enum gpu_peer_access *peer_access)
+{
+    int peer;
+    if (!gpu_find_visible(uuid, &peer))
+        return false;
+    if (peer >= 0)
+        return gpu_peer_access_between(cuda_gpu.device, peer, peer_access);
+    gpu_job.has_hidden_peer = true;
+    *peer_access = hidden_gpu_access(gpu.device.uuid, uuid);
+    if (*peer_access == PEER_ACCESS_UNKNOWN)
+        snprintf(gpu_job.why_unknown, sizeof(gpu_job.why_unknown), "%s", gpu_error());
+    return true;
+}
+
 static bool find_links(const struct gpu_info *infos)
 {
     if (gpu_job.has_executor || !settings.direct)
@@ -65,10 +80,9 @@ static bool find_links(const struct gpu_info *infos)
     gpu_job.weakest = job.n_nodes == 1 ? PEER_ACCESS_ATOMICS : PEER_ACCESS_NONE;
     for (int i = 0; i < job.n_local; i++) {
         int pe = job.local_pes[i];
-        if (!gpu_peer_access_to(infos[pe].uuid, &gpu_job.peer_access[pe]))
+        if (!find_link(infos[pe].uuid, &gpu_job.peer_access[pe]))
             return false;
-        if (gpu_job.peer_access[pe] < gpu_job.weakest)
-            gpu_job.weakest = gpu_job.peer_access[pe];
+        gpu_job.weakest = weaker_access(gpu_job.weakest, gpu_job.peer_access[pe]);
     }
     return true;
 }
@@ -87,6 +101,7 @@ bool gpu_job_gather(const char *call)
         gpu_job.device_memory = min_size(gpu_job.device_memory, infos[pe].device_memory);
     }
     bool found = find_links(infos);
+    hidden_gpus_stop();
     free(infos);
     return gpu_agree(found);
 }
@@ -95,4 +110,12 @@ void gpu_job_release(void)
 {
     free(gpu_job.peer_access);
     gpu_job = (struct gpu_job){0};
+}
+
+bool gpu_job_blame_hidden_gpus(void)
+{
+    if (gpu_job.why_unknown[0])
+        return gpu_fail("%s; %s", gpu_error(), gpu_job.why_unknown);
+    return gpu_job.has_hidden_peer &&
+           gpu_fail("%s; if that is because its GPU is hidden, " SHOW_ALL_GPUS, gpu_error());
 }

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/compiler.h"
+#include "driver/gpu.h"
 #include "driver/sharing.h"
 
 // The values of FERRY_GPU_HEAP.
@@ -20,7 +21,10 @@ struct gpu_job {
     int mps_peers;        // other PEs that share this GPU under MPS, and so run side by side
     enum gpu_peer_access
         *peer_access; // by PE; none beyond the node, and none at all with FERRY_DIRECT=0
-    enum gpu_peer_access weakest; // of those
+    enum gpu_peer_access weakest;      // of those
+    bool has_hidden_peer;              // CUDA does not show this PE the GPU of some node peer
+    char why_unknown[GPU_ERROR_BYTES]; // if a link is PEER_ACCESS_UNKNOWN, with a remedy
+    char reported[GPU_ERROR_BYTES];    // the latest cause that gpu_view_report_mappings has given
 };
 
 extern HIDDEN struct gpu_job gpu_job;
@@ -36,3 +40,7 @@ void gpu_job_release(void);
 
 // Collective: the largest value that a PE passed.
 size_t gpu_job_largest(size_t mine);
+
+// After mapping a peer's memory has failed: if a hidden GPU may be the cause, adds that and a
+// remedy to gpu_error. Returns false.
+bool gpu_job_blame_hidden_gpus(void);

@@ -23,8 +23,11 @@ struct gpu_probe_result {
     bool gdrcopy;
     char why_no_gdrcopy[GPU_ERROR_BYTES];
 
-    // For a job that uses all of these GPUs, and for one across machines like this one.
+    // For a job that uses all of these GPUs, for one whose PEs each see only their own, and for one
+    // across machines like this one. If just one GPU is visible, the second uses all that NVML
+    // sees.
     struct gpu_mode_result one_node[GPU_MODES];
+    struct gpu_mode_result one_gpu_each[GPU_MODES];
     struct gpu_mode_result several_nodes[GPU_MODES];
 };
 

@@ -40,7 +40,7 @@ fault_test(transports CASES SOURCES transports.c)
 
 fault_test(driver CASES SOURCES driver.c LIBRARIES standin_cuda WRAP dlopen dlsym steps_fatbin
   ENV "LD_LIBRARY_PATH=$<TARGET_FILE_DIR:standin_cuda>")
-add_dependencies(faults_driver standin_gdrcopy)
+add_dependencies(faults_driver standin_gdrcopy standin_nvml)
 
 if(FERRY_WITH_PMIX)
   fault_test(launcher CASES SOURCES launcher.c

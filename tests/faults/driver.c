@@ -1,8 +1,9 @@
-// Checks what a job reports when libcuda or GDRCopy, both stand-ins, is missing, is old, or fails
-// after start-up.
+// Checks what a job reports when libcuda, GDRCopy or NVML, all stand-ins, is missing, is old, or
+// fails after start-up.
 #include <dlfcn.h>
 #include <string.h>
 
+#include "driver/allocations.h"
 #include "driver/cuda_loader.h"
 #include "driver/gpu.h"
 #include "driver/sharing.h"
@@ -138,7 +139,7 @@ static void refuse_symmetric(void *(*allocate)(size_t), void (*release)(void *))
 }
 
 JOB_CASE(buffer_out_of_reach, 2, "FERRY_TEST_GPU=no-ipc,no-gdrcopy", 0,
-         "not every PE can reach this device memory *CUDA IPC cannot share the buffer of PE ?; "
+         "not every PE can reach this device memory *cuIpcGetMemHandle failed *memory pool; "
          "*gdr_open")
 {
     refuse_symmetric(standin_allocate, standin_release);
@@ -152,14 +153,17 @@ JOB_CASE(buffers_of_two_kinds, 2, "", 0, "of PE 0 and PE 1, only one gave device
         refuse_symmetric(standin_allocate_pinned, standin_release_pinned);
 }
 
-JOB_CASE(export_beyond_an_allocation, 1, "", 0, "")
+JOB_CASE(import_beyond_an_allocation, 1, "", 0, "")
 {
-    struct ipc_address exported;
+    struct allocation allocation;
+    struct exported_allocation exported;
+    struct imported_range range = {0};
     start();
     char *memory = standin_allocate(2 << 20);
-    CHECK(ipc_export(memory + 8, (2 << 20) - 8, &exported) && exported.offset == 8);
-    CHECK(!ipc_export(memory + 8, (2 << 20) - 7, &exported));
-    CHECK_EQUAL(strcmp(gpu_error(), "the buffer spans several allocations"), 0);
+    CHECK(allocation_find(memory + 8, &allocation) && allocation.base == memory);
+    CHECK(allocation_export(allocation, &exported, NULL) && exported.kind == EXPORT_IPC);
+    CHECK(!imported_range_append(&range, (2 << 20) + 1, &exported, -1) && !range.base);
+    CHECK(strstr(gpu_error(), "the buffer spans several allocations of cudaMalloc"));
     standin_release(memory);
     shmem_finalize();
 }
@@ -209,4 +213,56 @@ JOB_CASE(probe, 1, "FERRY_TEST_GPU=no-gdrcopy", 0, "")
     gpu_probe(&(struct net_abilities){0}, &found);
     CHECK(found.count == 0 && strstr(found.why_none, "cuDeviceGetName failed"));
     shmem_finalize();
+}
+
+// What ferry-info says of PEs that each see one GPU, on the machines of the tests gpu.hidden.*.
+static void predict(enum gpu_mode_id mode, const char *why_not_mapped)
+{
+    static struct gpu_probe_result found;
+    shmem_init();
+    gpu_probe(&(struct net_abilities){0}, &found);
+    CHECK(found.one_gpu_each[mode].chosen);
+    CHECK(strstr(found.one_gpu_each[MODE_MAPPED].why_not, why_not_mapped));
+    CHECK_EQUAL(standin_live_objects(), 0);
+    shmem_finalize();
+}
+
+#define PREDICTION(name, visible, options, mode, why_not_mapped)                                   \
+    JOB_CASE(predict_##name, 1, "CUDA_VISIBLE_DEVICES=" visible " FERRY_TEST_GPU=" options, 0, "") \
+    {                                                                                              \
+        predict(mode, why_not_mapped);                                                             \
+    }
+
+PREDICTION(one_visible, "3", "mps", MODE_MAPPED, "")
+PREDICTION(all_visible, "0,1,2", "mps", MODE_MAPPED, "")
+PREDICTION(no_atomics, "3", "no-p2p-atomics", MODE_GDRCOPY, "lacks native atomics")
+PREDICTION(no_p2p, "3", "no-p2p", MODE_GDRCOPY, "not every PE can be mapped")
+PREDICTION(no_nvml, "0,1", "no-nvml", MODE_GDRCOPY, "nvmlInit_v2 failed")
+PREDICTION(cgroup, "3", "cgroup", MODE_GDRCOPY, "allow-task-sharing")
+PREDICTION(cgroup_alone, "3", "cgroup,no-gdrcopy", MODE_PINNED, "allow-task-sharing")
+PREDICTION(mig, "3", "mig", MODE_GDRCOPY, "MIG instance")
+PREDICTION(old_driver, "3", "cuda-11.8", MODE_GDRCOPY, "before 12")
+
+JOB_CASE(nvml_missing, 1, "", 0, "")
+{
+    replaced = "libnvidia-ml.so.1";
+    predict(MODE_GDRCOPY, "NVML is not installed");
+}
+
+JOB_CASE(nvml_old, 1, "", 0, "")
+{
+    replaced = "nvmlDeviceGetP2PStatus";
+    predict(MODE_GDRCOPY, "lacks a function");
+}
+
+static unsigned leave_status_unknown(void)
+{
+    return 0;
+}
+
+JOB_CASE(nvml_unsure, 1, "", 0, "")
+{
+    replaced = "nvmlDeviceGetP2PStatus";
+    replacement = (void *)leave_status_unknown;
+    predict(MODE_GDRCOPY, "does not know the link");
 }

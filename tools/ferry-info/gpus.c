@@ -60,6 +60,7 @@ void describe_gpus(const struct net_abilities *abilities)
                                     : "programs built with `ferrycc --cpu` run their kernels on "
                                       "the CPU, with the GPU heap in host memory");
     describe_modes("one_node", found.one_node, found.count ? GPU_MODES : 0);
+    describe_modes("one_gpu_each", found.one_gpu_each, found.count ? GPU_MODES : 0);
     describe_modes("several_nodes", found.several_nodes, found.count ? GPU_MODES : 0);
     report_close();
 }

@@ -7,6 +7,7 @@
 
 #include "boot/boot.h"
 #include "coll/coll.h"
+#include "driver/allocations.h"
 #include "driver/gpu.h"
 #include "gpu/job.h"
 #include "gpu/kernels/state.h"
@@ -18,6 +19,8 @@
 
 // The widest element. A word that is aligned on one PE has to be aligned on all.
 #define COMMON_ALIGNMENT 16
+// An odd number, for digests.
+#define DIGEST_MULTIPLIER UINT64_C(0x9e3779b97f4a7c15)
 
 _Static_assert(SEGMENT_FIRST_REGISTERED + 2 * GPU_MAX_BUFFERS <= FERRY_MAX_SEGMENTS,
                "symmetric ids grow from the bottom and local ones from the top");
@@ -59,6 +62,24 @@ static bool is_device_memory(const struct buffer *buffer)
     return buffer->allocation.kind == GPU_MEMORY_DEVICE && !gpu.device.is_executor;
 }
 
+// Device memory may be several allocations side by side. Returns whether the rest are of the first
+// one's kind and leave no gap, and makes the id a digest of them all.
+static bool inspect_rest(struct buffer *buffer)
+{
+    struct gpu_allocation *all = &buffer->allocation;
+    const char *end = buffer->address + buffer->size;
+    struct allocation each;
+    for (const char *at = buffer->address;
+         is_device_memory(buffer) && allocation_find(at, &each) && allocation_end(each) < end;) {
+        at = allocation_end(each);
+        struct gpu_allocation next = gpu.driver->inspect(at);
+        if (next.kind != all->kind || next.foreign)
+            return false;
+        all->id = all->id * DIGEST_MULTIPLIER + next.id;
+    }
+    return gpu.driver->inspect(end - 1).kind == all->kind;
+}
+
 static bool check_memory(struct buffer *wanted)
 {
     void *address = wanted->address;
@@ -72,8 +93,7 @@ static bool check_memory(struct buffer *wanted)
         return gpu_fail("%p is managed memory, which can move; use cudaMalloc", address);
     if (wanted->allocation.foreign)
         return gpu_fail("%p lies on another GPU than this PE's", address);
-    if (wanted->size > PTRDIFF_MAX - (uintptr_t)address ||
-        gpu.driver->inspect(wanted->address + wanted->size - 1).kind != kind)
+    if (wanted->size > PTRDIFF_MAX - (uintptr_t)address || !inspect_rest(wanted))
         return gpu_fail("%zu bytes at %p run past the end of their allocation", wanted->size,
                         address);
     return true;
@@ -83,8 +103,11 @@ static bool check_memory(struct buffer *wanted)
 // address.
 static bool check_not_stale(const struct buffer *old)
 {
-    struct gpu_allocation now = gpu.driver->inspect(old->address);
-    return (now.kind == old->allocation.kind && now.id == old->allocation.id) ||
+    struct buffer now = {.address = old->address,
+                         .size = old->size,
+                         .allocation = gpu.driver->inspect(old->address)};
+    return (now.allocation.kind == old->allocation.kind && inspect_rest(&now) &&
+            now.allocation.id == old->allocation.id) ||
            gpu_fail("the buffer at %p was freed while it was registered; unregister handle "
                     "%" PRIu64 " first",
                     (void *)old->address, old->handle);
@@ -182,9 +205,9 @@ static struct shape shape_of(const struct buffer *wanted, const struct gpu_mode 
         const struct segment *segment = &segments[id];
         if (!overlaps(wanted, segment->base, segment_extent(segment)))
             continue;
-        const uint64_t odd_multiplier = 0x9e3779b97f4a7c15;
         uint64_t distance = (uintptr_t)wanted->address - (uintptr_t)segment->base;
-        shape.overlaps = ((shape.overlaps + id + 1) * odd_multiplier + distance) * odd_multiplier;
+        shape.overlaps =
+            ((shape.overlaps + id + 1) * DIGEST_MULTIPLIER + distance) * DIGEST_MULTIPLIER;
         if (id >= SEGMENT_FIRST_REGISTERED)
             *mode = gpu_view_of(segment)->mode;
     }

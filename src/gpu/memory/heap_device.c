@@ -19,7 +19,6 @@ static size_t reserve; // from the origin on
 struct sharing {
     size_t extent;
     bool first;
-    bool succeeded;
 };
 
 // Places the range so that the heap's origin is aligned.
@@ -38,18 +37,18 @@ static bool map_peer(int pe, int descriptor, size_t extent)
     if (descriptor < 0)
         return gpu_fail("that PE could not export it");
     return (ranges[pe].base || reserve_range(&ranges[pe])) &&
-           vmm_import(&ranges[pe], extent, descriptor);
+           (vmm_import(&ranges[pe], extent, descriptor) || gpu_job_blame_hidden_gpus());
 }
 
 // The first step settles which peers are mapped.
 static void take_step(int pe, int descriptor, void *argument)
 {
-    struct sharing *sharing = argument;
+    const struct sharing *sharing = argument;
     bool wanted = sharing->first ? gpu_view_may_map(pe) : view->peers[pe] != NULL;
-    if (!wanted || !sharing->succeeded)
+    if (!wanted)
         return;
     if (!map_peer(pe, descriptor, sharing->extent))
-        sharing->succeeded = gpu_view_tolerates_unmapped(view, pe);
+        gpu_view_note_unmapped(view, pe);
     else if (sharing->first)
         view->peers[pe] = ranges[pe].base;
 }
@@ -66,19 +65,21 @@ static int export_step(void)
 
 static bool share_step(size_t extent)
 {
-    struct sharing sharing = {extent, segment_extent(view->segment) == 0, true};
+    struct sharing sharing = {extent, segment_extent(view->segment) == 0};
     int descriptor = export_step();
     boot_share_descriptor(descriptor, take_step, &sharing);
     if (descriptor >= 0)
         close(descriptor);
-    return sharing.succeeded;
+    return gpu_view_accept_mappings(view);
 }
 
 static bool grow(size_t extent)
 {
-    if (gpu_agree(vmm_grow(&ranges[job.pe], extent)) && gpu_agree(share_step(extent)) &&
-        gpu_view_extend(view, extent))
+    if (gpu_agree(vmm_grow(&ranges[job.pe], extent)) && share_step(extent) &&
+        gpu_view_extend(view, extent)) {
+        gpu_view_report_mappings(view);
         return true;
+    }
     for (int i = 0; i < job.n_local; i++)
         vmm_shrink(&ranges[job.local_pes[i]], segment_extent(view->segment));
     return false;

@@ -27,15 +27,12 @@ static bool nic_reaches_gpu(const struct gpu_platform *platform)
 
 static bool mapped_fits(const struct gpu_platform *platform)
 {
-    static const char *const obstacles[] = {
-        [PEER_ACCESS_NONE] = "not every PE can be mapped",
-        [PEER_ACCESS_UNKNOWN] = "CUDA_VISIBLE_DEVICES hides the GPU of another PE",
-        [PEER_ACCESS_STORES] = "a pair of GPUs lacks native atomics",
-    };
     if (!has_virtual_memory(platform))
         return false;
-    if (platform->weakest_access != PEER_ACCESS_ATOMICS)
-        return gpu_fail("%s", obstacles[platform->weakest_access]);
+    if (platform->weakest_access == PEER_ACCESS_NONE)
+        return gpu_fail("not every PE can be mapped");
+    if (platform->weakest_access == PEER_ACCESS_STORES)
+        return gpu_fail("a pair of GPUs lacks native atomics");
     return platform->alone || platform->gpu->exports_descriptors ||
            gpu_fail("the GPU cannot export its memory");
 }
@@ -123,16 +120,28 @@ bool gpu_mode_is_allowed(const struct gpu_mode *mode)
     }
 }
 
+bool gpu_mode_has_known_links(const struct gpu_mode *mode, const struct gpu_platform *platform)
+{
+    return mode->domain != DOMAIN_GPU || platform->weakest_access != PEER_ACCESS_UNKNOWN ||
+           gpu_fail("%s", platform->why_unknown);
+}
+
+static struct gpu_platform job_platform(void)
+{
+    return (struct gpu_platform){&cuda_gpu.abilities, &net.abilities, gpu_job.weakest,
+                                 job.n_pes == 1, gpu_job.why_unknown};
+}
+
 bool gpu_mode_fits_job(const struct gpu_mode *mode)
 {
-    struct gpu_platform platform = {&cuda_gpu.abilities, &net.abilities, gpu_job.weakest,
-                                    job.n_pes == 1};
+    struct gpu_platform platform = job_platform();
     return gpu_agree(mode->fits(&platform));
 }
 
 bool gpu_mode_start(const struct gpu_mode *mode)
 {
-    return !mode->start || gpu_agree(mode->start());
+    struct gpu_platform platform = job_platform();
+    return !mode->start || gpu_agree(gpu_mode_has_known_links(mode, &platform) && mode->start());
 }
 
 void gpu_modes_stop(void)

@@ -25,6 +25,7 @@ struct gpu_platform {
     const struct net_abilities *net;
     enum gpu_peer_access weakest_access; // to any PE of the job
     bool alone;                          // there is no other PE
+    const char *why_unknown;             // for PEER_ACCESS_UNKNOWN
 };
 
 struct gpu_mode {
@@ -47,6 +48,11 @@ extern HIDDEN const struct gpu_mode gpu_modes[GPU_MODES];
 
 // Whether FERRY_GPU_HEAP lets the heap take the mode. If not, gpu_error says why.
 bool gpu_mode_is_allowed(const struct gpu_mode *mode);
+
+// Whether the links that the mode relies on are known, as a mapping alone does not show that
+// atomics work through it. Users can mend what this rejects, so in a job it counts as a failure to
+// start, which gets a notice, and not as something that the machine lacks.
+bool gpu_mode_has_known_links(const struct gpu_mode *mode, const struct gpu_platform *platform);
 
 // Collective: these call `fits` and `start`, and return true if that succeeded on every PE.
 bool gpu_mode_fits_job(const struct gpu_mode *mode);

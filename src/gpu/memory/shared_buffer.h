@@ -1,12 +1,12 @@
-// Makes a registered buffer a symmetric segment that every PE can reach. Node peers map device
-// memory by CUDA IPC. Only buffers.c calls this, under its lock.
+// Makes a registered buffer a symmetric segment that every PE can reach. Only buffers.c calls
+// this, under its lock.
 #pragma once
 
 #include "gpu/memory/view.h"
 
 struct shared_buffer {
     struct gpu_view *view;
-    struct ipc_export_result *exports; // by PE; NULL for host memory
+    struct peer_buffer *peers; // NULL for host memory
 };
 
 // Collective: takes the best access mode that is compatible with the heap's, or `required` if that

@@ -1,12 +1,14 @@
 #include "gpu/memory/view.h"
 
 #include <assert.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "alloc/symmetric.h"
 #include "base/log.h"
 #include "boot/boot.h"
-#include "driver/gpu.h"
+#include "driver/allocations.h"
 #include "gpu/job.h"
 #include "proxy/engine.h"
 
@@ -63,14 +65,40 @@ static bool make_keys(struct segment *segment, size_t extent)
     return made || gpu_fail("%s", why.text);
 }
 
+// The kernel's driver pins within one allocation at a time.
+static bool grow_bar(struct bar *bar, size_t extent)
+{
+    while (bar->extent < extent) {
+        struct allocation next;
+        if (!allocation_find(bar->base + bar->extent, &next) ||
+            !bar_grow(bar, min_size(extent, (size_t)(allocation_end(next) - bar->base))))
+            return false;
+    }
+    return true;
+}
+
+// Improves gpu_error, if the cause may lie in how some PE allocated its memory.
+static void explain_refusal(const struct gpu_view *view, size_t extent, bool by_nic)
+{
+    const char *start = view->segment->base + segment_extent(view->segment);
+    size_t size = extent - segment_extent(view->segment);
+    bool allowed = allocations_allow_gpudirect(start, size);
+    if (!view->segment->local_only)
+        allowed = gpu_agree(allowed);
+    if (allowed && by_nic)
+        allocations_explain_nic(start, size);
+}
+
 bool gpu_view_extend(struct gpu_view *view, size_t extent)
 {
     assert(extent > segment_extent(view->segment));
     bool needs_bar = view->mode->uses_bar && !view->segment->local_only;
-    bool has_bar = !needs_bar || gpu_agree(bar_grow(&view->bar, extent));
+    bool has_bar = !needs_bar || gpu_agree(grow_bar(&view->bar, extent));
     if (has_bar && make_keys(view->segment, extent))
         return true;
     bar_shrink(&view->bar, segment_extent(view->segment));
+    if (view->mode->device)
+        explain_refusal(view, extent, has_bar);
     return false;
 }
 
@@ -79,15 +107,31 @@ bool gpu_view_may_map(int pe)
     return gpu_job.peer_access[pe] != PEER_ACCESS_NONE;
 }
 
-bool gpu_view_tolerates_unmapped(const struct gpu_view *view, int pe)
+void gpu_view_note_unmapped(struct gpu_view *view, int pe)
 {
+    if (!view->why_slower[0])
+        snprintf(view->why_slower, sizeof(view->why_slower),
+                 "cannot map the GPU memory of PE %d: %.390s", pe, gpu_error());
+}
+
+bool gpu_view_accept_mappings(struct gpu_view *view)
+{
+    if (gpu_agree(!view->why_slower[0] || gpu_fail("%s", view->why_slower)))
+        return true;
     // Kernels may hold pointers into a peer that was mapped once.
-    if (view->mode->domain == DOMAIN_GPU || segment_extent(view->segment))
-        return gpu_fail("cannot map the GPU memory of PE %d: %s", pe, gpu_error());
-    if (gpu_job.peer_access[pe] == PEER_ACCESS_UNKNOWN)
-        log_debug("the hidden GPU of PE %d cannot be mapped: %s", pe, gpu_error());
-    else
-        log_notice(NULL, "cannot map the GPU memory of PE %d, so its traffic takes the proxy: %s",
-                   pe, gpu_error());
-    return true;
+    bool accepted = view->mode->domain != DOMAIN_GPU && segment_extent(view->segment) == 0;
+    snprintf(view->why_slower, sizeof(view->why_slower), "%s", accepted ? gpu_error() : "");
+    return accepted;
+}
+
+// A program may register many buffers of one kind, so a cause is not repeated.
+void gpu_view_report_mappings(struct gpu_view *view)
+{
+    if (job.pe == 0 && view->why_slower[0] && strcmp(view->why_slower, gpu_job.reported) != 0) {
+        log_notice(NULL, "within a node, some traffic to %s takes the proxy, which is slower: %s",
+                   view->segment->id == SEGMENT_GPU ? "the GPU heap" : "a registered buffer",
+                   view->why_slower);
+        memcpy(gpu_job.reported, view->why_slower, sizeof(gpu_job.reported));
+    }
+    view->why_slower[0] = '\0';
 }

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "driver/bar.h"
+#include "driver/gpu.h"
 #include "gpu/memory/modes.h"
 #include "heap/segment.h"
 
@@ -12,6 +13,7 @@ struct gpu_view {
     const struct gpu_mode *mode;
     char **peers; // by PE: where kernels and CUDA copies see that PE's copy, or NULL
     struct bar bar;
+    char why_slower[GPU_ERROR_BYTES]; // a failure to map a node peer, until it is reported
 };
 
 // Takes ownership of a segment that has just been created.
@@ -29,5 +31,10 @@ bool gpu_view_extend(struct gpu_view *view, size_t extent);
 
 // Whether this PE should try to map the device memory of `pe`, which is on its node.
 bool gpu_view_may_map(int pe);
-// After mapping `pe` has failed, with gpu_error set: whether the view can do without the mapping.
-bool gpu_view_tolerates_unmapped(const struct gpu_view *view, int pe);
+// Call this when mapping `pe` has failed, with gpu_error set.
+void gpu_view_note_unmapped(struct gpu_view *view, int pe);
+// Collective, once the PEs have tried to map one another: whether the view can do without the
+// mappings that failed.
+bool gpu_view_accept_mappings(struct gpu_view *view);
+// Once the view is sure to be used: tells the user of those.
+void gpu_view_report_mappings(struct gpu_view *view);

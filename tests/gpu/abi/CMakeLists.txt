@@ -14,6 +14,7 @@ endfunction()
 if(FERRY_NVCC)
   get_filename_component(toolkit "${FERRY_NVCC}" DIRECTORY)
   abi_check(CUDA cudaTypedefs.h HINTS "${toolkit}/../include")
+  abi_check(NVML nvml.h HINTS "${toolkit}/../include")
   add_test(NAME gpu.atomic_kernel_assembles
     COMMAND "${FERRY_NVCC}" -cubin -arch=sm_80 -o atomic.cubin
             "${PROJECT_SOURCE_DIR}/device/kernels/atomic.ptx")

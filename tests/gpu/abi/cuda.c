@@ -18,6 +18,9 @@
 
 SAME_SIZE(cuda_uuid, CUuuid);
 SAME_SIZE(cuda_ipc_handle, CUipcMemHandle);
+#if CUDA_VERSION >= 12030
+SAME_SIZE(cuda_fabric_handle, CUmemFabricHandle);
+#endif
 SAME_SIZE(cuda_access, CUmemAccessDesc);
 SAME_FIELD(cuda_access, CUmemAccessDesc, location.type);
 SAME_FIELD(cuda_access, CUmemAccessDesc, location.id);

@@ -1,8 +1,8 @@
 ferry_test_program(gpu_host access.c buffers.c failures.c heap.c main.c messages.c state.c
-  ../streams/collectives.c ../../support/cases.c)
+  virtual.c ../streams/collectives.c ../../support/cases.c)
 target_compile_definitions(gpu_host PRIVATE _GNU_SOURCE)
 target_link_libraries(gpu_host PRIVATE standin_cuda)
-add_dependencies(gpu_host standin_gdrcopy ferry_test_net)
+add_dependencies(gpu_host standin_gdrcopy standin_nvml ferry_test_net)
 
 # host_test(NAME NODES MACHINE MODE CASES CASE... [the options of ferry_job_test])
 # MACHINE is on-standin's first argument, and MODE the mode that it should lead to.
@@ -39,9 +39,6 @@ host_test(choice.no_atomics 2 any,no-p2p-atomics gdrcopy CASES state ENV FERRY_T
   PRINTS "not mode mapped: a pair of GPUs lacks native atomics")
 host_test(choice.no_p2p 2 any,no-p2p gdrcopy CASES state symmetric ENV FERRY_TEST_MAPS=1)
 host_test(choice.no_export 2 any,no-export gdrcopy CASES growth state ENV FERRY_TEST_MAPS=1)
-host_test(choice.hidden 2 any,hidden gdrcopy CASES state symmetric ENV FERRY_TEST_MAPS=2)
-host_test(choice.hidden_apart 2 any,hidden,no-hidden-p2p gdrcopy CASES growth state
-  ENV FERRY_TEST_MAPS=1)
 host_test(choice.no_dmabuf 1,1 gpudirect,no-dmabuf gpudirect CASES signals)
 host_test(choice.no_peermem 1,1 gdrcopy-nic,no-peermem gdrcopy CASES signals
   PRINTS "falls back to mode gdrcopy .*cannot reach")
@@ -55,6 +52,41 @@ host_test(choice.no_device 2 any,no-device none CASES malloc
   FAILS_WITH "shmemg_malloc: .*CUDA_ERROR_NO_DEVICE.*ferrycc --cpu")
 host_test(choice.moved_pins 2 any,moves-pinned none CASES start
   PRINTS "without the GPU.*another address")
+
+# Each PE sees only its own GPU.
+function(hidden_test name options mode maps prints)
+  host_test(hidden.${name} 2 any,hidden,${options} ${mode} CASES growth atomics state ${ARGN}
+    ENV FERRY_TEST_MAPS=${maps} PRINTS "${prints}")
+endfunction()
+set(falls "falls back to mode gdrcopy .mode mapped failed:")
+hidden_test(mapped fabric mapped 2 "" symmetric virtual_buffers)
+hidden_test(no_atomics no-p2p-atomics gdrcopy 2 "not mode mapped: .* lacks native atomics" symmetric)
+hidden_test(no_p2p no-p2p gdrcopy 1 "not mode mapped: not every PE can be mapped" symmetric)
+hidden_test(no_nvml no-nvml gdrcopy 2 "${falls} .*nvmlInit_v2 failed .*see all GPUs" symmetric)
+hidden_test(cgroup cgroup gdrcopy 1 "${falls} .*device cgroup.*allow-task-sharing" symmetric)
+hidden_test(cgroup_alone cgroup,no-gdrcopy pinned 2 "${slower}.*allow-task-sharing")
+hidden_test(mig mig gdrcopy 1 "${falls} .*MIG instance.*whole GPUs")
+hidden_test(old_driver cuda-11.8 gdrcopy 1 "${falls} .*CUDA before 12. update it")
+hidden_test(unmappable no-hidden-p2p gdrcopy 1 "${falls} cannot map .*cuMemSetAccess .*see all GPUs")
+host_test(hidden.nodes 2,2 gpudirect,hidden gpudirect CASES state ENV FERRY_TEST_MAPS=2)
+host_test(hidden.nodes_cgroup 2,2 gpudirect,hidden,cgroup gpudirect CASES state
+  ENV FERRY_TEST_MAPS=1 PRINTS "traffic to the GPU heap takes the proxy.*allow-task-sharing")
+host_test(hidden.failures 2 any,hidden mapped CASES failures LABELS slow)
+
+# Buffers from cuMemCreate.
+set(cases virtual_buffers virtual_overlapping)
+host_test(virtual.mapped 3 mapped,fabric mapped
+  CASES ${cases} virtual_changed unexportable_without_gdrcopy virtual_failures)
+host_test(virtual.pinned 2 pinned,fabric pinned CASES ${cases})
+host_test(virtual.staged 1,2 staged,fabric staged CASES ${cases})
+host_test(virtual.gdrcopy 1,2 gdrcopy,fabric gdrcopy CASES ${cases} unpinnable)
+foreach(mode gpudirect gdrcopy-nic)
+  host_test(virtual.${mode} 1,2 ${mode},fabric ${mode} CASES ${cases} unpinnable unlike_allocations)
+endforeach()
+host_test(virtual.local 1,1 gpudirect,chaos gpudirect CASES virtual_local)
+host_test(virtual.no_dmabuf 1,1 gpudirect,no-dmabuf gpudirect CASES virtual_without_dmabuf)
+host_test(virtual.fallback 3 any mapped CASES unexportable virtual_failures)
+host_test(virtual.fallback_staged 2 staged staged CASES unexportable)
 
 # A GPU that orders a NIC's writes only for itself needs the flush where other GPUs read its memory.
 function(flush_test name nodes options need)

@@ -24,8 +24,7 @@ static void unregister(shmemx_buffer_t handle)
     CHECK_EQUAL(shmemx_buffer_unregister(handle), 0);
 }
 
-// Returns the CUDA copies that it took.
-static long send_around(char *dest, char *source, size_t length)
+long send_around(char *dest, char *source, size_t length)
 {
     static unsigned round;
     round += 10;
@@ -80,7 +79,7 @@ CASE(local)
     standin_release(memory);
 }
 
-static void check_symmetric(char *buffer, size_t size)
+void check_symmetric(char *buffer, size_t size)
 {
     char *source = standin_allocate(size);
     CHECK(shmem_addr_accessible(buffer + size - 1, right));
@@ -153,7 +152,7 @@ static void check_refused(int result, const char *cause)
     CHECK(result == -1 && strstr(messages, cause));
 }
 
-static void refuse_symmetric(void *address, size_t size, const char *cause)
+void refuse_symmetric(void *address, size_t size, const char *cause)
 {
     shmemx_buffer_t handle = 99;
     long before = standin_live_objects();

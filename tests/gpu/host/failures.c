@@ -25,7 +25,7 @@ static int count_mapped(void)
     return count;
 }
 
-static int on_any_pe(int mine)
+bool on_any_pe(bool mine)
 {
     static int source;
     static int any;

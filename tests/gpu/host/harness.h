@@ -32,3 +32,13 @@ const char *expected_mode(void);
 // What Ferry writes to standard error between the two.
 void capture_messages(void);
 const char *captured_messages(void);
+
+// Collective: whether any PE passed true.
+bool on_any_pe(bool mine);
+
+// Collective. Puts to the right and gets it back, and returns the CUDA copies that this took.
+long send_around(char *dest, char *source, size_t length);
+// Collective. Checks transfers and atomics on symmetric memory.
+void check_symmetric(char *buffer, size_t size);
+// Collective. Checks that registration fails with this cause, and keeps nothing.
+void refuse_symmetric(void *address, size_t size, const char *cause);

@@ -9,6 +9,7 @@ function(suite_in_mode name nodes machine)
 endfunction()
 
 suite_in_mode(mapped 3 mapped)
+suite_in_mode(hidden 3 mapped,hidden LABELS slow)
 suite_in_mode(gpudirect 2,1 gpudirect)
 foreach(mode gdrcopy-nic gdrcopy pinned staged)
   suite_in_mode(${mode} 2,1 ${mode} LABELS slow)
@@ -30,3 +31,23 @@ set(files "${CMAKE_CURRENT_BINARY_DIR}/gpu_files" "${CMAKE_CURRENT_BINARY_DIR}/g
 ferry_job_test(gpu.files.executor NODES 2,1 ENV ${no_launcher} COMMAND ${files})
 ferry_job_test(gpu.files.standin NODES 2,1 ENV ${no_launcher}
   COMMAND "${FERRY_ON_STANDIN}" gdrcopy ${files})
+
+# GPUs that are hidden from one another, and memory from cuMemCreate.
+if(NOT FERRY_NVCC)
+  return()
+endif()
+ferry_cuda_program(gpu_sharing PTX_ONLY SOURCES sharing.cu ../../support/cases.c)
+if(NOT FERRY_WITH_RUNNER)
+  return()
+endif()
+add_dependencies(gpu_sharing_ptx standin_cuda ferry_test_net)
+
+function(sharing_test name nodes machine)
+  ferry_job_test(gpu.sharing.${name} NODES ${nodes} ENV ${no_launcher} FERRY_CHECK=1
+    COMMAND "${FERRY_ON_STANDIN}" ${machine} "${CMAKE_CURRENT_BINARY_DIR}/gpu_sharing_ptx" ${ARGN})
+endfunction()
+sharing_test(mapped 3 mapped all)
+sharing_test(hidden 3 mapped,hidden hidden all)
+sharing_test(gpudirect 2 gpudirect,chaos,hidden hidden all)
+sharing_test(fallback 2 any unexportable_memory)
+sharing_test(staged 2 staged all unexportable_memory)

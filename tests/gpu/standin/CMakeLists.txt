@@ -1,4 +1,4 @@
-# The stand-ins for libcuda and GDRCopy, and on-standin, which runs a PE on them.
+# The stand-ins for libcuda, GDRCopy and NVML, and on-standin, which runs a PE on them.
 set(STANDIN_DIR "${CMAKE_CURRENT_BINARY_DIR}/lib")
 set(FERRY_ON_STANDIN "${CMAKE_CURRENT_BINARY_DIR}/on-standin" CACHE INTERNAL "")
 configure_file(on-standin.in "${FERRY_ON_STANDIN}" @ONLY)
@@ -16,7 +16,11 @@ add_library(standin_gdrcopy SHARED "${PROJECT_SOURCE_DIR}/executor/standin/gdrco
 set_target_properties(standin_gdrcopy PROPERTIES OUTPUT_NAME gdrapi SOVERSION 2)
 target_link_libraries(standin_gdrcopy PRIVATE standin_cuda Threads::Threads)
 
-foreach(target standin_cuda standin_gdrcopy)
+add_library(standin_nvml SHARED "${PROJECT_SOURCE_DIR}/executor/standin/nvml.c")
+set_target_properties(standin_nvml PROPERTIES OUTPUT_NAME nvidia-ml SOVERSION 1)
+target_link_libraries(standin_nvml PRIVATE standin_cuda)
+
+foreach(target standin_cuda standin_gdrcopy standin_nvml)
   set_target_properties(${target} PROPERTIES
     C_VISIBILITY_PRESET hidden CXX_VISIBILITY_PRESET hidden
     LIBRARY_OUTPUT_DIRECTORY "${STANDIN_DIR}")

@@ -35,9 +35,9 @@ static struct region *regions;
 static void *bus_address(const struct net_memory *memory)
 {
     void *runner = dlopen("libferry_ptx.so.1", RTLD_NOW | RTLD_NOLOAD);
-    void *(*translate)(const void *, size_t) =
+    void *(*translate)(const void *, size_t, bool) =
         dlsym(runner ? runner : RTLD_DEFAULT, "standin_bus_address");
-    return translate ? translate(memory->base, memory->length) : NULL;
+    return translate ? translate(memory->base, memory->length, memory->dmabuf >= 0) : NULL;
 }
 
 struct net_region *wrapper_register(const struct net_memory *memory, struct net_reason *why)

@@ -1,0 +1,77 @@
+// gpu_sharing CASE...: checks that the PEs of one node map one another's memory, on GPUs with peer
+// access or on the PTX runner.
+#include <nvshmem.h>
+#include <nvshmemx.h>
+
+#include "../../support/descriptors.h"
+#include "sharing.cuh"
+
+static void check_each_sender(uint64_t *window, bool is_mapped = true)
+{
+    for (Sender sender : {Sender::KERNEL, Sender::STREAM, Sender::HOST}) {
+        Traffic traffic(window);
+        traffic.send(sender, is_mapped);
+        traffic.check();
+    }
+}
+
+// For a job whose PEs each see only their own GPU.
+CASE_WITH(CASE_NOT_IN_ALL, hidden)
+{
+    int gpus = 0;
+    CHECK(cudaGetDeviceCount(&gpus) == cudaSuccess && gpus == 1);
+    Buffer<uint64_t> window(window_words);
+    check_each_sender(window.get());
+}
+
+// With NVSHMEM's names, whose programs register this kind of memory.
+static void check_segment(size_t count, CUmemAllocationHandleType handle_type, bool is_mapped)
+{
+    Segment segment(count, handle_type);
+    CHECK(nvshmemx_buffer_register_symmetric(segment.buffer(), segment.buffer_bytes(), 0));
+    check_each_sender(segment.around(1, window_words), is_mapped);
+    check_each_sender(segment.around(count - 1, window_words), is_mapped);
+    OK(nvshmemx_buffer_unregister_symmetric(segment.buffer(), segment.buffer_bytes()));
+}
+
+CASE(virtual_memory)
+{
+    check_segment(3, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, true);
+    int descriptors = count_descriptors();
+    check_segment(40, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, true);
+    shmem_barrier_all();
+    // A real driver may open a few of its own, but one for each allocation is a leak.
+    CHECK(count_descriptors() < descriptors + 8);
+}
+
+// The even PEs take theirs from cudaMalloc.
+CASE(mixed_memory)
+{
+    Segment segment(3, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR);
+    uint64_t *plain = nullptr;
+    OK(cudaMalloc(&plain, segment.buffer_bytes()));
+    uint64_t *buffer = shmem_my_pe() % 2 ? segment.buffer() : plain;
+    shmemx_buffer_t handle;
+    OK(shmemx_buffer_register_symmetric(buffer, segment.buffer_bytes(), &handle));
+    check_each_sender(buffer + (segment.around(2, window_words) - segment.buffer()));
+    OK(shmemx_buffer_unregister(handle));
+    OK(cudaFree(plain));
+}
+
+// It needs GDRCopy, or FERRY_GPU_HEAP=staged.
+CASE_WITH(CASE_NOT_IN_ALL, unexportable_memory)
+{
+    check_segment(3, CU_MEM_HANDLE_TYPE_NONE, shmem_n_pes() == 1);
+}
+
+int main(int argc, char **argv)
+{
+    cases_choose(argc, argv, 0);
+    shmem_init();
+    int gpus = 0;
+    OK(cudaGetDeviceCount(&gpus));
+    OK(cudaSetDevice(shmem_my_pe() % gpus));
+    cases_run(nullptr);
+    shmem_finalize();
+    return 0;
+}
