@@ -1,7 +1,7 @@
 // Puts and gets whose local side the proxy cannot reach, such as a thread's stack or shared memory,
 // and short blocking puts. The calling threads copy the data through the ring's bounce buffer. A
 // chunk, here, is as much of it as one command carries.
-// put.cuh, get.cuh and reduce.cuh call these.
+// put.cuh, get.cuh, strided.cuh and reduce.cuh call these.
 #pragma once
 
 #include <ferry/device/copy.cuh>
@@ -25,6 +25,43 @@ FERRY_DEVICE unsigned lane_chunk(Lanes lanes)
     return lanes.size() == 1 ? warp_chunk : (FERRY_MAX_SPAN / warp_size - 1) * FERRY_BOUNCE_BYTES;
 }
 
+// A `Layout` says how the bytes in the bounce buffer lie on the two sides. It is this, or the
+// Strided of strided.cuh. Every chunk but the last is a multiple of 16 bytes, and so holds whole
+// elements.
+struct Contiguous {
+    // After so many bytes: where the remote side is, and how far the local one has moved.
+    FERRY_DEVICE Target remote(Target first, size_t bytes) const
+    {
+        return first.plus(bytes);
+    }
+
+    FERRY_DEVICE ptrdiff_t local(size_t bytes) const
+    {
+        return (ptrdiff_t)bytes;
+    }
+
+    FERRY_DEVICE ferry_command command(const Route &route, ferry_opcode opcode, Target target,
+                                       unsigned bytes) const
+    {
+        return route.command(opcode, target, 0, bytes);
+    }
+
+    // Copies a chunk to the bounce buffer, or with `unpack` from there.
+    template <class Group> FERRY_DEVICE void pack(char *to, const char *from, unsigned bytes) const
+    {
+        if constexpr (Group::is_thread)
+            copy_by_thread(to, from, bytes);
+        else
+            copy_chunk<Group>(to, from, (int)bytes);
+    }
+
+    template <class Group>
+    FERRY_DEVICE void unpack(char *to, const char *from, unsigned bytes) const
+    {
+        pack<Group>(to, from, bytes);
+    }
+};
+
 // Makes one reservation for all the lanes, and returns the first of the caller's `span` positions.
 FERRY_DEVICE uint64_t reserve_per_lane(const Ring &ring, Lanes lanes, unsigned span)
 {
@@ -33,9 +70,9 @@ FERRY_DEVICE uint64_t reserve_per_lane(const Ring &ring, Lanes lanes, unsigned s
 }
 
 // At thread scope, where each caller has a put of its own. The trailer follows its last chunk.
-template <class Trailer>
+template <class Trailer, class Layout = Contiguous>
 FERRY_DEVICE void thread_put_bounced(const Route &route, Target target, const char *source,
-                                     size_t bytes, Trailer trailer)
+                                     size_t bytes, Trailer trailer, Layout layout = Layout())
 {
     Ring ring(route);
     FERRY_NO_UNROLL
@@ -45,10 +82,11 @@ FERRY_DEVICE void thread_put_bounced(const Route &route, Target target, const ch
             unsigned span =
                 ferry_bounce_span(chunk) + (at + chunk == bytes ? trailer.span(route) : 0);
             uint64_t position = reserve_per_lane(ring, lanes, span);
-            copy_by_thread(ring.bounce(position), source + at, chunk);
+            layout.template pack<Thread>(ring.bounce(position), source + layout.local(at), chunk);
             // Pairs with the proxy's acquire of the slot.
             arch::fence_system();
-            ring.store(position, route.command(FERRY_OP_PUT_BOUNCED, target.plus(at), 0, chunk));
+            ring.store(position, layout.command(route, FERRY_OP_PUT_BOUNCED,
+                                                layout.remote(target, at), chunk));
             position += ferry_bounce_span(arch::opaque(chunk));
             at += arch::opaque(chunk);
             if (at == bytes && trailer.span(route))
@@ -67,9 +105,9 @@ template <class Scope> FERRY_DEVICE bool one_warp_sends(size_t bytes)
 // At warp or block scope, where the group has one put. Each warp takes chunks of its own, so that
 // no reservation waits for a barrier of the block. The trailer follows the last chunk, if one warp
 // sends them all.
-template <class Scope, class Trailer>
+template <class Scope, class Trailer, class Layout = Contiguous>
 FERRY_DEVICE void group_put_bounced(const Route &route, Target target, const char *source,
-                                    size_t bytes, Trailer trailer)
+                                    size_t bytes, Trailer trailer, Layout layout = Layout())
 {
     Ring ring(route);
     FERRY_NO_UNROLL
@@ -79,12 +117,13 @@ FERRY_DEVICE void group_put_bounced(const Route &route, Target target, const cha
         unsigned span = ferry_bounce_span(chunk) + (last ? trailer.span(route) : 0);
         Warp::sync();
         uint64_t position = ring.reserve(Warp(), span);
-        copy_chunk<Warp>(ring.bounce(position), source + at, (int)chunk);
+        layout.template pack<Warp>(ring.bounce(position), source + layout.local(at), chunk);
         Warp::sync();
         if (Warp::is_leader()) {
             // Pairs with the proxy's acquire of the slot, for the whole warp's stores.
             arch::fence_system();
-            ring.store(position, route.command(FERRY_OP_PUT_BOUNCED, target.plus(at), 0, chunk));
+            ring.store(position, layout.command(route, FERRY_OP_PUT_BOUNCED,
+                                                layout.remote(target, at), chunk));
             if (last)
                 trailer.store(route, ring, position + span - 1);
             ring.publish(Thread(), position + span);
@@ -95,9 +134,9 @@ FERRY_DEVICE void group_put_bounced(const Route &route, Target target, const cha
 
 // At thread scope, where each caller has a get of its own. It passes each chunk to `take(to, from,
 // bytes)`, where `to` is the chunk's place in `dest`.
-template <class Take>
+template <class Take, class Layout = Contiguous>
 FERRY_DEVICE void thread_get_bounced(const Route &route, Target target, char *dest, size_t bytes,
-                                     Take take)
+                                     Take take, Layout layout = Layout())
 {
     Ring ring(route);
     FERRY_NO_UNROLL
@@ -106,21 +145,22 @@ FERRY_DEVICE void thread_get_bounced(const Route &route, Target target, char *de
             unsigned chunk = at_most(bytes, lane_chunk(lanes));
             unsigned span = ferry_bounce_span(chunk);
             uint64_t position = reserve_per_lane(ring, lanes, span);
-            ring.store(position, route.command(FERRY_OP_GET_BOUNCED, target, 0, chunk));
+            ring.store(position, layout.command(route, FERRY_OP_GET_BOUNCED, target, chunk));
             ring.publish(lanes, position + span);
             ring.await_replies(lanes, position + span);
             take(dest, ring.bounce(position), chunk);
             ring.release(position);
-            target = target.plus(chunk);
-            dest += chunk;
+            target = layout.remote(target, chunk);
+            dest += layout.local(chunk);
             bytes -= chunk;
         });
     }
 }
 
 // A warp gets at most warp_chunk bytes, and all its lanes call `take(from)` on them.
-template <class Take>
-FERRY_DEVICE void warp_get_bounced(const Route &route, Target target, unsigned bytes, Take take)
+template <class Take, class Layout = Contiguous>
+FERRY_DEVICE void warp_get_bounced(const Route &route, Target target, unsigned bytes, Take take,
+                                   Layout layout = Layout())
 {
     FERRY_ASSERT(bytes >= 1 && bytes <= warp_chunk);
     Ring ring(route);
@@ -128,7 +168,7 @@ FERRY_DEVICE void warp_get_bounced(const Route &route, Target target, unsigned b
     Warp::sync();
     uint64_t position = ring.reserve(Warp(), span);
     if (Warp::is_leader()) {
-        ring.store(position, route.command(FERRY_OP_GET_BOUNCED, target, 0, bytes));
+        ring.store(position, layout.command(route, FERRY_OP_GET_BOUNCED, target, bytes));
         ring.publish(Thread(), position + span);
     }
     ring.await_replies(Warp(), position + span);
@@ -139,14 +179,17 @@ FERRY_DEVICE void warp_get_bounced(const Route &route, Target target, unsigned b
 }
 
 // At warp or block scope, where the group has one get. Its warps share the chunks as for a put.
-template <class Scope>
-FERRY_DEVICE void group_get_bounced(const Route &route, Target target, char *dest, size_t bytes)
+template <class Scope, class Layout = Contiguous>
+FERRY_DEVICE void group_get_bounced(const Route &route, Target target, char *dest, size_t bytes,
+                                    Layout layout = Layout())
 {
     FERRY_NO_UNROLL
     for (size_t at = Scope::warp() * warp_chunk; at < bytes; at += Scope::warps() * warp_chunk) {
         unsigned chunk = at_most(bytes - at, warp_chunk);
-        warp_get_bounced(route, target.plus(at), chunk,
-                         [&](const char *from) { copy_chunk<Warp>(dest + at, from, (int)chunk); });
+        auto take = [&](const char *from) {
+            layout.template unpack<Warp>(dest + layout.local(at), from, chunk);
+        };
+        warp_get_bounced(route, layout.remote(target, at), chunk, take, layout);
     }
 }
 

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <ferry/device/collective_call.cuh>
+#include <ferry/device/strided.cuh>
 
 namespace ferry_device
 {
@@ -96,13 +97,24 @@ FERRY_DEVICE_NOINLINE Transfer transfer_to(const CollectiveCall &coll, int membe
 // A worker takes a whole transfer up to this size, and a share of a larger one.
 constexpr size_t min_share = 4096;
 
-// The shares of all transfers go to the workers round robin, so small ones run in parallel too.
+// The caller's share of the next transfer, which may be empty. The shares of all transfers go to
+// the workers round robin, so small ones run in parallel too. `turn` is the caller's number,
+// counted from the worker that gets the next share.
+FERRY_DEVICE Range take_share(size_t bytes, Workers workers, unsigned &turn)
+{
+    size_t length = piece_length(bytes, workers.size, min_share);
+    Range share = piece(bytes, length, turn);
+    unsigned shares = (unsigned)((bytes - 1) / length + 1);
+    turn = turn >= shares ? turn - shares : turn + workers.size - shares;
+    return share;
+}
+
 template <class Worker>
 FERRY_DEVICE void send_contiguous(const CollectiveCall &coll, Workers workers)
 {
     size_t place = dest_offset_of(coll, coll.team.my_pe);
     bool moved = source_moves_first(coll);
-    unsigned turn = workers.rank; // counted from the worker that gets the next share
+    unsigned turn = workers.rank;
     FERRY_NO_UNROLL
     for (int distance = 1; distance <= coll.team.size; distance++) {
         int member = coll.member_after(distance);
@@ -112,27 +124,32 @@ FERRY_DEVICE void send_contiguous(const CollectiveCall &coll, Workers workers)
         if (!transfer.bytes || (member == coll.team.my_pe && to == from))
             continue;
         coll.locate(to, transfer.bytes);
-        size_t length = piece_length(transfer.bytes, workers.size, min_share);
-        Range share = piece(transfer.bytes, length, turn);
-        unsigned shares = (unsigned)((transfer.bytes - 1) / length + 1);
-        turn = turn >= shares ? turn - shares : turn + workers.size - shares;
+        Range share = take_share(transfer.bytes, workers, turn);
         if (share.bytes)
             put_to<Worker>(coll, distance, to + share.at, from + share.at, share.bytes);
     }
 }
 
-template <class Worker> FERRY_DEVICE void send_strided(const CollectiveCall &coll, Workers workers)
+// Out of line, or the kernel would take more registers than a block of 1,024 threads can have.
+template <class Worker>
+FERRY_DEVICE_NOINLINE void put_strided_to(const CollectiveCall &coll, int member, Range share)
 {
     const ferry_collective &what = coll.what;
-    size_t count = what.count, all = count * coll.team.size;
-    // A short warp leaves no gaps, because each worker has a piece of its own.
-    Range share = piece(all, piece_length(all, workers.size, 1), workers.rank);
+    put_strided<Worker>(coll.to(member),
+                        coll.dest((coll.team.my_pe * coll.bytes() + share.at) * what.dest_stride),
+                        coll.source((member * coll.bytes() + share.at) * what.source_stride),
+                        what.dest_stride, what.source_stride, share.bytes / what.width, what.width);
+}
+
+// The shares are of the blocks' bytes as if they were packed.
+template <class Worker> FERRY_DEVICE void send_strided(const CollectiveCall &coll, Workers workers)
+{
+    unsigned turn = workers.rank;
     FERRY_NO_UNROLL
-    for (size_t i = share.at + Worker::rank(); i < share.at + share.bytes; i += Worker::size()) {
-        size_t there = coll.team.my_pe * count + i % count;
-        uint64_t bits = load_element(coll.source(i * what.source_stride * what.width), what.width);
-        put_element(coll.to((int)(i / count)), coll.dest(there * what.dest_stride * what.width),
-                    bits, what.width);
+    for (int distance = 1; coll.what.count && distance <= coll.team.size; distance++) {
+        Range share = take_share(coll.bytes(), workers, turn);
+        if (share.bytes)
+            put_strided_to<Worker>(coll, coll.member_after(distance), share);
     }
 }
 

@@ -1,5 +1,9 @@
-// Strided puts and gets, for shmemg_float_iput and the like in api.cuh, and for stream calls. The
-// group's threads share the elements, and move each as a thread-scope put or get.
+// Strided puts and gets, for shmemg_float_iput and the like in api.cuh, for stream calls, and for
+// the strided all-to-all of exchange.cuh. Strides are in elements, of 1, 2, 4, 8 or 16 bytes.
+//
+// The calling threads copy to or from a mapped PE themselves. For any other PE they pack or unpack
+// their own side through the bounce buffer (bounce.cuh), and each chunk's command carries the
+// remote stride, which is left to the proxy (src/proxy/strided.c).
 #pragma once
 
 #include <ferry/device/get.cuh>
@@ -8,35 +12,187 @@
 namespace ferry_device
 {
 
-// Calls `move(to, from)` for each of the caller's elements. Strides are in elements.
-template <class Scope, class Move>
-FERRY_DEVICE void each_element(void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst,
-                               size_t count, size_t width, Move move)
+// The two sides of a copy, and the bytes from one element to the next on each. A negative step
+// wraps.
+struct Steps {
+    char *to;
+    const char *from;
+    size_t to_step;
+    size_t from_step;
+
+    FERRY_DEVICE void advance(size_t elements)
+    {
+        to += (ptrdiff_t)(elements * to_step);
+        from += (ptrdiff_t)(elements * from_step);
+    }
+};
+
+// `ToPeer` stores a word whole, as the target may be waiting on it.
+template <bool ToPeer, class Unit> FERRY_DEVICE void store_unit(char *to, Unit unit)
 {
-    Scope::sync();
+    if constexpr (ToPeer && (sizeof(Unit) == 4 || sizeof(Unit) == 8))
+        arch::store_relaxed(reinterpret_cast<Unit *>(to), unit);
+    else
+        store_as(to, unit);
+}
+
+// One thread copies `count` aligned elements, with 16 bytes or four of them in flight.
+template <class Unit, bool ToPeer, class Size>
+FERRY_DEVICE void copy_aligned(Steps steps, Size count)
+{
+    constexpr unsigned in_flight = sizeof(Unit) <= 4 ? 4 : sizeof(Bytes16) / sizeof(Unit);
     FERRY_NO_UNROLL
-    for (size_t i = Scope::rank(); i < count; i += Scope::size())
-        move(reinterpret_cast<void *>((uintptr_t)dest + i * (size_t)dst * width),
-             reinterpret_cast<const void *>((uintptr_t)source + i * (size_t)sst * width));
-    Scope::sync();
+    for (; in_flight > 1 && count >= in_flight; count -= in_flight) {
+        Unit units[in_flight];
+        for (unsigned i = 0; i < in_flight; i++, steps.from += (ptrdiff_t)steps.from_step)
+            units[i] = load_as<Unit>(steps.from);
+        for (unsigned i = 0; i < in_flight; i++, steps.to += (ptrdiff_t)steps.to_step)
+            store_unit<ToPeer>(steps.to, units[i]);
+    }
+    FERRY_NO_UNROLL
+    for (; count; count--, steps.advance(1))
+        store_unit<ToPeer>(steps.to, load_as<Unit>(steps.from));
+}
+
+// The same for the calls that take a size in bits, whose arrays may have any alignment.
+template <class Size> FERRY_DEVICE void copy_unaligned(Steps steps, Size count, unsigned width)
+{
+    FERRY_NO_UNROLL
+    for (; count; count--, steps.advance(1))
+        copy_by_thread(steps.to, steps.from, width);
+}
+
+// The group's threads take the elements in turn. The caller synchronises them before and after.
+template <class Group, bool ToPeer = false, class Size>
+FERRY_DEVICE void copy_strided(Steps steps, Size count, unsigned width)
+{
+    FERRY_ASSERT(width == 1 || width == 2 || width == 4 || width == 8 || width == 16);
+    if (count <= Group::rank())
+        return;
+    count = (count - Group::rank() - 1) / Group::size() + 1;
+    steps.advance(Group::rank());
+    steps.to_step *= Group::size();
+    steps.from_step *= Group::size();
+    if (((uintptr_t)steps.to | (uintptr_t)steps.from) & (width - 1))
+        copy_unaligned(steps, count, width);
+    else if (width == 4)
+        copy_aligned<uint32_t, ToPeer>(steps, count);
+    else if (width == 8)
+        copy_aligned<uint64_t, ToPeer>(steps, count);
+    else if (width == 2)
+        copy_aligned<uint16_t, ToPeer>(steps, count);
+    else if (width == 1)
+        copy_aligned<uint8_t, ToPeer>(steps, count);
+    else
+        copy_aligned<Bytes16, ToPeer>(steps, count);
+}
+
+// A Layout of bounce.cuh.
+struct Strided {
+    size_t remote_stride;
+    size_t local_stride;
+    unsigned width;
+
+    FERRY_DEVICE size_t remote_step() const
+    {
+        return remote_stride * width;
+    }
+
+    FERRY_DEVICE size_t local_step() const
+    {
+        return local_stride * width;
+    }
+
+    FERRY_DEVICE Target remote(Target first, size_t bytes) const
+    {
+        return {first.index, first.address + (ptrdiff_t)(bytes * remote_stride)};
+    }
+
+    FERRY_DEVICE ptrdiff_t local(size_t bytes) const
+    {
+        return (ptrdiff_t)(bytes * local_stride);
+    }
+
+    FERRY_DEVICE ferry_command command(const Route &route, ferry_opcode opcode, Target target,
+                                       unsigned bytes) const
+    {
+        ferry_command result = route.command(opcode, target, remote_step(), bytes);
+        result.width = width;
+        return result;
+    }
+
+    template <class Group> FERRY_DEVICE void pack(char *to, const char *from, unsigned bytes) const
+    {
+        copy_strided<Group>({to, from, width, local_step()}, bytes / width, width);
+    }
+
+    template <class Group>
+    FERRY_DEVICE void unpack(char *to, const char *from, unsigned bytes) const
+    {
+        copy_strided<Group>({to, from, local_step(), width}, bytes / width, width);
+    }
+};
+
+// Ends the job unless one segment holds all `count` elements, and returns the first one's place.
+FERRY_DEVICE Target locate_strided(const Call &call, const void *first, ptrdiff_t stride,
+                                   size_t count, size_t width)
+{
+    size_t distance = stride < 0 ? -(size_t)stride : (size_t)stride;
+    size_t reach = (count - 1) * distance;
+    bool overflows = __umul64hi(count - 1, distance) != 0 || reach == ~(size_t)0;
+    size_t span = overflows ? ~(size_t)0 : bytes_of(reach + 1, width);
+    uintptr_t lowest = (uintptr_t)first - (stride < 0 && !overflows ? reach * width : 0);
+    return {call.locate(reinterpret_cast<const void *>(lowest), span).index,
+            static_cast<const char *>(first)};
 }
 
 template <class Scope>
 FERRY_DEVICE void put_strided(const Route &route, void *dest, const void *source, ptrdiff_t dst,
                               ptrdiff_t sst, size_t count, size_t width)
 {
-    each_element<Scope>(dest, source, dst, sst, count, width, [&](void *to, const void *from) {
-        put<Thread, true>(route, to, from, width);
-    });
+    // Any thread of the group may have written the source.
+    Scope::sync();
+    if (!count)
+        return;
+    Target target = locate_strided(route, dest, dst, count, width);
+    route.require(source != nullptr, FERRY_DEVICE_NULL_BUFFER, count * width);
+    const char *from = static_cast<const char *>(source);
+    const Strided layout = {(size_t)dst, (size_t)sst, (unsigned)width};
+    if (char *direct = route.direct(target))
+        copy_strided<Scope, true>({direct, from, layout.remote_step(), layout.local_step()}, count,
+                                  layout.width);
+    else if constexpr (Scope::is_thread)
+        thread_put_bounced(route, target, from, count * width, NoSignal(), layout);
+    else
+        group_put_bounced<Scope>(route, target, from, count * width, NoSignal(), layout);
+    Scope::sync();
 }
 
 template <class Scope>
 FERRY_DEVICE void get_strided(const Route &route, void *dest, const void *source, ptrdiff_t dst,
                               ptrdiff_t sst, size_t count, size_t width)
 {
-    each_element<Scope>(dest, source, dst, sst, count, width, [&](void *to, const void *from) {
-        get<Thread, true>(route, to, from, width);
-    });
+    Scope::sync();
+    if (!count)
+        return;
+    Target target = locate_strided(route, source, sst, count, width);
+    route.require(dest != nullptr, FERRY_DEVICE_NULL_BUFFER, count * width);
+    char *to = static_cast<char *>(dest);
+    const Strided layout = {(size_t)sst, (size_t)dst, (unsigned)width};
+    if (const char *direct = route.direct(target)) {
+        arch::yield();
+        arch::invalidate_l1(&route.original());
+        copy_strided<Scope>({to, direct, layout.local_step(), layout.remote_step()}, count,
+                            layout.width);
+    } else if constexpr (Scope::is_thread) {
+        auto take = [&](char *place, const char *from, unsigned bytes) {
+            layout.unpack<Thread>(place, from, bytes);
+        };
+        thread_get_bounced(route, target, to, count * width, take, layout);
+    } else {
+        group_get_bounced<Scope>(route, target, to, count * width, layout);
+    }
+    Scope::sync();
 }
 
 } // namespace ferry_device

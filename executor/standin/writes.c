@@ -5,14 +5,16 @@
 
 unsigned real_cuMemcpy2DAsync(const struct cuda_copy_2d *rows, struct CUstream_st *stream)
 {
-    REQUIRE(rows->srcMemoryType == CU_MEMORYTYPE_HOST &&
-            rows->dstMemoryType == CU_MEMORYTYPE_DEVICE);
+    bool to_device = rows->dstMemoryType == CU_MEMORYTYPE_DEVICE;
+    REQUIRE(to_device || rows->dstMemoryType == CU_MEMORYTYPE_HOST);
+    REQUIRE(rows->srcMemoryType == (to_device ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE));
     REQUIRE(!rows->srcXInBytes && !rows->srcY && !rows->dstXInBytes && !rows->dstY);
     REQUIRE(rows->WidthInBytes <= rows->srcPitch && rows->WidthInBytes <= rows->dstPitch);
+    cuda_pointer dest = to_device ? rows->dstDevice : (uintptr_t)rows->dstHost;
+    cuda_pointer source = to_device ? (uintptr_t)rows->srcHost : rows->srcDevice;
     unsigned error = CUDA_SUCCESS;
     for (size_t row = 0; row < rows->Height && !error; row++)
-        error = real_cuMemcpyAsync(rows->dstDevice + row * rows->dstPitch,
-                                   (uintptr_t)rows->srcHost + row * rows->srcPitch,
+        error = real_cuMemcpyAsync(dest + row * rows->dstPitch, source + row * rows->srcPitch,
                                    rows->WidthInBytes, stream);
     return error;
 }

@@ -31,7 +31,11 @@
 #define FERRY_MAX_SEGMENTS 4096
 
 /* `a` and `b` are the operands in struct ferry_command. A held command has a reply in its bounce
- * space, so the proxy does not free its positions until the producer has released them. */
+ * space, so the proxy does not free its positions until the producer has released them.
+ *
+ * A bounced command whose `width` is not 0 is strided: its bytes are elements of that width. They
+ * are packed in the bounce space, and lie `a` bytes apart on the remote side, where `offset` is the
+ * first one's. `a` is signed. */
 enum ferry_opcode {
     FERRY_OP_PUT_VALUE,   /* the low `width` bytes of a */
     FERRY_OP_PUT,         /* b bytes from address a, which lies in a segment that the proxy reads */
@@ -61,7 +65,7 @@ enum ferry_atomic {
 struct ferry_command {
     uint32_t opcode;  /* a ferry_opcode */
     uint32_t atomic;  /* a ferry_atomic */
-    uint32_t width;   /* 1, 2, 4 or 8; atomics take 4 or 8 */
+    uint32_t width;   /* 1, 2, 4 or 8; atomics take 4 or 8, and strided commands 16 too */
     uint32_t ordered; /* 1: takes effect after the ring's earlier commands to this PE */
     uint32_t segment;
     uint32_t pe;
@@ -118,7 +122,7 @@ FERRY_HOST_DEVICE struct ferry_slot ferry_slot_encode(const struct ferry_command
                                                       uint64_t tag)
 {
     struct ferry_slot slot;
-    slot.word[0] = tag | command->opcode << 2 | command->atomic << 6 | command->width << 11 |
+    slot.word[0] = tag | command->opcode << 2 | command->atomic << 6 | command->width << 10 |
                    command->ordered << 15 | command->segment << 16 | (uint64_t)command->pe << 32;
     /* The tags displace the top two bits of each operand into word 1. */
     slot.word[1] = tag | command->a >> 62 << 2 | command->b >> 62 << 4 | command->offset << 6;
@@ -136,8 +140,8 @@ FERRY_HOST_DEVICE struct ferry_command ferry_slot_decode(const struct ferry_slot
 {
     struct ferry_command command;
     command.opcode = ferry_slot_opcode(slot->word[0]);
-    command.atomic = (uint32_t)(slot->word[0] >> 6 & 31);
-    command.width = (uint32_t)(slot->word[0] >> 11 & 15);
+    command.atomic = (uint32_t)(slot->word[0] >> 6 & 15);
+    command.width = (uint32_t)(slot->word[0] >> 10 & 31);
     command.ordered = (uint32_t)(slot->word[0] >> 15 & 1);
     command.segment = (uint32_t)(slot->word[0] >> 16 & (FERRY_MAX_SEGMENTS - 1));
     command.pe = (uint32_t)(slot->word[0] >> 32);

@@ -70,11 +70,6 @@ static struct plan make_plan(const char *call, void *dest, const void *source,
     return plan;
 }
 
-static ptrdiff_t block_offset(struct side side, size_t index)
-{
-    return (ptrdiff_t)index * side.step;
-}
-
 // Checks that the whole span is symmetric, and returns the segment and offset of its first block.
 static struct symmetric side_require(const char *call, enum request_kind kind, int pe,
                                      const char *address, const struct plan *plan)
@@ -89,39 +84,42 @@ static struct symmetric side_require(const char *call, enum request_kind kind, i
     return at;
 }
 
-static struct symmetric block_address(struct symmetric first, struct side side, size_t index)
+static struct strided shape_of(const struct plan *plan)
 {
-    return (struct symmetric){first.segment, first.offset + (size_t)block_offset(side, index)};
+    return (struct strided){plan->block, plan->count, plan->dest.step, plan->source.step};
 }
 
-ALWAYS_INLINE void copy_blocks_of(size_t block, char *dest, const char *source, struct plan plan)
+// Long blocks are worth a transfer each, which may use them in place. A get's share one round trip.
+static void transfer_each(const char *call, struct target target, enum request_kind kind,
+                          struct symmetric remote, char *local, struct strided shape)
 {
-    for (size_t i = 0; i < plan.count; i++)
-        copy_untorn(dest + block_offset(plan.dest, i), source + block_offset(plan.source, i),
-                    block);
+    bool is_put = kind == REQUEST_PUT;
+    for (size_t i = 0; i < shape.count; i++) {
+        ptrdiff_t to = strided_offset(shape.dest_step, i);
+        ptrdiff_t from = strided_offset(shape.source_step, i);
+        struct symmetric at = {remote.segment, remote.offset + (size_t)(is_put ? to : from)};
+        unsigned more = i + 1 < shape.count ? ACCESS_MORE : 0;
+        if (is_put)
+            route_put(call, target, at, local + from, shape.block, more);
+        else
+            route_get(call, target, at, local + to, shape.block, ACCESS_NONBLOCKING | more);
+    }
+    if (!is_put)
+        access_quiet_pe(call, target.context, target.pe);
 }
 
-static void copy_blocks(char *dest, const char *source, const struct plan *plan)
+static void transfer(const char *call, struct target target, enum request_kind kind,
+                     const void *remote, void *local, const struct plan *plan)
 {
-    if (plan->block == sizeof(uint64_t))
-        copy_blocks_of(sizeof(uint64_t), dest, source, *plan);
-    else if (plan->block == sizeof(uint32_t))
-        copy_blocks_of(sizeof(uint32_t), dest, source, *plan);
+    struct symmetric at = side_require(call, kind, target.pe, remote, plan);
+    bool by_cpu =
+        symmetric_mapped(at, target.pe) && !(gpu_memory_exists && gpu_is_device_memory(local));
+    if (!by_cpu && (plan->count == 1 || plan->block > AM_LONGEST_BLOCK))
+        transfer_each(call, target, kind, at, local, shape_of(plan));
+    else if (!by_cpu && gpu_memory_exists)
+        gpu_transfer_strided(call, target.context, target.pe, kind, at, local, shape_of(plan));
     else
-        copy_blocks_of(plan->block, dest, source, *plan);
-}
-
-// Where the CPU can copy to or from the PE by itself, or NULL.
-static void *directly_mapped(struct symmetric at, int pe, const void *local)
-{
-    if (gpu_memory_exists && gpu_is_device_memory(local))
-        return NULL;
-    return symmetric_mapped(at, pe);
-}
-
-static unsigned more_unless_last(const struct plan *plan, size_t index)
-{
-    return index + 1 < plan->count ? ACCESS_MORE : 0;
+        access_transfer_strided(target.context, target.pe, kind, at, local, shape_of(plan));
 }
 
 IMPL void put_strided(const char *call, shmem_ctx_t ctx, int pe, void *dest, const void *source,
@@ -131,32 +129,7 @@ IMPL void put_strided(const char *call, shmem_ctx_t ctx, int pe, void *dest, con
     if (pattern->block == 0 || pattern->count == 0)
         return;
     struct plan plan = make_plan(call, dest, source, pattern);
-    struct symmetric to = side_require(call, REQUEST_PUT, target.pe, dest, &plan);
-    void *mapped = directly_mapped(to, target.pe, source);
-    if (mapped) {
-        copy_blocks(mapped, source, &plan);
-        return;
-    }
-    for (size_t i = 0; i < plan.count; i++)
-        route_put(call, target, block_address(to, plan.dest, i),
-                  (const char *)source + block_offset(plan.source, i), plan.block,
-                  more_unless_last(&plan, i));
-}
-
-static void get_blocks(const char *call, struct target target, char *dest, struct symmetric from,
-                       const struct plan *plan)
-{
-    const void *mapped = directly_mapped(from, target.pe, dest);
-    if (mapped) {
-        copy_blocks(dest, mapped, plan);
-        return;
-    }
-    // All blocks share one round trip.
-    for (size_t i = 0; i < plan->count; i++)
-        route_get(call, target, block_address(from, plan->source, i),
-                  dest + block_offset(plan->dest, i), plan->block,
-                  ACCESS_NONBLOCKING | more_unless_last(plan, i));
-    access_quiet_pe(call, target.context, target.pe);
+    transfer(call, target, REQUEST_PUT, dest, (void *)source, &plan);
 }
 
 IMPL void get_strided(const char *call, shmem_ctx_t ctx, int pe, void *dest, const void *source,
@@ -167,13 +140,12 @@ IMPL void get_strided(const char *call, shmem_ctx_t ctx, int pe, void *dest, con
         return;
     struct plan plan = make_plan(call, dest, source, pattern);
     if (!static_data_is_constant((const char *)source - plan.source.first, plan.source.span)) {
-        get_blocks(call, target, dest, side_require(call, REQUEST_GET, target.pe, source, &plan),
-                   &plan);
+        transfer(call, target, REQUEST_GET, source, dest, &plan);
         return;
     }
     for (size_t i = 0; i < plan.count; i++)
-        route_get_constant(call, (char *)dest + block_offset(plan.dest, i),
-                           (const char *)source + block_offset(plan.source, i), plan.block);
+        route_get_constant(call, (char *)dest + strided_offset(plan.dest.step, i),
+                           (const char *)source + strided_offset(plan.source.step, i), plan.block);
 }
 
 // clang-format off

@@ -36,14 +36,16 @@ static struct buffer block_of(const struct exchange *exchange, struct side side,
     return buffer_from(side.buffer, member * exchange->count * side.step);
 }
 
+static struct strided block_shape(const struct exchange *exchange, size_t to_step, size_t from_step)
+{
+    return (struct strided){exchange->size, exchange->count, (ptrdiff_t)to_step,
+                            (ptrdiff_t)from_step};
+}
+
 static void copy_block(const struct exchange *exchange, char *to, size_t to_step, const char *from,
                        size_t from_step)
 {
-    if (to_step == exchange->size && from_step == exchange->size)
-        memcpy(to, from, block_bytes(exchange));
-    else
-        for (size_t i = 0; i < exchange->count; i++)
-            memcpy(to + i * to_step, from + i * from_step, exchange->size);
+    strided_copy(to, from, block_shape(exchange, to_step, from_step));
 }
 
 static void pack_block(const struct exchange *exchange, char *packed, int to)
@@ -124,9 +126,8 @@ static void put_block(struct group *group, const struct exchange *exchange, int 
     if (exchange->dest.step == exchange->size && exchange->source.step == exchange->size)
         group_put(group, to, dest.at, source, block_bytes(exchange));
     else
-        for (size_t i = 0; i < exchange->count; i++)
-            group_put(group, to, buffer_from(dest, i * exchange->dest.step).at,
-                      source + i * exchange->source.step, exchange->size);
+        group_put_strided(group, to, dest.at, source,
+                          block_shape(exchange, exchange->dest.step, exchange->source.step));
 }
 
 static void exchange_in_bulk(struct group *group, const struct exchange *exchange)

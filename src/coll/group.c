@@ -202,6 +202,19 @@ void group_put(struct group *group, int to, struct symmetric at, const void *dat
     }
 }
 
+void group_put_strided(struct group *group, int to, struct symmetric at, const void *data,
+                       struct strided shape)
+{
+    void *mapped = reach(group, to, at);
+    if (mapped) {
+        strided_copy(mapped, data, shape);
+        return;
+    }
+    engine_transfer_strided(&collective_context, group->members.pes[to], REQUEST_PUT, at,
+                            (void *)data, shape, ACCESS_MORE);
+    group->put_in_engine = true;
+}
+
 const void *group_get(struct group *group, int from, struct symmetric at, void *space,
                       size_t length)
 {

@@ -137,6 +137,9 @@ void group_shift(struct group *group, int to, const void *out, size_t out_length
 // The data may be reused on return. A round_send or a group_notify to the same member has to
 // follow, or else group_complete.
 void group_put(struct group *group, int to, struct symmetric at, const void *data, size_t length);
+// The same for elements that lie apart on either side, with `at` the first one's place.
+void group_put_strided(struct group *group, int to, struct symmetric at, const void *data,
+                       struct strided shape);
 // Returns where the data can be read after group_finish_gets: in place if that member is mapped,
 // and otherwise in `space`. The length is not zero.
 const void *group_get(struct group *group, int from, struct symmetric at, void *space,

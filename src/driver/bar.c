@@ -160,9 +160,26 @@ void bar_read(const struct bar *bar, size_t offset, void *dest, size_t length)
     }
 }
 
-void bar_write(const struct bar *bar, size_t offset, const void *source, size_t length)
+// A read's round trip takes as long as about a kilobyte does, so up to this step it reads the gaps.
+#define LONGEST_COVERED_STEP 512
+
+void bar_read_strided(const struct bar *bar, size_t offset, void *dest, struct strided shape)
 {
-    assert(length > 0);
+    _Alignas(16) char range[8192];
+    size_t step = (size_t)shape.source_step;
+    struct strided part = shape;
+    for (size_t done = 0; done < shape.count; done += part.count) {
+        part.count =
+            step > LONGEST_COVERED_STEP
+                ? 1
+                : strided_count_within(shape.block, shape.count - done, step, sizeof(range));
+        bar_read(bar, offset + done * step, range, strided_span(shape.block, part.count, step));
+        strided_copy((char *)dest + strided_offset(shape.dest_step, done), range, part);
+    }
+}
+
+static void post_write(const struct bar *bar, size_t offset, const void *source, size_t length)
+{
     for (size_t done = 0; done < length;) {
         struct piece piece = first_piece(bar, offset + done, length - done);
         if (api.gdr_copy_to_mapping(piece.handle, piece.address, (const char *)source + done,
@@ -170,7 +187,23 @@ void bar_write(const struct bar *bar, size_t offset, const void *source, size_t 
             fatal(NULL, "gdr_copy_to_mapping failed at %p", (void *)(bar->base + offset));
         done += piece.length;
     }
+}
+
+void bar_write(const struct bar *bar, size_t offset, const void *source, size_t length)
+{
+    assert(length > 0);
+    post_write(bar, offset, source, length);
     // PCIe writes are posted, and the caller is about to report completion, so a read flushes them.
     char last;
     bar_read(bar, offset + length - 1, &last, 1);
+}
+
+// The last block's flush covers them all.
+void bar_write_strided(const struct bar *bar, size_t offset, const void *source,
+                       struct strided shape)
+{
+    for (size_t i = 0; i < shape.count; i++)
+        (i + 1 < shape.count ? post_write : bar_write)(
+            bar, offset + i * (size_t)shape.dest_step,
+            (const char *)source + strided_offset(shape.source_step, i), shape.block);
 }

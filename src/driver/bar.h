@@ -6,6 +6,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "base/strided.h"
+
 // A range of GPU memory, mapped from its start. Zeroed, with `base` set, it has nothing mapped.
 struct bar {
     char *base;
@@ -26,3 +28,7 @@ void bar_shrink(struct bar *bar, size_t extent);
 void bar_read(const struct bar *bar, size_t offset, void *dest, size_t length);
 // The data is in the GPU's memory on return.
 void bar_write(const struct bar *bar, size_t offset, const void *source, size_t length);
+// The same two for blocks, with `offset` the first one's. The step in GPU memory is not negative.
+void bar_read_strided(const struct bar *bar, size_t offset, void *dest, struct strided shape);
+void bar_write_strided(const struct bar *bar, size_t offset, const void *source,
+                       struct strided shape);

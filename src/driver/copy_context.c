@@ -5,6 +5,7 @@
 
 #include "driver/cuda_driver.h"
 #include "driver/cuda_loader.h"
+#include "driver/strided_copy.h"
 
 static struct CUctx_st *context;
 static struct CUstream_st *stream;
@@ -93,4 +94,12 @@ bool copy_context_write(char *device, const char *pinned, size_t length)
 bool copy_context_read(char *pinned, const char *device, size_t length)
 {
     return run(queue_copy, pinned, device, length);
+}
+
+bool copy_context_strided(char *dest, const char *source, struct strided shape, bool to_device)
+{
+    assert(context);
+    return cuda_enter_context(context) &&
+           cuda_leave_with(cuda_copy_strided(dest, source, shape, to_device, stream,
+                                             to_device ? queue_write : queue_copy));
 }

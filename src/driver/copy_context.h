@@ -9,6 +9,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "base/strided.h"
+
 // With the GPU open. A failure leaves nothing open.
 bool copy_context_open(void);
 // Does nothing if it is not open.
@@ -17,3 +19,4 @@ void copy_context_close(void);
 // For one thread at a time. They are finished on return.
 bool copy_context_write(char *device, const char *pinned, size_t length);
 bool copy_context_read(char *pinned, const char *device, size_t length);
+bool copy_context_strided(char *dest, const char *source, struct strided shape, bool to_device);

@@ -14,6 +14,7 @@
 #include <stdint.h>
 
 #include "base/compiler.h"
+#include "base/strided.h"
 #include "ferry/ring.h"
 #include "net/net.h"
 
@@ -45,12 +46,25 @@ struct request {
     enum request_kind kind;
     size_t offset;
     size_t length; // for an atomic, its width
+    // Unless `block` is 0, a put or a get is strided: in the segment its bytes are blocks of that
+    // size, `step` apart. They are packed in the payload or the reply.
+    size_t block;
+    size_t step;
     enum ferry_atomic atomic;
     uint64_t operand;
     uint64_t comparand;
     const void *payload; // a put's data; it may have moved when the request is offered again
     void *reply;         // for a get's data or an atomic's old value, or NULL; it too may move
 };
+
+// The copy that a strided request asks for.
+static inline struct strided request_shape(const struct request *request)
+{
+    ptrdiff_t packed = (ptrdiff_t)request->block, step = (ptrdiff_t)request->step;
+    bool is_put = request->kind == REQUEST_PUT;
+    return (struct strided){request->block, request->length / request->block,
+                            is_put ? step : packed, is_put ? packed : step};
+}
 
 struct segment {
     char *base;
@@ -107,6 +121,14 @@ static inline bool segment_holds(const struct segment *segment, size_t offset, s
 {
     size_t extent = segment_extent(segment);
     return offset < extent && length <= extent - offset;
+}
+
+// Whether `length` bytes are one or more whole blocks, which lie in the segment at `step` apart.
+static inline bool segment_holds_strided(const struct segment *segment, size_t offset,
+                                         size_t length, size_t block, size_t step)
+{
+    return length > 0 && length % block == 0 &&
+           segment_holds(segment, offset, strided_span(block, length / block, step));
 }
 
 // Finds the segment that holds the whole range. Without one, the result's segment is NULL.

@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 #include "proxy/host_path.h"
+#include "proxy/strided.h"
 #include "proxy/wait.h"
 
 // From these lengths a transport does better to use a registered buffer in place than to copy it.
@@ -142,6 +143,19 @@ void engine_get(struct context *context, int pe, struct symmetric from, void *de
     flags |= flags & ACCESS_NONBLOCKING ? 0 : UNTIL_COMPLETE;
     struct host_op post = host_op_for(context, pe, REQUEST_GET, from, dest, length, flags);
     post.operation.local_segment = segment_in_place(&post, IN_PLACE_BYTES);
+    post_and_wait(&post);
+}
+
+void engine_transfer_strided(struct context *context, int pe, enum request_kind kind,
+                             struct symmetric remote, void *local, struct strided shape,
+                             unsigned flags)
+{
+    assert(kind != REQUEST_ATOMIC && !(flags & ~ACCESS_MORE));
+    bool is_put = kind == REQUEST_PUT;
+    struct host_op post = host_op_for(context, pe, kind, remote, local, shape.block * shape.count,
+                                      is_put ? flags : UNTIL_COMPLETE);
+    strided_describe(&post.operation, shape.block, is_put ? shape.dest_step : shape.source_step,
+                     is_put ? shape.source_step : shape.dest_step);
     post_and_wait(&post);
 }
 

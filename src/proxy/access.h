@@ -43,6 +43,11 @@ void engine_get(struct context *context, int pe, struct symmetric from, void *de
                 unsigned flags);
 void engine_atomic(struct context *context, int pe, struct symmetric at, struct atomic_op op,
                    void *old, unsigned flags);
+// A blocking strided put or get, of blocks of up to AM_LONGEST_BLOCK bytes. `remote` and `local`
+// are the first block's places. The only flag is ACCESS_MORE.
+void engine_transfer_strided(struct context *context, int pe, enum request_kind kind,
+                             struct symmetric remote, void *local, struct strided shape,
+                             unsigned flags);
 // A put of up to 8 bytes, or an atomic that neither compares nor fetches, with no flags. `op_word`
 // is from am_op_word. On a busy link, consecutive ones with the same `op_word` share an active
 // message.
@@ -110,6 +115,19 @@ ALWAYS_INLINE void access_get(struct context *context, int pe, struct symmetric 
         copy_untorn(dest, mapped, length);
     else
         engine_get(context, pe, from, dest, length, flags);
+}
+
+static inline void access_transfer_strided(struct context *context, int pe, enum request_kind kind,
+                                           struct symmetric remote, void *local,
+                                           struct strided shape)
+{
+    void *mapped = symmetric_mapped(remote, pe);
+    if (!mapped)
+        engine_transfer_strided(context, pe, kind, remote, local, shape, 0);
+    else if (kind == REQUEST_PUT)
+        strided_copy(mapped, local, shape);
+    else
+        strided_copy(local, mapped, shape);
 }
 
 // `old` is NULL, or receives op.width bytes. The segment's domain is not DOMAIN_GPU.

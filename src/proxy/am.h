@@ -1,7 +1,7 @@
 // The active messages with which one PE's engine asks another's to perform an operation: atomics
-// that the NIC does not do, puts and gets on memory that the transport cannot reach, and runs of
-// small operations. path.c, run.c and access.c send them, and serve.c handles them. Both sides run
-// under their shard's lock.
+// that the NIC does not do, puts and gets that are strided or on memory that the transport cannot
+// reach, and runs of small operations. path.c, run.c and access.c send them, and serve.c handles
+// them. Both sides run under their shard's lock.
 #pragma once
 
 #include <stdint.h>
@@ -10,7 +10,8 @@
 #include "net/net.h"
 
 // Only the first AM_TRANSFER_BYTES travel for a put or a get. A put's data follows them, and a
-// get's length is that of the reply that it asks for.
+// get's length is that of the reply that it asks for. With a `width` it is strided, and
+// AM_ATOMIC_BYTES travel: the data is blocks of that size, which lie `step` apart in the segment.
 struct am_header {
     union {
         struct {
@@ -23,12 +24,16 @@ struct am_header {
         uint64_t op_word; // those fields as one: loading a word just stored in parts stalls
     };
     uint64_t offset;
-    uint64_t operand;
+    union {
+        uint64_t operand;
+        uint64_t step;
+    };
     uint64_t comparand; // sent only for a compare-swap
 };
 
 #define AM_TRANSFER_BYTES offsetof(struct am_header, operand)
 #define AM_ATOMIC_BYTES offsetof(struct am_header, comparand)
+#define AM_LONGEST_BLOCK UINT8_MAX
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "a word's low bits are its first bytes");
 

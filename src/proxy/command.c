@@ -8,6 +8,7 @@
 #include "proxy/engine.h"
 #include "proxy/ring.h"
 #include "proxy/stats.h"
+#include "proxy/strided.h"
 
 // The sequence number of a command in a backlog, which link->completed never reaches.
 #define NOT_POSTED UINT64_MAX
@@ -62,6 +63,20 @@ static void use_bounce_space(const struct ring *ring, struct operation *operatio
     completion->has_reply = operation->kind != REQUEST_PUT;
 }
 
+// Spreads a bounced command's elements over the remote side, and checks that all lie inside.
+static void use_stride(const struct ring *ring, struct operation *operation,
+                       const struct ferry_command *command)
+{
+    size_t width = command->width;
+    if (operation->length % width)
+        reject(ring, "has no such width");
+    strided_describe(operation, width, (ptrdiff_t)command->a, (ptrdiff_t)width);
+    if (!segment_holds_strided(operation->remote.segment, operation->remote.offset,
+                               operation->length, width,
+                               operation->block ? operation->remote_step : width))
+        reject(ring, "lies outside symmetric memory");
+}
+
 // The local side is at an address that the kernel gave. The transport uses it in place if it is
 // registered. Otherwise the CPU copies it, so it has to be host memory.
 static void use_address(const struct ring *ring, struct operation *operation, uint64_t address)
@@ -90,7 +105,9 @@ static bool apply_if_mapped(const struct ring *ring, const struct operation *ope
     // A fence may lie between this command and the one before. Pairs with the acquire load with
     // which the target waits for this one.
     atomic_thread_fence(memory_order_release);
-    if (operation->kind == REQUEST_ATOMIC)
+    if (operation->block)
+        strided_apply(operation, target);
+    else if (operation->kind == REQUEST_ATOMIC)
         atomic_apply(target, operation->atomic, operation->local);
     else if (operation->kind == REQUEST_PUT)
         copy_untorn(target, operation->local, operation->length);
@@ -166,11 +183,18 @@ static void execute_atomic(struct ring *ring, const struct ferry_command *comman
 static void execute_transfer(struct ring *ring, const struct ferry_command *command,
                              enum request_kind kind, struct completion *completion)
 {
-    struct operation operation = checked_operation(ring, command, kind, command->b);
-    if (command->opcode == FERRY_OP_PUT || command->opcode == FERRY_OP_GET)
-        use_address(ring, &operation, command->a);
-    else
+    bool bounced = command->opcode != FERRY_OP_PUT && command->opcode != FERRY_OP_GET;
+    bool strided = bounced && command->width && command->b;
+    // Only a strided command's first element lies at its offset. use_stride checks the rest.
+    struct operation operation =
+        checked_operation(ring, command, kind, strided ? command->width : command->b);
+    operation.length = command->b;
+    if (bounced)
         use_bounce_space(ring, &operation, completion);
+    else
+        use_address(ring, &operation, command->a);
+    if (strided)
+        use_stride(ring, &operation, command);
     dispatch(ring, &operation, (int)command->pe, completion);
 }
 

@@ -2,6 +2,8 @@
 
 #include <assert.h>
 
+#include "proxy/strided.h"
+
 // Makes later operations of `kind` wait until those already posted that they could overtake are
 // complete. NET_KINDS stands for every kind.
 static void hold(struct path *path, enum net_kind kind)
@@ -34,14 +36,14 @@ static size_t post_piece(struct path *path, const struct operation *operation, e
                              : net.transport->read(path->link, &piece);
 }
 
-// The same for a segment that the transport cannot reach: asks the target's engine to copy.
-static size_t relay_piece(struct path *path, const struct operation *operation)
+bool path_send_transfer_am(struct path *path, const struct operation *operation, size_t length)
 {
-    size_t length = min_size(operation->length, NET_AM_PAYLOAD_MAX);
-    struct am_header header = {.op_word =
-                                   am_op_word(operation->kind, operation->remote.segment->id, 0, 0),
-                               .offset = operation->remote.offset};
-    struct net_am am = {.header = &header, .header_length = AM_TRANSFER_BYTES};
+    uint32_t id = operation->remote.segment->id;
+    struct am_header header = {.op_word = am_op_word(operation->kind, id, 0, operation->block),
+                               .offset = operation->remote.offset,
+                               .step = operation->remote_step};
+    struct net_am am = {.header = &header,
+                        .header_length = operation->block ? AM_ATOMIC_BYTES : AM_TRANSFER_BYTES};
     if (operation->kind == REQUEST_PUT) {
         am.payload = operation->local;
         am.payload_length = length;
@@ -49,7 +51,14 @@ static size_t relay_piece(struct path *path, const struct operation *operation)
         am.reply = operation->local;
         am.reply_length = length;
     }
-    return net.transport->send_am(path->link, &am) ? length : 0;
+    return net.transport->send_am(path->link, &am);
+}
+
+// post_piece for a segment that the transport cannot reach: asks the target's engine to copy.
+static size_t relay_piece(struct path *path, const struct operation *operation)
+{
+    size_t length = min_size(operation->length, NET_AM_PAYLOAD_MAX);
+    return path_send_transfer_am(path, operation, length) ? length : 0;
 }
 
 static bool post_pieces(struct path *path, struct operation *operation, enum net_kind kind)
@@ -84,7 +93,7 @@ static enum net_kind net_kind_of(const struct operation *operation)
 {
     const struct segment *segment = operation->remote.segment;
     if (operation->kind != REQUEST_ATOMIC) {
-        if (segment->relayed)
+        if (segment->relayed || (operation->block && operation->way == STRIDED_BY_TARGET))
             return NET_AM;
         return operation->kind == REQUEST_PUT ? NET_WRITE : NET_READ;
     }
@@ -108,7 +117,9 @@ bool path_post(struct path *path, struct operation *operation)
         return false;
 
     bool finished;
-    if (operation->kind != REQUEST_ATOMIC || kind == NET_READ)
+    if (unlikely(operation->block))
+        finished = strided_post(path, operation);
+    else if (operation->kind != REQUEST_ATOMIC || kind == NET_READ)
         finished = post_pieces(path, operation, kind);
     else if (kind == NET_ATOMIC)
         finished = post_nic_atomic(path, operation);

@@ -15,6 +15,16 @@ enum operation_order {
     ORDER_FENCE // so do all that follow it
 };
 
+// How the blocks of a strided put or get travel.
+enum strided_way {
+    STRIDED_BY_TARGET, // packed in active messages, which the target's engine scatters or gathers
+    STRIDED_AS_RANGE,  // as plain transfers of the remote range; a get's may cover gaps
+    STRIDED_BY_BLOCK   // as a write or a read each, which the transport batches
+};
+
+// The most puts that go to the transport's write_words in one call.
+#define PATH_MAX_WORDS 64
+
 // What is left to do of a put, a get or an atomic.
 struct operation {
     enum request_kind kind;
@@ -24,7 +34,17 @@ struct operation {
     char *local; // a put's source, a get's destination, or where an atomic's old value goes
     // The registered segment that holds `local`, if the transport is to use it in place.
     const struct segment *local_segment;
-    struct atomic_op atomic;
+    // The size of a strided operation's blocks, and otherwise 0. strided_describe sets the rest.
+    uint32_t block;
+    enum strided_way way;
+    union {
+        struct atomic_op atomic;
+        struct {
+            size_t remote_step;
+            ptrdiff_t local_step;
+            uint64_t round; // its latest in the path's staging buffer
+        };
+    };
 };
 
 struct path {
@@ -43,7 +63,8 @@ struct path {
     struct backlog_entry **backlog_end;
     bool from_rings; // holds kernels' commands that have not been sent
 
-    uint64_t run_op_word; // of the run that is being filled at link->room, if any
+    uint64_t run_op_word;    // of the run that is being filled at link->room, if any
+    struct staging *staging; // for strided operations, made when the first needs it
 
     bool active; // on the shard's list of paths with work outstanding
     struct path *next_active;
@@ -58,6 +79,10 @@ struct path {
 // Posts as much as can go now, and returns whether that was all. If not, call it again with the
 // same operation after a poll.
 bool path_post(struct path *path, struct operation *operation);
+
+// Asks the target's engine for the next `length` bytes of a put or a get, whose local side is
+// packed. Returns whether the link took the active message. For use within path_post.
+bool path_send_transfer_am(struct path *path, const struct operation *operation, size_t length);
 
 // The fast paths for small puts and atomics call the steps below directly, which keeps their fields
 // in registers. They fall back on path_post only when a step fails.

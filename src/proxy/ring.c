@@ -15,8 +15,6 @@
 
 // Long enough to spread the cost of a poll, short enough to keep the other rings moving.
 #define BATCH 512
-// The most puts that go to the transport in one call.
-#define MAX_WORDS 64
 
 void ring_open(struct ring *ring, struct shard *shard, int channel, void *memory, uint32_t slots)
 {
@@ -123,7 +121,7 @@ ALWAYS_INLINE size_t gather_words(const struct ring *ring, uint64_t first, uint3
 {
     size_t index = ring->head & ring->mask;
     const struct ferry_slot *shared = ring->slots + index;
-    const struct net_word *end = words + min_size(MAX_WORDS, ring->mask + 1 - index);
+    const struct net_word *end = words + min_size(PATH_MAX_WORDS, ring->mask + 1 - index);
     size_t start = chunk->start;
     size_t last = chunk->end - start - width;
     struct net_word *word = words;
@@ -152,7 +150,7 @@ static NOINLINE size_t post_words(struct ring *ring)
     if (command.width > chunk->end - command.offset)
         return 0;
 
-    struct net_word words[MAX_WORDS];
+    struct net_word words[PATH_MAX_WORDS];
     struct net_link *link = path->link;
     size_t count = gather_words(ring, slot.word[0], command.width, chunk, words);
     count = net.transport->write_words(link, &chunk->keys[link->peer], command.width, words, count);

@@ -19,6 +19,21 @@ static bool read_atomic(const struct am_header *header, size_t length, size_t re
     return reply_length == 0 || reply_length == header->width;
 }
 
+static bool read_transfer(const struct am_header *header, size_t length, size_t reply_length,
+                          struct request *request)
+{
+    size_t header_length = header->width ? AM_ATOMIC_BYTES : AM_TRANSFER_BYTES;
+    if (length < header_length)
+        return false;
+    size_t payload_length = length - header_length;
+    request->block = header->width;
+    request->step = header->width ? header->step : 0;
+    request->payload = (const char *)header + header_length;
+    request->length = header->kind == REQUEST_PUT ? payload_length : reply_length;
+    // Data travels one way only.
+    return request->length > 0 && request->length == payload_length + reply_length;
+}
+
 // Fills in `request`. Returns false if the message's lengths do not suit its kind.
 static bool read_request(const struct am_header *header, size_t length, size_t reply_length,
                          struct request *request)
@@ -27,17 +42,28 @@ static bool read_request(const struct am_header *header, size_t length, size_t r
     request->offset = header->offset;
     switch (header->kind) {
     case REQUEST_PUT:
-        request->length = length - AM_TRANSFER_BYTES;
-        request->payload = (const char *)header + AM_TRANSFER_BYTES;
-        return request->length > 0 && reply_length == 0;
     case REQUEST_GET:
-        request->length = reply_length;
-        return reply_length > 0;
+        return read_transfer(header, length, reply_length, request);
     case REQUEST_ATOMIC:
         return read_atomic(header, length, reply_length, request);
     default:
         return false;
     }
+}
+
+static bool lies_inside(const struct segment *segment, const struct request *request)
+{
+    return request->block ? segment_holds_strided(segment, request->offset, request->length,
+                                                  request->block, request->step)
+                          : segment_holds(segment, request->offset, request->length);
+}
+
+static void transfer(const struct request *request, void *dest, const void *source)
+{
+    if (request->block)
+        strided_copy(dest, source, request_shape(request));
+    else
+        copy_untorn(dest, source, request->length);
 }
 
 static enum net_status serve_by_cpu(const struct segment *segment, const struct request *request)
@@ -50,9 +76,9 @@ static enum net_status serve_by_cpu(const struct segment *segment, const struct 
     if (request->kind == REQUEST_ATOMIC)
         atomic_apply(target, op, request->reply);
     else if (request->kind == REQUEST_PUT)
-        copy_untorn(target, request->payload, request->length);
+        transfer(request, target, request->payload);
     else
-        copy_untorn(request->reply, target, request->length);
+        transfer(request, request->reply, target);
     return NET_SERVED;
 }
 
@@ -100,8 +126,7 @@ static enum net_status serve_one(struct net_link *link, struct segment *segment,
                                  size_t reply_length)
 {
     struct request request = {.reply = reply_length ? reply : NULL};
-    if (!read_request(header, length, reply_length, &request) ||
-        !segment_holds(segment, request.offset, request.length))
+    if (!read_request(header, length, reply_length, &request) || !lies_inside(segment, &request))
         return NET_INVALID;
     if (request.kind == REQUEST_ATOMIC &&
         !atomic_is_valid(segment->base + request.offset, request.atomic, request.length))

@@ -17,11 +17,18 @@ void shard_open(struct shard *shard, struct net_endpoint *endpoint)
     shard->endpoint = endpoint;
 }
 
+static void close_path(struct path *path)
+{
+    if (path)
+        free(path->staging);
+    free(path);
+}
+
 void shard_close(struct shard *shard)
 {
     for (int channel = 0; channel < NET_MAX_CHANNELS; channel++) {
         for (int pe = 0; shard->paths[channel] && pe < job.n_pes; pe++)
-            free(shard->paths[channel][pe]);
+            close_path(shard->paths[channel][pe]);
         free(shard->paths[channel]);
     }
 }

@@ -2,7 +2,7 @@
 set(CMAKE_CXX_FLAGS_RELWITHDEBINFO -O1)
 
 ferry_cuda_program(device_suite RDC PTX SOURCES main.cu atomics.cu exchanges.cu ordering.cu reductions.cu
-  rings.cu teams.cu transfers.cu typed.cu waits.cu ../support/cases.c)
+  rings.cu strides.cu teams.cu transfers.cu typed.cu waits.cu ../support/cases.c)
 ferry_cuda_program(device_mistakes PTX SOURCES mistakes.cu ../support/cases.c ../support/main.c)
 ferry_cuda_program(moe_with_fault SOURCES moe_with_fault.cu CPU_ONLY)
 
@@ -22,7 +22,7 @@ function(ferry_device_suite prefix)
   set(suite ${ARG_WRAPPER} "${PROJECT_BINARY_DIR}/tests/device/device_suite${ARG_BUILD}"
             --scale ${ARG_SCALE})
   ferry_job_test(${prefix}.data ${ARG_UNPARSED_ARGUMENTS}
-    COMMAND ${suite} queries transfers local_memory typed atomics waits)
+    COMMAND ${suite} queries transfers strides local_memory typed atomics waits)
   ferry_job_test(${prefix}.protocol ${ARG_UNPARSED_ARGUMENTS}
     COMMAND ${suite} burst flood divergence contention ordering barriers graph)
   ferry_job_test(${prefix}.teams ${ARG_UNPARSED_ARGUMENTS}
@@ -86,6 +86,9 @@ mistake(pe_negative "${who}_putmem: PE -1 is out of range.*${place}")
 mistake(private_target "${who}_long_atomic_add: .*not symmetric.*${place}")
 mistake(private_wait "${who}_long_wait_until: .*not symmetric.*${place}")
 mistake(past_the_heap "${who}_getmem: .*1125899906842624 bytes.*not symmetric.*${place}")
+mistake(stride_below_the_heap "${who}_long_iput: .*8796093022216 bytes.*not symmetric.*${place}")
+mistake(stride_wraps "${who}_long_iget: .*not symmetric.*${place}")
+mistake(strides_wrap "${who}_long_iput: .*not symmetric.*${place}")
 mistake(count_overflows "${who}_long_put: .*not symmetric.*${place}")
 mistake(misaligned "${who}_long_atomic_fetch_inc: .*not aligned to 8 bytes.*${place}")
 mistake(null_source "${who}_putmem: .*24 bytes is NULL.*${place}")

@@ -27,6 +27,12 @@ BAD_COMMAND(atomic, "is no atomic that the proxy can perform", .opcode = FERRY_O
             .width = 2)
 BAD_COMMAND(length, "is too long for the bounce space", .opcode = FERRY_OP_PUT_BOUNCED,
             .b = FERRY_MAX_BOUNCED + 1)
+#define STRIDED .opcode = FERRY_OP_GET_BOUNCED, .width = 8
+BAD_COMMAND(part_of_element, "has no such width", STRIDED, .a = 16, .b = 12)
+BAD_COMMAND(no_elements, "lies outside symmetric memory", STRIDED, .a = 16)
+BAD_COMMAND(step_above, "lies outside symmetric memory", STRIDED, .a = 1L << 40, .b = 16)
+BAD_COMMAND(step_below, "lies outside symmetric memory", STRIDED, .a = -8UL, .b = 16)
+BAD_COMMAND(step_wraps, "lies outside symmetric memory", STRIDED, .a = 1UL << 63, .b = 24)
 BAD_COMMAND(address, "points at local memory that the proxy cannot reach", .opcode = FERRY_OP_PUT,
             .b = 8)
 BAD_COMMAND(flush, "needs a GPU heap", .opcode = FERRY_OP_FLUSH)

@@ -21,6 +21,7 @@ CASE(every_bit_of_every_field_survives)
         expect_round_trip((struct ferry_command){.a = ~one, .b = one});
         expect_round_trip((struct ferry_command){.offset = one >> 6, .pe = (uint32_t)one});
         expect_round_trip((struct ferry_command){.segment = one % FERRY_MAX_SEGMENTS});
+        expect_round_trip((struct ferry_command){.width = one % 32});
     }
     expect_round_trip((struct ferry_command){FERRY_OP_RELEASE, FERRY_ATOMIC_COUNT - 1, 8, 1,
                                              FERRY_MAX_SEGMENTS - 1, UINT32_MAX, UINT64_MAX >> 6,

@@ -65,6 +65,45 @@ FIXTURE_CASE(fixture, transfers_stay_inside)
     assert_int_equal(offer(get, 8, 8), NET_INVALID);
 }
 
+static struct am_header strided(uint8_t kind, uint64_t offset, uint8_t block, uint64_t step)
+{
+    return (struct am_header){.kind = kind,
+                              .width = block,
+                              .offset = offset,
+                              .step = step,
+                              .comparand = 0x8877665544332211}; // a put's payload
+}
+
+FIXTURE_CASE(fixture, strided_transfers_stay_inside)
+{
+    const size_t with_payload = sizeof(struct am_header);
+    memset(words, 0, sizeof(words));
+    assert_int_equal(offer(strided(REQUEST_PUT, 14, 2, 16), with_payload, 0), NET_SERVED);
+    const uint64_t scattered[] = {0, 0x2211UL << 48, 0, 0x4433UL << 48,
+                                  0, 0x6655UL << 48, 0, 0x8877UL << 48};
+    assert_memory_equal(words, scattered, sizeof(words));
+    assert_int_equal(offer(strided(REQUEST_GET, 14, 2, 16), AM_ATOMIC_BYTES, 8), NET_SERVED);
+    assert_int_equal(offer(strided(REQUEST_GET, 56, 8, 0), AM_ATOMIC_BYTES, 128), NET_SERVED);
+
+    for (uint8_t kind = REQUEST_PUT; kind <= REQUEST_GET; kind++) {
+        size_t length = kind == REQUEST_PUT ? with_payload : AM_ATOMIC_BYTES;
+        size_t reply_length = with_payload - length;
+        // The third's step would go backwards, and the fourth's three steps wrap round to 2.
+        const struct am_header wrong[] = {
+            strided(kind, 15, 2, 16),   strided(kind, 14, 2, 17),
+            strided(kind, 56, 4, -8UL), strided(kind, 0, 2, UINT64_MAX / 3 + 1),
+            strided(kind, 0, 3, 4),     strided(kind, 0, 9, 9),
+            strided(kind, -2UL, 2, 2)};
+        for (size_t i = 0; i < COUNT_OF(wrong); i++)
+            assert_int_equal(offer(wrong[i], length, reply_length), NET_INVALID);
+        struct am_header good = strided(kind, 0, 2, 4);
+        assert_int_equal(offer(good, AM_ATOMIC_BYTES, 0), NET_INVALID);
+        assert_int_equal(offer(good, with_payload, 8), NET_INVALID);
+        assert_int_equal(offer(good, AM_TRANSFER_BYTES, reply_length), NET_INVALID);
+    }
+    assert_memory_equal(words, scattered, sizeof(words));
+}
+
 static struct am_header run_of(struct am_header first)
 {
     first.is_run = true;

@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "driver/atomic_kernel.h"
 #include "driver/gpu.h"
+#include "driver/strided_copy.h"
 #include "gpu/memory/view.h"
 
 #define STAGING_BYTES ((size_t)1 << 20)
@@ -137,6 +138,64 @@ void gpu_get(const char *call, struct context *context, int pe, struct symmetric
         engine_get(context, pe, from, dest, length, flags | ACCESS_REGISTERED);
     } else {
         get_staged(call, context, pe, from, dest, length, flags);
+    }
+}
+
+// One side of a strided transfer that goes through the staging buffer.
+struct strided_side {
+    ptrdiff_t step;
+    char *address; // NULL for a remote side that the CPU or the engine reaches at `remote`
+    bool on_device;
+    struct symmetric remote;
+};
+
+// A get packs `count` blocks of the side, from `first` on, in the staging buffer. A put spreads
+// them from there.
+static void move_staged(const char *call, struct context *context, int pe, enum request_kind kind,
+                        struct strided_side side, size_t block, size_t first, size_t count)
+{
+    bool is_put = kind == REQUEST_PUT;
+    ptrdiff_t skipped = strided_offset(side.step, first), packed = (ptrdiff_t)block;
+    struct strided shape = {block, count, is_put ? side.step : packed, is_put ? packed : side.step};
+    if (!side.address) {
+        access_transfer_strided(context, pe, kind, advanced(side.remote, (size_t)skipped), staging,
+                                shape);
+        return;
+    }
+    char *dest = is_put ? side.address + skipped : staging;
+    const char *source = is_put ? staging : side.address + skipped;
+    if (side.on_device)
+        cuda_must_copy_strided(call, dest, source, shape, is_put);
+    else
+        strided_copy(dest, source, shape);
+}
+
+// CUDA does not promise a strided copy within the GPU at any step, so that is staged too.
+void gpu_transfer_strided(const char *call, struct context *context, int pe, enum request_kind kind,
+                          struct symmetric remote, void *local, struct strided shape)
+{
+    enum local_kind where = classify(local, shape.block);
+    char *address = remote.segment->device
+                        ? copy_engine_address(remote, pe, where, shape.block * shape.count)
+                        : NULL;
+    if (!address && where == LOCAL_HOST) {
+        access_transfer_strided(context, pe, kind, remote, local, shape);
+        return;
+    }
+    if (address)
+        access_quiet_pe(call, context, pe);
+    struct strided_side there = {.address = address, .on_device = true, .remote = remote};
+    struct strided_side here = {.address = local, .on_device = where != LOCAL_HOST};
+    struct strided_side dest = kind == REQUEST_PUT ? there : here;
+    struct strided_side source = kind == REQUEST_PUT ? here : there;
+    dest.step = shape.dest_step;
+    source.step = shape.source_step;
+    for (size_t done = 0, count; done < shape.count; done += count) {
+        count = min_size(shape.count - done, STAGING_BYTES / shape.block);
+        pthread_mutex_lock(&staging_lock);
+        move_staged(call, context, pe, REQUEST_GET, source, shape.block, done, count);
+        move_staged(call, context, pe, REQUEST_PUT, dest, shape.block, done, count);
+        pthread_mutex_unlock(&staging_lock);
     }
 }
 

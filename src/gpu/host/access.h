@@ -29,6 +29,8 @@ void gpu_put(const char *call, struct context *context, int pe, struct symmetric
              const void *source, size_t length, unsigned flags);
 void gpu_get(const char *call, struct context *context, int pe, struct symmetric from, void *dest,
              size_t length, unsigned flags);
+void gpu_transfer_strided(const char *call, struct context *context, int pe, enum request_kind kind,
+                          struct symmetric remote, void *local, struct strided shape);
 // `old` may be GPU memory too.
 void gpu_atomic(const char *call, struct context *context, int pe, struct symmetric at,
                 struct atomic_op op, void *old, unsigned flags);

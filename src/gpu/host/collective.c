@@ -205,13 +205,17 @@ void gpu_alltoall(const char *call, struct team *team, void *dest, const void *s
         gpu_copy_local(call, copy, source, run.spans.source);
     }
     sync_team(&run);
-    size_t together = dest_stride == 1 && source_stride == 1 ? count : 1;
-    for (int turn = 0; turn < team->size; turn++) {
+    struct strided shape = {size, count, strided_offset(dest_stride, size),
+                            strided_offset(source_stride, size)};
+    char *place = run.dest + strided_offset(shape.dest_step, team->rank * count);
+    for (int turn = 0; count && turn < team->size; turn++) {
         int to = member_in_turn(&run, turn);
-        for (size_t i = 0; i < count; i += together)
-            push(&run, to, run.dest + (team->rank * count + i) * dest_stride * size,
-                 run.source + (to * count + i) * source_stride * size, together * size,
-                 ACCESS_NONBLOCKING);
+        const char *block = run.source + strided_offset(shape.source_step, to * count);
+        if (count == 1 || (dest_stride == 1 && source_stride == 1))
+            push(&run, to, place, block, count * size, ACCESS_NONBLOCKING);
+        else
+            gpu_transfer_strided(call, &host_context, team_world_pe(team, to), REQUEST_PUT,
+                                 symmetric_require(call, place, size), (void *)block, shape);
     }
     finish(&run);
     free(copy);

@@ -25,11 +25,27 @@ static void serve_atomic(const struct bar *bar, const struct request *request)
     pthread_mutex_unlock(&atomics_lock);
 }
 
+static void serve_strided(const struct segment *segment, const struct bar *bar,
+                          const struct request *request)
+{
+    if (request->kind == REQUEST_GET) {
+        bar_read_strided(bar, request->offset, request->reply, request_shape(request));
+        return;
+    }
+    // A put that a fence has ordered before this one may have come by the NIC. A read flushes it.
+    char byte;
+    if (!segment->relayed)
+        bar_read(bar, request->offset, &byte, 1);
+    bar_write_strided(bar, request->offset, request->payload, request_shape(request));
+}
+
 enum net_status bar_serve(struct segment *segment, const struct request *request, void **state)
 {
     (void)state;
     const struct bar *bar = &gpu_view_of(segment)->bar;
-    if (request->kind == REQUEST_PUT)
+    if (request->block)
+        serve_strided(segment, bar, request);
+    else if (request->kind == REQUEST_PUT)
         bar_write(bar, request->offset, request->payload, request->length);
     else if (request->kind == REQUEST_GET)
         bar_read(bar, request->offset, request->reply, request->length);

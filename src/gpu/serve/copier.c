@@ -40,10 +40,20 @@ static void apply_atomic(struct deferred_request *deferred, char *target)
                                           change.length));
 }
 
+static bool copy_strided(struct deferred_request *deferred, char *target)
+{
+    struct strided shape = request_shape(&deferred->request);
+    return deferred->request.kind == REQUEST_PUT
+               ? copy_context_strided(target, deferred->data, shape, true)
+               : copy_context_strided(deferred->data, target, shape, false);
+}
+
 static void carry_out(struct deferred_request *deferred)
 {
     char *target = deferred->segment->base + deferred->request.offset;
-    if (deferred->request.kind == REQUEST_PUT)
+    if (deferred->request.block)
+        require_copied(copy_strided(deferred, target));
+    else if (deferred->request.kind == REQUEST_PUT)
         require_copied(copy_context_write(target, deferred->data, deferred->request.length));
     else if (deferred->request.kind == REQUEST_GET)
         require_copied(copy_context_read(deferred->data, target, deferred->request.length));

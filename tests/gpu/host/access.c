@@ -51,6 +51,37 @@ static void transfer_strided(long *remote, long *local)
     shmem_barrier_all();
 }
 
+// Rows of 200 bytes: few, then more than the staging buffer holds, and backwards on either side.
+static void transfer_rows(char *remote, char *local)
+{
+    enum {
+        ROW = 200
+    };
+    static const struct {
+        ptrdiff_t remote, local, count;
+    } shapes[] = {{600, 200, 40}, {201, 208, 5300}, {-300, 200, 30}, {200, -256, 30}};
+    for (size_t s = 0; s < COUNT(shapes); s++) {
+        ptrdiff_t there = shapes[s].remote, here = shapes[s].local, count = shapes[s].count;
+        char *far = remote + 10000, *near = local + 10000;
+        for (ptrdiff_t i = 0; i < count; i++) {
+            fill(near + i * here, ROW, (unsigned)(i + me));
+            memset(view(far + i * there, ROW + 1), 0x77, ROW + 1);
+        }
+        shmem_barrier_all();
+        shmem_ibput8(far, near, there, here, ROW, (size_t)count, right);
+        for (ptrdiff_t i = 0; i < count; i++)
+            memset(view(near + i * here, ROW), 0, ROW);
+        shmem_barrier_all();
+        shmem_ibget8(near, far, here, there, ROW, (size_t)count, right);
+        for (ptrdiff_t i = 0; i < count; i++) {
+            CHECK(is_filled(far + i * there, ROW, (unsigned)(i + left)));
+            CHECK(there == ROW || *(char *)view(far + i * there + ROW, 1) == 0x77);
+            CHECK(is_filled(near + i * here, ROW, (unsigned)(i + me)));
+        }
+        shmem_barrier_all();
+    }
+}
+
 CASE(transfers)
 {
     char *remotes[] = {shmemg_malloc(ROOM), shmem_malloc(ROOM)};
@@ -63,6 +94,7 @@ CASE(transfers)
             put_and_get(remotes[r] + 1, locals[l] + 5, 70001, me, me, true);
             put_and_get(remotes[r] + 7, locals[l], l < 2 ? LONGEST : 40000, right, left, l % 2);
             transfer_strided((long *)(void *)remotes[r], (long *)(void *)locals[l]);
+            transfer_rows(remotes[r], locals[l]);
         }
     }
     free(locals[0]);

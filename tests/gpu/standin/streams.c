@@ -45,10 +45,26 @@ unsigned real_cuStreamDestroy(struct CUstream_st *stream)
     return CUDA_SUCCESS;
 }
 
+static void run_queue(struct CUstream_st *stream)
+{
+    for (const struct work *work = stream->queue; work < stream->queue + stream->queued; work++) {
+        if (work->kernel)
+            ptx_run(work->kernel, work->arguments);
+        else if (work->source)
+            copy_untorn(work->dest, work->source, work->length);
+        else
+            memset(work->dest, work->fill, work->length);
+    }
+    stream->queued = 0;
+}
+
+// As in CUDA, a caller that finds the queue full waits for it.
 static unsigned enqueue(struct CUstream_st *stream, struct work work)
 {
     pthread_mutex_lock(&queues_lock);
-    REQUIRE(stream && stream->gpu == current_gpu() && stream->queued < QUEUE_DEPTH);
+    REQUIRE(stream && stream->gpu == current_gpu());
+    if (stream->queued == QUEUE_DEPTH)
+        run_queue(stream);
     stream->queue[stream->queued++] = work;
     pthread_mutex_unlock(&queues_lock);
     return CUDA_SUCCESS;
@@ -102,15 +118,7 @@ unsigned real_cuStreamSynchronize(struct CUstream_st *stream)
 {
     require_relaxed_capture("cuStreamSynchronize");
     pthread_mutex_lock(&queues_lock);
-    for (const struct work *work = stream->queue; work < stream->queue + stream->queued; work++) {
-        if (work->kernel)
-            ptx_run(work->kernel, work->arguments);
-        else if (work->source)
-            copy_untorn(work->dest, work->source, work->length);
-        else
-            memset(work->dest, work->fill, work->length);
-    }
-    stream->queued = 0;
+    run_queue(stream);
     pthread_mutex_unlock(&queues_lock);
     return CUDA_SUCCESS;
 }
