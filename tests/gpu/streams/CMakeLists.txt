@@ -13,7 +13,8 @@ endfunction()
 stream_test(direct NODES 4 COMMAND "${streams}" all)
 stream_test(proxy NODES 2 COMMAND "${streams}" all ENV FERRY_DIRECT=0 FERRY_CPU_SEED=1)
 stream_test(checksums NODES 1,1 COMMAND "${streams}" messages ENV FERRY_MESSAGE_CHECKSUM=1)
-stream_test(no_event_nodes NODES 2 COMMAND "${streams}" releases graph ENV FERRY_GRAPH_ORDER=0)
+stream_test(no_event_nodes NODES 2 COMMAND "${streams}" releases graph racing_messages
+  ENV FERRY_GRAPH_ORDER=0)
 stream_test(alone NODES 1 COMMAND "${streams}" all LABELS slow)
 stream_test(reordered NODES 2,1 COMMAND "${streams}" all LABELS slow
   ENV "LD_LIBRARY_PATH=${FERRY_TEST_NET_DIR}" FERRY_TEST_NET=chaos,atomics FERRY_CPU_SEED=2)
@@ -21,6 +22,8 @@ stream_test(reordered NODES 2,1 COMMAND "${streams}" all LABELS slow
 # Through the driver, which loads the fatbin.
 if(FERRY_WITH_NVCC)
   stream_test(mapped NODES 2 COMMAND "${FERRY_ON_STANDIN}" mapped "${streams}" all)
+  stream_test(no_stream_ids NODES 2
+    COMMAND "${FERRY_ON_STANDIN}" mapped,no-stream-id "${streams}" threads order)
   foreach(mode gpudirect gdrcopy-nic gdrcopy pinned staged)
     stream_test(${mode} NODES 1,1 LABELS slow COMMAND "${FERRY_ON_STANDIN}" ${mode} "${streams}" all)
   endforeach()

@@ -51,16 +51,23 @@ CASE(chains)
     CUDA(cudaStreamDestroy(streams[1]));
 }
 
+static cudaGraphExec_t end_capture(cudaStream_t on)
+{
+    cudaGraph_t graph;
+    cudaGraphExec_t ready;
+    CUDA(cudaStreamEndCapture(on, &graph));
+    CUDA(cudaGraphInstantiateWithFlags(&ready, graph, 0));
+    CUDA(cudaGraphDestroy(graph));
+    return ready;
+}
+
 // A graph's launch that has no team has no state either, and is split.
 CASE_IN_STAGE(OTHER_GRAPHS, captured_chain)
 {
     char *blocks = symmetric(3 * LARGE);
-    cudaGraph_t graph;
-    cudaGraphExec_t ready;
     CUDA(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
     queue_chain(blocks, stream);
-    CUDA(cudaStreamEndCapture(stream, &graph));
-    CUDA(cudaGraphInstantiateWithFlags(&ready, graph, 0));
+    cudaGraphExec_t ready = end_capture(stream);
     for (unsigned seed = 0; seed < 4; seed += 2) {
         prepare_chain(blocks, seed);
         CUDA(cudaGraphLaunch(ready, stream));
@@ -68,8 +75,36 @@ CASE_IN_STAGE(OTHER_GRAPHS, captured_chain)
         check_chain(blocks, seed);
     }
     CUDA(cudaGraphExecDestroy(ready));
-    CUDA(cudaGraphDestroy(graph));
     shmemg_free(blocks);
+}
+
+// Two receives with one PE and tag have one state. With FERRY_GRAPH_ORDER=0 no event keeps their
+// graphs apart, as none may for calls that two threads make at once.
+CASE_IN_STAGE(OTHER_GRAPHS, racing_messages)
+{
+    cudaStream_t streams[] = {stream, new_stream()};
+    cudaGraphExec_t graphs[2];
+    char *dest = symmetric(3 * LARGE), *source = dest + 2 * LARGE;
+    for (unsigned i = 0; i < 2; i++) {
+        CUDA(cudaStreamBeginCapture(streams[i], cudaStreamCaptureModeGlobal));
+        shmemx_msg_recv_on_stream(dest + i * LARGE, LARGE, 9, left, NULL, streams[i]);
+        graphs[i] = end_capture(streams[i]);
+    }
+    for (unsigned round = 0; round < ROUNDS; round++) {
+        fill(source, LARGE, round + (unsigned)me);
+        for (unsigned i = 0; i < 2; i++)
+            CUDA(cudaGraphLaunch(graphs[i], streams[i]));
+        for (unsigned i = 0; i < 2; i++)
+            shmemx_msg_send(source, LARGE, 9, right);
+        for (unsigned i = 0; i < 2; i++) {
+            finish(streams[i]);
+            CHECK(is_filled(dest + i * LARGE, LARGE, round + (unsigned)left));
+        }
+    }
+    for (unsigned i = 0; i < 2; i++)
+        CUDA(cudaGraphExecDestroy(graphs[i]));
+    shmemg_free(dest);
+    CUDA(cudaStreamDestroy(streams[1]));
 }
 
 // More than one piece, where a GPU cannot copy the message whole. The host sends from pageable
