@@ -6,13 +6,65 @@
 #include "../../support/descriptors.h"
 #include "sharing.cuh"
 
+// The flag is in the heap, which may be mapped where the window is not.
+__global__ void order_with_the_heap(uint64_t *window, uint64_t *flag)
+{
+    int next = (shmemg_my_pe() + 1) % shmemg_n_pes();
+    for (uint64_t round = 1; round <= 9; round++) {
+        shmemg_uint64_p(window + round, round, next);
+        if (round % 3 == 0) {
+            shmemg_barrier_all();
+        } else {
+            round % 3 == 1 ? shmemg_fence() : shmemg_quiet();
+            shmemg_signal_set(flag, round, next);
+            shmemg_signal_wait_until(flag, SHMEM_CMP_GE, round);
+        }
+        EXPECT(window[round], round);
+    }
+}
+
+constexpr size_t summed = window_words / 2;
+
+__global__ void sum_halves(uint64_t *window)
+{
+    shmemg_uint64_sum_reduce_tg(SHMEM_TEAM_WORLD, window + summed, window, summed);
+}
+
+static void check_sum(uint64_t *window, Sender sender)
+{
+    std::vector<uint64_t> words(window_words);
+    uint64_t pes = (uint64_t)shmem_n_pes();
+    for (size_t i = 0; i < summed; i++)
+        words[i] = i * (uint64_t)(shmem_my_pe() + 1);
+    OK(cudaMemcpy(window, words.data(), sizeof(uint64_t) * window_words, cudaMemcpyDefault));
+    OK(cudaDeviceSynchronize());
+    shmem_barrier_all();
+    if (sender == Sender::KERNEL)
+        sum_halves<<<1, 64>>>(window);
+    else if (sender == Sender::STREAM)
+        OK(shmemx_uint64_sum_reduce_on_stream(SHMEM_TEAM_WORLD, window + summed, window, summed,
+                                              nullptr));
+    else
+        OK(shmem_uint64_sum_reduce(SHMEM_TEAM_WORLD, window + summed, window, summed));
+    OK(cudaMemcpy(words.data(), window, sizeof(uint64_t) * window_words, cudaMemcpyDefault));
+    for (size_t i = 0; i < summed; i++)
+        CHECK_EQUAL(words[summed + i], i * pes * (pes + 1) / 2);
+    shmem_barrier_all();
+}
+
 static void check_each_sender(uint64_t *window, bool is_mapped = true)
 {
     for (Sender sender : {Sender::KERNEL, Sender::STREAM, Sender::HOST}) {
         Traffic traffic(window);
         traffic.send(sender, is_mapped);
         traffic.check();
+        check_sum(window, sender);
     }
+    OK(cudaMemset(window, 0, sizeof(uint64_t) * window_words));
+    OK(cudaDeviceSynchronize());
+    Buffer<uint64_t> flag(1);
+    order_with_the_heap<<<1, 1>>>(window, flag.get());
+    OK(cudaDeviceSynchronize());
 }
 
 // For a job whose PEs each see only their own GPU.
