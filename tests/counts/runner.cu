@@ -74,6 +74,7 @@ CASE(bytes)
     long **peers = nullptr;
     CHECK_EQUAL(cudaMallocManaged(&peers, sizeof(*peers)), cudaSuccess);
     count([&] { find_peer<<<1, 1>>>(own, peers); });
+    CHECK(*peers != nullptr);
     Counts counts = count([&] { move_bytes<<<1, 32>>>(pinned, own, *peers); });
     EXACTLY(counts.gpu_fences, 1);
     EXACTLY(counts.system_fences, 0);
