@@ -1,11 +1,17 @@
 // A kernel's barrier: shmemg_barrier_all, shmemg_team_sync and the like in api_team.cuh, and the
-// barriers inside collectives. The kernel does not talk to the other PEs itself:
+// barriers inside collectives. The group's first warp takes part, and the rest wait in Scope::sync.
 //
-//   1. The group's leader completes or fences the earlier operations, and takes the barrier's
-//      number from `barriers_begun`.
-//   2. It submits a FERRY_OP_SYNC. The proxy then runs the team's barrier with the other PEs'
-//      proxies, and adds one to `barriers_finished` (src/coll/device.c).
-//   3. It polls that count, while the rest of the group waits in Scope::sync.
+// A team is made of cliques, whose members map one another (src/gpu/kernels/barriers.c). Within
+// one, a member signals a peer by storing the barrier's number in a flag in that peer's heap. A
+// flag has one writer, so no atomic is needed. What a member does depends on its
+// ferry_barrier_role:
+//
+//     equal, alone   The team is one clique. It signals every other member, and waits for each.
+//     follows        It signals its clique's leader, and waits for that.
+//     leads          It waits for its followers, has the proxies run a barrier among the leaders
+//                    (src/coll/device.c), and signals its followers.
+//
+// tests/models/kernel_barrier.pml models this.
 #pragma once
 
 #include <ferry/device/wait.cuh>
@@ -13,41 +19,171 @@
 namespace ferry_device
 {
 
-// For one thread, which has fenced its group's stores.
-FERRY_DEVICE void sync_by_leader(const Call &call, uint32_t team)
+// One barrier of a team, for a `Crew` that is a Thread or a Warp. Its threads share the peers.
+template <class Crew> class Barrier
 {
-    FERRY_ASSERT(team < call.state().team_count);
-    // The count lives in device memory, so a replayed graph goes on from where it was.
-    uint64_t number = arch::counter_add(&call.state().barriers_begun[team], 1) + 1;
-    ferry_command command = {};
-    command.opcode = FERRY_OP_SYNC;
-    command.a = team;
-    // Any ring would do; this is the default context's first.
-    Ring ring(call, 0, 0);
-    ring.coalesce([&](Lanes lanes) {
-        uint64_t position = ring.reserve(lanes, lanes.size()) + lanes.rank();
-        ring.store(position, command);
-        ring.publish(lanes, position + 1);
-    });
-    StallTimer timer;
-    // Pairs with the release in src/coll/device.c, which follows every PE's arrival and the flush.
-    while (arch::load_acquire(&call.state().barriers_finished[team]) < number)
-        timer.pause(call, FERRY_DEVICE_STALLED_BARRIER, team, number);
-}
+  public:
+    FERRY_DEVICE Barrier(const Call &of, uint32_t team_index) : call(of), team(team_index)
+    {
+        FERRY_ASSERT(team < call.state().team_count);
+    }
+
+    // `closed_later` says that another barrier follows before the call returns.
+    template <bool Quiet> FERRY_DEVICE void run(bool closed_later)
+    {
+        // The count lives in device memory, so a replayed graph goes on from where it was.
+        if (Crew::is_leader())
+            number = (uint32_t)arch::counter_add(plan(&ferry_device_barrier::begun), 1) + 1;
+        if (Quiet && Crew::is_leader())
+            for_busy_rings(call, 0, [](const Ring &ring) { ring.quiet(); });
+        number = (uint32_t)Crew::from_leader(number);
+        if (is(FERRY_BARRIER_LEADS))
+            await_peers();
+        Crew::sync();
+        if (Crew::is_leader() && (is(FERRY_BARRIER_LEADS) || owes_flush()))
+            sync_by_proxy();
+        Crew::sync();
+        if (needs_fence(Quiet && !closed_later)) {
+            // Ends the quiet, and pairs with the acquire in the peers' await_peers.
+            arch::fence_sequential();
+        } else if (Quiet && is(FERRY_BARRIER_ALONE)) {
+            // Acquires what the proxy wrote for gets, where another thread has seen them complete.
+            // Otherwise the quiet has acquired it, and the PTX runner cannot show a difference.
+            arch::invalidate_l1(call.state().original);
+        }
+        signal_peers();
+        if (!is(FERRY_BARRIER_LEADS))
+            await_peers();
+    }
+
+  private:
+    Call call;
+    uint32_t team;
+    uint32_t number = 0; // of this barrier among the team's, from 1 and modulo 2^32
+
+    // The whole job's team is also in the file's copy of the state, which is quicker to read.
+    template <class T> FERRY_DEVICE T plan(T ferry_device_barrier::*field) const
+    {
+        if (team == (uintptr_t)SHMEM_DEVICE_TEAM_WORLD - 1)
+            return call.state().default_context.team.barrier.*field;
+        return arch::opaque_global(call.state().teams)[arch::opaque(team)].barrier.*field;
+    }
+
+    FERRY_DEVICE bool is(ferry_barrier_role role) const
+    {
+        return plan(&ferry_device_barrier::role) == (uint32_t)role;
+    }
+
+    FERRY_DEVICE uint32_t peer_count() const
+    {
+        return plan(&ferry_device_barrier::peer_count);
+    }
+
+    // A leader has fenced in sync_by_proxy, and a PE that is alone has nobody to show its stores
+    // to.
+    FERRY_DEVICE bool needs_fence(bool completes_stores) const
+    {
+        if (is(FERRY_BARRIER_LEADS))
+            return peer_count() != 0;
+        return completes_stores || !is(FERRY_BARRIER_ALONE);
+    }
+
+    FERRY_DEVICE void signal_peers() const
+    {
+        FERRY_NO_UNROLL
+        for (uint32_t i = Crew::rank(); i < peer_count(); i += Crew::size())
+            arch::store_relaxed(plan(&ferry_device_barrier::peers)[i].flag, number);
+    }
+
+    // A flag may be a barrier behind or ahead. One loop takes fewer registers than two.
+    FERRY_DEVICE void await_peers() const
+    {
+        StallTimer timer;
+        FERRY_NO_UNROLL
+        for (uint32_t i = Crew::rank(); i < peer_count();) {
+            const uint32_t *flag = plan(&ferry_device_barrier::flags) + arch::opaque(i);
+            // Pairs with the peer's fence in `run`.
+            if (arch::load_acquire(flag) != arch::opaque(number) - 1)
+                i += Crew::size();
+            else
+                timer.pause(call, FERRY_DEVICE_STALLED_BARRIER, number,
+                            (uint32_t)plan(&ferry_device_barrier::peers)[arch::opaque(i)].pe);
+        }
+    }
+
+    // The sum of one counter over the rings of every context.
+    FERRY_DEVICE uint64_t of_all_rings(uint64_t ferry_ring_counters::*counter) const
+    {
+        uint64_t sum = 0;
+        uint32_t first = 0;
+        FERRY_NO_UNROLL
+        do {
+            for (uint32_t i = 0; i < FERRY_COUNTERS_AT_ONCE; i++)
+                sum += arch::counter_load(&(call.context(0).counters[first + i].*counter));
+            first += FERRY_COUNTERS_AT_ONCE;
+        } while (first < call.original().counters_in_use);
+        return sum;
+    }
+
+    // Whether this PE may know of a NIC's write that the node's GPUs have not flushed. It learns of
+    // one only through a command: one that writes, or the flush with which a wait ends.
+    FERRY_DEVICE bool owes_flush() const
+    {
+        const uint64_t *flushed = call.state().commands_flushed;
+        return flushed && !is(FERRY_BARRIER_FOLLOWS) &&
+               arch::counter_load(flushed) != of_all_rings(&ferry_ring_counters::reserved);
+    }
+
+    // For one thread. The proxy meets the team's other leaders, if it has any, and then flushes
+    // every GPU of the node that needs it.
+    FERRY_DEVICE void sync_by_proxy() const
+    {
+        // A command that is still in flight may land after the flush. The one more is
+        // submit_sync's.
+        uint64_t flushed =
+            call.state().commands_flushed ? of_all_rings(&ferry_ring_counters::complete) + 1 : 0;
+        uint32_t before = (uint32_t)arch::counter_add(&call.state().syncs_begun[team], 1);
+        // Pairs with the proxy's acquire of the slot, for the clique's stores.
+        arch::fence_system();
+        submit_sync();
+        StallTimer timer;
+        // Pairs with the release in src/coll/device.c, which follows the arrivals and the flush.
+        while ((uint32_t)arch::load_acquire(&call.state().syncs_finished[team]) == before)
+            timer.pause(call, FERRY_DEVICE_STALLED_BARRIER, number, ~team);
+        if (flushed)
+            arch::counter_max(call.state().commands_flushed, flushed);
+    }
+
+    // Any ring would do; this takes the default context's first.
+    FERRY_DEVICE void submit_sync() const
+    {
+        ferry_command command = {};
+        command.opcode = FERRY_OP_SYNC;
+        command.a = team;
+        Ring ring(call, 0, 0);
+        ring.coalesce([&](Lanes lanes) {
+            uint64_t position = ring.reserve(lanes, lanes.size()) + lanes.rank();
+            ring.store(position, command);
+            ring.publish(lanes, position + 1);
+            // The command is complete at once, so the next quiet need not ask the host about it.
+            uint64_t *complete = &call.context(0).counters->complete;
+            if (arch::counter_load(complete) == position)
+                arch::counter_max(complete, position + 1);
+        });
+    }
+};
 
 // One group of each member PE calls this. With `Quiet` it is a barrier, which first completes the
 // default context's operations. Without, it is a sync.
-template <class Scope, bool Quiet> FERRY_DEVICE void barrier(const Call &call, const void *handle)
+template <class Scope, bool Quiet>
+FERRY_DEVICE void barrier(const Call &call, const void *handle, bool closed_later = false)
 {
     uint32_t team = call.team_index(handle);
     Scope::sync();
-    if (Scope::is_leader()) {
-        if (Quiet)
-            quiet_by_leader(call, 0);
-        else
-            arch::fence_system();
-        sync_by_leader(call, team);
-    }
+    if constexpr (Scope::is_thread)
+        Barrier<Thread>(call, team).run<Quiet>(closed_later);
+    else if (Scope::warp() == 0)
+        Barrier<Warp>(call, team).run<Quiet>(closed_later);
     Scope::sync();
 }
 

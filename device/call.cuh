@@ -14,12 +14,7 @@ FERRY_DEVICE void publish_report(ferry_device_report *report, const char *call,
                                  ferry_device_cause cause)
 {
     report->cause = cause;
-    report->block[0] = blockIdx.x;
-    report->block[1] = blockIdx.y;
-    report->block[2] = blockIdx.z;
-    report->thread[0] = threadIdx.x;
-    report->thread[1] = threadIdx.y;
-    report->thread[2] = threadIdx.z;
+    arch::note_thread(report);
     unsigned length = 0;
     FERRY_NO_UNROLL
     for (; call[length] && length < sizeof(report->call) - 1; length++)

@@ -54,9 +54,10 @@ template <class Scope> FERRY_DEVICE_NOINLINE void check_blocks(const CollectiveC
                                                   (int)Scope::rank(), (int)Scope::size()));
 }
 
-template <class Scope> FERRY_DEVICE_NOINLINE void barrier_noinline(Call call, const void *team)
+template <class Scope>
+FERRY_DEVICE_NOINLINE void barrier_noinline(Call call, const void *team, bool closed_later = false)
 {
-    barrier<Scope, true>(call, team);
+    barrier<Scope, true>(call, team, closed_later);
 }
 
 // See source_moves_first. This comes before the opening barrier, so it has to complete the PE's
@@ -85,15 +86,14 @@ FERRY_DEVICE_NOINLINE void collective_enter(Call call, const ferry_collective &w
         Scope::sync();
         if (what.kind == FERRY_COLLECTIVE_ALLTOALL_UNEVEN)
             check_blocks<Scope>(coll);
-        coll.send_block_info<Scope>();
-        barrier_noinline<Scope>(call, what.team);
-        coll.fetch_block_info<Scope>();
+        send_block_info<Scope>(coll);
+        barrier_noinline<Scope>(call, what.team, true);
         if (what.kind != FERRY_COLLECTIVE_COLLECT || !some_source_moves_first(coll))
             return;
     }
     if (source_moves_first(coll))
         move_source_first<Scope>(coll);
-    barrier_noinline<Scope>(call, what.team);
+    barrier_noinline<Scope>(call, what.team, true);
 }
 
 // The ways of moving the data.

@@ -98,47 +98,13 @@ struct CollectiveCall : Call {
         return (uintptr_t)what.source - (uintptr_t)what.dest;
     }
 
-    // Puts a ferry_block_info to each member. In a collect it has this PE's source_offset and size.
-    // In an uneven all-to-all it has where this PE expects that member's block, and its size.
-    template <class Scope> FERRY_DEVICE void send_block_info() const
+    // What this PE tells a member. In a collect it is this PE's source_offset and size. In an
+    // uneven all-to-all it is where this PE expects that member's block, and its size.
+    FERRY_DEVICE ferry_block_info block_info_for(int member) const
     {
-        bool uneven = what.kind == FERRY_COLLECTIVE_ALLTOALL_UNEVEN;
-        FERRY_NO_UNROLL
-        for (int word = (int)Scope::rank(); word < 2 * team.size; word += (int)Scope::size()) {
-            int member = word / 2;
-            const size_t *values = word % 2 ? what.dest_sizes : what.dest_offsets;
-            const Route route = to(member);
-            ferry_command command =
-                info_command(FERRY_OP_PUT_VALUE, route, 2 * team.my_pe + word % 2);
-            command.a = uneven ? values[member] : word % 2 ? bytes() : source_offset();
-            submit<Thread>(route, [&] { return command; });
-        }
-    }
-
-    // Copies what arrived to `team.block_info`, after a barrier that has completed all those puts.
-    template <class Scope> FERRY_DEVICE void fetch_block_info() const
-    {
-        const Route route = to(team.my_pe);
-        FERRY_NO_UNROLL
-        for (int word = (int)Scope::rank(); word < 2 * team.size; word += (int)Scope::size()) {
-            ferry_block_info &info = team.block_info[word / 2];
-            (word % 2 ? info.size : info.offset) = submit_and_fetch<uint64_t>(
-                route, [&] { return info_command(FERRY_OP_GET_BOUNCED, route, word); });
-        }
-        Scope::sync();
-    }
-
-  private:
-    // A command on one word of the team's ferry_block_info array in the control segment.
-    FERRY_DEVICE ferry_command info_command(ferry_opcode opcode, const Route &route, int word) const
-    {
-        ferry_command command = {};
-        command.opcode = opcode;
-        command.segment = state().control_segment;
-        command.pe = route.pe;
-        command.offset = team.block_info_offset + word * sizeof(uint64_t);
-        command.b = command.width = sizeof(uint64_t);
-        return command;
+        if (what.kind == FERRY_COLLECTIVE_ALLTOALL_UNEVEN)
+            return {what.dest_offsets[member], what.dest_sizes[member]};
+        return {source_offset(), bytes()};
     }
 };
 
@@ -147,6 +113,22 @@ FERRY_DEVICE_NOINLINE void put_to(const CollectiveCall &coll, int distance, void
                                   const void *source, size_t bytes)
 {
     put<Worker, false>(coll.to(coll.member_after(distance)), dest, source, bytes);
+}
+
+// Fills in this PE's entry of each member's `block_info`, which the next barrier completes. They
+// have finished with its last value, as they read it only before a collective's closing barrier.
+template <class Scope> FERRY_DEVICE_NOINLINE void send_block_info(const CollectiveCall &coll)
+{
+    FERRY_NO_UNROLL
+    for (int distance = (int)Scope::rank(); distance < coll.team.size;
+         distance += (int)Scope::size()) {
+        alignas(16) const ferry_block_info info = coll.block_info_for(coll.member_after(distance));
+        ferry_block_info *entry = &coll.team.block_info[coll.team.my_pe];
+        if (distance == 0)
+            *entry = info;
+        else
+            put_to<Thread>(coll, distance, entry, &info, sizeof(info));
+    }
 }
 
 } // namespace ferry_device

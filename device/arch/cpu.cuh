@@ -50,6 +50,14 @@ inline unsigned lane()
     return __builtin_ctz(ferry_cpu_self.lane_bit);
 }
 
+inline void note_thread(ferry_device_report *report)
+{
+    const uint32_t block[] = {blockIdx.x, blockIdx.y, blockIdx.z};
+    const uint32_t thread[] = {threadIdx.x, threadIdx.y, threadIdx.z};
+    memcpy(report->block, block, sizeof(block));
+    memcpy(report->thread, thread, sizeof(thread));
+}
+
 template <class T> inline T opaque(T value)
 {
     return value;
@@ -208,13 +216,9 @@ inline uint64_t nanoseconds()
 
 [[noreturn]] inline void fail_unstarted(const char *call)
 {
-    ferry_device_report report = {1,
-                                  FERRY_DEVICE_NOT_STARTED,
-                                  {},
-                                  {blockIdx.x, blockIdx.y, blockIdx.z},
-                                  {threadIdx.x, threadIdx.y, threadIdx.z},
-                                  {}};
-    strncpy(report.call, call, sizeof(report.call) - 1);
+    ferry_device_report report = {1, FERRY_DEVICE_NOT_STARTED, {}, {}, {}, {}};
+    note_thread(&report);
+    memcpy(report.call, call, strnlen(call, sizeof(report.call) - 1));
     ferry_module_fail(&report);
 }
 

@@ -72,6 +72,16 @@ FERRY_DEVICE unsigned lane()
     return id;
 }
 
+// Fills in the report's block and thread. Plain reads would move ahead of a wait's loop, and take
+// six registers there.
+FERRY_DEVICE void note_thread(ferry_device_report *report)
+{
+    asm volatile("mov.u32 %0, %%ctaid.x; mov.u32 %1, %%ctaid.y; mov.u32 %2, %%ctaid.z;"
+                 : "=r"(report->block[0]), "=r"(report->block[1]), "=r"(report->block[2]));
+    asm volatile("mov.u32 %0, %%tid.x; mov.u32 %1, %%tid.y; mov.u32 %2, %%tid.z;"
+                 : "=r"(report->thread[0]), "=r"(report->thread[1]), "=r"(report->thread[2]));
+}
+
 // Returns `value`, but hides it from the optimiser. Otherwise the compiler derives all that it can
 // from the value ahead of a loop, and keeps the results in registers.
 FERRY_DEVICE uint32_t opaque(uint32_t value)

@@ -132,9 +132,14 @@ bool can_import_from(int owner)
     return standin_may_open(owner) && (ordinal_of(owner) >= 0 || !standin_has("cuda-11.8"));
 }
 
+static bool are_linked(int gpu, int other)
+{
+    return !standin_has("no-p2p") && (!standin_has("chain") || abs(gpu - other) <= 1);
+}
+
 bool can_map(int gpu, int owner)
 {
-    return gpu == owner || (standin_may_open(owner) && !standin_has("no-p2p") &&
+    return gpu == owner || (standin_may_open(owner) && are_linked(gpu, owner) &&
                             (ordinal_of(owner) >= 0 || !standin_has("no-hidden-p2p")));
 }
 
@@ -253,7 +258,7 @@ unsigned real_cuDeviceGetAttribute(int *value, unsigned attribute, int device)
 // As in CUDA, a device is not its own peer.
 unsigned real_cuDeviceCanAccessPeer(int *can, int device, int peer)
 {
-    *can = gpu_of(device) != gpu_of(peer) && !standin_has("no-p2p");
+    *can = gpu_of(device) != gpu_of(peer) && are_linked(gpu_of(device), gpu_of(peer));
     return CUDA_SUCCESS;
 }
 
@@ -261,7 +266,7 @@ unsigned real_cuDeviceGetP2PAttribute(int *value, unsigned attribute, int device
 {
     REQUIRE(attribute == CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED);
     REQUIRE(gpu_of(device) != gpu_of(peer));
-    *value = !standin_has("no-p2p") && !standin_has("no-p2p-atomics");
+    *value = are_linked(gpu_of(device), gpu_of(peer)) && !standin_has("no-p2p-atomics");
     return CUDA_SUCCESS;
 }
 

@@ -7,7 +7,8 @@
 //   no-p2p-atomics, no-peermem (NICs cannot register GPU memory), no-gdrcopy, small-bar (8 MiB),
 //   small (64 MiB), unordered (NIC writes need a flush), owner-order and all-order (only other GPUs
 //   need one, or none; they override unordered), mps, host-atomics, moves-pinned (kernels see other
-//   addresses), fabric (cuMemCreate can give fabric handles).
+//   addresses), fabric (cuMemCreate can give fabric handles), wide (the driver reports an H100's
+//   132 multiprocessors), no-stream-id (as before CUDA 12), chain (a GPU maps only its neighbours).
 // These are about the GPUs that CUDA_VISIBLE_DEVICES hides, which NVML sees and CUDA can map:
 //   no-nvml, cgroup (neither can), mig (the same, and NVML does not know the visible ones either),
 //   cuda-11.8 (only CUDA IPC can map them), no-hidden-p2p (nothing can, whatever NVML says).

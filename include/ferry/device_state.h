@@ -49,7 +49,7 @@ struct ferry_ring_counters {
 #define FERRY_COUNTERS_AT_ONCE 4
 
 /* What one member tells another at the start of a collective whose block sizes differ by PE: the
- * place and size of a block, in bytes. See CollectiveCall::send_block_info. */
+ * place and size of a block, in bytes. See send_block_info. */
 struct ferry_block_info {
     uint64_t offset;
     uint64_t size;
@@ -60,15 +60,35 @@ struct ferry_block_info {
 #define FERRY_PREDEFINED_TEAMS 5
 #define FERRY_TEAM_SERIAL_SHIFT 16
 
+/* A member's part in a team's barriers, which device/barrier.cuh describes. */
+enum ferry_barrier_role {
+    FERRY_BARRIER_EQUAL,
+    FERRY_BARRIER_ALONE, /* the only member, which maps itself */
+    FERRY_BARRIER_LEADS,
+    FERRY_BARRIER_FOLLOWS
+};
+
+/* A member that this one signals, and waits for, in each barrier. */
+struct ferry_barrier_peer {
+    uint32_t *flag; /* this member's, in that one's heap */
+    int32_t pe;     /* in the job's numbering */
+};
+
+struct ferry_device_barrier {
+    uint64_t *begun; /* the team's barriers so far, in device memory */
+    const struct ferry_barrier_peer *peers;
+    const uint32_t *flags; /* in the heap, by peer: the number of its latest barrier */
+    uint32_t peer_count;
+    uint32_t role; /* a ferry_barrier_role */
+};
+
 struct ferry_device_team {
     void *handle; /* NULL in an unused entry */
     int32_t size;
     int32_t my_pe;
-    const int32_t *pes; /* by member: its number in the job */
-    /* Arrays by member. Peers put their ferry_block_info at this offset of the control segment.
-     * Kernels do not map that, so they get it through the proxy and store it in `block_info`. */
-    uint64_t block_info_offset;
-    struct ferry_block_info *block_info;
+    const int32_t *pes;                  /* by member: its number in the job */
+    struct ferry_block_info *block_info; /* in the heap, by member: what that one has put there */
+    struct ferry_device_barrier barrier;
 };
 
 /* A created context's handle is odd. Half of it, modulo this, is its index in `contexts`. */
@@ -97,7 +117,8 @@ enum ferry_device_cause {
     FERRY_DEVICE_EXIT,            /* no error, but shmemg_global_exit: its status (signed) */
     FERRY_DEVICE_STALLED_WAIT,    /* the address, its value, the value wanted, SHMEM_CMP_* */
     FERRY_DEVICE_STALLED_MESSAGE, /* 1 for a send, the PE (signed), the tag (signed) */
-    FERRY_DEVICE_STALLED_BARRIER, /* the team's index, the barrier's number from 1 */
+    FERRY_DEVICE_STALLED_BARRIER, /* its number from 1; the PE, or the complement of the team's
+                                     index for the proxy (32 bits) */
     FERRY_DEVICE_STALLED_EXCHANGE /* the PE that an MoE kernel waits for, the channel */
 };
 
@@ -137,8 +158,9 @@ enum ferry_flush_need {
     FERRY_FLUSH_FOR_PEERS /* only for other GPUs, which map this one's heap */
 };
 
-/* The original is in device memory. Only `heap.extent` and `registered_count` ever change, so
- * kernels read those two from the original, and all the rest from their module's copy. */
+/* The original is in device memory. Only `heap.extent`, `registered_count` and `counters_in_use`
+ * ever change, so kernels read those from the original, and all the rest from their module's copy.
+ */
 struct ferry_device_state {
     struct ferry_device_segment heap;
     struct ferry_device_context default_context; /* its team is the whole job */
@@ -148,16 +170,19 @@ struct ferry_device_state {
 
     /* The tables are in device memory, and never move. Counts are of entries, unused included. */
     uint32_t registered_count;
-    uint32_t control_segment; /* its number in commands */
+    uint32_t counters_in_use; /* every context's follow the default context's, in one array */
     uint32_t team_count;
     const struct ferry_device_segment *registered; /* may overlap; the first that fits is taken */
     const struct ferry_device_context *contexts;   /* FERRY_DEVICE_CONTEXTS; 0 is the default */
     const struct ferry_device_team *teams;
 
-    /* By team: barriers that kernels have begun, in zeroed device memory, and those that the
-     * proxy has finished, in pinned memory. */
-    uint64_t *barriers_begun;
-    const uint64_t *barriers_finished;
+    /* By team: each FERRY_OP_SYNC that kernels have begun, in zeroed device memory, and those that
+     * the proxy has finished, in pinned memory. */
+    uint64_t *syncs_begun;
+    const uint64_t *syncs_finished;
+    /* How many of all rings' commands the latest one's flush has covered, in zeroed device memory.
+     * NULL if no GPU of the job needs a flush. */
+    uint64_t *commands_flushed;
 
     struct ferry_device_claims *claims;
     struct ferry_device_mailbox *mailbox;

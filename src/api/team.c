@@ -6,6 +6,7 @@
 
 #include "coll/coll.h"
 #include "coll/split.h"
+#include "gpu/kernels/barriers.h"
 #include "gpu/kernels/contexts.h"
 #include "gpu/streams/stream.h"
 
@@ -140,7 +141,7 @@ ENTRY(void, shmem_team_destroy, shmem_team_t team)
         fatal(__func__, "%s is predefined, and cannot be destroyed", predefined[found->slot]);
     stream_finish_team(__func__, team);
     gpu_contexts_close_for_team(__func__, found);
-    if (coll_device_is_busy(found->slot))
+    if (gpu_barrier_is_busy(__func__, found))
         fatal(__func__,
               "a kernel is still in a collective of the team; synchronise the device first");
     void (*step)(const char *, const struct team *) = atomic_load(&destroy_step);

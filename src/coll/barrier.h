@@ -5,7 +5,8 @@
 // dissemination among themselves.
 //
 // A PE's part is planned once, as a list of steps. A host thread drives it in group_sync (group.c).
-// For a kernel's barrier a task of the engine does (device.c). One thread at a time uses a barrier.
+// For the leaders of a kernel's barrier a task of the engine does (device.c). One thread at a time
+// uses a barrier.
 #pragma once
 
 #include <assert.h>

@@ -1,17 +1,10 @@
 #include "coll/coll.h"
 
 #include "coll/team.h"
-#include "ferry/device_state.h"
-
-size_t coll_block_info_offset(int slot)
-{
-    size_t bytes = (size_t)job.n_pes * sizeof(struct ferry_block_info);
-    return slot_offset(ALL_SLOTS) + (size_t)slot * bytes;
-}
 
 size_t coll_control_bytes(void)
 {
-    return coll_block_info_offset(TEAM_SLOTS) - CONTROL_RESERVED_BYTES;
+    return slot_offset(ALL_SLOTS) - CONTROL_RESERVED_BYTES;
 }
 
 void coll_start(void)

@@ -1,4 +1,5 @@
-// Runs kernels' barriers on the host. One goes like this:
+// Runs the part of kernels' barriers that the GPUs cannot: meeting the leaders of other cliques,
+// and flushing. One goes like this:
 // - The kernel puts a FERRY_OP_SYNC into a ring, and waits for its team's count
 //   (device/barrier.cuh).
 // - The ring's consumer calls start_sync, under a shard's lock, which only queues the barrier.
@@ -8,30 +9,37 @@
 //
 // A device team's number is its slot (slot.h).
 #include <assert.h>
+#include <stdlib.h>
 
+#include "base/log.h"
 #include "coll/coll.h"
 #include "coll/team.h"
 #include "proxy/access.h"
 #include "proxy/engine.h"
 
 enum phase {
-    PHASE_ARRIVE,     // the barrier itself (barrier.h)
-    PHASE_POST_FLUSH, // this and the next two happen only as struct barrier_flush says
-    PHASE_AWAIT_FLUSH,
-    PHASE_LEAVE, // a second barrier, which tells that every member has flushed
+    PHASE_ARRIVE, // the barrier itself (barrier.h)
+    PHASE_POST_FLUSHES,
+    PHASE_AWAIT_FLUSHES,
     PHASES
+};
+
+struct flush {
+    struct ticket ticket;
+    uint64_t word; // what it reads
 };
 
 // How far a team's oldest barrier has come.
 struct barrier_state {
     enum phase phase;
-    struct ticket flush;
-    uint64_t word; // what the flush reads
+    int next_flush;
+    struct flush *flushes;
+    _Atomic int awaited; // a PE, or -1
 };
 
 static struct {
     struct engine_task task;
-    struct barrier_flush flush;
+    struct members flushed;
     struct barrier_state states[TEAM_SLOTS];
     uint64_t *finished; // by team: the counts that kernels wait on
     size_t n_teams;
@@ -50,22 +58,27 @@ static bool start_sync(uint64_t slot)
     return true;
 }
 
-// Returns whether the phase is over. The flush is the same read as that of FERRY_OP_FLUSH.
-static bool try_phase(struct barrier_state *at, struct barrier *barrier)
+// Posts the next flush, or sees whether it is done. It is the same read as that of FERRY_OP_FLUSH.
+static bool try_flush(struct barrier_state *at)
 {
+    struct flush *flush = &at->flushes[at->next_flush];
+    if (at->phase == PHASE_AWAIT_FLUSHES)
+        return engine_is_done(flush->ticket);
     struct symmetric heap = {&segments[SEGMENT_GPU], 0};
-    switch (at->phase) {
-    case PHASE_ARRIVE:
-        return barrier_advance(barrier);
-    case PHASE_POST_FLUSH:
-        return !device.flush.flushes ||
-               engine_try_transfer(&collective_context, job.pe, REQUEST_GET, heap, &at->word,
-                                   sizeof(at->word), &at->flush);
-    case PHASE_AWAIT_FLUSH:
-        return !device.flush.flushes || engine_is_done(at->flush);
-    default:
-        return !device.flush.second_barrier || barrier_advance(barrier);
-    }
+    return engine_try_transfer(&collective_context, device.flushed.pes[at->next_flush], REQUEST_GET,
+                               heap, &flush->word, sizeof(flush->word), &flush->ticket);
+}
+
+// Returns the PE that the phase waits for, or -1 once it is over.
+static int try_phase(struct barrier_state *at, struct barrier *barrier)
+{
+    if (at->phase == PHASE_ARRIVE)
+        return barrier_advance(barrier) ? -1 : barrier_awaited(barrier);
+    for (; at->next_flush < device.flushed.size; at->next_flush++)
+        if (!try_flush(at))
+            return device.flushed.pes[at->next_flush];
+    at->next_flush = 0;
+    return -1;
 }
 
 // Takes the team's oldest barrier as far as it can go now, and returns whether it moved.
@@ -74,10 +87,13 @@ static bool advance(int slot)
     assert(team_in_slot(slot) && coll_device_is_busy(slot));
     struct barrier *barrier = &team_in_slot(slot)->device_barrier;
     struct barrier_state *at = &device.states[slot];
-    int stood_at = barrier->next;
-    for (enum phase first = at->phase; at->phase < PHASES; at->phase++)
-        if (!try_phase(at, barrier))
-            return at->phase != first || barrier->next != stood_at;
+    int stood_at = barrier->next + at->next_flush;
+    for (enum phase first = at->phase; at->phase < PHASES; at->phase++) {
+        int awaited = try_phase(at, barrier);
+        atomic_store_explicit(&at->awaited, awaited, memory_order_relaxed);
+        if (awaited >= 0)
+            return at->phase != first || barrier->next + at->next_flush != stood_at;
+    }
     at->phase = PHASE_ARRIVE;
     // Pairs with the load in coll_device_is_busy, after which the team may be freed.
     atomic_fetch_sub_explicit(&device.queued[slot], 1, memory_order_release);
@@ -99,9 +115,16 @@ static enum task_state step(struct engine_task *task)
     return advanced ? TASK_ADVANCED : TASK_WAITING;
 }
 
-void coll_start_device(uint64_t *finished, size_t n_teams, struct barrier_flush flush)
+void coll_start_device(uint64_t *finished, size_t n_teams, struct members flushed)
 {
-    device.flush = flush;
+    device.flushed = flushed;
+    for (struct barrier_state *at = device.states; at < device.states + TEAM_SLOTS; at++) {
+        at->phase = PHASE_ARRIVE;
+        at->next_flush = 0;
+        at->flushes =
+            flushed.size ? must_allocate((size_t)flushed.size, sizeof(struct flush)) : NULL;
+        atomic_store_explicit(&at->awaited, -1, memory_order_relaxed);
+    }
     device.task.step = step;
     device.finished = finished;
     device.n_teams = min_size(n_teams, TEAM_SLOTS);
@@ -116,13 +139,20 @@ bool coll_device_is_busy(int slot)
     return atomic_load_explicit(&device.queued[slot], memory_order_acquire) != 0;
 }
 
+int coll_device_awaited(uint64_t slot)
+{
+    return slot < TEAM_SLOTS
+               ? atomic_load_explicit(&device.states[slot].awaited, memory_order_relaxed)
+               : -1;
+}
+
 void coll_stop_device(void)
 {
     engine_remove_task(&device.task);
     device.n_teams = 0;
     for (int slot = 0; slot < TEAM_SLOTS; slot++) {
         atomic_store_explicit(&device.queued[slot], 0, memory_order_relaxed);
-        device.states[slot].phase = PHASE_ARRIVE;
+        free(device.states[slot].flushes);
     }
     atomic_store_explicit(&device.queued_in_all, 0, memory_order_relaxed);
 }

@@ -115,8 +115,6 @@ static void occupy_slot(struct team *team)
     size_t offset = slot_offset(team->slot);
     team->arrivals = (struct arrivals){.members = team->all.members,
                                        .offset = offset + offsetof(struct team_words, entered)};
-    barrier_plan(&team->device_barrier, offset + offsetof(struct team_words, device_barrier), node,
-                 leaders);
 
     offset += sizeof(struct team_words);
     size_t room = slot_size(team->slot) - sizeof(struct team_words);
@@ -126,6 +124,12 @@ static void occupy_slot(struct team *team)
         group_open(&team->node, offset + share, share, node, alone);
     if (team->hierarchical && node.rank == 0)
         group_open(&team->leaders, offset + 2 * share, share, alone, leaders);
+}
+
+void team_plan_device_barrier(struct team *team, struct members node, struct members leaders)
+{
+    size_t offset = slot_offset(team->slot) + offsetof(struct team_words, device_barrier);
+    barrier_plan(&team->device_barrier, offset, node, leaders);
 }
 
 static void allocate_lists(struct team *team)

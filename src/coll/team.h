@@ -69,6 +69,9 @@ struct team *team_open(int slot, const int *from, int start, int stride, int siz
 // Local, because every message to a PE is awaited by the collective that it belongs to.
 void team_close(struct team *team);
 
+// Says who takes part in the team's FERRY_OP_SYNC, as for barrier_plan. It comes before the first.
+void team_plan_device_barrier(struct team *team, struct members node, struct members leaders);
+
 // Sets a function, or NULL for none, that is called after each team is opened and before it is
 // freed. The teams of active sets are left out.
 void team_watch(void (*watcher)(int slot));

@@ -7,7 +7,7 @@
 #include "base/settings.h"
 #include "boot/boot.h"
 #include "coll/coll.h"
-#include "coll/slot.h"
+#include "coll/team.h"
 #include "heap/segment.h"
 #include "proxy/engine.h"
 #include "proxy/proxy.h"
@@ -180,15 +180,20 @@ static void await_barriers(const struct kernel *kernel, int team)
     CHECK_EQUAL(finished(kernel, team), kernel->begun[team]);
 }
 
-static void start_kernel(struct kernel *kernel, struct barrier_flush flush)
+static void start_kernel(struct kernel *kernel, struct members flushed)
 {
+    // As if no PE mapped another, so that all are leaders.
+    for (int slot = 0; slot < (int)COUNT_OF(kernel->finished); slot++) {
+        struct team *team = team_in_slot(slot);
+        team_plan_device_barrier(team, team->node.members, team->leaders.members);
+    }
     struct ring_shape shape = engine_ring_shape();
     size_t bytes = shape.count * ferry_ring_bytes(shape.slots);
     kernel->ring = aligned_alloc(CACHE_LINE, bytes);
     CHECK(kernel->ring);
     memset(kernel->ring, 0, bytes);
     kernel->rings = engine_attach_rings(&device_context, kernel->ring);
-    coll_start_device(kernel->finished, COUNT_OF(kernel->finished), flush);
+    coll_start_device(kernel->finished, COUNT_OF(kernel->finished), flushed);
     shmem_sync_all();
 }
 
@@ -204,7 +209,7 @@ static void stop_kernel(struct kernel *kernel)
 static void check_kernel_barriers(bool untimed)
 {
     struct kernel kernel = {.untimed = untimed};
-    start_kernel(&kernel, (struct barrier_flush){0});
+    start_kernel(&kernel, (struct members){0});
     sleeps_ignore_clock(untimed);
 
     for (int turn = 0; turn < 30; turn++) {
@@ -252,7 +257,8 @@ static enum net_status serve_flush(struct segment *segment, const struct request
     return NET_SERVED;
 }
 
-// Each PE in turn has a slow flush. No member may leave the barrier before that is complete.
+// Each PE in turn has a slow flush. No PE of its node may leave the barrier before that is
+// complete.
 CASE(barrier_flush)
 {
     static uint64_t word;
@@ -261,20 +267,26 @@ CASE(barrier_flush)
     heap->serve = serve_flush;
     segment_set_extent(heap, sizeof(word));
     struct kernel kernel = {0};
-    start_kernel(&kernel, (struct barrier_flush){.flushes = true, .second_barrier = true});
+    start_kernel(&kernel, team_in_slot(SLOT_SHARED)->all.members);
+    int n_local = shmem_team_n_pes(SHMEM_TEAM_SHARED);
     for (int turn = 0; turn < 2 * n_pes; turn++) {
-        flushes_allowed = turn + (shmem_my_pe() != turn % n_pes);
+        int slow = turn % n_pes, before = turn * n_local;
+        bool is_held = shmem_team_translate_pe(SHMEM_TEAM_WORLD, slow, SHMEM_TEAM_SHARED) >= 0;
+        flushes_allowed = shmem_my_pe() == slow ? before : before + n_local;
+        shmem_sync_all();
         begin_barriers(&kernel, SLOT_WORLD, 1);
-        while (flushes_seen <= turn)
+        while (flushes_seen < before + n_local)
             usleep(100);
+        if (!is_held)
+            await_barriers(&kernel, SLOT_WORLD);
         for (int look = 0; look < 20; look++) {
-            CHECK_EQUAL(finished(&kernel, SLOT_WORLD), turn);
+            CHECK_EQUAL(finished(&kernel, SLOT_WORLD), turn + !is_held);
             shmem_barrier_all();
         }
-        flushes_allowed = turn + 1;
+        flushes_allowed = before + n_local;
         engine_wake_tasks();
         await_barriers(&kernel, SLOT_WORLD);
-        CHECK_EQUAL(flushes_seen, turn + 1);
+        CHECK_EQUAL(flushes_seen, before + n_local);
     }
     shmem_sync_all();
     stop_kernel(&kernel);

@@ -120,8 +120,14 @@ mistake(before_heap "^ferry: PE .: shmemg_quiet: .*before the GPU heap.*${place}
 mistake(after_finalize "^ferry: .*shmemg_quiet: .*after shmem_finalize.*${place}")
 mistake(endless_wait "${who}_long_wait_until: .*which is 0, to be >= 3.*${place}"
   ENV FERRY_TIMEOUT=2 LABELS slow)
-mistake(unmatched_barrier "${who}_barrier_all: .*barrier 1 .*${place}"
+mistake(unmatched_barrier "${who}_barrier_all: .*PE 0 to reach barrier 1 .*${place}"
   ENV FERRY_TIMEOUT=2 LABELS slow)
+ferry_job_test(device.mistake.unmatched_barrier.mapped NODES 2 ENV FERRY_TIMEOUT=2 LABELS slow
+  FAILS_WITH "${who}_barrier_all: .*PE 0 to reach barrier 1 .*${place}" TIMEOUT 60
+  COMMAND "${CMAKE_CURRENT_BINARY_DIR}/device_mistakes" unmatched_barrier)
+ferry_job_test(device.mistake.destroy_busy_team NODES 2 TIMEOUT 60
+  FAILS_WITH "^ferry: PE 1: shmem_team_destroy: a kernel is still in a collective of the team"
+  COMMAND "${CMAKE_CURRENT_BINARY_DIR}/device_mistakes" destroy_busy_team)
 add_test(NAME device.global_exit COMMAND "${PROJECT_SOURCE_DIR}/tests/support/run-job"
   --ferryrun "${FERRY_BIN_DIR}/ferryrun" --nodes 1,1 --status 7
   -- "${CMAKE_CURRENT_BINARY_DIR}/device_mistakes" global_exit)

@@ -127,7 +127,40 @@ MISTAKE_AT(BEFORE_INIT, before_init, shmemg_quiet())
 MISTAKE_AT(BEFORE_HEAP, before_heap, shmemg_quiet())
 MISTAKE_AT(AFTER_FINALIZE, after_finalize, shmemg_quiet())
 
-// The one mistake that the host makes.
+// The host's mistakes.
+
+__global__ void sync_on(shmem_team_t team)
+{
+    shmemg_team_sync(team);
+}
+
+__global__ void await_barrier_begun(shmem_team_t team)
+{
+    while (!ferry_device::arch::counter_load(FERRY_CALL.team(team).barrier.begun))
+        __nanosleep(1000);
+}
+
+// The last PE's kernel waits for a flag, which its proxy knows nothing of.
+CASE(destroy_busy_team)
+{
+    shmem_init();
+    CHECK(shmemg_calloc(2, sizeof(long)));
+    shmem_team_t team;
+    CHECK(!shmem_team_split_strided(SHMEM_TEAM_WORLD, 0, 1, shmem_n_pes(), nullptr, 0, &team));
+    if (shmem_my_pe() == shmem_n_pes() - 1) {
+        cudaStream_t watching, waiting;
+        CHECK_EQUAL(cudaStreamCreateWithFlags(&watching, cudaStreamNonBlocking), cudaSuccess);
+        CHECK_EQUAL(cudaStreamCreateWithFlags(&waiting, cudaStreamNonBlocking), cudaSuccess);
+        cudaFuncAttributes loads_it;
+        CHECK_EQUAL(cudaFuncGetAttributes(&loads_it, await_barrier_begun), cudaSuccess);
+        sync_on<<<1, 1, 0, waiting>>>(team);
+        await_barrier_begun<<<1, 1, 0, watching>>>(team);
+        CHECK_EQUAL(cudaStreamSynchronize(watching), cudaSuccess);
+        shmem_team_destroy(team);
+    }
+    shmem_sync_all();
+}
+
 CASE(context_on_host)
 {
     shmem_init();

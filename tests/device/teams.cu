@@ -63,6 +63,40 @@ __global__ void side_by_side(Pair pair, long *words, int rounds)
     }
 }
 
+// Each member puts to the next, and they meet. A flag that an earlier team left would let one pass.
+__global__ void pass_on(shmem_team_t team, long *inbox, long first, int rounds)
+{
+    int next = (shmemg_team_my_pe(team) + 1) % shmemg_team_n_pes(team);
+    for (long round = first; round < first + rounds; round++) {
+        shmemg_long_p(&inbox[round % 2], round,
+                      shmemg_team_translate_pe(team, next, SHMEM_DEVICE_TEAM_WORLD));
+        shmemg_team_barrier(team);
+        EXPECT(inbox[round % 2], round);
+    }
+}
+
+// One slot goes to each run of PEs in turn, forwards or backwards, for different numbers of
+// barriers.
+static void reuse_a_slot()
+{
+    Buffer<long> inbox(2);
+    int pes = shmem_n_pes();
+    long round = 1;
+    for (int start = 0; start < pes; start++)
+        for (int end = 0; end < pes; end++) {
+            shmem_team_t team;
+            CHECK_EQUAL(shmem_team_split_strided(SHMEM_TEAM_WORLD, start, end < start ? -1 : 1,
+                                                 abs(end - start) + 1, nullptr, 0, &team),
+                        0);
+            int rounds = 1 + (start + 2 * end) % 3;
+            if (team != SHMEM_TEAM_INVALID)
+                pass_on<<<1, 1>>>(team, inbox.get(), round, rounds);
+            CHECK_EQUAL(cudaDeviceSynchronize(), cudaSuccess);
+            shmem_team_destroy(team);
+            round += rounds;
+        }
+}
+
 // As a job's first case, it makes its first teams before the GPU heap starts.
 CASE(teams)
 {
@@ -87,6 +121,7 @@ CASE(teams)
                               SHMEM_DEVICE_TEAM_SHARED, SHMEM_TEAM_INVALID, backwards})
         check_queries(team, object.get());
     shmem_team_destroy(backwards);
+    reuse_a_slot();
 }
 
 constexpr int words = 40;

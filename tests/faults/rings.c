@@ -41,8 +41,9 @@ BAD_COMMAND(team, "names no team", .opcode = FERRY_OP_SYNC)
 FATAL(command_team_out_of_range, "a kernel's command (operation *) names no team", shmemg_malloc(8),
       run_command((struct ferry_command){.opcode = FERRY_OP_SYNC, .a = 1 << 20}))
 
-// The barrier is that of a kernel of the program's, for which the call cannot wait.
-JOB_CASE(destroy_busy_team, 2, "", 1,
+// The barrier is that of a kernel of the program's, for which the call cannot wait. With no PE
+// mapped, it is the proxy that waits.
+JOB_CASE(destroy_busy_team, 2, "FERRY_DIRECT=0", 1,
          "shmem_team_destroy: a kernel is still in a collective of the team")
 {
     static long never;

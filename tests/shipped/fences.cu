@@ -10,6 +10,7 @@ struct Buffers {
     long *inbox, *source; // symmetric
     long *local;          // out of the proxy's reach
     uint64_t *flag;
+    shmem_team_t alone;
 };
 
 __device__ static void fill(long *data, int round)
@@ -143,12 +144,13 @@ template <class Way> __global__ void ping_pong(Buffers buffers)
     shmemg_quiet();
 }
 
-static void run_kernel(void (*kernel)(Buffers), int threads = 1)
+static void run_kernel(void (*kernel)(Buffers), int threads = 1,
+                       shmem_team_t alone = SHMEM_TEAM_INVALID)
 {
     CHECK_EQUAL(shmem_n_pes(), 2);
     Buffer<long> inbox(words), source(words), local(words, PRIVATE);
     Buffer<uint64_t> flag(1);
-    kernel<<<1, threads>>>(Buffers{inbox.get(), source.get(), local.get(), flag.get()});
+    kernel<<<1, threads>>>(Buffers{inbox.get(), source.get(), local.get(), flag.get(), alone});
     settle();
 }
 
@@ -184,7 +186,8 @@ CASE(by_barrier)
 }
 
 // Dekker's pattern: a quiet keeps a put before a later get, so one of two PEs sees the other's.
-// The first says when to start, and the second what it missed.
+// The first says when to start, and the second what it missed. A barrier is a quiet too, even on a
+// team of one.
 __global__ void put_then_get(Buffers buffers)
 {
     bool first = shmemg_my_pe() == 0;
@@ -195,7 +198,10 @@ __global__ void put_then_get(Buffers buffers)
             shmemg_uint64_wait_until(buffers.flag, SHMEM_CMP_EQ, round);
         fill(buffers.source, (int)round);
         shmemg_long_put(buffers.inbox, buffers.source, words, neighbour(1));
-        shmemg_quiet();
+        if (buffers.alone == SHMEM_TEAM_INVALID)
+            shmemg_quiet();
+        else
+            shmemg_team_barrier(buffers.alone);
         shmemg_long_get(buffers.local, buffers.inbox, words, shmemg_my_pe());
         bool missed = buffers.local[0] != buffers.source[0];
         if (first)
@@ -210,6 +216,11 @@ __global__ void put_then_get(Buffers buffers)
 CASE(quiet_before_get)
 {
     run_kernel(put_then_get);
+    shmem_team_t alone, all;
+    CHECK_EQUAL(shmem_team_split_2d(SHMEM_TEAM_WORLD, 1, nullptr, 0, &alone, nullptr, 0, &all), 0);
+    run_kernel(put_then_get, 1, alone);
+    shmem_team_destroy(alone);
+    shmem_team_destroy(all);
 }
 
 // The report of a mistake has to be whole by the time that the proxy finds it.

@@ -8,6 +8,7 @@
 #include "base/settings.h"
 #include "driver/gpu.h"
 #include "ferry/ring.h"
+#include "gpu/kernels/state.h"
 #include "gpu/kernels/teams.h"
 #include "proxy/engine.h"
 
@@ -27,15 +28,10 @@ struct entry {
     struct shared_rings *shared;
 };
 
-// In device memory. `counters` has an entry for each ring of each set.
-struct context_block {
-    struct ferry_device_context entries[FERRY_DEVICE_CONTEXTS];
-    _Alignas(CACHE_LINE) struct ferry_ring_counters counters[];
-};
-
 // Guards the variables below.
 static pthread_mutex_t table_lock = PTHREAD_MUTEX_INITIALIZER;
-static struct context_block *on_device;
+static struct ferry_device_context *on_device; // FERRY_DEVICE_CONTEXTS of them
+static struct ferry_ring_counters *counters;   // in device memory, for each ring of each set
 static struct shared_rings *pool;
 static struct entry entries[FERRY_DEVICE_CONTEXTS]; // the first stands for the default context
 static uintptr_t creations;
@@ -47,16 +43,15 @@ static size_t rings_bytes(void)
 }
 
 const struct ferry_device_context *
-gpu_contexts_create(const struct ferry_device_context *default_context)
+gpu_contexts_create(const struct ferry_device_context *default_context,
+                    struct ferry_ring_counters *of_created)
 {
-    size_t rings = (size_t)settings.context_rings * engine_ring_shape().count;
+    counters = of_created;
     pool = must_allocate((size_t)settings.context_rings, sizeof(*pool));
-    on_device = gpu_allocate(sizeof(*on_device) +
-                             (rings + FERRY_COUNTERS_AT_ONCE) * sizeof(*on_device->counters));
-    if (!on_device ||
-        !gpu.driver->copy(on_device->entries, default_context, sizeof(*default_context)))
+    on_device = gpu_allocate(FERRY_DEVICE_CONTEXTS * sizeof(*on_device));
+    if (!on_device || !gpu.driver->copy(on_device, default_context, sizeof(*default_context)))
         return NULL;
-    return on_device->entries;
+    return on_device;
 }
 
 void gpu_contexts_detach(const char *call)
@@ -122,9 +117,10 @@ static bool open_entry(const struct team *team, shmem_ctx_t *ctx)
     uintptr_t number = ++creations * FERRY_DEVICE_CONTEXTS + index;
     shmem_ctx_t handle = (shmem_ctx_t)(number * 2 + 1); // NOLINT(performance-no-int-to-ptr)
     size_t first_ring = (size_t)(shared - pool) * engine_ring_shape().count;
-    struct ferry_device_context shown = {handle, shared->memory, on_device->counters + first_ring,
+    struct ferry_device_context shown = {handle, shared->memory, counters + first_ring,
                                          gpu_team_entry(team)};
-    if (!gpu.driver->copy(&on_device->entries[index], &shown, sizeof(shown)))
+    if (!gpu_state_use_counters(shown.counters) ||
+        !gpu.driver->copy(&on_device[index], &shown, sizeof(shown)))
         return false;
     entries[index] = (struct entry){handle, team_handle(team), shared};
     shared->users++;
@@ -155,7 +151,7 @@ static void close_entry(const char *call, struct entry *entry)
     entry->handle = SHMEM_CTX_INVALID;
     entry->shared->users--;
     const void *none = NULL;
-    gpu_must_copy(call, (void *)&on_device->entries[entry - entries].handle, (const void *)&none,
+    gpu_must_copy(call, (void *)&on_device[entry - entries].handle, (const void *)&none,
                   sizeof(none));
 }
 

@@ -5,9 +5,11 @@
 
 #include "coll/team.h"
 
-// Returns the table, or NULL. Call gpu_contexts_destroy even after a failure.
+// Returns the table, or NULL. `of_created` has counters for FERRY_CONTEXT_RINGS sets of rings. Call
+// gpu_contexts_destroy even after a failure.
 const struct ferry_device_context *
-gpu_contexts_create(const struct ferry_device_context *default_context);
+gpu_contexts_create(const struct ferry_device_context *default_context,
+                    struct ferry_ring_counters *of_created);
 // Once all kernels have finished: completes their commands, and frees the rings.
 void gpu_contexts_detach(const char *call);
 void gpu_contexts_destroy(void);

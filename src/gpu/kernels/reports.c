@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/runtime_state.h"
 #include "base/thread.h"
+#include "coll/coll.h"
 #include "gpu/kernels/readers.h"
 #include "msg/transfer.h"
 #include "proxy/engine.h"
@@ -30,6 +31,15 @@ static const char *comparison(uint64_t mask)
     // By the bits of SHMEM_CMP_*: less, equal, greater.
     static const char *const signs[] = {"?", "<", "==", "<=", ">", "!=", ">=", "?"};
     return signs[mask % COUNT_OF(signs)];
+}
+
+static void explain_barrier(struct report_text *text, const uint64_t *values)
+{
+    int pe = (int)values[1] >= 0 ? (int)values[1] : coll_device_awaited(~(uint32_t)values[1]);
+    if (pe >= 0)
+        SET_CAUSE(text, "PE %d to reach barrier %" PRIu64 " of its kernels", pe, values[0]);
+    else
+        SET_CAUSE(text, "the proxy to take up barrier %" PRIu64, values[0]);
 }
 
 static void explain(struct report_text *text, uint32_t cause, const uint64_t *values)
@@ -87,7 +97,7 @@ static void explain(struct report_text *text, uint32_t cause, const uint64_t *va
             msg_describe_pattern((int)values[2], (int)values[1], text->cause, sizeof(text->cause));
         break;
     case FERRY_DEVICE_STALLED_BARRIER:
-        SET_CAUSE(text, "the other PEs to reach barrier %" PRIu64 " of their kernels", values[1]);
+        explain_barrier(text, values);
         break;
     case FERRY_DEVICE_STALLED_EXCHANGE:
         SET_CAUSE(text, "PE %d to take part in the exchange on channel %d", (int)values[0],

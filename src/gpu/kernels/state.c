@@ -21,14 +21,15 @@ struct device_area {
     struct ferry_device_state state;
     struct ferry_device_segment buffers[GPU_MAX_BUFFERS];
     _Alignas(CACHE_LINE) struct ferry_device_claims claims;
-    uint64_t barriers_begun[TEAM_SLOTS];
+    uint64_t syncs_begun[TEAM_SLOTS];
+    uint64_t commands_flushed;
     _Alignas(CACHE_LINE) struct ferry_ring_counters counters[];
 };
 
 // In pinned memory.
 struct pinned_block {
     struct ferry_device_mailbox mailbox;
-    _Alignas(CACHE_LINE) uint64_t barriers_finished[TEAM_SLOTS];
+    _Alignas(CACHE_LINE) uint64_t syncs_finished[TEAM_SLOTS];
     _Alignas(CACHE_LINE) char rings[];
 };
 
@@ -36,6 +37,8 @@ static struct device_area *on_device;
 static struct pinned_block *pinned;
 static size_t pinned_bytes;
 static struct ring_set *rings;
+static uint32_t counters_in_use;
+static bool job_flushes; // some GPU needs a flush
 
 static bool is_published[GPU_MAX_BUFFERS];
 static char **buffer_peers[GPU_MAX_BUFFERS]; // in device memory
@@ -45,9 +48,15 @@ static size_t peer_table_bytes(void)
     return (size_t)job.n_pes * sizeof(char *);
 }
 
-static size_t counter_count(struct ring_shape shape)
+static size_t default_counter_count(struct ring_shape shape)
 {
     return round_up(shape.count, FERRY_COUNTERS_AT_ONCE);
+}
+
+static size_t counter_count(struct ring_shape shape)
+{
+    return default_counter_count(shape) + (size_t)settings.context_rings * shape.count +
+           FERRY_COUNTERS_AT_ONCE;
 }
 
 // Whether kernels use their own instructions for atomics on a mapped PE. In host memory they can if
@@ -102,20 +111,20 @@ static enum ferry_flush_need needs_flush(const struct gpu_mode *mode)
                : FERRY_FLUSH_FOR_NONE;
 }
 
-// Collective.
-static struct barrier_flush plan_barrier_flush(const struct gpu_mode *mode)
+// The PEs whose GPUs a kernel's barrier flushes. Its members may read any that they map, and may
+// then meet those that are no members in a barrier without a flush.
+static struct members flushed_by_barriers(void)
 {
-    bool flushes = needs_flush(mode) != FERRY_FLUSH_FOR_NONE;
-    return (struct barrier_flush){
-        .flushes = flushes,
-        .second_barrier = is_written_by_nic(mode) && gpu_job_largest(flushes && has_readers()),
-    };
+    if (!job_flushes)
+        return (struct members){0};
+    return has_readers() ? team_in_slot(SLOT_WORLD)->node.members : (struct members){1, 0, &job.pe};
 }
 
 static bool upload(struct ring_shape shape)
 {
     const struct gpu_view *heap = gpu_view_of(gpu_heap.segment);
     char **peers = (char **)(void *)(on_device->counters + counter_count(shape));
+    counters_in_use = shape.count;
     struct ferry_device_state state = {
         .heap = describe(heap, peers),
         .default_context = {SHMEM_DEVICE_CTX_DEFAULT, pinned->rings, on_device->counters,
@@ -123,18 +132,20 @@ static bool upload(struct ring_shape shape)
         .ring_count = shape.count,
         .log2_slots = (uint32_t)__builtin_ctz(shape.slots),
         .needs_flush = needs_flush(heap->mode),
-        .control_segment = SEGMENT_CONTROL,
+        .counters_in_use = counters_in_use,
         .team_count = TEAM_SLOTS,
         .registered = on_device->buffers,
         .teams = gpu_teams_table(),
-        .barriers_begun = on_device->barriers_begun,
-        .barriers_finished = pinned->barriers_finished,
+        .syncs_begun = on_device->syncs_begun,
+        .syncs_finished = pinned->syncs_finished,
+        .commands_flushed = job_flushes ? &on_device->commands_flushed : NULL,
         .claims = &on_device->claims,
         .mailbox = &pinned->mailbox,
         .stall_threshold_ns = long_wait_threshold(),
         .original = &on_device->state,
     };
-    state.contexts = gpu_contexts_create(&state.default_context);
+    state.contexts = gpu_contexts_create(&state.default_context,
+                                         on_device->counters + default_counter_count(shape));
     return state.contexts &&
            gpu.driver->copy((void *)peers, (const void *)heap->peers, peer_table_bytes()) &&
            gpu.driver->copy(&on_device->state, &state, sizeof(state));
@@ -142,6 +153,8 @@ static bool upload(struct ring_shape shape)
 
 bool gpu_state_create(void)
 {
+    job_flushes =
+        gpu_job_largest(needs_flush(gpu_view_of(gpu_heap.segment)->mode) != FERRY_FLUSH_FOR_NONE);
     if (!gpu_teams_create())
         return false;
     struct ring_shape shape = engine_ring_shape();
@@ -172,8 +185,7 @@ void gpu_state_destroy(void)
 const struct ferry_device_state *gpu_state_attach(void)
 {
     assert(on_device && !rings);
-    coll_start_device(pinned->barriers_finished, TEAM_SLOTS,
-                      plan_barrier_flush(gpu_view_of(gpu_heap.segment)->mode));
+    coll_start_device(pinned->syncs_finished, TEAM_SLOTS, flushed_by_barriers());
     gpu_reports_watch(&pinned->mailbox);
     rings = engine_attach_rings(&device_context, pinned->rings);
     return &on_device->state;
@@ -192,6 +204,17 @@ void gpu_state_publish_heap_extent(void)
 {
     uint64_t extent = segment_extent(gpu_heap.segment);
     gpu_must_copy(NULL, &on_device->state.heap.extent, &extent, sizeof(extent));
+}
+
+bool gpu_state_use_counters(const struct ferry_ring_counters *first)
+{
+    uint32_t end = (uint32_t)(first - on_device->counters) + engine_ring_shape().count;
+    if (end <= counters_in_use)
+        return true;
+    if (!gpu.driver->copy(&on_device->state.counters_in_use, &end, sizeof(end)))
+        return false;
+    counters_in_use = end;
+    return true;
 }
 
 // Kernels look through this many entries for any address outside the heap.

@@ -22,6 +22,9 @@ void gpu_state_detach(const char *call);
 // Tells kernels that the heap has grown.
 void gpu_state_publish_heap_extent(void);
 
+// Tells kernels that a context uses the set of counters that begins here. One thread at a time.
+bool gpu_state_use_counters(const struct ferry_ring_counters *first);
+
 // Makes entry `slot` of the kernels' table of registered buffers describe the view's segment.
 bool gpu_state_publish_buffer(uint32_t slot, const struct gpu_view *view);
 // Empties the entry, if it is published.

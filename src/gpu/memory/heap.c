@@ -9,6 +9,7 @@
 #include "boot/boot.h"
 #include "driver/gpu.h"
 #include "gpu/job.h"
+#include "gpu/kernels/barriers.h"
 #include "gpu/kernels/state.h"
 #include "gpu/kernels/teams.h"
 #include "gpu/memory/heap_memory.h"
@@ -57,6 +58,7 @@ static const struct heap_backing backing = {.grow = grow, .zero = zero};
 static size_t place_library_blocks(void)
 {
     const size_t bytes[GPU_LIBRARY_BLOCKS] = {
+        [GPU_BLOCK_BARRIERS] = gpu_barriers_heap_bytes(),
         [GPU_BLOCK_TEAMS] = gpu_teams_heap_bytes(),
     };
     for (int i = 0; i < GPU_LIBRARY_BLOCKS; i++)

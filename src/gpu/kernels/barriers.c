@@ -1,0 +1,136 @@
+#include "gpu/kernels/barriers.h"
+
+#include <stdlib.h>
+
+#include "base/log.h"
+#include "coll/coll.h"
+#include "driver/gpu.h"
+#include "gpu/kernels/cliques.h"
+#include "gpu/memory/heap.h"
+#include "gpu/memory/view.h"
+#include "gpu/runtime.h"
+
+// In device memory. Each slot has room for a peer for every PE of the node.
+struct barrier_block {
+    uint64_t begun[TEAM_SLOTS];
+    struct ferry_barrier_peer peers[];
+};
+
+static struct barrier_block *on_device;
+static struct ferry_device_barrier plans[TEAM_SLOTS];
+
+// Each slot has a flag for every PE of the widest node, in cache lines of its own.
+static size_t flag_bytes(void)
+{
+    return round_up((size_t)team_in_slot(SLOT_WORLD)->widest_node * sizeof(uint32_t), CACHE_LINE);
+}
+
+size_t gpu_barriers_heap_bytes(void)
+{
+    return TEAM_SLOTS * flag_bytes();
+}
+
+static uint32_t *flags_of(int slot, int pe)
+{
+    char *own = (char *)gpu_library_block(GPU_BLOCK_BARRIERS) + (size_t)slot * flag_bytes();
+    struct symmetric at = {gpu_heap.segment, (size_t)(own - gpu_heap.segment->base)};
+    return (uint32_t *)(void *)(pe == job.pe ? own : gpu_view_address(at, pe));
+}
+
+bool gpu_barriers_create(void)
+{
+    on_device = gpu_allocate(sizeof(*on_device) +
+                             TEAM_SLOTS * (size_t)job.n_local * sizeof(*on_device->peers));
+    return on_device != NULL;
+}
+
+void gpu_barriers_destroy(void)
+{
+    gpu_release(on_device);
+    on_device = NULL;
+}
+
+static enum ferry_barrier_role role_in(const struct team *team, struct members clique)
+{
+    if (clique.size < team->size)
+        return clique.rank == 0 ? FERRY_BARRIER_LEADS : FERRY_BARRIER_FOLLOWS;
+    bool maps_itself = gpu_view_of(gpu_heap.segment)->peers[job.pe] != NULL;
+    return team->size == 1 && maps_itself ? FERRY_BARRIER_ALONE : FERRY_BARRIER_EQUAL;
+}
+
+// A follower's only peer is its leader. Any other member's are the rest of the clique, from its
+// neighbour on. Its flags are in the same order.
+static struct ferry_barrier_peer find_peer(int slot, struct members clique,
+                                           enum ferry_barrier_role role, int index)
+{
+    int rank = role == FERRY_BARRIER_FOLLOWS ? 0 : (clique.rank + 1 + index) % clique.size;
+    int index_there =
+        role == FERRY_BARRIER_LEADS ? 0 : (clique.rank - 1 - rank + clique.size) % clique.size;
+    int pe = clique.pes[rank];
+    return (struct ferry_barrier_peer){.flag = flags_of(slot, pe) + index_there, .pe = pe};
+}
+
+static bool plan_kernels(const struct team *team, struct members clique)
+{
+    enum ferry_barrier_role role = role_in(team, clique);
+    int count = role == FERRY_BARRIER_FOLLOWS ? 1 : clique.size - 1;
+    struct ferry_barrier_peer *table = on_device->peers + (size_t)team->slot * (size_t)job.n_local;
+    plans[team->slot] = (struct ferry_device_barrier){.begun = &on_device->begun[team->slot],
+                                                      .peers = table,
+                                                      .flags = flags_of(team->slot, job.pe),
+                                                      .peer_count = (uint32_t)count,
+                                                      .role = role};
+    struct ferry_barrier_peer *peers = must_allocate((size_t)clique.size, sizeof(*peers));
+    for (int i = 0; i < count; i++)
+        peers[i] = find_peer(team->slot, clique, role, i);
+    bool copied = !count || gpu.driver->copy(table, peers, (size_t)count * sizeof(*peers));
+    free(peers);
+    return copied;
+}
+
+bool gpu_barrier_open(struct team *team)
+{
+    struct cliques *cliques = gpu_cliques_of(team->node.members);
+    // A member of a team that is one clique asks its proxy only to flush, and so meets nobody.
+    struct members alone = {1, 0, &job.pe};
+    if (cliques->own.size == team->size)
+        team_plan_device_barrier(team, alone, alone);
+    else if (cliques->own.rank == 0)
+        team_plan_device_barrier(team, cliques->leaders, team->leaders.members);
+    bool planned = plan_kernels(team, cliques->own);
+    free(cliques);
+    return planned;
+}
+
+bool gpu_barrier_close(int slot)
+{
+    void *zeros = must_allocate(1, flag_bytes());
+    bool done = gpu.driver->copy(flags_of(slot, job.pe), zeros, flag_bytes()) &&
+                gpu.driver->copy(&on_device->begun[slot], zeros, sizeof(uint64_t));
+    free(zeros);
+    return done;
+}
+
+struct ferry_device_barrier gpu_barrier_of(const struct team *team)
+{
+    return plans[team->slot];
+}
+
+static bool awaits_a_flag(const char *call, const struct ferry_device_barrier *plan)
+{
+    uint64_t begun;
+    uint32_t *flags = must_allocate(1, flag_bytes());
+    gpu_must_copy(call, &begun, plan->begun, sizeof(begun));
+    gpu_must_copy(call, flags, plan->flags, flag_bytes());
+    bool awaits = false;
+    for (uint32_t i = 0; i < plan->peer_count; i++)
+        awaits |= flags[i] == (uint32_t)begun - 1;
+    free(flags);
+    return awaits;
+}
+
+bool gpu_barrier_is_busy(const char *call, const struct team *team)
+{
+    return on_device &&
+           (awaits_a_flag(call, &plans[team->slot]) || coll_device_is_busy(team->slot));
+}
