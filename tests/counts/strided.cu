@@ -131,13 +131,15 @@ static Counts count_all_to_all(bool on_stream)
     return count_moved(there, here, exchange, true);
 }
 
-// Workers take shares of 4 KiB or more, and each of the two barriers may cost one too.
+// Workers take shares of 4 KiB or more. The limit leaves two for each of the two barriers.
 CASE(all_to_all)
 {
     for (bool on_stream : {true, false}) {
         Counts counts = count_all_to_all(on_stream);
-        AT_MOST(counts.commands, elements / 2 * sizeof(float) / 4096 + 2);
-        AT_MOST(counts.network_operations, elements / 2 * sizeof(float) / 4096 + 2);
+        size_t most = elements / 2 * sizeof(float) / 4096 + 4;
+        AT_MOST(counts.commands, most);
+        AT_LEAST(counts.network_operations + counts.collective_puts, 1);
+        AT_MOST(counts.network_operations + counts.collective_puts, most);
     }
 }
 

@@ -12,6 +12,7 @@ struct traffic {
     // These leave out what barriers and host collectives send to other PEs.
     uint64_t network_operations;
     uint64_t active_messages; // among those
+    uint64_t collective_puts; // the puts of host collectives
 };
 
 // Since the last call.

@@ -9,7 +9,7 @@
 #include "gpu/runtime.h"
 #include "gpu/streams/stream.h"
 
-// A strided element takes a command or a transaction of its own, so it counts for this much.
+// A strided element takes a memory transaction of its own, so it counts for this much.
 #define STRIDED_ELEMENT_BYTES 16
 
 EXPORT void shmemx_group_start(void)
