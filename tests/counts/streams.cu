@@ -8,7 +8,6 @@
 #include <shmemx.h>
 
 #include "counts.h"
-#include "standin/standin.h"
 
 namespace
 {
@@ -91,7 +90,9 @@ void check_waiting_grid(const Counts &counts)
     const char *setting = getenv("CUDA_DEVICE_MAX_CONNECTIONS");
     int queues = setting ? (int)strtol(setting, nullptr, 10) : hardware_queues;
     EXACTLY(counts.launches, 1);
-    EXACTLY(counts.blocks, multiprocessors / ferry_gpu_sharers() / queues);
+    EXACTLY(counts.commands, 0);
+    int limit = multiprocessors / ferry_gpu_sharers() / queues;
+    EXACTLY(counts.blocks, limit);
 }
 
 // By name, or of all functions. The runner has its own stand-in, beside the one that is preloaded.
@@ -99,7 +100,7 @@ long driver_calls(const char *name)
 {
     static void *calls =
         dlsym(dlopen("libferry_ptx.so.1", RTLD_NOW | RTLD_NOLOAD), "standin_calls");
-    return reinterpret_cast<decltype(&standin_calls)>(calls)(name);
+    return reinterpret_cast<long (*)(const char *)>(calls)(name);
 }
 
 template <class Call> void check_fixed_cost(const char *name, Call call)
