@@ -53,7 +53,7 @@ if(FERRY_NVCC)
       list(APPEND FERRY_CUDA_GENCODES -gencode arch=compute_${architecture},code=sm_${architecture})
     endif()
   endforeach()
-  # No source differs by GPU, so programs get all their machine code from one PTX, which is faster.
+  # Programs get all their machine code from the oldest GPU's PTX, which is faster to build.
   string(REGEX MATCH "compute_[0-9]+" _ferry_ptx "${FERRY_CUDA_GENCODES}")
   string(REGEX REPLACE "compute_[0-9]+" "${_ferry_ptx}" _ferry_program_gencodes "${FERRY_CUDA_GENCODES}")
   # The runner takes that PTX. With no architectures, ferrycc's choice has some too.

@@ -87,9 +87,8 @@ FERRY_SCOPES(FERRY_BYTE_EXCHANGES, )
 
 #define FERRY_SCOPED_REDUCTION(suffix, Scope, name, kind, T, OP)                                   \
     FERRY_NAME(int, name##suffix, (shmem_team_t team, T *dest, const T *source, size_t nreduce),   \
-               return ferry_device::reduction<Scope>(                                              \
-                   FERRY_CALL, kind, team, dest, source, nreduce,                                  \
-                   {ferry_device::Element<T>::number, ferry_device::Element<T>::width, OP}))
+               return ferry_device::reduction<Scope, ferry_device::Element<T>, OP>(                \
+                   FERRY_CALL, kind, team, dest, source, nreduce))
 #define FERRY_REDUCTIONS(name, T, OP)                                                              \
     FERRY_SCOPES(FERRY_SCOPED_REDUCTION, name##_reduce, FERRY_COLLECTIVE_REDUCE, T,                \
                  FERRY_REDUCTION_##OP)                                                             \

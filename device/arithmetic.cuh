@@ -1,6 +1,12 @@
-// The arithmetic of kernels' reductions (reduce.cuh) and 16-bit atomic adds (atomic.cuh), on the
-// bits of elements. The type is a run-time value, so one copy of the code serves all, which keeps
-// kernels that reduce small and quick to compile.
+// The arithmetic of kernels' reductions (fold.cuh) and 16-bit atomic adds (atomic.cuh), on words
+// that are packed with elements. As on the host, integers wrap and a NaN wins a comparison.
+//
+// An operator is a type, so that a loop holds no choice. It keeps a `Total` for each `Word`:
+//     begin(how, word)        the total of the first member
+//     add(how, total, word)   the total with one more member
+//     end(how, total)         the result
+// One that `is_heavy` needs many registers.
+// Reductions that can share an operator do, which keeps the code small. OperatorFor picks it.
 #pragma once
 
 #include <ferry/device/copy.cuh>
@@ -9,137 +15,310 @@
 namespace ferry_device
 {
 
-FERRY_DEVICE uint64_t low_bytes(uint64_t word, unsigned width)
-{
-    FERRY_ASSERT(width >= 1 && width <= 8);
-    return word & ~(uint64_t)0 >> (64 - 8 * width);
-}
+template <bool Condition, class Yes, class No> struct Choose {
+    using type = Yes;
+};
+template <class Yes, class No> struct Choose<false, Yes, No> {
+    using type = No;
+};
 
-FERRY_DEVICE float widen_bfloat16(uint16_t bits)
-{
-    return from_bits<float>((uint32_t)bits << 16);
-}
+// The words in `Bytes` bytes, which a thread loads or stores at once.
+template <class Word, size_t Bytes> struct __attribute__((may_alias, aligned(Bytes))) Words {
+    Word word[Bytes / sizeof(Word)];
 
-// Rounds to nearest, ties to even.
-FERRY_DEVICE uint16_t narrow_to_bfloat16(float value)
-{
-    uint32_t bits = to_bits(value), quiet_nan = bits >> 16 | 0x40;
-    return (uint16_t)(value != value ? quiet_nan : (bits + 0x7fff + (bits >> 16 & 1)) >> 16);
-}
-
-// The results are those of the host's reductions: integers wrap, and a NaN wins a comparison.
-struct Arithmetic {
-    unsigned number; // a ferry_number
-    unsigned width;
-    unsigned reduction; // a ferry_reduction
-    // The right operand's share of an average. Only 16-bit numbers take a mean at every step,
-    // because their sum overflows early. Wider ones are summed, and divided at the end.
-    float weight = 0;
-
-    FERRY_DEVICE uint64_t combine(uint64_t a, uint64_t b) const
+    FERRY_DEVICE Word &operator[](unsigned i)
     {
-        if (number == FERRY_NUMBER_SIGNED || number == FERRY_NUMBER_UNSIGNED)
-            return low_bytes(of_integers(a, b), width);
-        if (width == sizeof(double))
-            return to_bits(of_reals(from_bits<double>(a), from_bits<double>(b)));
-        if (width == sizeof(float))
-            return to_bits(of_reals(from_bits<float>((uint32_t)a), from_bits<float>((uint32_t)b)));
-        FERRY_ASSERT(width == 2);
-        float left = widen(a), right = widen(b);
-        float result = reduction == FERRY_REDUCTION_AVG ? left * (1 - weight) + right * weight
-                                                        : of_reals(left, right);
-        return number == FERRY_NUMBER_BFLOAT ? narrow_to_bfloat16(result)
-                                             : arch::narrow_to_half(result);
-    }
-
-    // For words that are packed with elements.
-    FERRY_DEVICE uint64_t combine_each(uint64_t a, uint64_t b) const
-    {
-        uint64_t result = 0;
-        FERRY_NO_UNROLL
-        for (unsigned at = 0; at < 64; at += 8 * width)
-            result |= combine(low_bytes(a >> at, width), low_bytes(b >> at, width)) << at;
-        return result;
-    }
-
-  private:
-    FERRY_DEVICE float widen(uint64_t bits) const
-    {
-        return number == FERRY_NUMBER_BFLOAT ? widen_bfloat16((uint16_t)bits)
-                                             : arch::widen_half((uint16_t)bits);
-    }
-
-    FERRY_DEVICE uint64_t of_integers(uint64_t a, uint64_t b) const
-    {
-        // With their sign bits flipped, signed numbers compare as unsigned ones do.
-        uint64_t sign = (uint64_t)(number == FERRY_NUMBER_SIGNED) << (8 * width - 1);
-        switch (reduction) {
-        case FERRY_REDUCTION_AND:
-            return a & b;
-        case FERRY_REDUCTION_OR:
-            return a | b;
-        case FERRY_REDUCTION_XOR:
-            return a ^ b;
-        case FERRY_REDUCTION_MAX:
-            return (a ^ sign) > (b ^ sign) ? a : b;
-        case FERRY_REDUCTION_MIN:
-            return (a ^ sign) < (b ^ sign) ? a : b;
-        case FERRY_REDUCTION_PROD:
-            return a * b;
-        default:
-            return a + b;
-        }
-    }
-
-    template <class Real> FERRY_DEVICE Real of_reals(Real a, Real b) const
-    {
-        switch (reduction) {
-        case FERRY_REDUCTION_MAX:
-            return a > b || isnan(a) ? a : b;
-        case FERRY_REDUCTION_MIN:
-            return a < b || isnan(a) ? a : b;
-        case FERRY_REDUCTION_PROD:
-            return a * b;
-        default:
-            return a + b;
-        }
+        return word[i];
     }
 };
 
-// Combines each element of `from` into that of `into`. The caller synchronises the group before
-// and after.
-template <class Scope>
-FERRY_DEVICE void combine_arrays(char *into, const char *from, unsigned bytes, Arithmetic how)
+template <class To, class From> FERRY_DEVICE To same_bits(const From &from)
 {
-    constexpr unsigned unit = sizeof(Bytes16);
-    unsigned whole = ((uintptr_t)into | (uintptr_t)from) % unit ? 0 : bytes / unit * unit;
-    FERRY_NO_UNROLL
-    for (unsigned at = Scope::rank() * unit; at < whole; at += Scope::size() * unit) {
-        Bytes16 a = load_as<Bytes16>(into + at), b = load_as<Bytes16>(from + at);
-        // A loop that rotates the halves, so that the kernel has one copy of combine_each.
-        FERRY_NO_UNROLL
-        for (int turn = 0; turn < 2; turn++) {
-            a = {{a.half[1], how.combine_each(a.half[0], b.half[0])}};
-            b.half[0] = b.half[1];
-        }
-        store_as(into + at, a);
+    To to = {};
+    memcpy(&to, &from, sizeof(To) < sizeof(From) ? sizeof(To) : sizeof(From));
+    return to;
+}
+
+// A word with the top bit of each element.
+FERRY_DEVICE uint64_t top_bits(unsigned width)
+{
+    return width == 1   ? 0x8080808080808080
+           : width == 2 ? 0x8000800080008000
+           : width == 4 ? 0x8000000080000000
+                        : 0x8000000000000000;
+}
+
+// What an operator learns only when the kernel runs.
+struct Arithmetic {
+    uint16_t number;    // a ferry_number
+    uint16_t reduction; // a ferry_reduction
+    unsigned width;
+    int members;
+    // With these bits of integers flipped before and after, an AND is an OR, a minimum is a
+    // maximum, and signed ones compare as unsigned ones do.
+    uint64_t flip;
+
+    static FERRY_DEVICE Arithmetic of(const ferry_collective &what, int members)
+    {
+        bool is_signed = what.number == FERRY_NUMBER_SIGNED && what.reduction > FERRY_REDUCTION_XOR;
+        bool inverts =
+            what.reduction == FERRY_REDUCTION_AND || what.reduction == FERRY_REDUCTION_MIN;
+        uint64_t flip = is_signed ? top_bits(what.width) : 0;
+        return {what.number, what.reduction, what.width, members, inverts ? ~flip : flip};
     }
-    unsigned width = how.width;
-    FERRY_NO_UNROLL
-    for (unsigned at = whole + Scope::rank() * width; at < bytes; at += Scope::size() * width) {
-        uint64_t result =
-            how.combine(load_element(into + at, width), load_element(from + at, width));
-        store_element(into + at, result, width);
+};
+
+// Integers
+
+// Integers of 1 or 2 bytes. The top bits are left out of the sum, so that no carry crosses over.
+template <unsigned Width> FERRY_DEVICE uint64_t add_each(uint64_t a, uint64_t b)
+{
+    uint64_t top = top_bits(Width);
+    return ((a & ~top) + (b & ~top)) ^ ((a ^ b) & top);
+}
+
+template <unsigned Width> FERRY_DEVICE uint64_t greater_of_each(uint64_t a, uint64_t b)
+{
+    uint64_t top = top_bits(Width), differ = a ^ b;
+    // An element's top bit says whether a >= b. The rest decide that only if the top bits are
+    // equal.
+    uint64_t by_rest = (a | top) - (b & ~top);
+    uint64_t a_wins = (by_rest ^ ((by_rest ^ a) & differ)) & top;
+    return b ^ (differ & (a_wins >> (8 * Width - 1)) * ((1u << 8 * Width) - 1));
+}
+
+template <unsigned Width> FERRY_DEVICE uint32_t multiply_each(uint32_t a, uint32_t b)
+{
+    uint32_t products = 0;
+    for (unsigned at = 0; at < 32; at += 8 * Width) {
+        uint32_t element = ((1u << 8 * Width) - 1) << at;
+        products |= (a & element) * (b >> at) & element;
+    }
+    return products;
+}
+
+template <unsigned Width, ferry_reduction Kind, class Word>
+FERRY_DEVICE Word of_integers(Word a, Word b)
+{
+    if constexpr (Width < 4 && Kind == FERRY_REDUCTION_SUM)
+        return add_each<Width>(a, b);
+    else if constexpr (Width < 4 && Kind == FERRY_REDUCTION_MAX)
+        return greater_of_each<Width>(a, b);
+    else if constexpr (Width < 4)
+        return multiply_each<Width>(a, b);
+    else
+        return Kind == FERRY_REDUCTION_OR     ? a | b
+               : Kind == FERRY_REDUCTION_XOR  ? a ^ b
+               : Kind == FERRY_REDUCTION_MAX  ? (a > b ? a : b)
+               : Kind == FERRY_REDUCTION_PROD ? a * b
+                                              : a + b;
+}
+
+// Reals. Where the GPU has an instruction for a word, these give the bits that it does.
+
+template <ferry_reduction Kind, class Real> FERRY_DEVICE Real of_reals(Real a, Real b)
+{
+    constexpr bool greatest = Kind == FERRY_REDUCTION_MAX;
+    if constexpr (!greatest && Kind != FERRY_REDUCTION_MIN)
+        return Kind == FERRY_REDUCTION_PROD ? a * b : a + b;
+    else if constexpr (sizeof(Real) == sizeof(double))
+        return (greatest ? a > b : a < b) || a != a ? a : b;
+    else if constexpr (arch::has_packed_reals)
+        return arch::extreme_float<Kind>(a, b);
+    else if (a == b) // +0 is greater than -0
+        return from_bits<float>(greatest ? to_bits(a) & to_bits(b) : to_bits(a) | to_bits(b));
+    else
+        return a != a || b != b ? from_bits<float>(0x7fffffff) : (a > b) == greatest ? a : b;
+}
+
+// The two halves or bfloat16 numbers of a word, as floats.
+template <ferry_number Number> struct Pair {
+    float low, high;
+
+    static FERRY_DEVICE Pair of(uint32_t word)
+    {
+        if constexpr (Number == FERRY_NUMBER_BFLOAT)
+            return {from_bits<float>(word << 16), from_bits<float>(word & 0xffff0000)};
+        else
+            return {arch::widen_half((uint16_t)word), arch::widen_half((uint16_t)(word >> 16))};
+    }
+
+    // Rounds to nearest, ties to even.
+    FERRY_DEVICE uint32_t word() const
+    {
+        if constexpr (arch::has_packed_reals)
+            return arch::pack_reals<Number>(low, high);
+        else
+            return narrow(low) | narrow(high) << 16;
+    }
+
+  private:
+    static FERRY_DEVICE uint32_t narrow(float value)
+    {
+        uint32_t bits = to_bits(value);
+        return value != value                  ? 0x7fff
+               : Number == FERRY_NUMBER_BFLOAT ? (bits + 0x7fff + (bits >> 16 & 1)) >> 16
+                                               : arch::narrow_to_half(value);
+    }
+};
+
+// Float is wide enough that rounding a sum or a product twice gives what rounding it once does.
+template <ferry_number Number, ferry_reduction Kind>
+FERRY_DEVICE uint32_t of_pairs(uint32_t a, uint32_t b)
+{
+    if constexpr (arch::has_packed_reals) {
+        return arch::of_packed_reals<Number, Kind>(a, b);
+    } else {
+        Pair<Number> left = Pair<Number>::of(a), right = Pair<Number>::of(b);
+        return Pair<Number>{of_reals<Kind>(left.low, right.low),
+                            of_reals<Kind>(left.high, right.high)}
+            .word();
     }
 }
 
-// Turns sums of floats or doubles into averages.
-template <class Scope, class Real>
-FERRY_DEVICE void divide_array(char *sums, unsigned bytes, int divisor)
+// Operators
+
+template <ferry_number Number, unsigned Width, ferry_reduction Kind> struct Operator {
+    static constexpr bool is_integer = Number == FERRY_NUMBER_UNSIGNED;
+    static constexpr bool flips =
+        is_integer && (Kind == FERRY_REDUCTION_OR || Kind == FERRY_REDUCTION_MAX);
+    static constexpr bool is_small = is_integer && Width < 4;
+    static constexpr bool is_heavy =
+        Kind == FERRY_REDUCTION_AVG || (is_small && Kind != FERRY_REDUCTION_SUM);
+    static constexpr bool is_long = Width == 8 || (is_small && Kind != FERRY_REDUCTION_PROD);
+    using Bits = typename Choose<is_long, uint64_t, uint32_t>::type;
+    using Real = typename Choose<is_long, double, float>::type;
+    using Word = typename Choose<is_integer || Width == 2, Bits, Real>::type;
+    using Total = Word;
+
+    static FERRY_DEVICE Total begin(const Arithmetic &how, Word word)
+    {
+        if constexpr (flips)
+            return word ^ (Word)how.flip;
+        else
+            return word;
+    }
+
+    static FERRY_DEVICE Total add(const Arithmetic &how, Total total, Word word)
+    {
+        word = begin(how, word);
+        if constexpr (is_integer)
+            return of_integers<Width, Kind>(total, word);
+        else if constexpr (Width == 2)
+            return of_pairs<Number, Kind>(total, word);
+        else
+            return of_reals<Kind>(total, word);
+    }
+
+    static FERRY_DEVICE Word end(const Arithmetic &how, Total total)
+    {
+        if constexpr (Kind == FERRY_REDUCTION_AVG)
+            return total / (Real)how.members;
+        else
+            return begin(how, total);
+    }
+};
+
+// A 16-bit average is summed in float and rounded once. Each value is scaled down by a power of
+// two, which is exact, so that the sum cannot overflow.
+template <ferry_number Number> struct Operator<Number, 2, FERRY_REDUCTION_AVG> {
+    static constexpr bool is_heavy = true;
+    using Word = uint32_t;
+    using Total = Pair<Number>;
+
+    static FERRY_DEVICE Total begin(const Arithmetic &how, Word word)
+    {
+        Total values = Total::of(word);
+        return {values.low * scale(how), values.high * scale(how)};
+    }
+
+    static FERRY_DEVICE Total add(const Arithmetic &how, Total total, Word word)
+    {
+        Total values = Total::of(word);
+        return {fmaf(values.low, scale(how), total.low), fmaf(values.high, scale(how), total.high)};
+    }
+
+    static FERRY_DEVICE Word end(const Arithmetic &how, Total total)
+    {
+        float factor = 1 / (scale(how) * (float)how.members);
+        return Total{total.low * factor, total.high * factor}.word();
+    }
+
+  private:
+    static FERRY_DEVICE float scale(const Arithmetic &how)
+    {
+        uint32_t exponent = 32 - __clz(how.members - 1);
+        return from_bits<float>((127 - exponent) << 23);
+    }
+};
+
+template <unsigned Width, ferry_reduction Kind>
+using IntegerOperator = Operator<FERRY_NUMBER_UNSIGNED, Kind <= FERRY_REDUCTION_XOR ? 8 : Width,
+                                 Kind == FERRY_REDUCTION_AND   ? FERRY_REDUCTION_OR
+                                 : Kind == FERRY_REDUCTION_MIN ? FERRY_REDUCTION_MAX
+                                                               : Kind>;
+
+template <ferry_number Number, unsigned Width, ferry_reduction Kind>
+using OperatorFor = typename Choose<Number <= FERRY_NUMBER_UNSIGNED, IntegerOperator<Width, Kind>,
+                                    Operator<Number, Width, Kind>>::type;
+
+// Each of these returns `visit(operator)`, with the operator of `Kind` for the type that `how`
+// names.
+template <ferry_reduction Kind, class Visit>
+FERRY_DEVICE auto visit_integer(const Arithmetic &how, Visit visit)
 {
-    FERRY_NO_UNROLL
-    for (unsigned i = Scope::rank(); i < bytes / sizeof(Real); i += Scope::size())
-        reinterpret_cast<Real *>(sums)[i] /= (Real)divisor;
+    return how.width == 8   ? visit(IntegerOperator<8, Kind>())
+           : how.width == 4 ? visit(IntegerOperator<4, Kind>())
+           : how.width == 2 ? visit(IntegerOperator<2, Kind>())
+                            : visit(IntegerOperator<1, Kind>());
 }
+
+template <ferry_reduction Kind, class Visit>
+FERRY_DEVICE auto visit_real(const Arithmetic &how, Visit visit)
+{
+    return how.width == 4                      ? visit(Operator<FERRY_NUMBER_FLOAT, 4, Kind>())
+           : how.width == 8                    ? visit(Operator<FERRY_NUMBER_FLOAT, 8, Kind>())
+           : how.number == FERRY_NUMBER_BFLOAT ? visit(Operator<FERRY_NUMBER_BFLOAT, 2, Kind>())
+                                               : visit(Operator<FERRY_NUMBER_FLOAT, 2, Kind>());
+}
+
+// In place of an operator, where only the running kernel knows which it is. Scans only add.
+template <bool OnlySums> struct AnyOperator {
+    template <class Visit> static FERRY_DEVICE auto visit(const Arithmetic &how, Visit visit)
+    {
+        bool is_integer = how.number <= FERRY_NUMBER_UNSIGNED;
+        if constexpr (!OnlySums)
+            switch (how.reduction) {
+            case FERRY_REDUCTION_AND:
+            case FERRY_REDUCTION_OR:
+                return visit(IntegerOperator<8, FERRY_REDUCTION_OR>());
+            case FERRY_REDUCTION_XOR:
+                return visit(IntegerOperator<8, FERRY_REDUCTION_XOR>());
+            case FERRY_REDUCTION_MAX:
+            case FERRY_REDUCTION_MIN:
+                return is_integer ? visit_integer<FERRY_REDUCTION_MAX>(how, visit)
+                       : how.reduction == FERRY_REDUCTION_MAX
+                           ? visit_real<FERRY_REDUCTION_MAX>(how, visit)
+                           : visit_real<FERRY_REDUCTION_MIN>(how, visit);
+            case FERRY_REDUCTION_PROD:
+                return is_integer ? visit_integer<FERRY_REDUCTION_PROD>(how, visit)
+                                  : visit_real<FERRY_REDUCTION_PROD>(how, visit);
+            case FERRY_REDUCTION_AVG:
+                return visit_real<FERRY_REDUCTION_AVG>(how, visit);
+            default:
+                break;
+            }
+        return is_integer ? visit_integer<FERRY_REDUCTION_SUM>(how, visit)
+                          : visit_real<FERRY_REDUCTION_SUM>(how, visit);
+    }
+};
+
+// The same where the call's name tells, so that the kernel holds no other.
+template <class Op> struct OneOperator {
+    template <class Visit> static FERRY_DEVICE auto visit(const Arithmetic &, Visit visit)
+    {
+        return visit(Op());
+    }
+};
 
 } // namespace ferry_device

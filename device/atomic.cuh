@@ -90,12 +90,17 @@ FERRY_DEVICE T fetch_add_narrow(const Route &route, T *dest, T operand, ferry_nu
     route.locate_words(dest, sizeof(T));
     unsigned before = (uintptr_t)dest % sizeof(uint32_t), shift = 8 * before;
     Target target = route.locate(reinterpret_cast<char *>(dest) - before, sizeof(uint32_t));
-    const Arithmetic add = {(unsigned)number, sizeof(T), FERRY_REDUCTION_SUM};
+    auto add = [&](uint32_t a, uint32_t b) {
+        return number == FERRY_NUMBER_BFLOAT
+                   ? of_pairs<FERRY_NUMBER_BFLOAT, FERRY_REDUCTION_SUM>(a, b)
+                   : of_pairs<FERRY_NUMBER_FLOAT, FERRY_REDUCTION_SUM>(a, b);
+    };
     uint32_t expected = 0;
     FERRY_NO_UNROLL
     for (;;) {
         uint16_t old = (uint16_t)(expected >> shift);
-        uint32_t change = (uint32_t)(old ^ add.combine(old, to_bits(operand))) << shift;
+        uint16_t sum = (uint16_t)add(old, to_bits(operand));
+        uint32_t change = (uint32_t)(old ^ sum) << shift;
         uint32_t seen =
             fetch_bits<FERRY_ATOMIC_COMPARE_SWAP>(route, target, expected ^ change, expected);
         if (seen == expected)
@@ -164,7 +169,7 @@ template <class T> FERRY_DEVICE T get_one(const Route &route, const T *source)
     return from_bits<T>(arch::load_acquire(word));
 }
 
-// These two are for collectives, where only the running kernel knows an element's width.
+// For collectives, where only the running kernel knows an element's width.
 FERRY_DEVICE void put_element(const Route &route, void *dest, uint64_t bits, unsigned width)
 {
     Target target = route.locate(dest, width);
@@ -172,17 +177,6 @@ FERRY_DEVICE void put_element(const Route &route, void *dest, uint64_t bits, uns
         store_element(direct, bits, width);
     else
         submit<Thread>(route, [&] { return value_command(route, target, bits, width); });
-}
-
-FERRY_DEVICE uint64_t get_element(const Route &route, const void *source, unsigned width)
-{
-    Target target = route.locate(source, width);
-    if (const char *direct = route.direct(target))
-        return load_element(direct, width);
-    return low_bytes(
-        submit_and_fetch<uint64_t>(
-            route, [&] { return route.command(FERRY_OP_GET_BOUNCED, target, 0, width); }),
-        width);
 }
 
 } // namespace ferry_device

@@ -96,12 +96,10 @@ FERRY_DEVICE_NOINLINE void collective_enter(Call call, const ferry_collective &w
     barrier_noinline<Scope>(call, what.team, true);
 }
 
-// The ways of moving the data.
+// The ways of moving the data, but for `reduce`.
 enum class Algorithm {
     contiguous,
-    strided,
-    reduce,
-    scan
+    strided
 };
 
 template <class Worker, Algorithm Which>
@@ -110,12 +108,8 @@ FERRY_DEVICE_NOINLINE void move_by(Call call, const ferry_collective &what, Work
     const CollectiveCall coll(call, what);
     if constexpr (Which == Algorithm::contiguous)
         send_contiguous<Worker>(coll, workers);
-    else if constexpr (Which == Algorithm::strided)
-        send_strided<Worker>(coll, workers);
-    else if constexpr (Which == Algorithm::reduce)
-        reduce<Worker>(coll, workers);
     else
-        scan<Worker>(coll, workers);
+        send_strided<Worker>(coll, workers);
 }
 
 // Each of `groups` groups of one size calls this, after collective_enter has returned. They do not
@@ -126,12 +120,12 @@ FERRY_DEVICE void collective_move(const Call &call, const ferry_collective &what
 {
     using Worker = typename WorkerOf<Scope>::type;
     Workers workers = Workers::of<Scope>(group, groups);
-    if (what.kind == FERRY_COLLECTIVE_INSCAN || what.kind == FERRY_COLLECTIVE_EXSCAN)
-        move_by<Worker, Algorithm::scan>(call, what, workers);
+    if (is_scan(what.kind))
+        reduce<Scope, AnyOperator<true>, true>(call, what, group, groups);
     else if (what.kind == FERRY_COLLECTIVE_ALLTOALL_STRIDED)
         move_by<Worker, Algorithm::strided>(call, what, workers);
     else if (ferry_kind_is(what.kind, FERRY_SHAPE_REDUCES))
-        move_by<Worker, Algorithm::reduce>(call, what, workers);
+        reduce<Scope, AnyOperator<false>>(call, what, group, groups);
     else
         move_by<Worker, Algorithm::contiguous>(call, what, workers);
 }
@@ -199,14 +193,18 @@ FERRY_DEVICE int exchange_uneven(const Call &call, const void *team, void *dest,
     return collective_by<Scope, Algorithm::contiguous>(call, what);
 }
 
-template <class Scope>
+// `Type` is an Element (names.cuh).
+template <class Scope, class Type, ferry_reduction Kind>
 FERRY_DEVICE int reduction(const Call &call, ferry_collective_kind kind, const void *team,
-                           void *dest, const void *source, size_t count, Arithmetic how)
+                           void *dest, const void *source, size_t count)
 {
-    ferry_collective what = describe(kind, team, dest, source, count, how.width);
-    what.number = (uint16_t)how.number;
-    what.reduction = (uint16_t)how.reduction;
-    return collective_by<Scope, Algorithm::reduce>(call, what);
+    ferry_collective what = describe(kind, team, dest, source, count, Type::width);
+    what.number = Type::number;
+    what.reduction = Kind;
+    collective_enter<Scope>(call, what);
+    reduce<Scope, OneOperator<OperatorFor<Type::number, Type::width, Kind>>>(call, what, 0, 1);
+    collective_leave<Scope>(call, what);
+    return 0;
 }
 
 } // namespace ferry_device

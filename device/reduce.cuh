@@ -1,9 +1,14 @@
-// How kernels compute reductions and scans. The workers of collective_move (collective.cuh) run
+// How kernels compute reductions and scans. The groups of collective_move (collective.cuh) run
 // this. One PE computes each element, and it alone reads that element of every source. So all
-// members get the same bits, `dest` may be `source`, and no workspace is needed.
+// members get the same bits, and `dest` may be `source`.
+//
+// Where all members are mapped, the PE's threads portion one fold (fold.cuh). Otherwise a few
+// groups each take a portion, in batches. A batch gets a run from all the other members at once
+// (staging.cuh), and then is such a fold.
 #pragma once
 
-#include <ferry/device/collective_call.cuh>
+#include <ferry/device/fold.cuh>
+#include <ferry/device/staging.cuh>
 
 namespace ferry_device
 {
@@ -34,103 +39,177 @@ FERRY_DEVICE char *result_of(const CollectiveCall &coll, Range own)
     return coll.dest(at_front ? 0 : own.at);
 }
 
-// What a worker computes at a time. The functions on it are out of line and keep it in memory,
-// because together they would take more registers than a block of 1,024 threads can have.
-struct Tile {
+FERRY_DEVICE Copies copies_of(const Call &call, const char *address, size_t bytes)
+{
+    SegmentIndex index = call.locate(address, bytes).index;
+    return {call.segment(index, &ferry_device_segment::mapped),
+            (size_t)(address - call.segment(index, &ferry_device_segment::base))};
+}
+
+// The fold of a range of the source, which is not empty.
+FERRY_DEVICE Fold fold_of(const CollectiveCall &coll, Range range)
+{
+    Fold fold = {};
+    fold.how = Arithmetic::of(coll.what, coll.team.size);
+    fold.kind = coll.what.kind;
+    fold.pes = coll.team.pes;
+    fold.my_member = coll.team.my_pe;
+    fold.own_source = coll.source(range.at);
+    fold.own_dest = result_of(coll, range);
+    fold.bytes = range.bytes;
+    fold.source = copies_of(coll, fold.own_source, range.bytes);
+    fold.dest = copies_of(coll, fold.own_dest, range.bytes);
+    return fold;
+}
+
+// A registered buffer may map fewer members than the heap does.
+FERRY_DEVICE bool maps_all(const CollectiveCall &coll, const Fold &fold)
+{
+    char *const *heap = coll.state().heap.mapped;
+    if (fold.source.mapped == heap && fold.dest.mapped == heap)
+        return coll.team.barrier.role == FERRY_BARRIER_EQUAL;
+    FERRY_NO_UNROLL
+    for (int member = 0; member < fold.how.members; member++)
+        if (!fold.base(fold.source, member) || !fold.base(fold.dest, member))
+            return false;
+    return true;
+}
+
+// A group's portion of a reduction. It stays in memory, and the functions on it are out of line, or
+// they would take more registers than a block of 1,024 threads can have.
+struct Portion {
     CollectiveCall coll;
-    Workers workers; // `rank` goes up by `size` with each tile
-    char *result;
-    const char *source;
-    unsigned bytes;
-    int distance; // to the member that is being read or written
-    float weight;
+    Fold fold; // of the current batch, if it has `slots`
+    StagingPiece piece;
+    size_t bytes, done;
+
+    FERRY_DEVICE Portion(const Call &call, const ferry_collective &what) : coll(call, what) {}
 };
 
-// Moves on to the worker's next tile, and starts its result from this PE's own source. Returns
-// false if the PE's range has no more.
-template <class Worker> FERRY_DEVICE_NOINLINE bool begin_tile(Tile &tile)
+// The bytes of each member in a batch: whole tiles, unless the team is too large for that.
+FERRY_DEVICE unsigned batch_bytes(const CollectiveCall &coll)
 {
-    Range own = own_range(tile.coll);
-    size_t even = piece_length(own.bytes, tile.workers.size, warp_size * sizeof(Bytes16));
-    Range part = piece(own.bytes, at_most(even, warp_chunk), tile.workers.rank);
-    tile.workers.rank += tile.workers.size;
-    tile.result = result_of(tile.coll, own) + part.at;
-    tile.source = tile.coll.source(own.at + part.at);
-    tile.bytes = (unsigned)part.bytes;
-    if (tile.result != tile.source)
-        copy_chunk<Worker>(tile.result, tile.source, (int)tile.bytes);
-    return tile.bytes != 0;
+    unsigned most = coll.state().staging.piece_bytes / (unsigned)coll.team.size;
+    FERRY_ASSERT(most >= sizeof(Bytes16));
+    return most & -(most < usual_tile_bytes ? (unsigned)sizeof(Bytes16) : usual_tile_bytes);
 }
 
-// Combines a member's copy of the source into the result, reading it directly or through the bounce
-// buffer.
-template <class Worker> FERRY_DEVICE_NOINLINE void combine_from_member(Tile &tile)
+// Cuts the fold down to the group's portion, which may be none: more groups would only make the
+// transfers shorter.
+template <class Scope>
+FERRY_DEVICE void begin_batches(Portion &portion, unsigned group, unsigned groups)
 {
-    auto take = [&](char *into, const char *from, unsigned chunk) {
-        const ferry_collective &what = tile.coll.what;
-        combine_arrays<Worker>(into, from, chunk,
-                               {what.number, what.width, what.reduction, tile.weight});
-    };
-    tile.weight = 1 / (float)(tile.distance + 1);
-    const Route route = tile.coll.to(tile.coll.member_after(tile.distance));
-    Target target = route.locate(tile.source, tile.bytes);
-    Worker::sync();
-    if (const char *direct = route.direct(target))
-        take(tile.result, direct, tile.bytes);
-    else if constexpr (Worker::is_thread)
-        thread_get_bounced(route, target, tile.result, tile.bytes, take);
-    else
-        warp_get_bounced(route, target, tile.bytes,
-                         [&](const char *from) { take(tile.result, from, tile.bytes); });
+    Fold &fold = portion.fold;
+    fold.slot_bytes = batch_bytes(portion.coll);
+    unsigned sharers = at_most(groups, portion.coll.state().staging.pieces);
+    Range range = piece(fold.bytes, piece_length(fold.bytes, sharers, fold.slot_bytes), group);
+    fold.advance(range.at);
+    fold.bytes = 0;
+    if (!range.bytes)
+        return;
+    fold.rank = Scope::rank();
+    fold.threads = Scope::size();
+    portion.bytes = range.bytes;
+    portion.done = 0;
+    portion.piece.borrow<Scope>(portion.coll);
+    fold.slots = portion.piece.start(portion.coll, fold.own_source);
 }
 
-template <class Worker> FERRY_DEVICE_NOINLINE void end_average(const Tile &tile)
+// Sends what a scan has left in the slots, and gets the next batch. Returns false after the last.
+template <class Scope> FERRY_DEVICE_NOINLINE bool next_batch(Portion &portion)
 {
-    Worker::sync();
-    if (tile.coll.what.width == sizeof(double))
-        divide_array<Worker, double>(tile.result, tile.bytes, tile.coll.team.size);
-    else if (tile.coll.what.width == sizeof(float))
-        divide_array<Worker, float>(tile.result, tile.bytes, tile.coll.team.size);
+    Fold &fold = portion.fold;
+    bool scans = is_scan(fold.kind);
+    if (scans && fold.bytes)
+        complete_transfers<Scope>(portion.coll, {FERRY_OP_PUT, fold.slot_bytes, fold.own_dest,
+                                                 fold.slots, fold.bytes, true});
+    fold.advance(fold.bytes);
+    portion.done += fold.bytes;
+    fold.bytes = at_most(portion.bytes - portion.done, fold.slot_bytes);
+    if (fold.bytes)
+        complete_transfers<Scope>(portion.coll, {FERRY_OP_GET, fold.slot_bytes, fold.own_source,
+                                                 fold.slots, fold.bytes, scans});
+    return fold.bytes != 0;
 }
 
-template <class Worker> FERRY_DEVICE void reduce(const CollectiveCall &coll, Workers workers)
+// Sends the result of the whole portion to each member that is not mapped. That is one put, which
+// the closing barrier completes, unless the result has to pass through the piece.
+template <class Scope> FERRY_DEVICE void send_result(Portion &portion)
 {
-    Tile tile = {coll, workers, nullptr, nullptr, 0, 0, 0};
-    while (begin_tile<Worker>(tile)) {
-        FERRY_NO_UNROLL
-        for (tile.distance = 1; tile.distance < tile.coll.team.size; tile.distance++)
-            combine_from_member<Worker>(tile);
-        if (tile.coll.what.reduction == FERRY_REDUCTION_AVG)
-            end_average<Worker>(tile);
-        if (tile.coll.what.kind != FERRY_COLLECTIVE_REDUCE)
-            continue;
-        FERRY_NO_UNROLL
-        for (tile.distance = 1; tile.distance < tile.coll.team.size; tile.distance++)
-            put_to<Worker>(tile.coll, tile.distance, tile.result, tile.result, tile.bytes);
-    }
-}
-
-// For each of its elements, a thread visits the members in order with a running sum.
-template <class Worker> FERRY_DEVICE void scan(const CollectiveCall &coll, Workers workers)
-{
-    const unsigned width = coll.what.width;
-    const Arithmetic add = {coll.what.number, width, FERRY_REDUCTION_SUM};
-    Range own = own_range(coll);
-    Range share = piece(own.bytes, piece_length(own.bytes, workers.size, width), workers.rank);
-    size_t first = own.at + share.at, end = first + share.bytes;
+    const CollectiveCall &coll = portion.coll;
+    const char *result = portion.fold.own_dest - portion.bytes;
+    if (coll.find(result, portion.bytes, FERRY_SEGMENT_PROXY_READS) != no_segment)
+        return start_transfers<Scope>(coll,
+                                      {FERRY_OP_PUT, 0, result, result, portion.bytes, false});
+    Transfers puts = {FERRY_OP_PUT, 0, result, nullptr, 0, false};
+    Scope::sync();
     FERRY_NO_UNROLL
-    for (size_t at = first + Worker::rank() * width; at < end; at += Worker::size() * width) {
-        uint64_t before = 0;
-        FERRY_NO_UNROLL
-        for (int member = 0; member < coll.team.size; member++) {
-            const Route route = coll.to(member);
-            uint64_t value = get_element(route, coll.source(at), width);
-            uint64_t sum = member ? add.combine(before, value) : value;
-            put_element(route, coll.dest(at),
-                        coll.what.kind == FERRY_COLLECTIVE_INSCAN ? sum : before, width);
-            before = sum;
-        }
+    for (; puts.remote < portion.fold.own_dest; puts.remote += puts.bytes) {
+        char *staged = portion.piece.start(coll, puts.remote);
+        puts.local = staged;
+        puts.bytes = at_most((size_t)(portion.fold.own_dest - puts.remote),
+                             coll.state().staging.piece_bytes);
+        copy<Scope>(staged, puts.remote, puts.bytes);
+        complete_transfers<Scope>(coll, puts);
     }
+}
+
+// On a team of one, the result is the source. The groups copy a part each.
+template <class Scope>
+FERRY_DEVICE void copy_alone(const CollectiveCall &coll, unsigned group, unsigned groups)
+{
+    Range part = piece(coll.bytes(), piece_length(coll.bytes(), groups, usual_tile_bytes), group);
+    if (coll.what.kind == FERRY_COLLECTIVE_EXSCAN) {
+        FERRY_NO_UNROLL
+        for (size_t at = Scope::rank(); at < part.bytes; at += Scope::size())
+            *coll.dest(part.at + at) = 0;
+    } else if (coll.what.dest != coll.what.source) {
+        copy<Scope>(coll.dest(part.at), coll.source(part.at), part.bytes);
+    }
+}
+
+// Leaves a fold to run, or `slots` for its batches, or neither.
+template <class Scope>
+FERRY_DEVICE_NOINLINE void begin_portion(Portion &portion, unsigned group, unsigned groups)
+{
+    const CollectiveCall coll = portion.coll;
+    Fold &fold = portion.fold;
+    fold.bytes = 0;
+    fold.slots = nullptr;
+    if (coll.team.size == 1)
+        return copy_alone<Scope>(coll, group, groups);
+    Range own = own_range(coll);
+    if (!own.bytes)
+        return;
+    fold = fold_of(coll, own);
+    fold.rank = group * Scope::size() + Scope::rank();
+    fold.threads = groups * Scope::size();
+    if (!maps_all(coll, fold))
+        begin_batches<Scope>(portion, group, groups);
+}
+
+template <class Scope> FERRY_DEVICE_NOINLINE void end_batches(Portion &portion)
+{
+    if (portion.fold.kind == FERRY_COLLECTIVE_REDUCE)
+        send_result<Scope>(portion);
+    portion.piece.give_back<Scope>(portion.coll);
+}
+
+// All threads of each of `groups` groups call this. `Operators` is AnyOperator or a OneOperator.
+template <class Scope, class Operators, bool Scans = false>
+FERRY_DEVICE void reduce(const Call &call, const ferry_collective &what, unsigned group,
+                         unsigned groups)
+{
+    Portion portion(call, what);
+    begin_portion<Scope>(portion, group, groups);
+    FERRY_NO_UNROLL
+    while (portion.fold.slots ? next_batch<Scope>(portion) : portion.fold.bytes != 0) {
+        run_fold<Operators, Scans>(portion.fold);
+        if (!portion.fold.slots)
+            return;
+    }
+    if (portion.fold.slots)
+        end_batches<Scope>(portion);
 }
 
 } // namespace ferry_device

@@ -8,6 +8,7 @@
 
 #include <ferry/cpu/schedule.h>
 #include <ferry/cpu/small_float.h>
+#include <ferry/device_collective.h>
 #include <ferry/device_state.h>
 #include <ferry/ring.h>
 
@@ -66,6 +67,11 @@ template <class T> inline T opaque(T value)
 template <class T> inline const T *opaque_global(const T *pointer)
 {
     return pointer;
+}
+
+template <class T> inline const T &opaque_local(const T &on_stack)
+{
+    return on_stack;
 }
 
 inline const ferry_device_state *opaque_state(const ferry_device_state *state)
@@ -191,6 +197,11 @@ inline uint16_t narrow_to_half(float value)
 {
     return (uint16_t)ferry_cpu::Format<5, 10>::encode(value, ferry_cpu::Rounding::NEAREST);
 }
+
+constexpr bool has_packed_reals = false;
+template <ferry_number, ferry_reduction> uint32_t of_packed_reals(uint32_t, uint32_t);
+template <ferry_number> uint32_t pack_reals(float, float);
+template <ferry_reduction> float extreme_float(float, float);
 
 inline void yield()
 {

@@ -8,6 +8,7 @@
 
 #include <string.h>
 
+#include <ferry/device_collective.h>
 #include <ferry/device_state.h>
 #include <ferry/ring.h>
 
@@ -96,12 +97,18 @@ FERRY_DEVICE uint64_t opaque(uint64_t value)
     return value;
 }
 
-// The same for a pointer to global memory, and below for one to the state. Both keep the address
-// space, so that loads do not become generic ones.
+// The same for a pointer to global memory, and below for the stack and the state. They keep the
+// address space, so that loads do not become generic ones.
 template <class T> FERRY_DEVICE const T *opaque_global(const T *pointer)
 {
     return static_cast<const T *>(
         __cvta_global_to_generic(opaque((uint64_t)__cvta_generic_to_global(pointer))));
+}
+
+template <class T> FERRY_DEVICE const T &opaque_local(const T &on_stack)
+{
+    return *static_cast<const T *>(
+        __cvta_local_to_generic(opaque((uint64_t)__cvta_generic_to_local(&on_stack))));
 }
 
 FERRY_DEVICE const ferry_device_state *opaque_state(const ferry_device_state *state)
@@ -299,6 +306,59 @@ FERRY_DEVICE uint16_t narrow_to_half(float value)
     uint16_t bits;
     asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
     return bits;
+}
+
+// Whether the GPU has the instructions of the next three. Each gives 0x7fff... for any NaN.
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+constexpr bool has_packed_reals = true;
+#else
+constexpr bool has_packed_reals = false;
+#endif
+
+// On words of two halves, or of two bfloat16 numbers. To add or multiply the latter, sm_80 has
+// only a fused multiply-add, which is given 1 or -0.
+template <ferry_number Number, ferry_reduction Kind>
+FERRY_DEVICE uint32_t of_packed_reals(uint32_t a, uint32_t b)
+{
+    uint32_t result;
+    if constexpr (Number == FERRY_NUMBER_FLOAT && Kind == FERRY_REDUCTION_SUM)
+        asm("add.rn.f16x2 %0, %1, %2;" : "=r"(result) : "r"(a), "r"(b));
+    else if constexpr (Number == FERRY_NUMBER_FLOAT && Kind == FERRY_REDUCTION_PROD)
+        asm("mul.rn.f16x2 %0, %1, %2;" : "=r"(result) : "r"(a), "r"(b));
+    else if constexpr (Number == FERRY_NUMBER_FLOAT && Kind == FERRY_REDUCTION_MAX)
+        asm("max.NaN.f16x2 %0, %1, %2;" : "=r"(result) : "r"(a), "r"(b));
+    else if constexpr (Number == FERRY_NUMBER_FLOAT)
+        asm("min.NaN.f16x2 %0, %1, %2;" : "=r"(result) : "r"(a), "r"(b));
+    else if constexpr (Kind == FERRY_REDUCTION_SUM)
+        asm("fma.rn.bf16x2 %0, %1, %3, %2;" : "=r"(result) : "r"(a), "r"(b), "r"(0x3f803f80));
+    else if constexpr (Kind == FERRY_REDUCTION_PROD)
+        asm("fma.rn.bf16x2 %0, %1, %2, %3;" : "=r"(result) : "r"(a), "r"(b), "r"(0x80008000));
+    else if constexpr (Kind == FERRY_REDUCTION_MAX)
+        asm("max.NaN.bf16x2 %0, %1, %2;" : "=r"(result) : "r"(a), "r"(b));
+    else
+        asm("min.NaN.bf16x2 %0, %1, %2;" : "=r"(result) : "r"(a), "r"(b));
+    return result;
+}
+
+template <ferry_number Number> FERRY_DEVICE uint32_t pack_reals(float low, float high)
+{
+    uint32_t word;
+    if constexpr (Number == FERRY_NUMBER_FLOAT)
+        asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(word) : "f"(high), "f"(low));
+    else
+        asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(word) : "f"(high), "f"(low));
+    return word;
+}
+
+// A maximum or minimum in which a NaN wins.
+template <ferry_reduction Kind> FERRY_DEVICE float extreme_float(float a, float b)
+{
+    float result;
+    if constexpr (Kind == FERRY_REDUCTION_MAX)
+        asm("max.NaN.f32 %0, %1, %2;" : "=f"(result) : "f"(a), "f"(b));
+    else
+        asm("min.NaN.f32 %0, %1, %2;" : "=f"(result) : "f"(a), "f"(b));
+    return result;
 }
 
 // For a call that a program may poll in a loop. On the executor it lets other threads run.

@@ -23,15 +23,24 @@ if(FERRY_WITH_NVCC)
   # The oldest PTX serves every GPU. Machine code for the usual ones spares the driver compiling it.
   execute_process(COMMAND "${FERRY_NVCC}" --list-gpu-arch OUTPUT_VARIABLE known)
   string(REGEX MATCH "compute_[7-9][0-9]" oldest "${known}")
-  set(codes ${oldest})
+  set(gencodes -gencode arch=${oldest},code=${oldest})
+  # From sm_80 on reductions have packed instructions, so those GPUs get a PTX of their own.
+  if(oldest MATCHES compute_7)
+    list(APPEND gencodes -gencode arch=compute_80,code=compute_80)
+  endif()
   if(NOT FERRY_SANITIZE)
     string(REGEX MATCHALL "sm_[0-9]+" codes "${FERRY_CUDA_GENCODES}")
-    list(APPEND codes ${oldest})
+    foreach(code IN LISTS codes)
+      set(ptx ${oldest})
+      if(oldest MATCHES compute_7 AND NOT code MATCHES "^sm_7.$")
+        set(ptx compute_80)
+      endif()
+      list(APPEND gencodes -gencode arch=${ptx},code=${code})
+    endforeach()
   endif()
-  list(JOIN codes , codes)
   set(fatbin "${CMAKE_CURRENT_BINARY_DIR}/steps.fatbin")
   add_custom_command(OUTPUT "${fatbin}"
-    COMMAND "${FERRY_NVCC}" -std=c++17 -fatbin --threads=0 -arch=${oldest} -code=${codes}
+    COMMAND "${FERRY_NVCC}" -std=c++17 -fatbin --threads=0 ${gencodes}
             "$<$<BOOL:${FERRY_WERROR}>:-Werror=all-warnings>" "-I${FERRY_INCLUDE_DIR}" "${source}"
             -o "${fatbin}"
     DEPENDS "${source}" ${headers} COMMENT "Compiling the stream calls' kernel for GPUs"

@@ -158,6 +158,24 @@ enum ferry_flush_need {
     FERRY_FLUSH_FOR_PEERS /* only for other GPUs, which map this one's heap */
 };
 
+#define FERRY_MAX_STAGING_PIECES 16
+/* The bytes between two pieces, so that each can start with any alignment. */
+#define FERRY_STAGING_SLACK 256
+
+/* In zeroed device memory. Turn t is for piece t % pieces. */
+struct ferry_staging_turns {
+    uint64_t taken;
+    uint64_t returned[FERRY_MAX_STAGING_PIECES]; /* one more than the piece's last finished turn */
+};
+
+/* Memory that the proxy reads and writes in place, for reductions (device/staging.cuh). */
+struct ferry_staging_pool {
+    char *base;
+    struct ferry_staging_turns *turns;
+    uint32_t pieces; /* a power of two, or 0 in a job of one PE */
+    uint32_t piece_bytes;
+};
+
 /* The original is in device memory. Only `heap.extent`, `registered_count` and `counters_in_use`
  * ever change, so kernels read those from the original, and all the rest from their module's copy.
  */
@@ -184,6 +202,7 @@ struct ferry_device_state {
      * NULL if no GPU of the job needs a flush. */
     uint64_t *commands_flushed;
 
+    struct ferry_staging_pool staging;
     struct ferry_device_claims *claims;
     struct ferry_device_mailbox *mailbox;
     uint64_t stall_threshold_ns;

@@ -55,6 +55,11 @@ set(suite "${CMAKE_CURRENT_BINARY_DIR}/device_suite")
 ferry_job_test(device.direct.names NODES 2 COMMAND ${suite} typed_exchanges typed_reductions)
 ferry_job_test(device.proxy.names NODES 1,1,1 LABELS slow
   COMMAND ${suite} typed_exchanges typed_reductions)
+ferry_job_test(device.arithmetic NODES 2 COMMAND ${suite} arithmetic)
+ferry_job_test(device.staging NODES 2,1 COMMAND ${suite} long_reductions reductions_together)
+ferry_job_test(device.staging.one_node NODES 2 COMMAND ${suite} reductions_together)
+# More members than a thread has loads in flight.
+ferry_job_test(device.many_members NODES 9,2 LABELS slow COMMAND ${suite} reductions)
 ferry_job_test(device.unmapped_data NODES 2 COMMAND ${suite} unmapped_data)
 ferry_job_test(device.context_limit NODES 1 COMMAND ${suite} context_limit
   PRINTS "cannot create a device context: this PE has 1023, which is the limit")

@@ -3,6 +3,8 @@
 #include <cmath>
 #include <type_traits>
 
+#include <shmemx.h>
+
 #include "trial.cuh"
 
 // Elements, as the model sees them: integers sign-extended to 64 bits, and the rest as doubles.
@@ -205,8 +207,7 @@ static void try_each_kind(Arena &arena, const Named &named, bool in_steps, size_
     try_one(arena, core, FERRY_COLLECTIVE_REDUCE_ROOT, type, named.reduction, count, scope,
             in_place);
     for (ferry_collective_kind kind : {FERRY_COLLECTIVE_INSCAN, FERRY_COLLECTIVE_EXSCAN})
-        try_one(arena, core, kind, type, FERRY_REDUCTION_SUM, count % (scope == THREAD ? 16 : 256),
-                scope, in_place);
+        try_one(arena, core, kind, type, FERRY_REDUCTION_SUM, count, scope, in_place);
 }
 
 CASE(reductions)
@@ -229,4 +230,147 @@ CASE(reductions)
     try_each_kind(arena, few[0], false, 0, BLOCK, false);
     try_each_kind(arena, few[0], false, large, BLOCK, true);
     try_each_kind(arena, few[4], true, large / sizeof(double), BLOCK, true);
+}
+
+// Any bits at all. Many are special, and many are close to the other member's, so that sums round.
+static uint64_t any_bits(const Arena &arena, const Type &type, int member, size_t i)
+{
+    uint64_t sign = (uint64_t)1 << (8 * type.width - 1), random = scrambled(arena.salt(member), i);
+    uint64_t infinity = 0;
+    if (!type.is_integer())
+        type.write(&infinity, INFINITY);
+    const uint64_t special[] = {0, 1, sign - 1, infinity, infinity - 1};
+    return i % 3 == 0   ? special[random % 5] ^ (random >> 8 & 1) * sign
+           : i % 3 == 1 ? scrambled(arena.salt(0), i) ^ (random & (sign | (sign / 32 - 1)))
+                        : random;
+}
+
+static bool is_exact(const Type &type, ferry_reduction reduction, const void *got, uint64_t a,
+                     uint64_t b)
+{
+    uint64_t want = 0;
+    if (type.is_integer()) {
+        want = combine(type, reduction, type.extended(a), type.extended(b));
+        return memcmp(got, &want, type.width) == 0;
+    }
+    double left = type.read(&a), right = type.read(&b), value = combine(reduction, left, right);
+    if (std::isnan(value))
+        return std::isnan(type.read(got));
+    bool compares = reduction == FERRY_REDUCTION_MAX || reduction == FERRY_REDUCTION_MIN;
+    if (compares && left == right && type.width == sizeof(double))
+        return type.read(got) == value;
+    if (compares && left == right)
+        value = std::signbit(left) == (reduction == FERRY_REDUCTION_MIN) ? left : right;
+    // Only a 16-bit average does not round its sum.
+    if (reduction == FERRY_REDUCTION_AVG)
+        value = (type.width == sizeof(float) ? (float)value : value) / 2;
+    type.write(&want, value);
+    return memcmp(got, &want, type.width) == 0;
+}
+
+static void try_exactly(Arena &arena, const Type &type, ferry_reduction reduction)
+{
+    // For each member: a head, a tile, some words and a tail.
+    size_t count = 4600 / type.width + 1;
+    Trial trial = arena.prepare(FERRY_COLLECTIVE_REDUCE, count, type.width, BLOCK);
+    trial.what.number = type.number;
+    trial.what.reduction = reduction;
+    trial.what.dest = (void *)((uintptr_t)trial.what.dest / 16 * 16 + type.width);
+    trial.what.source = (void *)((uintptr_t)trial.what.source / 16 * 16 + type.width);
+    Bytes source(count * type.width);
+    for (size_t i = 0; i < count; i++) {
+        uint64_t bits = any_bits(arena, type, arena.me, i);
+        memcpy(&source[i * type.width], &bits, type.width);
+    }
+    Bytes got = arena.run(erased, trial, source, source.size());
+    for (size_t i = 0; i < count; i++)
+        if (!is_exact(type, reduction, &got[i * type.width], any_bits(arena, type, 0, i),
+                      any_bits(arena, type, 1, i))) {
+            printf("reduction %d of %s: element %zu is wrong\n", reduction, type.name, i);
+            CHECK(false);
+        }
+}
+
+// With two members the order does not matter, so every bit of every operator's result is known. The
+// executor and each GPU have to give just those.
+CASE(arithmetic)
+{
+    const Type types[] = {type_of<int8_t>("int8"),   type_of<uint8_t>("uint8"),
+                          type_of<int16_t>("int16"), type_of<uint16_t>("uint16"),
+                          type_of<int32_t>("int32"), type_of<uint32_t>("uint32"),
+                          type_of<int64_t>("int64"), type_of<uint64_t>("uint64"),
+                          type_of<__half>("half"),   type_of<__nv_bfloat16>("bfloat16"),
+                          type_of<float>("float"),   type_of<double>("double")};
+    CHECK_EQUAL(shmem_n_pes(), 2);
+    Arena arena(8192);
+    arena.use(SHMEM_TEAM_WORLD);
+    for (const Type &type : types)
+        for (int i = 0; i < 8; i++)
+            if (type.is_integer() ? i != FERRY_REDUCTION_AVG : i > FERRY_REDUCTION_XOR)
+                try_exactly(arena, type, (ferry_reduction)i);
+}
+
+// More than the staging pool has pieces.
+constexpr int busy_teams = FERRY_MAX_STAGING_PIECES + 3;
+
+struct Teams {
+    shmem_team_t each[busy_teams];
+};
+
+__global__ void sum_together(Teams teams, Scope scope, int *arrays, int count)
+{
+    int number = Group(scope).number;
+    int *array = arrays + (size_t)number * count;
+    AT(scope, shmemg_int_sum_reduce, teams.each[number], array, array, count);
+}
+
+static void try_together(const Teams &teams, Scope scope, Place place, int count)
+{
+    int pes = shmem_n_pes();
+    std::vector<int> values((size_t)busy_teams * count);
+    for (size_t i = 0; i < values.size(); i++)
+        values[i] = (int)i * (shmem_my_pe() + 1);
+    Buffer<int> arrays(values.size(), place);
+    arrays.write(values);
+    shmemx_buffer_t registered;
+    CHECK(
+        !shmemx_buffer_register_symmetric(arrays.get(), values.size() * sizeof(int), &registered));
+    sum_together<<<1, busy_teams *(scope == WARP ? 32 : 1)>>>(teams, scope, arrays.get(), count);
+    settle();
+    values = arrays.read();
+    for (size_t i = 0; i < values.size(); i++)
+        CHECK_EQUAL(values[i], (int)i * pes * (pes + 1) / 2);
+    CHECK(!shmemx_buffer_unregister(registered));
+}
+
+// Each warp, and then each lane of one warp, reduces on a team of its own.
+CASE(reductions_together)
+{
+    Teams teams;
+    for (shmem_team_t &team : teams.each)
+        CHECK(!shmem_team_split_strided(SHMEM_TEAM_WORLD, 0, 1, shmem_n_pes(), nullptr, 0, &team));
+    for (Place place : {HEAP, PRIVATE}) {
+        try_together(teams, WARP, place, 2001);
+        try_together(teams, THREAD, place, 21);
+    }
+    for (shmem_team_t team : teams.each)
+        shmem_team_destroy(team);
+}
+
+// Each member's part takes several batches, and more than a piece of the staging pool holds.
+CASE(long_reductions)
+{
+    const Named few[] = {FEW_REDUCTIONS(NAMED)};
+    const Named &named = few[4];
+    size_t part = (size_t)scaled(300000) / sizeof(double), members = shmem_n_pes();
+    Arena arena(members * part * sizeof(double) / 256 * 256 + 512);
+    arena.use(SHMEM_TEAM_WORLD);
+    for (TrialKernel kernel : {erased, (TrialKernel) nullptr}) {
+        try_one(arena, kernel, FERRY_COLLECTIVE_REDUCE, named.type, FERRY_REDUCTION_SUM,
+                members * part, BLOCK);
+        try_one(arena, kernel, FERRY_COLLECTIVE_EXSCAN, named.type, FERRY_REDUCTION_SUM,
+                members * part, BLOCK, true);
+        try_one(arena, kernel, FERRY_COLLECTIVE_INSCAN, named.type, FERRY_REDUCTION_SUM,
+                members * part, BLOCK);
+    }
 }

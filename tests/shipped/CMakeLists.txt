@@ -51,6 +51,12 @@ endforeach()
 set(suite "${tests}/device/device_suite")
 ferry_job_test(shipped.names NODES 2,1 LABELS slow
   COMMAND ${suite}_ptx --scale 16 typed_exchanges typed_reductions)
+ferry_job_test(shipped.arithmetic NODES 2 COMMAND ${suite}_ptx arithmetic)
+foreach(mode gpudirect,chaos gdrcopy)
+  string(REPLACE , . name ${mode})
+  ferry_job_test(shipped.staging.${name} NODES 2,1 LABELS slow ENV ${no_launcher} FERRY_CHECK=1
+    COMMAND "${FERRY_ON_STANDIN}" ${mode} ${suite}_ptx long_reductions reductions_together)
+endforeach()
 ferry_job_test(shipped.moe NODES 2,2 LABELS slow
   COMMAND "${tests}/moe/moe_suite_ptx" both order losses large_sums)
 ferry_job_test(shipped.rdc NODES 2,1 ENV FERRY_CHECK=1

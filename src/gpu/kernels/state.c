@@ -11,6 +11,7 @@
 #include "gpu/job.h"
 #include "gpu/kernels/contexts.h"
 #include "gpu/kernels/reports.h"
+#include "gpu/kernels/staging.h"
 #include "gpu/kernels/teams.h"
 #include "gpu/runtime.h"
 #include "proxy/engine.h"
@@ -21,6 +22,7 @@ struct device_area {
     struct ferry_device_state state;
     struct ferry_device_segment buffers[GPU_MAX_BUFFERS];
     _Alignas(CACHE_LINE) struct ferry_device_claims claims;
+    struct ferry_staging_turns staging_turns;
     uint64_t syncs_begun[TEAM_SLOTS];
     uint64_t commands_flushed;
     _Alignas(CACHE_LINE) struct ferry_ring_counters counters[];
@@ -139,6 +141,7 @@ static bool upload(struct ring_shape shape)
         .syncs_begun = on_device->syncs_begun,
         .syncs_finished = pinned->syncs_finished,
         .commands_flushed = job_flushes ? &on_device->commands_flushed : NULL,
+        .staging.turns = &on_device->staging_turns,
         .claims = &on_device->claims,
         .mailbox = &pinned->mailbox,
         .stall_threshold_ns = long_wait_threshold(),
@@ -146,7 +149,7 @@ static bool upload(struct ring_shape shape)
     };
     state.contexts = gpu_contexts_create(&state.default_context,
                                          on_device->counters + default_counter_count(shape));
-    return state.contexts &&
+    return state.contexts && gpu_staging_create(&state.staging) &&
            gpu.driver->copy((void *)peers, (const void *)heap->peers, peer_table_bytes()) &&
            gpu.driver->copy(&on_device->state, &state, sizeof(state));
 }
@@ -174,6 +177,7 @@ void gpu_state_destroy(void)
         gpu_release((void *)buffer_peers[slot]);
         buffer_peers[slot] = NULL;
     }
+    gpu_staging_destroy();
     gpu_contexts_destroy();
     gpu_teams_destroy();
     gpu_release(on_device);

@@ -10,6 +10,7 @@
 #include "driver/allocations.h"
 #include "driver/gpu.h"
 #include "gpu/job.h"
+#include "gpu/kernels/staging.h"
 #include "gpu/kernels/state.h"
 #include "gpu/memory/shared_buffer.h"
 #include "gpu/runtime.h"
@@ -22,7 +23,7 @@
 // An odd number, for digests.
 #define DIGEST_MULTIPLIER UINT64_C(0x9e3779b97f4a7c15)
 
-_Static_assert(SEGMENT_FIRST_REGISTERED + 2 * GPU_MAX_BUFFERS <= FERRY_MAX_SEGMENTS,
+_Static_assert(SEGMENT_FIRST_REGISTERED + 2 * GPU_MAX_BUFFERS <= GPU_STAGING_SEGMENT,
                "symmetric ids grow from the bottom and local ones from the top");
 
 struct buffer {
@@ -165,7 +166,7 @@ static bool open_local(struct buffer *buffer)
     // still staged.
     if (is_in_heap(buffer) || mode->relayed || mode->device != is_device_memory(buffer))
         return true;
-    uint32_t id = FERRY_MAX_SEGMENTS - 1 - slot_of(buffer);
+    uint32_t id = GPU_STAGING_SEGMENT - 1 - slot_of(buffer);
     buffer->shared.view = gpu_view_create(segment_create_local_only(id, buffer->address), mode);
     return gpu_view_extend(buffer->shared.view, buffer->size) &&
            gpu_state_publish_buffer(slot_of(buffer), buffer->shared.view);

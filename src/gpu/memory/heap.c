@@ -10,6 +10,7 @@
 #include "driver/gpu.h"
 #include "gpu/job.h"
 #include "gpu/kernels/barriers.h"
+#include "gpu/kernels/staging.h"
 #include "gpu/kernels/state.h"
 #include "gpu/kernels/teams.h"
 #include "gpu/memory/heap_memory.h"
@@ -55,11 +56,12 @@ static void zero(void *dest, size_t length)
 static const struct heap_backing backing = {.grow = grow, .zero = zero};
 
 // Returns the bytes that they take together, which all PEs find alike.
-static size_t place_library_blocks(void)
+static size_t place_library_blocks(const struct gpu_mode *mode)
 {
     const size_t bytes[GPU_LIBRARY_BLOCKS] = {
         [GPU_BLOCK_BARRIERS] = gpu_barriers_heap_bytes(),
         [GPU_BLOCK_TEAMS] = gpu_teams_heap_bytes(),
+        [GPU_BLOCK_STAGING] = gpu_staging_heap_bytes(mode),
     };
     for (int i = 0; i < GPU_LIBRARY_BLOCKS; i++)
         library_offsets[i + 1] = library_offsets[i] + round_up(bytes[i], LIBRARY_BLOCK_ALIGNMENT);
@@ -87,7 +89,7 @@ static bool open_in(const struct gpu_mode *mode)
     gpu_heap = (struct heap){.name = "GPU heap",
                              .variable = "SHMEM_DEVICE_SYMMETRIC_SIZE",
                              .backing = &backing,
-                             .origin = round_up(place_library_blocks(), HUGE_PAGE),
+                             .origin = round_up(place_library_blocks(mode), HUGE_PAGE),
                              .fixed = settings.gpu_heap_size != 0};
     memory_kind = mode->device ? &gpu_heap_device : &gpu_heap_pinned;
     if (memory_kind->open(&gpu_heap, mode) && gpu_agree(zero_library_blocks())) {

@@ -1,0 +1,347 @@
+// The loops of kernels' reductions and scans, which reduce.cuh calls. A thread loads a few bytes
+// from each member in turn, combines them in registers, and stores the result to each member that
+// gets it. No thread waits for another, so any number of them can share a fold.
+//
+//     fold_wide     for bandwidth: whole tiles, with several 16-byte loads of one member in flight
+//     fold_narrow   for latency, and for what is not aligned: one word of several members in flight
+//
+// Both take the members in the same order, so the result does not depend on which loop gave it.
+#pragma once
+
+#include <ferry/device/arithmetic.cuh>
+#include <ferry/device/bounce.cuh>
+
+namespace ferry_device
+{
+
+// What a warp folds at a time, with most operators.
+constexpr unsigned usual_tile_bytes = 4 * warp_size * sizeof(Bytes16);
+
+FERRY_DEVICE bool is_scan(unsigned kind)
+{
+    return kind == FERRY_COLLECTIVE_INSCAN || kind == FERRY_COLLECTIVE_EXSCAN;
+}
+
+// The same place in every PE's copy of a symmetric array.
+struct Copies {
+    char *const *mapped; // the segment's
+    size_t offset;
+};
+
+// A part of a reduction or a scan. The loops are out of line and find this in memory, which leaves
+// them the registers for their data.
+struct Fold {
+    Arithmetic how;
+    unsigned kind; // a ferry_collective_kind
+    const int32_t *pes;
+    int my_member;
+    unsigned rank, threads; // of those that share the fold
+    Copies source, dest;
+    const char *own_source;
+    char *own_dest;
+    size_t bytes;
+    // In place of each member that is not mapped, a slot (staging.cuh) that is aligned as the
+    // source is. It holds that member's source, and then a scan's result for it.
+    char *slots;
+    unsigned slot_bytes;
+
+    // The same fold, whose fields are loaded again rather than kept in registers.
+    FERRY_DEVICE const Fold &anew() const
+    {
+        return arch::opaque_local(*this);
+    }
+
+    // NULL if the member is not mapped.
+    FERRY_DEVICE char *base(Copies copies, int member) const
+    {
+        return copies.mapped[pes[member]];
+    }
+
+    FERRY_DEVICE char *slot(int member) const
+    {
+        return slots + (size_t)((unsigned)member * slot_bytes);
+    }
+
+    FERRY_DEVICE char *place(Copies copies, int member, size_t at) const
+    {
+        char *start = base(copies, member);
+        return __builtin_expect(start != nullptr, 1) ? start + (copies.offset + at)
+                                                     : anew().slot(member) + at;
+    }
+
+    // The widest unit, up to 16 bytes, for which both arrays can be aligned at once. An array has
+    // the same alignment on all members.
+    FERRY_DEVICE unsigned grain() const
+    {
+        unsigned skew = (unsigned)((uintptr_t)own_source ^ (uintptr_t)own_dest) | sizeof(Bytes16);
+        return skew & -skew;
+    }
+
+    // The bytes before they are.
+    FERRY_DEVICE unsigned head() const
+    {
+        return at_most(bytes, -(unsigned)(uintptr_t)own_source & (grain() - 1));
+    }
+
+    // A reduction starts with this PE's own source, so that members do not all read the same one at
+    // once. A scan has to start with member 0.
+    template <bool Scans> FERRY_DEVICE int first() const
+    {
+        return Scans ? 0 : my_member;
+    }
+
+    FERRY_DEVICE int after(int member) const
+    {
+        return member + 1 == how.members ? 0 : member + 1;
+    }
+
+    FERRY_DEVICE void advance(size_t by)
+    {
+        source.offset += by;
+        dest.offset += by;
+        own_source += by;
+        own_dest += by;
+    }
+};
+
+// Calls `store(address)` for each place that a reduction's result goes to from registers. It looks
+// up `AtOnce` members together.
+template <int AtOnce, class Store>
+FERRY_DEVICE void deliver(const Fold &fold, size_t at, Store store)
+{
+    // A copy, which the stores cannot change.
+    const Fold same = fold;
+    int member = same.my_member;
+    store(same.own_dest + at);
+    FERRY_NO_UNROLL
+    for (int left = same.kind == FERRY_COLLECTIVE_REDUCE ? same.how.members - 1 : 0; left > 0;
+         left -= AtOnce) {
+        char *bases[AtOnce];
+        for (int i = 0; i < AtOnce; i++)
+            bases[i] = same.base(same.dest, member = same.after(member));
+        for (int i = 0; i < AtOnce; i++)
+            if (i < left && bases[i])
+                store(bases[i] + (same.dest.offset + at));
+    }
+}
+
+// A thread's part of a tile: a few units of 16 bytes, between which lie those of the other lanes.
+template <class Op> struct TilePart {
+    using Word = typename Op::Word;
+    using Unit = Words<Word, sizeof(Bytes16)>;
+    static constexpr unsigned words = sizeof(Unit) / sizeof(Word);
+    // More would not fit in 64 registers.
+    static constexpr unsigned units = Op::is_heavy ? 2 : 4;
+    static constexpr unsigned tile_bytes = units * warp_size * sizeof(Unit);
+
+    Unit unit[units];
+
+    static FERRY_DEVICE TilePart load(const char *from)
+    {
+        TilePart part;
+        for (unsigned i = 0; i < units; i++)
+            part.unit[i] = reinterpret_cast<const Unit *>(from)[i * warp_size];
+        return part;
+    }
+
+    FERRY_DEVICE void store(char *to) const
+    {
+        for (unsigned i = 0; i < units; i++)
+            reinterpret_cast<Unit *>(to)[i * warp_size] = unit[i];
+    }
+
+    FERRY_DEVICE Word &operator[](unsigned i)
+    {
+        return unit[i / words][i % words];
+    }
+};
+
+// An operator on each of `Count` words.
+template <class Op, unsigned Count> struct Totals {
+    typename Op::Total total[Count];
+
+    template <class Array> FERRY_DEVICE void begin(const Arithmetic &how, Array &words)
+    {
+        for (unsigned i = 0; i < Count; i++)
+            total[i] = Op::begin(how, words[i]);
+    }
+
+    template <class Array> FERRY_DEVICE void add(const Arithmetic &how, Array &words)
+    {
+        for (unsigned i = 0; i < Count; i++)
+            total[i] = Op::add(how, total[i], words[i]);
+    }
+
+    template <class Array> FERRY_DEVICE Array end(const Arithmetic &how) const
+    {
+        Array words;
+        for (unsigned i = 0; i < Count; i++)
+            words[i] = Op::end(how, total[i]);
+        return words;
+    }
+};
+
+template <class Op, bool Scans> FERRY_DEVICE void fold_tile_part(const Fold &fold, size_t at)
+{
+    using Part = TilePart<Op>;
+    const Arithmetic &how = fold.how;
+    Totals<Op, Part::units * Part::words> totals;
+    bool exclusive = Scans && fold.kind == FERRY_COLLECTIVE_EXSCAN;
+    int member = fold.first<Scans>();
+    Part part = Part::load(Scans ? fold.place(fold.source, 0, at) : fold.own_source + at);
+    totals.begin(how, part);
+    if constexpr (Scans)
+        (exclusive ? Part() : part).store(fold.place(fold.dest, 0, at));
+    FERRY_NO_UNROLL
+    for (int left = how.members - 1; left; left--) {
+        member = Scans ? member + 1 : fold.after(member);
+        part = Part::load(fold.place(fold.source, member, at));
+        [[maybe_unused]] char *to = Scans ? fold.place(fold.dest, member, at) : nullptr;
+        if (exclusive)
+            totals.template end<Part>(how).store(to);
+        totals.add(how, part);
+        if (Scans && !exclusive)
+            totals.template end<Part>(how).store(to);
+    }
+    if constexpr (!Scans) {
+        part = totals.template end<Part>(how);
+        deliver<1>(fold.anew(), at, [&](char *to) { part.store(to); });
+    }
+}
+
+// Folds the whole tiles that follow the head. Returns their bytes.
+template <class Op, bool Scans> FERRY_DEVICE_NOINLINE size_t fold_wide(const Fold &fold)
+{
+    unsigned head = fold.anew().head();
+    constexpr unsigned tile_bytes = TilePart<Op>::tile_bytes;
+    // The limit keeps `part` within 32 bits. fold_narrow would take the rest.
+    unsigned parts = at_most((fold.anew().bytes - head) / tile_bytes, 1 << 26) * warp_size;
+    FERRY_NO_UNROLL
+    for (unsigned part = fold.anew().rank; part < parts; part += fold.anew().threads)
+        fold_tile_part<Op, Scans>(fold.anew(), (size_t)(part / warp_size) * tile_bytes +
+                                                   (head + part % warp_size * 16));
+    return (size_t)(parts / warp_size) * tile_bytes;
+}
+
+// An operator's totals for up to 8 bytes, in a form that is the same for all operators. `Operators`
+// is AnyOperator or a OneOperator.
+template <class Operators> struct WordTotal {
+    Bytes16 bits;
+
+    FERRY_DEVICE void add(const Arithmetic &how, uint64_t word, bool is_first)
+    {
+        bits = Operators::visit(how, [&](auto op) {
+            using Op = decltype(op);
+            auto words = same_bits<Array<Op>>(word);
+            auto totals = same_bits<TotalsOf<Op>>(bits);
+            is_first ? totals.begin(how, words) : totals.add(how, words);
+            return same_bits<Bytes16>(totals);
+        });
+    }
+
+    FERRY_DEVICE uint64_t end(const Arithmetic &how) const
+    {
+        return Operators::visit(how, [&](auto op) {
+            using Op = decltype(op);
+            return same_bits<uint64_t>(same_bits<TotalsOf<Op>>(bits).template end<Array<Op>>(how));
+        });
+    }
+
+  private:
+    template <class Op> using Array = Words<typename Op::Word, sizeof(uint64_t)>;
+    template <class Op> using TotalsOf = Totals<Op, sizeof(uint64_t) / sizeof(typename Op::Word)>;
+};
+
+// The GPUs of a usual node.
+constexpr int members_in_flight = 8;
+
+// Loads a word of each member from the one that `done` others come before. The look-ups come first,
+// so that no load of data waits behind one.
+template <bool Scans>
+FERRY_DEVICE void load_words(const Fold &fold, int done, size_t at, unsigned width,
+                             uint64_t (&words)[members_in_flight])
+{
+    int first = fold.first<Scans>() + done;
+    first -= first < fold.how.members ? 0 : fold.how.members;
+    for (int i = 0, member = first; i < members_in_flight; i++, member = fold.after(member))
+        words[i] = (uintptr_t)fold.base(fold.source, member);
+    for (int i = 0, member = first; i < members_in_flight; i++, member = fold.after(member)) {
+        if (done + i == fold.how.members)
+            return;
+        const char *start = !Scans && done + i == 0 ? fold.own_source
+                            : words[i] ? reinterpret_cast<char *>(words[i]) + fold.source.offset
+                                       : fold.slot(member);
+        words[i] = load_element(start + at, width);
+    }
+}
+
+template <class Operators, bool Scans>
+FERRY_DEVICE void fold_word(const Fold &fold, size_t at, unsigned width)
+{
+    const Arithmetic &how = fold.how;
+    WordTotal<Operators> total = {};
+    uint64_t words[members_in_flight] = {}, result = 0;
+    FERRY_NO_UNROLL
+    for (int done = 0; done < how.members; done++) {
+        if (done % members_in_flight == 0)
+            load_words<Scans>(fold.anew(), done, at, width, words);
+        total.add(how, words[0], done == 0);
+        // The words move up, as registers cannot be indexed and each `add` may hold all operators.
+        for (int i = 1; i < members_in_flight; i++)
+            words[i - 1] = words[i];
+        if constexpr (Scans) {
+            uint64_t before = result;
+            result = total.end(how);
+            store_element(fold.place(fold.anew().dest, done, at),
+                          fold.kind == FERRY_COLLECTIVE_EXSCAN ? before : result, width);
+        }
+    }
+    if constexpr (!Scans) {
+        result = total.end(how);
+        deliver<members_in_flight>(fold.anew(), at,
+                                   [&](char *to) { store_element(to, result, width); });
+    }
+}
+
+// Takes what fold_wide has left: the `head`, and all from `head + wide`. Its threads have words of
+// `grain` bytes, and the next ones the single elements at both ends.
+template <class Operators, bool Scans>
+FERRY_DEVICE_NOINLINE void fold_narrow(const Fold &given, size_t wide)
+{
+    FERRY_NO_UNROLL
+    for (size_t i = given.anew().rank;; i += given.anew().threads) {
+        const Fold &fold = given.anew();
+        unsigned head = fold.head(), width = fold.grain() < 8 ? fold.grain() : 8;
+        size_t end = head + ((fold.bytes - head) & -(size_t)width);
+        size_t at = head + wide + i * width;
+        if (at >= end) {
+            at = ((at - end) >> (__ffs((int)width) - 1)) * fold.how.width;
+            at += at < head ? 0 : end - head;
+            width = fold.how.width;
+        }
+        if (at >= fold.bytes)
+            return;
+        fold_word<Operators, Scans>(fold, at, width);
+    }
+}
+
+// Whether a fold is so short that the trips to the members take its time. fold_wide makes those one
+// after another, and fold_narrow makes them together, once for each word of a thread.
+FERRY_DEVICE bool is_short(const Fold &fold)
+{
+    unsigned words = fold.how.members > 4 ? 4 : (unsigned)fold.how.members - 1;
+    return fold.bytes <= 256 * 1024 && fold.bytes <= sizeof(uint64_t) * words * fold.threads;
+}
+
+template <class Operators, bool Scans> FERRY_DEVICE void run_fold(const Fold &fold)
+{
+    FERRY_ASSERT(fold.how.members > 1 && fold.bytes % fold.how.width == 0);
+    size_t wide = 0;
+    if (fold.grain() == sizeof(Bytes16) && !is_short(fold))
+        wide = Operators::visit(fold.how,
+                                [&](auto op) { return fold_wide<decltype(op), Scans>(fold); });
+    if (wide != fold.bytes)
+        fold_narrow<Operators, Scans>(fold, wide);
+}
+
+} // namespace ferry_device
