@@ -47,6 +47,9 @@ foreach(mode mapped gpudirect gdrcopy-nic gdrcopy pinned staged)
   endforeach()
 endforeach()
 
+# Each PE sees only its own GPU.
+device(hidden 3 mapped,hidden LABELS slow ENV ${no_launcher})
+
 # With no stand-in's options, as users run it, and under the usual launcher.
 set(suite "${tests}/device/device_suite")
 ferry_job_test(shipped.names NODES 2,1 LABELS slow
