@@ -144,6 +144,7 @@ struct moe_phase {
 };
 struct moe_figures {
     struct moe_phase dispatch, combine, both;
+    struct moe_phase zero_copy_combine; // decode only
 };
 // Collective, and comes first. Returns false if the routing's file does not suit, and has said why.
 bool prepare_moe(void);

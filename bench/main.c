@@ -254,6 +254,8 @@ static void moe_figures(bool prefill)
     moe_figure(&seen, prefill, "dispatch", &seen.dispatch);
     moe_figure(&seen, prefill, "combine", &seen.combine);
     moe_figure(&seen, prefill, "round trip", &seen.both);
+    if (!prefill)
+        moe_figure(&seen, prefill, "zero-copy combine", &seen.zero_copy_combine);
     // These puts are those of the default shape.
     if (!prefill && !options.moe.is_custom &&
         WANTED("moe decode puts alone, wire rate of the job")) {

@@ -8,6 +8,7 @@
 #include <cuda_bf16.h>
 #include <cuda_fp8.h>
 #include <ferry_moe.h>
+#include <shmemg.h>
 
 #include "../examples/moe_routing.h"
 #include "bench.h"
@@ -76,7 +77,8 @@ struct Layer {
     ferry_moe_handle_t handle = nullptr;
     ferry_moe_dispatch_args_t dispatch = {};
     ferry_moe_combine_args_t combine = {};
-    size_t choices = 0; // that this PE's tokens make
+    void *lent = nullptr; // decode's results, which the network can read
+    size_t choices = 0;   // that this PE's tokens make
     std::vector<void *> arrays;
 
     template <class T> T *allocate(size_t count, const T *contents = nullptr)
@@ -107,6 +109,19 @@ std::vector<int32_t> random_choices(int tokens)
         chosen.insert(chosen.end(), all.begin(), all.begin() + options.moe.topk);
     }
     return chosen;
+}
+
+// Collective: room for the results of the PE that has the most.
+void *symmetric_rows(int rows)
+{
+    static int mine, most;
+    mine = std::max(rows, 1);
+    shmem_sync_all();
+    shmem_int_max_reduce(SHMEM_TEAM_WORLD, &most, &mine, 1);
+    void *memory = shmemg_calloc((size_t)most * options.moe.hidden, sizeof(__nv_bfloat16));
+    if (!memory)
+        give_up("the GPU heap has no room for the experts' results");
+    return memory;
 }
 
 Layer create(bool prefill)
@@ -143,7 +158,8 @@ Layer create(bool prefill)
 
     ferry_moe_combine_args_t &back = layer.combine;
     back.size = sizeof(back);
-    back.rows = layer.allocate<__nv_bfloat16>((size_t)out.capacity * hidden);
+    back.rows = prefill ? layer.allocate<__nv_bfloat16>((size_t)out.capacity * hidden)
+                        : layer.lent = symmetric_rows(out.capacity);
     back.weights = layer.allocate(tokens * topk, std::vector(tokens * topk, weight).data());
     back.output = layer.allocate<__nv_bfloat16>(tokens * hidden);
     return layer;
@@ -185,11 +201,15 @@ Samples time_rounds(const Layer &layer, size_t rounds)
     return samples;
 }
 
-// Runs the experts on what the last dispatch delivered, and checks the sum.
+// Runs one more round, with the experts, and checks the sum.
 void verify(Layer &layer)
 {
     const ferry_moe_dispatch_args_t &out = layer.dispatch;
     int *wrong = layer.allocate<int>(1);
+    check(cudaMemset(out.rows, 0, (size_t)out.capacity * options.moe.hidden));
+    check(cudaMemset(layer.combine.output, 0,
+                     (size_t)out.count * options.moe.hidden * sizeof(__nv_bfloat16)));
+    require(ferry_moe_dispatch(layer.handle, &out, nullptr));
     if (out.capacity)
         widen_rows<<<out.capacity, threads>>>((__nv_bfloat16 *)layer.combine.rows,
                                               options.moe.hidden, (const __nv_fp8_e4m3 *)out.rows,
@@ -231,7 +251,6 @@ moe_figures measure_moe(bool prefill, double seconds)
     // The first two rounds connect, and touch both halves of the buffers.
     size_t rounds = samples_within(seconds, time_rounds(layer, 2).both[1], most_rounds);
     ferry_moe_counters_t before = counters_of(layer);
-    check(cudaMemset(layer.dispatch.rows, 0, (size_t)layer.dispatch.capacity * hidden));
     Samples samples = time_rounds(layer, rounds);
     ferry_moe_counters_t after = counters_of(layer);
     verify(layer);
@@ -245,8 +264,15 @@ moe_figures measure_moe(bool prefill, double seconds)
                       job_total(after.combine_bytes - before.combine_bytes) / (double)rounds};
     moe_phase both = {slowest_latency(samples.both.data(), rounds), out.row_bytes + back.row_bytes,
                       out.wire_bytes + back.wire_bytes};
+    moe_phase lent = back;
+    if (!prefill) {
+        layer.combine.zero_copy = 1;
+        lent.latency = slowest_latency(time_rounds(layer, rounds).combine.data(), rounds);
+        verify(layer);
+    }
     require(ferry_moe_destroy(layer.moe));
+    shmemg_free(layer.lent);
     for (void *array : layer.arrays)
         check(cudaFree(array));
-    return {out, back, both};
+    return {out, back, both, lent};
 }

@@ -127,6 +127,11 @@ typedef struct ferry_moe_combine_args {
     void *output;         /* [count][hidden]; a token that chose no expert gets zeros */
     int32_t output_type;  /* by default row_type */
     int32_t max_sms;
+    /* Not 0: decode may send `rows` from where they are, so leave them unchanged until the stream
+     * has passed the channel's next exchange. That spares a copy if they are from shmemg_malloc, or
+     * in a registered buffer. */
+    int32_t zero_copy;
+    int32_t reserved; /* 0 */
 } ferry_moe_combine_args_t;
 
 /* What this PE has sent to other nodes since ferry_moe_create. Bytes include routing and flags. */
@@ -136,6 +141,7 @@ typedef struct ferry_moe_counters {
     uint64_t dispatch_bytes;
     uint64_t combine_rows;
     uint64_t combine_bytes;
+    uint64_t combine_staged_bytes; /* of decode's rows that were not sent by zero_copy */
 } ferry_moe_counters_t;
 
 /* Setting up */
@@ -183,8 +189,8 @@ int ferry_moe_count(ferry_moe_handle_t handle, const ferry_moe_dispatch_args_t *
                     ferry_moe_stream_t stream);
 
 /* The halves of an exchange, in decode mode. A send waits for no peer, and its tokens or rows may
- * be reused once the stream has passed it. ferry_moe_receive has to be the channel's next call, and
- * fills the outputs; for a combine it also reads the weights. */
+ * be reused once the stream has passed it, unless zero_copy is set. ferry_moe_receive has to be the
+ * channel's next call, and fills the outputs; for a combine it also reads the weights. */
 int ferry_moe_dispatch_send(ferry_moe_handle_t handle, const ferry_moe_dispatch_args_t *args,
                             ferry_moe_stream_t stream);
 int ferry_moe_combine_send(ferry_moe_handle_t handle, const ferry_moe_combine_args_t *args,

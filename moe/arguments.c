@@ -132,12 +132,15 @@ int read_combine(const struct ferry_moe_handle *handle, const ferry_moe_combine_
         return FERRY_MOE_INVALID;
     if (!handle->dispatched)
         return fail(FERRY_MOE_INVALID, "the handle has not been through a dispatch");
+    if (args->reserved)
+        return fail(FERRY_MOE_INVALID, "the field `reserved` must be 0");
     if (!args->output_type)
         args->output_type = exchange->layout.row_type;
     if (!type_size(args->output_type))
         return fail(FERRY_MOE_INVALID, "output_type must be bf16, fp16 or fp32");
     exchange->record = record_format(&exchange->layout, 0, 0);
     exchange->dispatch.count = handle->count;
+    exchange->dispatch.capacity = handle->capacity;
     bool valid =
         is_natural("max_sms", args->max_sms) &&
         is_array("rows", args->rows, type_size(exchange->layout.row_type), handle->capacity) &&

@@ -9,9 +9,9 @@ namespace
 {
 
 // In the order of enum kernel.
-void (*const kernels[KERNELS])(exchange) = {moe::route,         moe::await_peers, moe::send_tokens,
-                                            moe::unpack_tokens, moe::send_rows,   moe::sum_rows,
-                                            moe::prefill};
+void (*const kernels[KERNELS])(exchange) = {
+    moe::route,     moe::await_peers,  moe::send_tokens, moe::receive_tokens,
+    moe::send_rows, moe::receive_rows, moe::prefill};
 
 // Copies and fills may return early, and the caller's streams need not wait for the default one.
 int finish(cudaError_t error)

@@ -12,16 +12,22 @@ enum kernel {
     KERNEL_ROUTE,
     KERNEL_AWAIT_PEERS,
     KERNEL_SEND_TOKENS,
-    KERNEL_UNPACK_TOKENS,
+    KERNEL_RECEIVE_TOKENS,
     KERNEL_SEND_ROWS,
-    KERNEL_SUM_ROWS,
+    KERNEL_RECEIVE_ROWS,
     KERNEL_PREFILL,
     KERNELS
 };
 
 enum {
-    DECODE_WARPS = 8, // the most in a block
+    // The most warps in a block.
+    AWAIT_WARPS = 8,
+    SEND_TOKENS_WARPS = 16,
+    SEND_ROWS_WARPS = 8,
+    RECEIVE_WARPS = 32,
     PREFILL_WARPS = 16,
+
+    PIECE = 16,  // elements of a token that a lane quantises at a time
     SLICE = 1024 // elements of a row that a warp sums at a time
 };
 

@@ -7,7 +7,8 @@
 //     choice        one of the `topk` experts that a token goes to
 //     expert slot   where an expert lives: member * max_local + its index on that member
 //     record        a token as it travels (struct record_format)
-//     arrival       the message by which a member says that it has reached an exchange
+//     message       what one member sends another: a struct arrival, and in a decode dispatch
+//     records run           records or rows for one member that lie together, and so take one put
 //     node          members that all map one another's GPU heaps; each is the others' node peer
 //     workspace     the symmetric memory, of which each channel has a part
 // kernels/prefill.cuh explains forwarders and boxes, and kernels/stripe.cuh stripes and chunks.
@@ -22,7 +23,9 @@ enum {
     MAX_CHUNK = 16,   // tokens in a chunk: a flag has a bit for each
     STRIPE_FLAGS = 4, // kinds of flag that a chunk passes
     MAX_ROUTE_WARPS = 32,
-    MAX_REPORTS = 8 // that a channel's kernels can leave before the host reads one
+    MAX_RUNS = 4,              // into which decode cuts what it packs for one member
+    SHARED_TALLY_WORDS = 4096, // a larger tally (kernels/tally.cuh) lies in device memory
+    MAX_REPORTS = 8            // that a channel's kernels can leave before the host reads one
 };
 
 // In place of an expert slot.
@@ -39,14 +42,18 @@ struct __attribute__((aligned(16))) entry {
     float weight;
 };
 
-// What each member tells each other one in every exchange (kernels/arrival.cuh). Except in a
-// combine, a count of choices follows for each of the receiver's expert slots.
+// The head of a message (kernels/arrival.cuh). Except in a combine, a slot_choices follows for each
+// of the receiver's expert slots.
 struct __attribute__((aligned(16))) arrival {
-    uint64_t signature;  // of the call, to catch members that disagree
-    int32_t tokens;      // decode: sent to this member. Prefill: in the sender's batch
-    uint32_t blocks : 7; // the sender's stripe_blocks
-    // Combine: 1 + the sender's first local expert that had no room for this member's rows, or 0.
-    uint32_t full_expert : 25;
+    int32_t tokens;  // decode: sent to this member. Prefill: in the sender's batch
+    int32_t choices; // decode: that those tokens make of this member's experts
+    int32_t blocks;  // prefill: the sender's stripe_blocks
+};
+
+// The sender's choices of one expert slot.
+struct __attribute__((aligned(8))) slot_choices {
+    int32_t count;
+    int32_t first_place; // decode: the first one's, as in `places` of struct routing
 };
 
 // Follows a partial sum in fp16, which is scaled down where it would otherwise overflow.
@@ -66,21 +73,26 @@ struct layout {
     int32_t max_local; // experts on the fullest member
     int32_t row_type;
     int32_t partial_type;
-    int32_t outbox_rows; // that a decode combine can stage
+    int32_t ids_are_slots; // whether each expert's slot is its own number
+    int32_t outbox_rows;   // that a decode combine can stage
     uint32_t max_token_bytes;
-    uint32_t arrival_bytes;
-    uint32_t row_bytes;     // in the caller's memory
-    uint32_t row_pitch;     // in a buffer
-    uint32_t partial_pitch; // the same for a partial sum, with its scale if it has one
+    uint32_t arrival_bytes; // with its slot_choices
+    uint32_t row_bytes;
+    uint32_t partial_pitch; // a partial sum's bytes in a buffer, with its scale if it has one
+    size_t message_bytes;   // the most
+    size_t inbox_bytes;     // for a message from each member, or the rows of a decode combine
+    size_t outbox_bytes;    // for what the network sends
+    size_t buffer_bytes;
 
     // Offsets in a channel's part of the workspace, which starts with arrival flags [2][members].
     size_t stripe_flags; // [MAX_STRIPES][STRIPE_DEPTH][STRIPE_FLAGS][members]
-    size_t arrivals;     // [2][in, out][members]
-    size_t buffers;      // decode: [2][inbox, outbox]. Prefill: the stripes' pool
-    size_t buffer_bytes;
-    size_t inbox_bytes;
+    size_t inboxes;      // [2][inbox, outbox]
+    size_t buffers;      // the pool of prefill's stripes
     size_t channel_bytes;
 };
+
+// A tally (kernels/tally.cuh) has two words for each expert slot and each member, and a total.
+#define TALLY_WORDS(layout) (2 * (layout)->members * ((layout)->max_local + 1) + 1)
 
 // A member as this PE sees it. In prefill, each member's records lie in one box on every node: box
 // 0 of the member itself on its own node, and a later box of a forwarder on each of the others.
@@ -105,6 +117,7 @@ struct team_view {
     int32_t node;
     int32_t nodes;
     int32_t node_size;
+    int32_t last_node_peer;
     int32_t box_count;     // on this PE
     int32_t width;         // the most members of this node that one token can choose
     int32_t most_boxes;    // on any member
@@ -131,16 +144,18 @@ struct schedule {
 };
 
 struct channel_state {
-    uint64_t epoch;  // exchanges for which all members have arrived
+    uint64_t epoch;  // of the latest exchange for which this PE has raised its arrival flags
+    uint64_t ready;  // the latest epoch for which a decode grid's first block has done its part
     uint64_t stamps; // prefill rounds so far
     struct schedule schedule;
-    int32_t agreed;      // whether the members made the same call
-    int32_t most_tokens; // in any member's arrival
-    unsigned finished_blocks;
+    // These two count the blocks of a grid, and are 0 between kernels.
+    uint64_t finished_blocks;
+    unsigned started_blocks;
     int32_t next_stripe;
     unsigned reports; // written so far
     struct traffic dispatched;
     struct traffic combined;
+    unsigned long long staged_bytes; // of a decode combine's rows
 };
 
 // An error that a kernel has found. `explain` in status.c says what each result's values mean.
@@ -160,16 +175,24 @@ struct report {
 struct channel {
     char *space; // its part of the workspace
     struct channel_state *state;
-    int32_t *histogram;     // [MAX_ROUTE_WARPS][experts]
-    int32_t *posted;        // [members]: tokens of a decode dispatch so far
+    int32_t *histogram;     // [MAX_ROUTE_WARPS][experts], or as many tallies
+    uint64_t *packed;       // [members][MAX_RUNS]: a run's items in the outbox; 0 between kernels
     struct report *reports; // [MAX_REPORTS], which are used in turn
     int32_t number;
 };
 
 // A row that a decode combine has to send back.
-struct pending_row {
-    int32_t row;    // or -1 if it was dropped
-    int32_t origin; // as in the `origins` of a dispatch
+struct __attribute__((aligned(16))) pending_row {
+    int32_t row; // or -1 if it was dropped
+    int32_t member;
+    int32_t place;    // in that member's inbox
+    int32_t adjacent; // if this is an expert's first row from the member, how many it has; else 0
+};
+
+// What a decode dispatch has brought from the members below one.
+struct __attribute__((aligned(8))) received {
+    int32_t records;
+    int32_t rows;
 };
 
 struct routing_state {
@@ -188,7 +211,11 @@ struct routing {
     int32_t *earlier;      // [members + 1][max_local]: a local expert's rows from lower members
     int32_t *start;        // [max_local]: its first row
     int32_t *kept;         // [max_local]: its rows that fit
-    struct pending_row *pending; // decode only, [members][max_tokens][topk]
+
+    // Decode only. Rows come back in order of expert slot and rank, so each member's lie together.
+    int32_t *places;             // by choice: where its row is in that order
+    struct received *below;      // [members + 1]
+    struct pending_row *pending; // up to [members][max_tokens][topk], in order of member and place
 };
 
 enum operation {
@@ -220,6 +247,8 @@ struct exchange {
     struct routing routing;
     int32_t operation;
     int32_t stripe_blocks;
+    int32_t runs;          // the most for one member, up to MAX_RUNS
+    int32_t own_rows_stay; // whether a decode combine sums this PE's rows where the caller has them
     struct record_format record;
     ferry_moe_dispatch_args_t dispatch;
     ferry_moe_combine_args_t combine;

@@ -160,6 +160,7 @@ static void assign_forwarders(struct ferry_moe *moe, struct by_node sorted,
         view->most_partials = MAX(view->most_partials, boxes * MIN(size, layout->topk));
     }
     view->node_size = sorted.starts[view->node + 1] - sorted.starts[view->node];
+    view->last_node_peer = sorted.order[sorted.starts[view->node + 1] - 1];
     view->width = MIN(view->node_size, layout->topk);
 }
 

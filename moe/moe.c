@@ -77,8 +77,9 @@ static int open_channels(struct ferry_moe *moe)
     const struct layout *layout = &moe->shape.layout;
     size_t bytes = 0;
     carve(&bytes, sizeof(struct channel_state));
-    size_t posted = carve(&bytes, layout->members * sizeof(int32_t));
-    size_t histogram = carve(&bytes, layout->experts * sizeof(int32_t) * MAX_ROUTE_WARPS);
+    size_t packed = carve(&bytes, layout->members * sizeof(uint64_t) * MAX_RUNS);
+    size_t words = MAX((size_t)layout->experts, spilled_tally_words(layout));
+    size_t histogram = carve(&bytes, words * sizeof(int32_t) * MAX_ROUTE_WARPS);
     struct report *reports = NULL;
     int error = backend_allocate_pinned((void **)&moe->reports, (void **)&reports,
                                         sizeof(*reports) * MAX_REPORTS * moe->shape.channels);
@@ -87,7 +88,7 @@ static int open_channels(struct ferry_moe *moe)
         if ((error = backend_allocate((void **)&channel->state, bytes)))
             break;
         channel->space = moe->workspace + i * layout->channel_bytes;
-        channel->posted = (int32_t *)((char *)channel->state + posted);
+        channel->packed = (uint64_t *)((char *)channel->state + packed);
         channel->histogram = (int32_t *)((char *)channel->state + histogram);
         channel->reports = reports + (size_t)i * MAX_REPORTS;
         channel->number = i;
@@ -99,7 +100,7 @@ static int clear_flags(struct ferry_moe *moe)
 {
     int error = 0;
     for (int i = 0; i < moe->shape.channels && !error; i++)
-        error = backend_zero(moe->channels[i].channel.space, moe->shape.layout.buffers);
+        error = backend_zero(moe->channels[i].channel.space, moe->shape.layout.inboxes);
     members_sync(moe);
     return cuda_result(error);
 }
@@ -187,12 +188,14 @@ static int allocate_routing(const struct layout *layout, struct routing *routing
 {
     size_t choices = (size_t)layout->max_tokens * layout->topk, bytes = 0;
     size_t by_local = layout->max_local * sizeof(int32_t), by_slot = layout->members * by_local;
-    size_t pending_count = layout->mode == FERRY_MOE_DECODE ? layout->members * choices : 0;
+    size_t returning = layout->mode == FERRY_MOE_DECODE ? choices : 0;
     carve(&bytes, sizeof(struct routing_state));
     size_t entries = carve(&bytes, choices * sizeof(struct entry));
     size_t sent = carve(&bytes, by_slot), earlier = carve(&bytes, by_slot + by_local);
     size_t start = carve(&bytes, by_local), kept = carve(&bytes, by_local);
-    size_t pending = carve(&bytes, pending_count * sizeof(struct pending_row));
+    size_t places = carve(&bytes, returning * sizeof(int32_t));
+    size_t below = carve(&bytes, (layout->members + 1) * sizeof(struct received));
+    size_t pending = carve(&bytes, layout->members * returning * sizeof(struct pending_row));
     int error = backend_allocate((void **)&routing->state, bytes);
     if (error)
         return cuda_result(error);
@@ -202,6 +205,8 @@ static int allocate_routing(const struct layout *layout, struct routing *routing
     routing->earlier = (int32_t *)(memory + earlier);
     routing->start = (int32_t *)(memory + start);
     routing->kept = (int32_t *)(memory + kept);
+    routing->places = (int32_t *)(memory + places);
+    routing->below = (struct received *)(memory + below);
     routing->pending = (struct pending_row *)(memory + pending);
     return FERRY_MOE_SUCCESS;
 }

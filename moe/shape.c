@@ -81,9 +81,12 @@ static int assign_slots(const ferry_moe_shape_t *given, int32_t *held, struct sh
     if (!is_within("the most experts on a member", layout->max_local, 1,
                    MAX_INDEX / 4 / layout->members))
         return FERRY_MOE_INVALID;
-    for (int expert = 0; expert < given->experts; expert++)
+    layout->ids_are_slots = true;
+    for (int expert = 0; expert < given->experts; expert++) {
         shape->expert_slots[expert] +=
             member_of_expert(given, layout->members, expert) * layout->max_local;
+        layout->ids_are_slots &= shape->expert_slots[expert] == expert;
+    }
     return FERRY_MOE_SUCCESS;
 }
 
@@ -94,16 +97,21 @@ static size_t largest_record(const struct layout *layout)
                quantised_format(layout, FERRY_MOE_E4M3_FP32).bytes);
 }
 
+// Enlarges the boxes, which so far hold only arrivals. A dispatch's outbox has a copy of a record
+// for each member that it goes to.
 static void size_decode_buffers(struct layout *layout)
 {
-    size_t batch = layout->max_tokens * largest_record(layout), used = 0;
+    size_t batch = round_up(layout->max_tokens * largest_record(layout), 32);
     size_t rows = (size_t)layout->max_tokens * layout->topk;
-    if (layout->members > 1)
-        layout->outbox_rows = (int32_t)(rows * MIN(layout->members, OUTBOX_SHARES));
-    carve(&used, MAX(layout->members * batch, rows * layout->row_pitch));
-    layout->inbox_bytes = used;
-    carve(&used, MAX(batch, (size_t)layout->outbox_rows * layout->row_pitch));
-    layout->buffer_bytes = 2 * used;
+    layout->message_bytes += batch;
+    layout->inbox_bytes =
+        round_up(MAX(layout->members * layout->message_bytes, rows * layout->row_bytes), 256);
+    if (layout->members == 1)
+        return;
+    layout->outbox_rows = (int32_t)(rows * MIN(layout->members, OUTBOX_SHARES));
+    size_t messages = layout->outbox_bytes + MIN(layout->members, layout->topk) * batch;
+    layout->outbox_bytes =
+        round_up(MAX(messages, (size_t)layout->outbox_rows * layout->row_bytes), 256);
 }
 
 // However the members lie on nodes, a stripe's buffer has at most `members` boxes and twice as many
@@ -121,13 +129,14 @@ static void lay_out(const ferry_moe_shape_t *given, struct layout *layout)
     size_t members = layout->members, flags = members * sizeof(uint64_t), used = 0;
     bool decode = layout->mode == FERRY_MOE_DECODE;
     layout->row_bytes = layout->hidden * type_size(layout->row_type);
-    layout->row_pitch = round_up(layout->row_bytes, 16);
     layout->partial_pitch = round_up(layout->hidden * type_size(layout->partial_type), 16);
     if (layout->partial_type == FERRY_MOE_FP16)
         layout->partial_pitch += sizeof(struct partial_scale);
     layout->max_token_bytes = MAX(given->max_token_bytes, layout->row_bytes);
     layout->arrival_bytes =
-        round_up(sizeof(struct arrival) + layout->max_local * sizeof(int32_t), 16);
+        round_up(sizeof(struct arrival) + layout->max_local * sizeof(struct slot_choices), 32);
+    layout->message_bytes = layout->arrival_bytes;
+    layout->inbox_bytes = layout->outbox_bytes = round_up(members * layout->arrival_bytes, 256);
     if (decode)
         size_decode_buffers(layout);
     else
@@ -135,7 +144,7 @@ static void lay_out(const ferry_moe_shape_t *given, struct layout *layout)
     carve(&used, 2 * flags);
     layout->stripe_flags =
         carve(&used, decode ? 0 : flags * MAX_STRIPES * STRIPE_DEPTH * STRIPE_FLAGS);
-    layout->arrivals = carve(&used, 4 * members * layout->arrival_bytes);
+    layout->inboxes = carve(&used, 2 * (layout->inbox_bytes + layout->outbox_bytes));
     layout->buffers = carve(&used, layout->buffer_bytes);
     layout->channel_bytes = used;
 }

@@ -24,6 +24,13 @@ struct record_format quantised_format(const struct layout *layout, int format);
 // The bytes in an element of a type, or 0 unless it is floating-point.
 size_t type_size(int type);
 
+// The words of device memory that a tally (kernels/tally.cuh) needs: none if it fits shared memory.
+static inline size_t spilled_tally_words(const struct layout *layout)
+{
+    bool spills = layout->mode == FERRY_MOE_DECODE && TALLY_WORDS(layout) > SHARED_TALLY_WORDS;
+    return spills ? (size_t)TALLY_WORDS(layout) : 0;
+}
+
 // Takes the next `bytes` of a block that is being laid out, and returns their offset.
 static inline size_t carve(size_t *used, size_t bytes)
 {

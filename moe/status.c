@@ -149,6 +149,7 @@ int ferry_moe_get_counters(ferry_moe_t moe, ferry_moe_counters_t *counters)
         total.dispatch_bytes += state.dispatched.bytes;
         total.combine_rows += state.combined.rows;
         total.combine_bytes += state.combined.bytes;
+        total.combine_staged_bytes += state.staged_bytes;
     }
     memset(counters, 0, total.size);
     memcpy(counters, &total, MIN(total.size, sizeof(total)));

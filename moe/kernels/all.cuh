@@ -2,11 +2,13 @@
 // driver.c finds each by its mangled name, so none may be static. ../exchange.h defines the terms.
 // Throughout, `x` is the exchange, and "For a warp" means that all its lanes make the call.
 //
-// No block ever waits for another block of its grid, so grids need not be resident.
+// A block waits for another of its grid only if that one has started, so grids need not be
+// resident.
 #pragma once
 
 #include "await_peers.cuh"
-#include "decode.cuh"
+#include "decode_combine.cuh"
+#include "decode_dispatch.cuh"
 #include "prefill.cuh"
 #include "route.cuh"
 

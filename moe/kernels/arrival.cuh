@@ -1,10 +1,11 @@
-// In every exchange each member sends each other one a struct arrival and then raises an arrival
-// flag. The await_peers kernel waits for all those flags. An exchange's number is its epoch.
+// In every exchange each member sends each other one a message, and then raises an arrival flag
+// there. In a decode combine, rows take the message's place. An exchange's number is its epoch.
 //
 // Nothing else keeps a fast member from overwriting what a slow one still reads. A member arrives
 // only after it has finished the exchange before, so whoever starts exchange n + 2 knows that all
-// have finished n. Whatever is written before that wait is therefore double-buffered, by the
-// epoch's parity. That covers the sources of puts too, as those puts have landed by then.
+// have finished n. Whatever is written before the wait for the flags is therefore double-buffered,
+// by the epoch's parity. That covers the sources of puts too: those of exchange n have landed once
+// all members have arrived for n + 1.
 #pragma once
 
 #include "team.cuh"
@@ -12,7 +13,11 @@
 namespace moe
 {
 
-// The epoch of the exchange that this PE is sending. After await_peers, that is `epoch` itself.
+// From its lowest bit, an arrival flag holds the low bits of the epoch and a signature. In a
+// combine full_expert follows.
+constexpr int signature_at = 3, full_expert_at = 39;
+
+// The epoch of the exchange that this PE is sending. Once it has raised its flags, that is `epoch`.
 MOE_DEVICE uint64_t next_epoch(const exchange &x)
 {
     return x.channel.state->epoch + 1;
@@ -23,36 +28,54 @@ MOE_DEVICE uint64_t *arrival_flag(const exchange &x, uint64_t epoch, int member)
     return (uint64_t *)x.channel.space + epoch % 2 * x.layout.members + member;
 }
 
+MOE_DEVICE char *inbox(const exchange &x, uint64_t epoch)
+{
+    return x.channel.space + x.layout.inboxes +
+           epoch % 2 * (x.layout.inbox_bytes + x.layout.outbox_bytes);
+}
+
+MOE_DEVICE char *outbox(const exchange &x, uint64_t epoch)
+{
+    return inbox(x, epoch) + x.layout.inbox_bytes;
+}
+
 MOE_DEVICE arrival *arrival_from(const exchange &x, uint64_t epoch, int member)
 {
-    size_t index = epoch % 2 * 2 * x.layout.members + member;
-    return (arrival *)(x.channel.space + x.layout.arrivals + index * x.layout.arrival_bytes);
+    return (arrival *)(inbox(x, epoch) + member * x.layout.message_bytes);
 }
 
-// The outgoing message for a member.
-MOE_DEVICE arrival *arrival_for(const exchange &x, uint64_t epoch, int member)
+// Where to write the message for a member: a node peer's inbox, or else `offset` in the outbox.
+MOE_DEVICE char *outgoing(const exchange &x, uint64_t epoch, int member, size_t offset)
 {
-    return arrival_from(x, epoch, x.layout.members + member);
+    return is_node_peer(x, member)
+               ? on_node_peer(x, (char *)arrival_from(x, epoch, x.team.me), member)
+               : outbox(x, epoch) + offset;
 }
 
-MOE_DEVICE int32_t *slot_counts(arrival *from)
+MOE_DEVICE slot_choices *slots_of(arrival *message)
 {
-    return (int32_t *)(from + 1);
+    return (slot_choices *)(message + 1);
 }
 
 // What members compare to check that they made the same call. A combine is identified by the epoch
-// of its dispatch. Sizes are below 2^28.
+// of its dispatch.
 MOE_DEVICE uint64_t signature(const exchange &x)
 {
     if (x.operation == COMBINE)
-        return x.routing.state->epoch << 2 | COMBINE;
+        return (x.routing.state->epoch << 2 | COMBINE) % (1ull << (full_expert_at - signature_at));
     FERRY_ASSERT(x.record.payload_bytes < 1 << 28 && x.record.scale_bytes < 1 << 28);
-    return (uint64_t)x.record.payload_bytes << 36 | (uint64_t)x.record.scale_bytes << 8 |
+    return (uint64_t)x.record.payload_bytes << 32 | x.record.scale_bytes << 4 |
            (unsigned)(x.dispatch.format << 2 | x.operation);
 }
 
-// The value of `full_expert` in the arrival for the member.
-MOE_DEVICE unsigned full_expert(const exchange &x, int member)
+// The flag, with no full_expert, of a member that agrees with this PE.
+MOE_DEVICE uint64_t agreeing_flag(const exchange &x, uint64_t epoch)
+{
+    return signature(x) << signature_at | epoch % (1 << signature_at);
+}
+
+// In a combine: 1 + this PE's first local expert that had no room for the member's rows, or 0.
+MOE_DEVICE uint64_t full_expert(const exchange &x, int member)
 {
     if (x.operation != COMBINE || !x.routing.state->dropped)
         return 0;
@@ -65,49 +88,45 @@ MOE_DEVICE unsigned full_expert(const exchange &x, int member)
     return 0;
 }
 
-// For a block. The flags follow all the puts and stores that the block has synchronised with.
-MOE_DEVICE void send_arrivals(const exchange &x)
+// For one warp, which has fenced, and once no thread of the grid has yet to read next_epoch.
+MOE_DEVICE void raise_arrival_flags(const exchange &x, uint64_t epoch)
+{
+    uint64_t *flag = arrival_flag(x, epoch, x.team.me);
+    for (int member = lane(); member < x.layout.members; member += lanes) {
+        uint64_t value = agreeing_flag(x, epoch) | full_expert(x, member) << full_expert_at;
+        if (is_node_peer(x, member))
+            *(volatile uint64_t *)on_node_peer(x, flag, member) = value;
+        else
+            raise_flag(x, flag, value, member);
+    }
+    if (lane() == 0)
+        x.channel.state->epoch = epoch;
+}
+
+// For a block, in an exchange whose messages have no records.
+MOE_DEVICE void send_arrivals(const exchange &x, uint64_t epoch)
 {
     const layout &shape = x.layout;
-    uint64_t epoch = next_epoch(x);
+    auto message_for = [&](int member) {
+        return (arrival *)outgoing(x, epoch, member, (size_t)member * shape.arrival_bytes);
+    };
     int expert_slots = x.operation == COMBINE ? 0 : shape.members * shape.max_local;
     unsigned bytes = expert_slots ? shape.arrival_bytes : (unsigned)sizeof(arrival);
     for (int slot = thread(); slot < expert_slots; slot += threads())
-        slot_counts(arrival_for(x, epoch, member_of(x, slot)))[slot % shape.max_local] =
-            x.routing.sent[slot];
+        slots_of(message_for(member_of(x, slot)))[slot % shape.max_local] = {x.routing.sent[slot],
+                                                                             0};
     __syncthreads();
     for (int member = thread(); member < shape.members; member += threads()) {
-        int tokens = shape.mode == FERRY_MOE_DECODE ? atomicExch(&x.channel.posted[member], 0)
-                                                    : x.routing.state->tokens;
-        arrival *message = arrival_for(x, epoch, member);
-        *message = {signature(x), tokens, (unsigned)x.stripe_blocks, full_expert(x, member)};
-        shmemg_putmem_nbi(arrival_from(x, epoch, x.team.me), message, bytes,
+        *message_for(member) = {x.routing.state->tokens, 0, x.stripe_blocks};
+        if (is_node_peer(x, member))
+            continue;
+        shmemg_putmem_nbi(arrival_from(x, epoch, x.team.me), message_for(member), bytes,
                           x.team.members[member].pe);
-        if (!is_node_peer(x, member))
-            count_traffic(x, 0, bytes);
+        count_traffic(x, 0, bytes);
     }
     shmemg_fence_tg();
-    for (int member = thread(); member < shape.members; member += threads())
-        raise_flag(x, arrival_flag(x, epoch, x.team.me), epoch, member);
-}
-
-// For every block of a grid: the last to get here sends the arrivals.
-MOE_DEVICE void arrive_after_grid(const exchange &x)
-{
-    unsigned *finished = &x.channel.state->finished_blocks;
-    bool last = false;
-    __syncthreads();
-    if (thread() == 0) {
-        // Each block releases its puts and stores, to the fence below.
-        __threadfence_system();
-        last = atomicInc(finished, gridDim.x - 1) == gridDim.x - 1;
-        // Acquires them all, so that the flags pass them on. The PTX runner cannot show that: there
-        // a release at system scope reaches every reader, with or without a chain of acquires.
-        if (last)
-            __threadfence_system();
-    }
-    if (__syncthreads_or(last))
-        send_arrivals(x);
+    if (warp() == 0)
+        raise_arrival_flags(x, epoch);
 }
 
 } // namespace moe

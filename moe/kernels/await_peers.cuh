@@ -1,6 +1,6 @@
-// The kernel that waits for all members' arrivals, and works out from them where rows go and how
-// prefill is cut up. It is a single block, so that waiting for a late peer leaves the GPU to other
-// streams.
+// Waits for all members' arrivals, and works out from them where rows go. Decode's receiving
+// kernels do so themselves. For a count or prefill it is the kernel at the end, a single block, so
+// that waiting for a late peer leaves the GPU to other streams.
 #pragma once
 
 #include "arrival.cuh"
@@ -12,71 +12,103 @@ namespace moe
 
 constexpr int no_slot = INT32_MAX;
 
-// All members' arrivals, reduced.
-struct ArrivalSummary {
+// All members' arrival flags, reduced.
+struct Verdict {
+    bool agreed;
     int first_mismatch; // the lowest member whose call differs from this PE's, or `members`
-    int most_tokens;
-    int fewest_blocks;
-    int full_slot; // the lowest that had no room for this PE's rows, or no_slot
+    int full_slot;      // the lowest that had no room for this PE's rows, or no_slot
 };
 
-MOE_DEVICE void await_arrivals(const exchange &x, uint64_t epoch, ArrivalSummary *all)
+// For a block. To read what other nodes have sent, it needs flush_for_own_reads next.
+MOE_DEVICE Verdict await_arrivals(const exchange &x, uint64_t epoch)
 {
+    __shared__ int first_mismatch, full_slot;
     if (thread() == 0)
-        *all = {x.layout.members, 0, MAX_STRIPES, no_slot};
+        first_mismatch = x.layout.members, full_slot = no_slot;
     __syncthreads();
     for (int member = thread(); member < x.layout.members; member += threads()) {
-        await_flag<false>(x, arrival_flag(x, epoch, member), epoch, member);
-        arrival theirs = *arrival_from(x, epoch, member);
-        if (theirs.signature != signature(x))
-            atomicMin(&all->first_mismatch, member);
-        atomicMax(&all->most_tokens, theirs.tokens);
-        atomicMin(&all->fewest_blocks, (int)theirs.blocks);
-        if (theirs.full_expert)
-            atomicMin(&all->full_slot, member * x.layout.max_local + (int)theirs.full_expert - 1);
+        uint64_t mine = agreeing_flag(x, epoch);
+        uint64_t theirs = poll_flag(x, arrival_flag(x, epoch, member), member, [&](uint64_t flag) {
+            return (flag ^ mine) % (1 << signature_at) == 0;
+        });
+        uint64_t full = x.operation == COMBINE ? theirs >> full_expert_at : 0;
+        if (theirs != (mine | full << full_expert_at))
+            atomicMin(&first_mismatch, member);
+        else if (full)
+            atomicMin(&full_slot, member * x.layout.max_local + (int)full - 1);
     }
     __syncthreads();
+    // If any two members differ, each differs from someone, so all come to the same answer.
+    bool agreed = first_mismatch == x.layout.members &&
+                  (x.operation != COMBINE || x.routing.state->epoch != 0);
+    return {agreed, first_mismatch, full_slot};
 }
 
-// Leaves each local expert's total in `kept`.
-MOE_DEVICE void sum_counts(const exchange &x, uint64_t epoch, bool agreed)
+// For one thread. Every combine that gives NaN says why, even if its dispatch has said so too.
+MOE_DEVICE void report_faults(const exchange &x, Verdict verdict)
 {
-    for (int local = thread(); local < x.team.local_experts; local += threads()) {
-        int total = 0;
-        for (int member = 0; agreed && member < x.layout.members; member++) {
-            x.routing.earlier[member * x.layout.max_local + local] = total;
-            total += slot_counts(arrival_from(x, epoch, member))[local];
+    const fault &of_routing = x.routing.state->fault;
+    int mismatch = verdict.first_mismatch < x.layout.members ? verdict.first_mismatch : -1;
+    if (!verdict.agreed)
+        report_to_host(x, {FERRY_MOE_MISMATCH, {mismatch}});
+    else if (verdict.full_slot != no_slot)
+        report_to_host(x, {FERRY_MOE_NO_ROOM, {verdict.full_slot}});
+    if ((x.operation == COMBINE || x.dispatch.reuse) && of_routing.result)
+        report_to_host(x, of_routing, true);
+}
+
+// Fills in a local expert's `earlier`, and returns all of its rows.
+MOE_DEVICE int sum_counts(const exchange &x, uint64_t epoch, bool agreed, int local)
+{
+    constexpr int in_flight = 8;
+    int members = x.layout.members, total = 0;
+    int32_t *earlier = x.routing.earlier + local;
+#pragma unroll 1
+    for (int first = 0; first < members; first += in_flight) {
+        int counts[in_flight] = {};
+#pragma unroll
+        for (int i = 0; i < in_flight; i++)
+            if (agreed && first + i < members)
+                counts[i] = slots_of(arrival_from(x, epoch, first + i))[local].count;
+#pragma unroll
+        for (int i = 0; i < in_flight; i++) {
+            if (first + i < members)
+                earlier[(first + i) * x.layout.max_local] = total;
+            total += counts[i];
         }
-        x.routing.earlier[x.layout.members * x.layout.max_local + local] = total;
-        x.routing.kept[local] = total;
     }
+    earlier[members * x.layout.max_local] = total;
+    return total;
 }
 
-MOE_DEVICE long long sum_up_to_lane(long long value)
+// For a block, whose threads each pass a local expert's rows, or 0. Reports the lowest that lost
+// some, and returns whether there was one.
+MOE_DEVICE bool report_full_expert(const exchange &x, int local, int total, int kept)
 {
-    for (int distance = 1; distance < lanes; distance *= 2) {
-        long long below = __shfl_up_sync(all_lanes, value, distance);
-        value += lane() >= distance ? below : 0;
-    }
-    return value;
+    if (!__syncthreads_or(kept < total))
+        return false;
+    if (sum_over_block(kept < total, threads()).below == 0 && kept < total)
+        report_to_host(x,
+                       {FERRY_MOE_NO_ROOM, {x.team.me * x.layout.max_local + local, total, kept}});
+    return true;
 }
 
-// For one warp: gives each local expert its first row, and cuts its count to what fits. An expert's
+// For a block: gives each local expert its first row, and cuts its count to what fits. An expert's
 // padding has to fit too, since a grouped GEMM reads it.
-MOE_DEVICE void place_experts(const exchange &x)
+MOE_DEVICE void place_experts(const exchange &x, uint64_t epoch, bool agreed)
 {
     const ferry_moe_dispatch_args_t &args = x.dispatch;
-    long long alignment = args.alignment, limit = args.capacity - args.capacity % alignment,
-              end = 0;
-    bool reported = false;
-    for (int step = 0; step < x.team.local_experts; step += lanes) {
-        int local = step + lane();
+    unsigned alignment = args.alignment;
+    long long limit = args.capacity - args.capacity % args.alignment, end = 0;
+    bool dropped = false;
+    for (int step = 0; step < x.team.local_experts; step += threads()) {
+        int local = step + thread();
         bool real = local < x.team.local_experts;
-        int total = real ? x.routing.kept[local] : 0;
+        int total = real ? sum_counts(x, epoch, agreed, local) : 0;
         long long span =
-            args.stride ? args.stride : divide_up<long long>(total, alignment) * alignment;
-        span = real ? span : 0;
-        long long next = end + sum_up_to_lane(span), start = least(next - span, limit);
+            args.stride ? args.stride : divide_up<unsigned>(total, alignment) * alignment;
+        Sums spans = sum_over_block(real ? span : 0, x.team.local_experts - step);
+        long long start = least(end + spans.below, limit);
         int kept = (int)least<long long>(total, least(span, limit - start));
         if (real) {
             x.routing.start[local] = (int)start;
@@ -86,82 +118,72 @@ MOE_DEVICE void place_experts(const exchange &x)
             if (args.offsets)
                 args.offsets[local] = (int)start;
         }
-        unsigned full = __ballot_sync(all_lanes, kept < total);
-        if (!reported && kept < total && count_below(full) == 0)
-            report_to_host(
-                x, {FERRY_MOE_NO_ROOM, {x.team.me * x.layout.max_local + local, total, kept}});
-        reported |= full != 0;
-        end = __shfl_sync(all_lanes, next, lanes - 1);
+        dropped = dropped || report_full_expert(x, local, total, kept);
+        end += spans.total;
     }
-    if (lane() != 0)
+    if (thread() != 0)
         return;
-    x.routing.state->dropped = reported;
+    x.routing.state->dropped = dropped;
     if (args.offsets)
         args.offsets[x.team.local_experts] = (int)least(end, limit);
 }
 
-// For one thread.
-MOE_DEVICE void begin_receiving(const exchange &x, uint64_t epoch, const ArrivalSummary &all,
-                                bool agreed)
+// For a block, in a dispatch or count. Returns whether the members agree, and so their messages may
+// be read.
+MOE_DEVICE bool receive_routing(const exchange &x, uint64_t epoch)
 {
-    channel_state *state = x.channel.state;
-    state->epoch = epoch;
-    state->agreed = agreed;
-    state->most_tokens = agreed ? all.most_tokens : 0;
-    if (x.layout.mode == FERRY_MOE_PREFILL && x.operation != COUNT)
-        plan_stripes(x, state->most_tokens, all.fewest_blocks);
-    if (x.operation != COMBINE) {
-        x.routing.state->epoch = agreed && x.operation == DISPATCH ? epoch : 0;
-        x.routing.state->pending = 0;
-    }
-}
-
-// For one thread. Every combine that gives NaN says why, even if its dispatch has said so too.
-MOE_DEVICE void report_faults(const exchange &x, const ArrivalSummary &all, bool agreed)
-{
-    const fault &of_routing = x.routing.state->fault;
-    if (!agreed)
-        report_to_host(x, {FERRY_MOE_MISMATCH,
-                           {all.first_mismatch < x.layout.members ? all.first_mismatch : -1}});
-    else if (all.full_slot != no_slot)
-        report_to_host(x, {FERRY_MOE_NO_ROOM, {all.full_slot}});
-    if ((x.operation == COMBINE || x.dispatch.reuse) && of_routing.result)
-        report_to_host(x, of_routing, true);
-}
-
-// For a block, in a combine that the members disagree on, where no other kernel writes anything.
-// The routing's own count will not do, as its dispatch may never have run.
-MOE_DEVICE void fill_output_with_nan(const exchange &x)
-{
-    int bytes = x.layout.hidden * size_of(x.combine.output_type);
-    for (int token = warp(); token < x.dispatch.count; token += warps())
-        copy(this_warp(), output_slice(x, token, 0).row, x.team.nan_row, bytes);
-}
-
-__global__ void __launch_bounds__(DECODE_WARPS *lanes, 2) await_peers(exchange x)
-{
-    __shared__ ArrivalSummary all;
-    uint64_t epoch = next_epoch(x);
-    // Decode's data travels ahead of its arrivals, so there the sending kernel has sent them.
-    if (x.layout.mode == FERRY_MOE_PREFILL || x.operation == COUNT)
-        send_arrivals(x);
-    await_arrivals(x, epoch, &all);
-    // If any two members differ, each differs from someone, so all come to the same answer.
-    bool agreed = all.first_mismatch == x.layout.members &&
-                  (x.operation != COMBINE || x.routing.state->epoch != 0);
+    Verdict verdict = await_arrivals(x, epoch);
+    flush_for_own_reads(x);
     if (thread() == 0) {
-        begin_receiving(x, epoch, all, agreed);
-        report_faults(x, all, agreed);
+        x.routing.state->epoch = verdict.agreed && x.operation == DISPATCH ? epoch : 0;
+        x.routing.state->pending = 0;
+        report_faults(x, verdict);
     }
-    if (x.operation == COMBINE) {
-        if (!agreed)
-            fill_output_with_nan(x);
-        return;
-    }
-    sum_counts(x, epoch, agreed);
+    place_experts(x, epoch, verdict.agreed);
+    return verdict.agreed;
+}
+
+// For every block of a grid, in a combine. Returns whether the members agree. If not, it fills the
+// output with NaN. The routing's own count will not do for that, as its dispatch may never have
+// run.
+MOE_DEVICE bool agree_on_combine(const exchange &x, uint64_t epoch)
+{
+    Verdict verdict = await_arrivals(x, epoch);
+    if (blockIdx.x == 0 && thread() == 0)
+        report_faults(x, verdict);
+    int bytes = x.layout.hidden * size_of(x.combine.output_type);
+    for (int token = warp_in_grid(); !verdict.agreed && token < x.dispatch.count;
+         token += warps_in_grid())
+        copy(this_warp(), output_slice(x, token, 0).row, x.team.nan_row, bytes);
+    return verdict.agreed;
+}
+
+// For a block: cuts prefill up to suit the longest batch and the smallest grid.
+MOE_DEVICE void plan_prefill(const exchange &x, uint64_t epoch, bool agreed)
+{
+    __shared__ int most_tokens, fewest_blocks;
+    if (thread() == 0)
+        most_tokens = 0, fewest_blocks = MAX_STRIPES;
     __syncthreads();
-    if (warp() == 0)
-        place_experts(x);
+    for (int member = thread(); agreed && member < x.layout.members; member += threads()) {
+        arrival theirs = *arrival_from(x, epoch, member);
+        atomicMax(&most_tokens, theirs.tokens);
+        atomicMin(&fewest_blocks, theirs.blocks);
+    }
+    __syncthreads();
+    if (thread() == 0)
+        plan_stripes(x, most_tokens, fewest_blocks);
+}
+
+__global__ void __launch_bounds__(AWAIT_WARPS *lanes, 2) await_peers(exchange x)
+{
+    uint64_t epoch = next_epoch(x);
+    send_arrivals(x, epoch);
+    bool agreed = x.operation == COMBINE ? agree_on_combine(x, epoch) : receive_routing(x, epoch);
+    if (x.operation == COMBINE)
+        flush_for_own_reads(x);
+    if (x.operation != COUNT)
+        plan_prefill(x, epoch, agreed);
 }
 
 } // namespace moe

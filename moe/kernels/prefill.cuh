@@ -60,7 +60,8 @@ MOE_DEVICE void post(const Round &round, Scratch &scratch)
     const exchange &x = round.x;
     for (int token = warp(); token < round.tokens(); token += warps()) {
         char *record = round.record(0, token);
-        pack(x, this_warp(), round.first_token() + token, record);
+        pack(x, this_warp(), round.first_token() + token,
+             entry_of_token(x, round.first_token() + token), [&](auto fill) { fill(record); });
         int node = node_of(x, member_of(x, entry_of_token(x, round.first_token() + token).slot));
         scratch.nodes[token][lane()] = node;
         unsigned left = __ballot_sync(all_lanes, is_first_with(node) && node != x.team.node);

@@ -9,7 +9,7 @@
 namespace moe
 {
 
-constexpr int piece = 16; // elements that a lane takes, and so bytes that it stores
+constexpr int piece = PIECE; // and so the bytes that a lane stores
 constexpr int pieces_in_group = FERRY_MOE_GROUP / piece;
 constexpr float largest_e4m3 = 448;
 // Keeps the scale of a group of zeros, and its inverse, normal numbers.
@@ -51,10 +51,12 @@ MOE_DEVICE unsigned four_e4m3(const float *values, float factor)
            (unsigned)__nv_cvt_float2_to_fp8x2(high, __NV_SATFINITE, __NV_E4M3) << 16;
 }
 
-// `payload` has room for whole pieces.
-MOE_DEVICE void quantise(Workers workers, const uint16_t *token, int hidden, int format,
-                         char *payload, char *scales)
+// `for_records(store)` calls `store` with each record to fill. A payload has room for whole pieces.
+template <class ForRecords>
+MOE_DEVICE void quantise(const exchange &x, Workers workers, const uint16_t *token,
+                         ForRecords for_records)
 {
+    int hidden = x.layout.hidden, format = x.dispatch.format;
     for (int i = workers.rank; (i - lane()) * piece < hidden; i += workers.size) {
         float values[piece];
         load_piece(token, i * piece, hidden, values);
@@ -65,12 +67,16 @@ MOE_DEVICE void quantise(Workers workers, const uint16_t *token, int hidden, int
                                                       : largest_e4m3 / peak;
         if (i * piece >= hidden)
             continue;
-        ((uint4 *)payload)[i] = {four_e4m3(values, factor), four_e4m3(values + 4, factor),
-                                 four_e4m3(values + 8, factor), four_e4m3(values + 12, factor)};
-        if (i % pieces_in_group == 0 && format == FERRY_MOE_E4M3_UE8M0)
-            scales[i / pieces_in_group] = (char)exponent;
-        else if (i % pieces_in_group == 0)
-            ((float *)scales)[i / pieces_in_group] = scale;
+        uint4 bytes = {four_e4m3(values, factor), four_e4m3(values + 4, factor),
+                       four_e4m3(values + 8, factor), four_e4m3(values + 12, factor)};
+        for_records([&](char *record) {
+            char *scales = record + x.record.scales_at;
+            ((uint4 *)record)[i] = bytes;
+            if (i % pieces_in_group == 0 && format == FERRY_MOE_E4M3_UE8M0)
+                scales[i / pieces_in_group] = (char)exponent;
+            else if (i % pieces_in_group == 0)
+                ((float *)scales)[i / pieces_in_group] = scale;
+        });
     }
 }
 

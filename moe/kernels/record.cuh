@@ -24,29 +24,34 @@ MOE_DEVICE entry entry_of_record(const exchange &x, const char *record)
     return lane_entry(x, (const entry *)(record + x.record.header_at));
 }
 
-// A combine's record is only a header, which asks for the token's sum.
-MOE_DEVICE void pack(const exchange &x, Workers workers, int token, char *record)
+// Worker k passes the token's choice k, and `for_records(fill)` calls `fill` with each copy of the
+// record to make. A combine's record is only a header, which asks for the token's sum.
+template <class ForRecords>
+MOE_DEVICE void pack(const exchange &x, Workers workers, int token, entry chosen,
+                     ForRecords for_records)
 {
     const ferry_moe_dispatch_args_t &args = x.dispatch;
     const float *weights = x.operation == COMBINE ? x.combine.weights : args.weights;
     if (workers.rank < x.layout.topk) {
-        entry chosen = x.routing.entries[token * x.layout.topk + workers.rank];
         if (weights)
             chosen.weight = weights[chosen.choice];
-        ((entry *)(record + x.record.header_at))[workers.rank] = chosen;
+        for_records(
+            [&](char *record) { ((entry *)(record + x.record.header_at))[workers.rank] = chosen; });
     }
     if (x.operation == COMBINE)
         return;
     const char *payload = (const char *)args.tokens + token * args.token_stride;
-    char *scales = record + x.record.scales_at;
     if (args.format != FERRY_MOE_OPAQUE) {
-        quantise(workers, (const uint16_t *)payload, x.layout.hidden, args.format, record, scales);
+        quantise(x, workers, (const uint16_t *)payload, for_records);
         return;
     }
-    copy(workers, record, payload, (int)x.record.payload_bytes);
-    if (x.record.scale_bytes)
-        copy(workers, scales, (const char *)args.scales + (size_t)token * x.record.scale_bytes,
-             (int)x.record.scale_bytes);
+    for_records([&](char *record) {
+        copy(workers, record, payload, (int)x.record.payload_bytes);
+        if (x.record.scale_bytes)
+            copy(workers, record + x.record.scales_at,
+                 (const char *)args.scales + (size_t)token * x.record.scale_bytes,
+                 (int)x.record.scale_bytes);
+    });
 }
 
 MOE_DEVICE bool is_mine(const exchange &x, entry chosen)

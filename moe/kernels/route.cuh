@@ -1,5 +1,6 @@
-// The kernel that starts a dispatch or count. It checks a batch's choices, and ranks those of each
-// expert by a stable counting sort, so that a routing always gives the same rows.
+// The kernel that starts a count or a prefill dispatch. It checks a batch's choices, and ranks
+// those of each expert by a stable counting sort, so that a routing always gives the same rows. A
+// decode dispatch makes the same checks, and gets the same ranks from tally.cuh.
 #pragma once
 
 #include "team.cuh"
@@ -16,19 +17,40 @@ MOE_DEVICE int64_t chosen_id(const exchange &x, int choice)
     return static_cast<const int32_t *>(x.dispatch.ids)[choice];
 }
 
+struct Batch {
+    int count;     // as the caller gave it
+    int tokens;    // that get a result
+    bool all_lost; // the count is out of range, so any of the tokens may be real
+};
+
+MOE_DEVICE Batch read_batch(const exchange &x)
+{
+    int count = x.dispatch.device_count ? *x.dispatch.device_count : x.dispatch.count;
+    bool all_lost = count < 0 || count > x.dispatch.count;
+    return {count, all_lost ? x.dispatch.count : count, all_lost};
+}
+
+// An expert's number, SKIPPED_CHOICE or LOST_CHOICE.
+MOE_DEVICE int chosen_expert(const exchange &x, Batch batch, int choice)
+{
+    int64_t id = batch.all_lost ? int64_t{LOST_CHOICE} : chosen_id(x, choice);
+    return id < SKIPPED_CHOICE || id >= x.layout.experts ? int{LOST_CHOICE} : (int)id;
+}
+
+MOE_DEVICE int slot_of_expert(const exchange &x, int expert)
+{
+    return expert < 0 || x.layout.ids_are_slots ? expert : x.team.expert_slots[expert];
+}
+
 // Ranks a warp's choices among themselves. Until the end of `route`, `slot` holds the expert's id.
-MOE_DEVICE void rank_in_warp(const exchange &x, int begin, int end, bool all_lost, int32_t *seen,
+MOE_DEVICE void rank_in_warp(const exchange &x, int begin, int end, Batch batch, int32_t *seen,
                              int *first_bad)
 {
     for (int step = begin; step < end; step += lanes) {
         int choice = step + lane();
-        int64_t id = SKIPPED_CHOICE;
-        if (choice < end)
-            id = all_lost ? int64_t{LOST_CHOICE} : chosen_id(x, choice);
-        bool bad = id < SKIPPED_CHOICE || id >= x.layout.experts;
-        if (bad)
+        int expert = choice < end ? chosen_expert(x, batch, choice) : int{SKIPPED_CHOICE};
+        if (expert == LOST_CHOICE)
             atomicMin(first_bad, choice);
-        int expert = bad ? int{LOST_CHOICE} : (int)id;
         unsigned same = __match_any_sync(all_lanes, expert);
         int before = expert < 0 ? 0 : seen[expert];
         __syncwarp();
@@ -51,16 +73,17 @@ MOE_DEVICE void sum_histograms(const exchange &x)
             *seen = total;
             total += count;
         }
-        x.routing.sent[x.team.expert_slots[expert]] = total;
+        x.routing.sent[slot_of_expert(x, expert)] = total;
     }
 }
 
 // For one thread. The routing keeps its fault, for the exchanges that use it later.
-MOE_DEVICE void note_fault(const exchange &x, int count, bool all_lost, int first_bad)
+MOE_DEVICE void record_batch(const exchange &x, Batch batch, int first_bad)
 {
+    x.routing.state->tokens = batch.tokens;
     fault *kept = &x.routing.state->fault;
-    if (all_lost)
-        *kept = {FERRY_MOE_TOO_MANY_TOKENS, {count, x.dispatch.count}};
+    if (batch.all_lost)
+        *kept = {FERRY_MOE_TOO_MANY_TOKENS, {batch.count, x.dispatch.count}};
     else if (first_bad != no_choice)
         *kept = {FERRY_MOE_BAD_EXPERT,
                  {first_bad / x.layout.topk, first_bad % x.layout.topk, chosen_id(x, first_bad)}};
@@ -70,13 +93,12 @@ MOE_DEVICE void note_fault(const exchange &x, int count, bool all_lost, int firs
         report_to_host(x, *kept);
 }
 
-// One block. If the count is out of range, any of the tokens may be real, so all of them are lost.
+// One block.
 __global__ void __launch_bounds__(MAX_ROUTE_WARPS *lanes, 1) route(exchange x)
 {
     __shared__ int first_bad;
-    int count = x.dispatch.device_count ? *x.dispatch.device_count : x.dispatch.count;
-    bool all_lost = count < 0 || count > x.dispatch.count;
-    int tokens = all_lost ? x.dispatch.count : count, choices = tokens * x.layout.topk;
+    Batch batch = read_batch(x);
+    int choices = batch.tokens * x.layout.topk;
     int share = divide_up(choices, threads()) * lanes;
     int begin = least(warp() * share, choices), end = least(begin + share, choices);
     int32_t *seen = x.channel.histogram + warp() * x.layout.experts;
@@ -85,7 +107,7 @@ __global__ void __launch_bounds__(MAX_ROUTE_WARPS *lanes, 1) route(exchange x)
     if (thread() == 0)
         first_bad = no_choice;
     __syncthreads();
-    rank_in_warp(x, begin, end, all_lost, seen, &first_bad);
+    rank_in_warp(x, begin, end, batch, seen, &first_bad);
     __syncthreads();
     sum_histograms(x);
     __syncthreads();
@@ -93,13 +115,11 @@ __global__ void __launch_bounds__(MAX_ROUTE_WARPS *lanes, 1) route(exchange x)
         entry &chosen = x.routing.entries[choice];
         if (chosen.slot >= 0) {
             chosen.rank += seen[chosen.slot];
-            chosen.slot = x.team.expert_slots[chosen.slot];
+            chosen.slot = slot_of_expert(x, chosen.slot);
         }
     }
-    if (thread() == 0) {
-        x.routing.state->tokens = tokens;
-        note_fault(x, count, all_lost, first_bad);
-    }
+    if (thread() == 0)
+        record_batch(x, batch, first_bad);
 }
 
 } // namespace moe

@@ -84,41 +84,59 @@ MOE_DEVICE void accumulate(float (&sums)[Count], uint4 pack, float weight)
         sums[i] = fmaf(weight, widen<Type>(words[i / in_word] >> i % in_word * 16), sums[i]);
 }
 
+// How many loads of 16 bytes a lane has in flight: `packs` from each of `rows`.
+struct ManyRows { // for decode, which sums all of a token's choices
+    static constexpr int rows = 4, packs = 1;
+};
+
+struct FewRows {
+    static constexpr int rows = 2, packs = 2;
+};
+
 // Sums whole packs of 16 bytes, and returns the element after the last.
-template <int Type> MOE_DEVICE int sum_packs(const Term *terms, int count, Total total, float &peak)
+template <class InFlight, int Type>
+MOE_DEVICE int sum_packs(const Term *terms, int count, Total total, float &peak)
 {
-    constexpr int in_pack = Type == FERRY_MOE_FP32 ? 4 : 8, step = lanes * in_pack, in_flight = 2;
+    constexpr int in_pack = Type == FERRY_MOE_FP32 ? 4 : 8, step = lanes * in_pack;
+    constexpr int rows = InFlight::rows, packs = InFlight::packs;
     int end = total.end - total.end % in_pack;
 #pragma unroll 1
-    for (int at = total.begin + lane() * in_pack; at < end; at += in_flight * step) {
-        float sums[in_flight][in_pack] = {};
-#pragma unroll 2
-        for (int i = 0; i < count; i++) {
-            const uint4 *from = (const uint4 *)terms[i].row + at / in_pack;
-            uint4 packs[in_flight];
+    for (int at = total.begin + lane() * in_pack; at < end; at += packs * step) {
+        float sums[packs][in_pack] = {};
+#pragma unroll 1
+        for (int first = 0; first < count; first += rows) {
+            uint4 loaded[rows * packs];
+            auto is_real = [&](int n) {
+                return first + n / packs < count && at + n % packs * step < end;
+            };
 #pragma unroll
-            for (int j = 0; j < in_flight; j++)
-                packs[j] = at + j * step < end ? from[j * lanes] : uint4{};
+            for (int n = 0; n < rows * packs; n++)
+                loaded[n] = is_real(n) ? ((const uint4 *)terms[first + n / packs]
+                                              .row)[(unsigned)at / in_pack + n % packs * lanes]
+                                       : uint4{};
 #pragma unroll
-            for (int j = 0; j < in_flight; j++)
-                accumulate<Type>(sums[j], packs[j], terms[i].weight);
+            for (int n = 0; n < rows * packs; n++)
+                if (is_real(n))
+                    accumulate<Type>(sums[n % packs], loaded[n], terms[first + n / packs].weight);
         }
 #pragma unroll
-        for (int j = 0; j < in_flight; j++)
+        for (int j = 0; j < packs; j++)
             if (at + j * step < end)
                 store_sums(total, at + j * step, sums[j], peak);
     }
     return end;
 }
 
-template <int Type> MOE_DEVICE float sum_as(const Term *terms, int count, Total total)
+template <class InFlight, int Type>
+MOE_DEVICE float sum_as(const Term *terms, int count, Total total)
 {
     FERRY_ASSERT(total.begin % 8 == 0);
     uintptr_t addresses = (uintptr_t)total.row;
     for (int i = 0; i < count; i++)
         addresses |= (uintptr_t)terms[i].row;
     float peak = 0;
-    int rest = addresses % sizeof(uint4) ? total.begin : sum_packs<Type>(terms, count, total, peak);
+    int rest = addresses % sizeof(uint4) ? total.begin
+                                         : sum_packs<InFlight, Type>(terms, count, total, peak);
 #pragma unroll 1
     for (int at = rest + lane(); at < total.end; at += lanes) {
         float sum = 0;
@@ -136,33 +154,42 @@ template <int Type> MOE_DEVICE float sum_as(const Term *terms, int count, Total 
     return peak;
 }
 
+template <class InFlight>
 MOE_DEVICE float sum_typed(const Term *terms, int count, int type, Total total)
 {
     if (type == FERRY_MOE_BF16)
-        return sum_as<FERRY_MOE_BF16>(terms, count, total);
+        return sum_as<InFlight, FERRY_MOE_BF16>(terms, count, total);
     if (type == FERRY_MOE_FP16)
-        return sum_as<FERRY_MOE_FP16>(terms, count, total);
-    return sum_as<FERRY_MOE_FP32>(terms, count, total);
+        return sum_as<InFlight, FERRY_MOE_FP16>(terms, count, total);
+    return sum_as<InFlight, FERRY_MOE_FP32>(terms, count, total);
 }
 
 #if defined(__FERRY_CPU__) && defined(__x86_64__)
 // Plain x86-64 code calls libm for each multiply-add.
+template <class InFlight>
 __attribute__((target("avx2,fma"), flatten)) static float sum_by_avx(const Term *terms, int count,
                                                                      int type, Total total)
 {
-    return sum_typed(terms, count, type, total);
+    return sum_typed<InFlight>(terms, count, type, total);
 }
 #endif
 
 // For a total in fp16, returns the largest finite magnitude among this lane's elements, before
-// rounding. Not inlined, as it is long and prefill has several uses for it.
-static __device__ __noinline__ float sum_list(const Term *terms, int count, int type, Total total)
+// rounding.
+template <class InFlight>
+MOE_DEVICE float sum_terms(const Term *terms, int count, int type, Total total)
 {
 #if defined(__FERRY_CPU__) && defined(__x86_64__)
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
-        return sum_by_avx(terms, count, type, total);
+        return sum_by_avx<InFlight>(terms, count, type, total);
 #endif
-    return sum_typed(terms, count, type, total);
+    return sum_typed<InFlight>(terms, count, type, total);
+}
+
+// Not inlined, as it is long and prefill has several uses for it.
+static __device__ __noinline__ float sum_list(const Term *terms, int count, int type, Total total)
+{
+    return sum_terms<FewRows>(terms, count, type, total);
 }
 
 // Lists the terms of the lanes that have a row, in the order of the lanes, and returns how many.

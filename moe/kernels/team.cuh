@@ -25,7 +25,7 @@ MOE_DEVICE int member_of(const exchange &x, int slot)
 }
 
 // Counts what one thread has sent to another node.
-MOE_DEVICE void count_traffic(const exchange &x, unsigned rows, unsigned bytes)
+MOE_DEVICE void count_traffic(const exchange &x, unsigned rows, size_t bytes)
 {
     channel_state *state = x.channel.state;
     traffic *total = x.operation == COMBINE ? &state->combined : &state->dispatched;
@@ -34,9 +34,9 @@ MOE_DEVICE void count_traffic(const exchange &x, unsigned rows, unsigned bytes)
     atomicAdd(&total->bytes, (unsigned long long)bytes);
 }
 
-// For a warp: puts from the workspace to a member on another node. All lanes take part, because
+// For a warp: puts to a member on another node. All lanes take part, because
 // where the proxy cannot read the GPU heap they have to copy the bytes out.
-MOE_DEVICE void put_off_node(const exchange &x, char *to, const char *from, unsigned bytes,
+MOE_DEVICE void put_off_node(const exchange &x, char *to, const char *from, size_t bytes,
                              int member, unsigned rows = 1)
 {
     FERRY_ASSERT(!is_node_peer(x, member));
@@ -45,44 +45,68 @@ MOE_DEVICE void put_off_node(const exchange &x, char *to, const char *from, unsi
         count_traffic(x, rows, bytes);
 }
 
-// Flags only grow, and each has one writer. They are puts and not signals, because a job with a
-// network sends even a node peer's atomics through the NIC. The caller has fenced.
+// Raises a flag on another node. Each has one writer, so a put will do. The caller has fenced.
 MOE_DEVICE void raise_flag(const exchange &x, uint64_t *flag, uint64_t value, int member)
 {
+    FERRY_ASSERT(!is_node_peer(x, member));
     shmemg_uint64_p(flag, value, x.team.members[member].pe);
-    if (!is_node_peer(x, member))
-        count_traffic(x, 0, sizeof(value));
+    count_traffic(x, 0, sizeof(value));
 }
 
 // Raises a node peer's flag. It follows the block's plain accesses up to its last barrier, but not
 // its puts.
 MOE_DEVICE void release_flag(const exchange &x, uint64_t *flag, uint64_t value, int peer)
 {
-    // Pairs with the acquire in await_flag.
+    // Pairs with the acquire in poll_flag.
     __threadfence_system();
     *(volatile uint64_t *)on_node_peer(x, flag, peer) = value;
 }
 
-// Waits for a flag that `member` raises. A barrier after this lets the whole block read what that
-// member wrote before it. This is shmemg_signal_wait_until, except that a hang report names the
-// exchange. Without `ForNodePeers`, no other GPU goes on to read that data here, which can spare a
-// flush.
-template <bool ForNodePeers = true>
-MOE_DEVICE void await_flag(const exchange &x, const uint64_t *flag, uint64_t value, int member)
+// Waits until `is_raised` accepts a flag that `member` writes, and returns the flag. This is
+// shmemg_signal_wait_until, except that a hang report names the exchange, and it does not flush.
+template <class IsRaised>
+MOE_DEVICE uint64_t poll_flag(const exchange &x, const uint64_t *flag, int member,
+                              IsRaised is_raised)
 {
     using namespace ferry_device;
-    {
-        StallTimer timer;
-        FERRY_NO_UNROLL
-        while (observe(flag) < value) {
-            // Opaque, or else the name would take two registers throughout prefill.
-            uint32_t operation = arch::opaque((uint32_t)x.operation);
-            timer.pause(Call(FERRY_FILE_STATE, CALL_NAME(operation)), FERRY_DEVICE_STALLED_EXCHANGE,
-                        x.team.members[member].pe, x.channel.number);
-        }
+    StallTimer timer;
+    FERRY_NO_UNROLL
+    for (;;) {
+        uint64_t value = observe(flag);
+        if (is_raised(value))
+            return value;
+        // Opaque, or else the name would take two registers throughout prefill.
+        uint32_t operation = arch::opaque((uint32_t)x.operation);
+        timer.pause(Call(FERRY_FILE_STATE, CALL_NAME(operation)), FERRY_DEVICE_STALLED_EXCHANGE,
+                    x.team.members[member].pe, x.channel.number);
     }
-    if (ForNodePeers || FERRY_CALL.state().needs_flush != FERRY_FLUSH_FOR_PEERS)
-        flush_if_needed<Thread>(FERRY_CALL);
+}
+
+// Waits for a flag that only grows. A barrier after this lets the whole block, and then node peers,
+// read what `member` wrote before it.
+MOE_DEVICE void await_flag(const exchange &x, const uint64_t *flag, uint64_t value, int member)
+{
+    poll_flag(x, flag, member, [&](uint64_t seen) { return seen >= value; });
+    ferry_device::flush_if_needed<ferry_device::Thread>(FERRY_CALL);
+}
+
+// Whether this GPU's own kernels need a flush to read what the network has written.
+MOE_DEVICE bool own_reads_need_flush(const exchange &x)
+{
+    return x.team.nodes > 1 && FERRY_CALL.state().needs_flush == FERRY_FLUSH_FOR_ALL;
+}
+
+// For a block.
+MOE_DEVICE void flush_for_own_reads(const exchange &x)
+{
+    if (own_reads_need_flush(x))
+        ferry_device::flush_if_needed<ferry_device::Block>(FERRY_CALL);
+}
+
+// Whether a put from this memory leaves it to the network. Otherwise the caller copies it out.
+MOE_DEVICE bool network_reads(const void *source)
+{
+    return FERRY_CALL.find(source, 1, FERRY_SEGMENT_PROXY_READS) != ferry_device::no_segment;
 }
 
 // For one thread of the channel at a time. If no report is empty, the host has an error to return

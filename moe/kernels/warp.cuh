@@ -1,5 +1,5 @@
-// What all of the library's kernels use: the numbering of threads and warps, and a copy that they
-// share. Blocks are whole warps, in one dimension.
+// What all of the library's kernels use: the numbering of threads and warps, and the sums and the
+// copy that they share. Blocks are whole warps, in one dimension.
 #pragma once
 
 #include <shmemg.h>
@@ -74,6 +74,39 @@ template <class T> MOE_DEVICE T greatest(T a, T b)
 template <class T> MOE_DEVICE T divide_up(T amount, T unit)
 {
     return (amount + unit - 1) / unit;
+}
+
+MOE_DEVICE long long sum_up_to_lane(long long value)
+{
+    for (int distance = 1; distance < lanes; distance *= 2) {
+        long long below = __shfl_up_sync(all_lanes, value, distance);
+        value += lane() >= distance ? below : 0;
+    }
+    return value;
+}
+
+struct Sums {
+    long long below; // over the lower threads
+    long long total;
+};
+
+// For a block, of which the first `count` threads pass a value and the rest 0. Only those get
+// `below`. It is a barrier too.
+MOE_DEVICE Sums sum_over_block(long long value, int count)
+{
+    __shared__ long long warp_totals[lanes];
+    int busy = divide_up(least(count, threads()), lanes);
+    long long through = warp() < busy ? sum_up_to_lane(value) : 0;
+    if (lane() == lanes - 1)
+        warp_totals[warp()] = through;
+    __syncthreads();
+    Sums sums = {through - value, 0};
+    for (int i = 0; i < busy; i++) {
+        sums.below += i < warp() ? warp_totals[i] : 0;
+        sums.total += warp_totals[i];
+    }
+    __syncthreads();
+    return sums;
 }
 
 // Threads that work on one row together: a warp or a block.

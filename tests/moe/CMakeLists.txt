@@ -23,6 +23,8 @@ moe_test(9_pes 2,3,4 nodes=3 properties=2 LABELS slow ENV ${chaos} FERRY_CPU_SEE
 moe_test(unmapped 3 nodes=3 properties=3
   ENV ${chaos} FERRY_DIRECT=0 FERRY_RING_SLOTS=256 FERRY_TEST_SEED=2)
 moe_test(streams 2,1 overlap=6 graph=10 endurance=20 ENV ${chaos} FERRY_CPU_SEED=6)
+moe_test(extremes 2,3 extremes output_over_rows ENV ${chaos} FERRY_CPU_SEED=9)
+moe_test(zero_copy 2,1 zero_copy=6 ENV ${chaos} FERRY_CPU_SEED=10)
 moe_test(order 2,1 order)
 moe_test(mistakes 2,1 mistakes early_status=12 unasked)
 moe_test(losses 2,2 losses large_sums)
@@ -55,7 +57,8 @@ ferry_job_test(moe.refusal.create NODES 2,1 ENV FERRY_TIMEOUT=3
 # Where the GPU heap is device memory, which the host may not touch.
 foreach(mode gpudirect gdrcopy)
   ferry_job_test(moe.${mode} NODES 2,1 LABELS slow TIMEOUT 600 ENV FERRYRUN_LAUNCHER=none
-    COMMAND "${FERRY_ON_STANDIN}" ${mode} "${CMAKE_CURRENT_BINARY_DIR}/moe_suite" both properties=2)
+    COMMAND "${FERRY_ON_STANDIN}" ${mode} "${CMAKE_CURRENT_BINARY_DIR}/moe_suite" both properties=2
+            extremes zero_copy=3)
 endforeach()
 
 # The example and the benchmark

@@ -4,8 +4,10 @@
 #include <cstdlib>
 #include <memory>
 #include <unistd.h>
+#include <utility>
 
 #include <shmemg.h>
+#include <shmemx.h>
 
 #include "trial.h"
 
@@ -221,12 +223,7 @@ MOE_CASE(graph, int mode, int replays)
         CHECK_OK(ferry_moe_combine(handle, &trial.combine, trial.stream));
     };
     trial.dispatch.count = world.shape.max_tokens;
-    cudaGraph_t captured = nullptr;
-    cudaGraphExec_t replay = nullptr;
-    CHECK_OK(cudaStreamBeginCapture(trial.stream, cudaStreamCaptureModeGlobal));
-    layer();
-    CHECK_OK(cudaStreamEndCapture(trial.stream, &captured));
-    CHECK_OK(cudaGraphInstantiateWithFlags(&replay, captured, 0));
+    cudaGraphExec_t replay = capture(trial.stream, layer);
     for (int i = 0; i < replays; i++) {
         trial.load(irregular_routing(world, common.next()));
         delay_at_random(own, trial.stream);
@@ -238,8 +235,102 @@ MOE_CASE(graph, int mode, int replays)
         trial.check_combine();
     }
     CHECK_OK(cudaGraphExecDestroy(replay));
-    CHECK_OK(cudaGraphDestroy(captured));
     CHECK_OK(cudaStreamDestroy(trial.stream));
+}
+
+// More experts than a block can count in shared memory, and so many tokens for one PE that they
+// take several runs. On five PEs or more, its rows overflow the outbox too.
+MOE_CASE(extremes, int mode, int)
+{
+    Random random(first_seed());
+    Fixture wide(SHMEM_TEAM_WORLD, shape_of(mode, 40, 8, 2500, 3));
+    Trial(wide.world, plain_form(wide.world))
+        .run(new_handle(wide), irregular_routing(wide.world, random.next()));
+
+    Fixture hot(SHMEM_TEAM_WORLD, shape_of(mode, 70, 12, 2 * shmem_n_pes(), 2));
+    Routing routing = even_routing(hot.world, random.next());
+    for (Batch &batch : routing.batches)
+        for (int64_t &id : batch.ids)
+            id %= 2;
+    for (int max_sms : {0, 3}) {
+        Variant variant;
+        variant.max_sms = max_sms;
+        Trial(hot.world, plain_form(hot.world), variant).run(new_handle(hot), routing);
+    }
+}
+
+// A decode combine has sent all rows before it writes a sum, so the two may share memory.
+MOE_CASE(output_over_rows, int mode, int)
+{
+    if (mode != FERRY_MOE_DECODE)
+        return;
+    Fixture fixture(SHMEM_TEAM_WORLD, small_shape(mode, shmem_n_pes()));
+    Trial trial(fixture.world, plain_form(fixture.world));
+    trial.load(even_routing(fixture.world, first_seed()));
+    ferry_moe_handle_t handle = new_handle(fixture);
+    ferry_moe_combine_args_t args = trial.combine;
+    args.output = const_cast<void *>(args.rows);
+    args.max_sms = 1;
+    CHECK_OK(ferry_moe_dispatch(handle, &trial.dispatch, nullptr));
+    CHECK_OK(ferry_moe_combine(handle, &args, nullptr));
+    CHECK_OK(cudaMemcpy(trial.combine.output, args.output,
+                        trial.dispatch.count * trial.form.payload_bytes, cudaMemcpyDefault));
+    trial.check_combine();
+}
+
+// Layers share one buffer for their results, with no barrier. Each fills it as early as is allowed,
+// straight after its dispatch, and some layers are graphs. The buffer is symmetric, registered, or
+// neither.
+MOE_CASE(zero_copy, int mode, int iterations)
+{
+    constexpr int group = 3;
+    Fixture fixture(SHMEM_TEAM_WORLD, small_shape(mode, shmem_n_pes()));
+    const World &world = fixture.world;
+    Random common(first_seed()), own(first_seed(), 1 + world.me);
+    size_t row_bytes = plain_form(world).payload_bytes;
+    size_t bytes = 4 * (plain_form(world).capacity + 16) * row_bytes;
+    void *buffers[3] = {shmemg_malloc(bytes)};
+    CHECK_OK(cudaMalloc(&buffers[1], bytes));
+    CHECK_OK(cudaMalloc(&buffers[2], bytes));
+    shmemx_buffer_t registered = SHMEMX_BUFFER_INVALID;
+    CHECK_OK(shmemx_buffer_register(buffers[1], bytes, &registered));
+    cudaStream_t stream = new_stream();
+    ferry_moe_handle_t handle = new_handle(fixture);
+    auto layer = [&](Trial &trial, void *buffer) {
+        const void *results = trial.combine.rows;
+        CHECK(trial.form.capacity * row_bytes <= bytes);
+        send_and_receive(handle, trial, false, own);
+        CHECK_OK(cudaMemcpyAsync(buffer, results, trial.form.capacity * row_bytes,
+                                 cudaMemcpyDefault, stream));
+        trial.combine.rows = buffer;
+        trial.combine.zero_copy = 1;
+        send_and_receive(handle, trial, true, own);
+    };
+    for (int iteration = 0; iteration < iterations; iteration++) {
+        void *buffer = buffers[(iteration + world.me) % 3];
+        std::vector<std::unique_ptr<Trial>> trials;
+        for (int i = 0; i < group; i++) {
+            trials.push_back(std::make_unique<Trial>(world, random_form(world, common.next()),
+                                                     Variant{}, stream));
+            trials[i]->load(irregular_routing(world, common.next()));
+        }
+        layer(*trials[0], buffer);
+        cudaGraphExec_t replay = capture(stream, [&] { layer(*trials[1], buffer); });
+        for (int i = 0; i < 2; i++)
+            CHECK_OK(cudaGraphLaunch(replay, stream));
+        layer(*trials[2], buffer);
+        for (auto &trial : trials) {
+            trial->check_dispatch();
+            trial->check_combine();
+        }
+        CHECK_OK(cudaGraphExecDestroy(replay));
+    }
+    CHECK_OK(ferry_moe_destroy(std::exchange(fixture.moe, nullptr)));
+    CHECK_OK(cudaStreamDestroy(stream));
+    CHECK_OK(shmemx_buffer_unregister(registered));
+    shmemg_free(buffers[0]);
+    CHECK_OK(cudaFree(buffers[1]));
+    CHECK_OK(cudaFree(buffers[2]));
 }
 
 // The even and the odd PEs work at once, in a workspace that starts out dirty.

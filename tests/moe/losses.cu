@@ -5,6 +5,8 @@
 #include <string>
 #include <unistd.h>
 
+#include <shmemg.h>
+
 #include "trial.h"
 
 // Each member has its own room, from none to plenty, packed or at a stride.
@@ -81,9 +83,19 @@ static void lose_some(const Fixture &fixture, ferry_moe_handle_t handle, const R
     trial.check_dispatch();
     CHECK_EQUAL(ferry_moe_status(fixture.moe),
                 dropped_here && !has_bad_id ? FERRY_MOE_NO_ROOM : of_ids);
-    CHECK_OK(ferry_moe_combine(handle, &trial.combine, nullptr));
-    trial.check_combine(dropped);
-    CHECK_EQUAL(ferry_moe_status(fixture.moe), owns_dropped ? FERRY_MOE_NO_ROOM : of_ids);
+    size_t row_bytes = plain_form(world).payload_bytes;
+    void *lent = shmemg_malloc((4 * plain_form(world).capacity + 64) * row_bytes);
+    CHECK_OK(
+        cudaMemcpy(lent, trial.combine.rows, trial.form.capacity * row_bytes, cudaMemcpyDefault));
+    for (int zero_copy : {0, 1}) {
+        trial.combine.zero_copy = zero_copy;
+        trial.combine.rows = zero_copy ? lent : trial.combine.rows;
+        trial.clear_output();
+        CHECK_OK(ferry_moe_combine(handle, &trial.combine, nullptr));
+        trial.check_combine(dropped);
+        CHECK_EQUAL(ferry_moe_status(fixture.moe), owns_dropped ? FERRY_MOE_NO_ROOM : of_ids);
+    }
+    shmemg_free(lent);
 }
 
 // For each type of row and of partial sum: forward, backward with other room, and a sound batch.

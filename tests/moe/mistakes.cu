@@ -113,6 +113,7 @@ static void bad_arguments(const Fixture &fixture, Trial &trial)
     }
     CHECK_REFUSES(trial.combine, output = nullptr, combine(bad), "output is NULL");
     CHECK_REFUSES(trial.combine, output_type = 9, combine(bad), "output_type");
+    CHECK_REFUSES(trial.combine, reserved = 1, combine(bad), "`reserved`");
     CHECK_OK(combine(trial.combine));
     trial.check_dispatch();
     trial.check_combine();

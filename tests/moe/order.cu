@@ -88,18 +88,6 @@ static void alternating_calls(Pair &pair)
     pair.check_and_load();
 }
 
-template <class Calls> static cudaGraphExec_t capture(cudaStream_t stream, Calls calls)
-{
-    cudaGraph_t graph = nullptr;
-    cudaGraphExec_t replay = nullptr;
-    CHECK_OK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
-    calls();
-    CHECK_OK(cudaStreamEndCapture(stream, &graph));
-    CHECK_OK(cudaGraphInstantiateWithFlags(&replay, graph, 0));
-    CHECK_OK(cudaGraphDestroy(graph));
-    return replay;
-}
-
 static void branches_of_a_graph(Pair &pair)
 {
     cudaEvent_t event = nullptr;

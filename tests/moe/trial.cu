@@ -225,6 +225,11 @@ void Trial::load(const Routing &next)
         array->write(nullptr, 0, stream);
 }
 
+void Trial::clear_output() const
+{
+    output.write(nullptr, 0, stream);
+}
+
 void Trial::check_counts() const
 {
     counts.expect("counts", placing.counts.data(), placing.counts.size() * 4, stream);

@@ -70,6 +70,7 @@ class Trial
 
     // Writes the inputs of both exchanges, clears their outputs, and sets the arguments.
     void load(const Routing &next);
+    void clear_output() const;
     // These wait for the stream.
     void check_counts() const;
     void check_dispatch() const;
@@ -101,6 +102,18 @@ class Trial
 
 ferry_moe_handle_t new_handle(const Fixture &fixture, int channel = 0);
 cudaStream_t new_stream();
+
+template <class Calls> cudaGraphExec_t capture(cudaStream_t stream, Calls calls)
+{
+    cudaGraph_t graph = nullptr;
+    cudaGraphExec_t replay = nullptr;
+    CHECK_OK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+    calls();
+    CHECK_OK(cudaStreamEndCapture(stream, &graph));
+    CHECK_OK(cudaGraphInstantiateWithFlags(&replay, graph, 0));
+    CHECK_OK(cudaGraphDestroy(graph));
+    return replay;
+}
 
 // A case that main.cu runs in each chosen mode. NAME=AMOUNT on the command line gives the amount,
 // which is otherwise 1. The arguments after the name declare the two parameters.
