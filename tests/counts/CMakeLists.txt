@@ -53,3 +53,7 @@ counts_test(moe nodes 2,1 gpudirect CASES launches=16 staging=64)
 counts_test(moe 32_pes 8,8,8,8 gpudirect,owner-order LABELS slow TIMEOUT 900 CASES commands=16)
 counts_test(moe 32_pes.flush 8,8,8,8 gpudirect,wide LABELS slow TIMEOUT 900
   CASES commands=16 zero_copy_commands=16)
+
+counts_program(sharing)
+counts_test(sharing hidden 3 any,hidden CASES heap virtual_memory)
+counts_test(sharing virtual_memory 2 any CASES virtual_memory)
