@@ -36,11 +36,11 @@ template <bool ToPeer, class Unit> FERRY_DEVICE void store_unit(char *to, Unit u
         store_as(to, unit);
 }
 
-// One thread copies `count` aligned elements, with 16 bytes or four of them in flight.
+// One thread copies `count` aligned elements, with four in flight, but at most 16 bytes.
 template <class Unit, bool ToPeer, class Size>
 FERRY_DEVICE void copy_aligned(Steps steps, Size count)
 {
-    constexpr unsigned in_flight = sizeof(Unit) <= 4 ? 4 : sizeof(Bytes16) / sizeof(Unit);
+    constexpr unsigned in_flight = sizeof(Unit) <= 4 ? 4 : 16 / sizeof(Unit);
     FERRY_NO_UNROLL
     for (; in_flight > 1 && count >= in_flight; count -= in_flight) {
         Unit units[in_flight];

@@ -154,7 +154,7 @@ CASE(mapped)
             size_t lanes = caller.threads < 32 ? caller.threads : 32;
             EXACTLY(counts.commands, 0);
             AT_MOST((double)counts.instructions * lanes / elements, 10);
-            AT_LEAST(counts.bytes_in_flight / caller.threads, 4 * sizeof(float));
+            AT_LEAST((double)counts.bytes_in_flight / caller.threads, 4 * sizeof(float));
         }
     }
 }

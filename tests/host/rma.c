@@ -184,26 +184,26 @@ CASE(rma_long_strides)
 {
     static const struct {
         ptrdiff_t remote, local;
-        size_t block, count;
+        size_t bsize, nblocks;
     } shapes[] = {{3, 2, 1, 300001},     {-9, 7, 7, 40000},   {5, -6, 5, 60000},   {-4, -4, 4, 999},
                   {255, 300, 255, 1100}, {257, 256, 256, 70}, {-24, 24, 24, 12000}};
     const size_t space = 2 << 20, middle = space / 2;
     unsigned char *remote = shmem_malloc(space), *local = malloc(space), *wanted = malloc(space);
     for (size_t s = 0; s < COUNT_OF(shapes); s++) {
         ptrdiff_t there = shapes[s].remote, here = shapes[s].local;
-        size_t block = shapes[s].block, count = shapes[s].count;
+        size_t bsize = shapes[s].bsize, nblocks = shapes[s].nblocks;
         fill(local, space, me);
         memset(remote, 0, space);
         shmem_barrier_all();
-        shmem_ibput8(remote + middle, local + middle, there, here, block, count, right);
+        shmem_ibput8(remote + middle, local + middle, there, here, bsize, nblocks, right);
         memset(local, 0, space);
         shmem_barrier_all();
-        shmem_ibget8(local + middle, remote + middle, here, there, block, count, right);
+        shmem_ibget8(local + middle, remote + middle, here, there, bsize, nblocks, right);
         for (int put = 0; put < 2; put++) {
             memset(wanted, 0, space);
-            for (size_t i = 0; i < count * block; i++)
-                wanted[middle + i / block * (size_t)(put ? there : here) + i % block] =
-                    pattern(put ? left : me, middle + i / block * (size_t)here + i % block);
+            for (size_t i = 0; i < nblocks * bsize; i++)
+                wanted[middle + i / bsize * (size_t)(put ? there : here) + i % bsize] =
+                    pattern(put ? left : me, middle + i / bsize * (size_t)here + i % bsize);
             CHECK(memcmp(put ? remote : local, wanted, space) == 0);
         }
         shmem_barrier_all();

@@ -144,9 +144,9 @@ void gpu_get(const char *call, struct context *context, int pe, struct symmetric
 // One side of a strided transfer that goes through the staging buffer.
 struct strided_side {
     ptrdiff_t step;
-    char *address; // NULL for a remote side that the CPU or the engine reaches at `remote`
+    const struct symmetric *remote; // set where the CPU or the engine reaches a PE's side
+    char *address;                  // otherwise
     bool on_device;
-    struct symmetric remote;
 };
 
 // A get packs `count` blocks of the side, from `first` on, in the staging buffer. A put spreads
@@ -157,8 +157,8 @@ static void move_staged(const char *call, struct context *context, int pe, enum 
     bool is_put = kind == REQUEST_PUT;
     ptrdiff_t skipped = strided_offset(side.step, first), packed = (ptrdiff_t)block;
     struct strided shape = {block, count, is_put ? side.step : packed, is_put ? packed : side.step};
-    if (!side.address) {
-        access_transfer_strided(context, pe, kind, advanced(side.remote, (size_t)skipped), staging,
+    if (side.remote) {
+        access_transfer_strided(context, pe, kind, advanced(*side.remote, (size_t)skipped), staging,
                                 shape);
         return;
     }
@@ -184,7 +184,8 @@ void gpu_transfer_strided(const char *call, struct context *context, int pe, enu
     }
     if (address)
         access_quiet_pe(call, context, pe);
-    struct strided_side there = {.address = address, .on_device = true, .remote = remote};
+    struct strided_side there = {
+        .remote = address ? NULL : &remote, .address = address, .on_device = true};
     struct strided_side here = {.address = local, .on_device = where != LOCAL_HOST};
     struct strided_side dest = kind == REQUEST_PUT ? there : here;
     struct strided_side source = kind == REQUEST_PUT ? here : there;
