@@ -36,7 +36,7 @@ ferry_job_test(gpu.files.standin NODES 2,1 ENV ${no_launcher}
 if(NOT FERRY_NVCC)
   return()
 endif()
-ferry_cuda_program(gpu_sharing PTX_ONLY SOURCES sharing.cu ../../support/cases.c)
+ferry_cuda_program(gpu_sharing PTX_ONLY SOURCES sharing.cu ../../support/cases.c FLAGS -ldl)
 if(NOT FERRY_WITH_RUNNER)
   return()
 endif()

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cuda.h>
+#include <dlfcn.h>
 #include <shmemx.h>
 #include <vector>
 
@@ -10,15 +11,13 @@
 
 #define OK(call) CHECK_EQUAL(call, 0)
 
-// The program need not link libcuda.
+// The program does not link libcuda. On the PTX runner it finds the runner's functions, which come
+// first.
 inline void *find_in_driver(const char *name)
 {
-    void *function = nullptr;
-#if CUDART_VERSION >= 12050
-    OK(cudaGetDriverEntryPointByVersion(name, &function, 12000, cudaEnableDefault));
-#else
-    OK(cudaGetDriverEntryPoint(name, &function, cudaEnableDefault));
-#endif
+    void *function = dlsym(RTLD_DEFAULT, name);
+    if (!function)
+        function = dlsym(dlopen("libcuda.so.1", RTLD_NOW), name);
     CHECK(function);
     return function;
 }
