@@ -5,7 +5,7 @@
 //     begin(how, word)        the total of the first member
 //     add(how, total, word)   the total with one more member
 //     end(how, total)         the result
-// One that `is_heavy` needs many registers.
+// Its `units` is how many times 16 bytes a thread can combine at once within 64 registers.
 // Reductions that can share an operator do, which keeps the code small. OperatorFor picks it.
 #pragma once
 
@@ -183,8 +183,10 @@ template <ferry_number Number, unsigned Width, ferry_reduction Kind> struct Oper
     static constexpr bool flips =
         is_integer && (Kind == FERRY_REDUCTION_OR || Kind == FERRY_REDUCTION_MAX);
     static constexpr bool is_small = is_integer && Width < 4;
-    static constexpr bool is_heavy =
-        Kind == FERRY_REDUCTION_AVG || (is_small && Kind != FERRY_REDUCTION_SUM);
+    static constexpr unsigned units =
+        Kind == FERRY_REDUCTION_AVG || (is_small && Kind != FERRY_REDUCTION_SUM) ? 2
+        : is_small || (flips && Kind == FERRY_REDUCTION_MAX)                     ? 3
+                                                                                 : 4;
     static constexpr bool is_long = Width == 8 || (is_small && Kind != FERRY_REDUCTION_PROD);
     using Bits = typename Choose<is_long, uint64_t, uint32_t>::type;
     using Real = typename Choose<is_long, double, float>::type;
@@ -222,7 +224,7 @@ template <ferry_number Number, unsigned Width, ferry_reduction Kind> struct Oper
 // A 16-bit average is summed in float and rounded once. Each value is scaled down by a power of
 // two, which is exact, so that the sum cannot overflow.
 template <ferry_number Number> struct Operator<Number, 2, FERRY_REDUCTION_AVG> {
-    static constexpr bool is_heavy = true;
+    static constexpr unsigned units = 2;
     using Word = uint32_t;
     using Total = Pair<Number>;
 

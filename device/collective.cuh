@@ -203,7 +203,7 @@ FERRY_DEVICE int reduction(const Call &call, ferry_collective_kind kind, const v
     what.reduction = Kind;
     collective_enter<Scope>(call, what);
     reduce<Scope, OneOperator<OperatorFor<Type::number, Type::width, Kind>>>(call, what, 0, 1);
-    collective_leave<Scope>(call, what);
+    collective_leave<Scope>(call, arch::opaque_local(what));
     return 0;
 }
 

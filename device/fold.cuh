@@ -44,6 +44,11 @@ struct Fold {
     // source is. It holds that member's source, and then a scan's result for it.
     char *slots;
     unsigned slot_bytes;
+    // run_fold sets these. `grain` is the widest unit, up to 16 bytes, for which both arrays can be
+    // aligned at once, and `head` is the bytes before they are. Then come the `wide` bytes that
+    // fold_wide takes.
+    unsigned grain, head;
+    size_t wide;
 
     // The same fold, whose fields are loaded again rather than kept in registers.
     FERRY_DEVICE const Fold &anew() const
@@ -67,20 +72,6 @@ struct Fold {
         char *start = base(copies, member);
         return __builtin_expect(start != nullptr, 1) ? start + (copies.offset + at)
                                                      : anew().slot(member) + at;
-    }
-
-    // The widest unit, up to 16 bytes, for which both arrays can be aligned at once. An array has
-    // the same alignment on all members.
-    FERRY_DEVICE unsigned grain() const
-    {
-        unsigned skew = (unsigned)((uintptr_t)own_source ^ (uintptr_t)own_dest) | sizeof(Bytes16);
-        return skew & -skew;
-    }
-
-    // The bytes before they are.
-    FERRY_DEVICE unsigned head() const
-    {
-        return at_most(bytes, -(unsigned)(uintptr_t)own_source & (grain() - 1));
     }
 
     // A reduction starts with this PE's own source, so that members do not all read the same one at
@@ -130,8 +121,7 @@ template <class Op> struct TilePart {
     using Word = typename Op::Word;
     using Unit = Words<Word, sizeof(Bytes16)>;
     static constexpr unsigned words = sizeof(Unit) / sizeof(Word);
-    // More would not fit in 64 registers.
-    static constexpr unsigned units = Op::is_heavy ? 2 : 4;
+    static constexpr unsigned units = Op::units;
     static constexpr unsigned tile_bytes = units * warp_size * sizeof(Unit);
 
     Unit unit[units];
@@ -209,18 +199,16 @@ template <class Op, bool Scans> FERRY_DEVICE void fold_tile_part(const Fold &fol
     }
 }
 
-// Folds the whole tiles that follow the head. Returns their bytes.
-template <class Op, bool Scans> FERRY_DEVICE_NOINLINE size_t fold_wide(const Fold &fold)
+template <class Op, bool Scans> FERRY_DEVICE_NOINLINE void fold_wide(const Fold &given)
 {
-    unsigned head = fold.anew().head();
-    constexpr unsigned tile_bytes = TilePart<Op>::tile_bytes;
-    // The limit keeps `part` within 32 bits. fold_narrow would take the rest.
-    unsigned parts = at_most((fold.anew().bytes - head) / tile_bytes, 1 << 26) * warp_size;
     FERRY_NO_UNROLL
-    for (unsigned part = fold.anew().rank; part < parts; part += fold.anew().threads)
-        fold_tile_part<Op, Scans>(fold.anew(), (size_t)(part / warp_size) * tile_bytes +
-                                                   (head + part % warp_size * 16));
-    return (size_t)(parts / warp_size) * tile_bytes;
+    for (unsigned part = given.anew().rank;; part += given.anew().threads) {
+        const Fold &fold = given.anew();
+        size_t tile = (size_t)(part / warp_size) * TilePart<Op>::tile_bytes;
+        if (tile >= fold.wide)
+            return;
+        fold_tile_part<Op, Scans>(fold, tile + (fold.head + part % warp_size * 16));
+    }
 }
 
 // An operator's totals for up to 8 bytes, in a form that is the same for all operators. `Operators`
@@ -255,7 +243,7 @@ template <class Operators> struct WordTotal {
 // The GPUs of a usual node.
 constexpr int members_in_flight = 8;
 
-// Loads a word of each member from the one that `done` others come before. The look-ups come first,
+// Loads a word of each of the members that follow the first `done`. The look-ups come first,
 // so that no load of data waits behind one.
 template <bool Scans>
 FERRY_DEVICE void load_words(const Fold &fold, int done, size_t at, unsigned width,
@@ -303,17 +291,17 @@ FERRY_DEVICE void fold_word(const Fold &fold, size_t at, unsigned width)
     }
 }
 
-// Takes what fold_wide has left: the `head`, and all from `head + wide`. Its threads have words of
-// `grain` bytes, and the next ones the single elements at both ends.
+// Takes what fold_wide has left: first in words of up to 8 bytes, and then the single elements at
+// both ends.
 template <class Operators, bool Scans>
-FERRY_DEVICE_NOINLINE void fold_narrow(const Fold &given, size_t wide)
+FERRY_DEVICE_NOINLINE void fold_narrow(const Fold &given)
 {
     FERRY_NO_UNROLL
     for (size_t i = given.anew().rank;; i += given.anew().threads) {
         const Fold &fold = given.anew();
-        unsigned head = fold.head(), width = fold.grain() < 8 ? fold.grain() : 8;
+        unsigned head = fold.head, width = at_most(fold.grain, sizeof(uint64_t));
         size_t end = head + ((fold.bytes - head) & -(size_t)width);
-        size_t at = head + wide + i * width;
+        size_t at = head + fold.wide + i * width;
         if (at >= end) {
             at = ((at - end) >> (__ffs((int)width) - 1)) * fold.how.width;
             at += at < head ? 0 : end - head;
@@ -333,15 +321,24 @@ FERRY_DEVICE bool is_short(const Fold &fold)
     return fold.bytes <= 256 * 1024 && fold.bytes <= sizeof(uint64_t) * words * fold.threads;
 }
 
-template <class Operators, bool Scans> FERRY_DEVICE void run_fold(const Fold &fold)
+// An array has the same alignment on all members, so this PE's tell.
+template <class Operators, bool Scans> FERRY_DEVICE void run_fold(Fold &fold)
 {
     FERRY_ASSERT(fold.how.members > 1 && fold.bytes % fold.how.width == 0);
-    size_t wide = 0;
-    if (fold.grain() == sizeof(Bytes16) && !is_short(fold))
-        wide = Operators::visit(fold.how,
-                                [&](auto op) { return fold_wide<decltype(op), Scans>(fold); });
-    if (wide != fold.bytes)
-        fold_narrow<Operators, Scans>(fold, wide);
+    auto source = (unsigned)(uintptr_t)fold.own_source;
+    unsigned skew = (source ^ (unsigned)(uintptr_t)fold.own_dest) | sizeof(Bytes16);
+    fold.grain = skew & -skew;
+    fold.head = at_most(fold.bytes, -source & (fold.grain - 1));
+    fold.wide = 0;
+    if (fold.grain == sizeof(Bytes16) && !is_short(fold))
+        Operators::visit(fold.how, [&](auto op) {
+            // The limit keeps the parts' numbers within 32 bits.
+            constexpr size_t tile_bytes = TilePart<decltype(op)>::tile_bytes;
+            fold.wide = at_most((fold.bytes - fold.head) / tile_bytes, 1 << 26) * tile_bytes;
+            fold_wide<decltype(op), Scans>(fold);
+        });
+    if (fold.wide != fold.bytes)
+        fold_narrow<Operators, Scans>(fold);
 }
 
 } // namespace ferry_device
