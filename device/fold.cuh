@@ -293,8 +293,7 @@ FERRY_DEVICE void fold_word(const Fold &fold, size_t at, unsigned width)
 
 // Takes what fold_wide has left: first in words of up to 8 bytes, and then the single elements at
 // both ends.
-template <class Operators, bool Scans>
-FERRY_DEVICE_NOINLINE void fold_narrow(const Fold &given)
+template <class Operators, bool Scans> FERRY_DEVICE_NOINLINE void fold_narrow(const Fold &given)
 {
     FERRY_NO_UNROLL
     for (size_t i = given.anew().rank;; i += given.anew().threads) {

@@ -1,4 +1,5 @@
 // Kernels that are only compiled: check-code reads their PTX and ptxas's figures.
+#include <cuda_bf16.h>
 #include <shmemg.h>
 
 #define KERNEL extern "C" __global__ void
@@ -56,3 +57,15 @@ KERNEL collective_reduce(shmem_team_t team, float *dest, const float *source, si
 {
     shmemg_float_sum_reduce_tg(team, dest, source, count);
 }
+
+// The reductions whose loops take the most registers.
+#define REDUCTION(name, T)                                                                         \
+    KERNEL collective_##name(shmem_team_t team, T *dest, const T *source, size_t count)            \
+    {                                                                                              \
+        shmemg_##name##_reduce_tg(team, dest, source, count);                                      \
+    }
+REDUCTION(bfloat16_sum, __nv_bfloat16)
+REDUCTION(bfloat16_avg, __nv_bfloat16)
+REDUCTION(int8_min, int8_t)
+REDUCTION(int8_and, int8_t)
+REDUCTION(int_min, int)

@@ -185,6 +185,22 @@ CASE(by_barrier)
     run_kernel(ping_pong<BySync>);
 }
 
+// Towards another node, the proxy sends what the threads have just computed.
+__global__ void reduce_each_round(Buffers buffers)
+{
+    for (int round = 1; round <= rounds; round++) {
+        fill(buffers.source, round);
+        shmemg_long_max_reduce_tg(SHMEM_TEAM_WORLD, buffers.inbox, buffers.source, words);
+        expect_filled(buffers.inbox, round);
+        __syncthreads();
+    }
+}
+
+CASE(by_reduction)
+{
+    run_kernel(reduce_each_round, words);
+}
+
 // Dekker's pattern: a quiet keeps a put before a later get, so one of two PEs sees the other's.
 // The first says when to start, and the second what it missed. A barrier is a quiet too, even on a
 // team of one.
