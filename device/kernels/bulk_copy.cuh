@@ -20,28 +20,29 @@ FERRY_DEVICE Range part_of(size_t count, Share share)
                            : piece(count, piece_length(count, share.size, grain), share.rank);
 }
 
-// Each warp takes 4 KiB at a time, so a thread's loads share one address register.
-FERRY_DEVICE void copy_deep(Bytes16 *to, const Bytes16 *from, size_t units)
+// Each warp takes adjacent units, so a thread's `InFlight` loads share one address register.
+template <int InFlight> FERRY_DEVICE void copy_deep(Bytes16 *to, const Bytes16 *from, size_t units)
 {
-    constexpr int in_flight = 8, lanes = warp_size;
-    const unsigned step = blockDim.x * in_flight;
-    unsigned first = threadIdx.x / lanes * lanes * in_flight + threadIdx.x % lanes;
+    constexpr int lanes = warp_size;
+    const unsigned step = blockDim.x * InFlight;
+    unsigned first = threadIdx.x / lanes * lanes * InFlight + threadIdx.x % lanes;
     to += first;
     from += first;
     FERRY_NO_UNROLL
     for (auto left = (ptrdiff_t)(units - first); left > 0; left -= step, to += step, from += step) {
         int now = left < step ? (int)left : (int)step;
-        Bytes16 held[in_flight] = {};
-        for (int i = 0; i < in_flight; i++)
+        Bytes16 held[InFlight] = {};
+        for (int i = 0; i < InFlight; i++)
             if (i * lanes < now)
                 held[i] = from[i * lanes];
-        for (int i = 0; i < in_flight; i++)
+        for (int i = 0; i < InFlight; i++)
             if (i * lanes < now)
                 to[i * lanes] = held[i];
     }
 }
 
 // For the whole block.
+template <int InFlight>
 FERRY_DEVICE void copy_part_inline(void *dest, const void *source, size_t total, Share share)
 {
     constexpr size_t unit = sizeof(Bytes16);
@@ -51,18 +52,19 @@ FERRY_DEVICE void copy_part_inline(void *dest, const void *source, size_t total,
     if (part.bytes < unit || ((uintptr_t)to - (uintptr_t)from) % unit)
         return put_direct<Block>(to, from, part.bytes);
     size_t head = -(uintptr_t)to % unit, units = (part.bytes - head) / unit;
-    copy_deep(reinterpret_cast<Bytes16 *>(to + head),
-              reinterpret_cast<const Bytes16 *>(from + head), units);
+    copy_deep<InFlight>(reinterpret_cast<Bytes16 *>(to + head),
+                        reinterpret_cast<const Bytes16 *>(from + head), units);
     // The odd bytes at both ends.
     size_t odd = threadIdx.x < head ? threadIdx.x : threadIdx.x + units * unit;
     if (odd < part.bytes)
         to[odd] = from[odd];
 }
 
-// Out of line, or nvcc 12.0 crashes.
+// Few blocks may wait for a message, so each has as many loads in flight as fit with no spill. Out
+// of line, or nvcc 12.0 crashes.
 FERRY_DEVICE_NOINLINE void copy_part(void *dest, const void *source, size_t total, Share share)
 {
-    copy_part_inline(dest, source, total, share);
+    copy_part_inline<12>(dest, source, total, share);
 }
 
 } // namespace ferry_device

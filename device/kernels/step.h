@@ -21,7 +21,8 @@
 // A third takes a short batch that is one FERRY_STEP_COPY. It has no stack, and few enough
 // registers to leave most of each multiprocessor to the program.
 #define FERRY_COPY_KERNEL "ferry_run_copy"
-#define FERRY_STEPS_MOST_THREADS 512
+// A block takes at most half of a multiprocessor's registers, so it fits beside a program's.
+#define FERRY_STEPS_THREADS 256
 // Up to this size one block is done before several could take turns.
 #define FERRY_ONE_BLOCK_BYTES ((size_t)64 << 10)
 

@@ -205,14 +205,13 @@ FERRY_DEVICE void run_batch(const ferry_launch &launch, const ferry_step *steps)
 
 } // namespace
 
-// Without the bound of one block, ptxas would spill to fit two.
-extern "C" __global__ void __launch_bounds__(FERRY_STEPS_MOST_THREADS, 1)
+extern "C" __global__ void __launch_bounds__(FERRY_STEPS_THREADS, 2)
     ferry_run_steps(const __grid_constant__ ferry_batch batch)
 {
     run_batch(batch.launch, batch.steps);
 }
 
-extern "C" __global__ void __launch_bounds__(FERRY_STEPS_MOST_THREADS, 1)
+extern "C" __global__ void __launch_bounds__(FERRY_STEPS_THREADS, 2)
     ferry_run_few_steps(const __grid_constant__ ferry_short_batch batch)
 {
     run_batch(batch.launch, batch.steps);
@@ -221,8 +220,8 @@ extern "C" __global__ void __launch_bounds__(FERRY_STEPS_MOST_THREADS, 1)
 extern "C" __global__ void ferry_run_copy(const __grid_constant__ ferry_short_batch batch)
 {
     const ferry_transfer &transfer = batch.steps[0].transfer;
-    copy_part_inline(transfer.dest, transfer.source, transfer.count * transfer.width,
-                     {blockIdx.x, gridDim.x});
+    copy_part_inline<8>(transfer.dest, transfer.source, transfer.count * transfer.width,
+                        {blockIdx.x, gridDim.x});
 }
 
 #ifdef __FERRY_CPU__

@@ -216,7 +216,7 @@ CASE(messages)
         });
         check_waiting_grid(counts);
         // For each block that copies. Here the operating system decides how many start in time.
-        AT_LEAST(counts.bytes_in_flight, 64 * KIB);
+        AT_LEAST(counts.bytes_in_flight, 48 * KIB);
         AT_MOST(counts.system_fences - 3, 1);
         job.expect_source_of(job.left);
     }

@@ -11,8 +11,7 @@
 
 // A block moves this much in one round of loads, with room to spare.
 #define BYTES_PER_BLOCK ((size_t)16 << 10)
-#define THREADS 256
-// Enough to fill the memory bus, and few enough to leave room for the program's blocks.
+// Enough to fill the memory bus. A lone copy then leaves most registers to the program's blocks.
 #define BLOCKS_PER_MULTIPROCESSOR 2
 // The default and the limit of CUDA_DEVICE_MAX_CONNECTIONS.
 #define USUAL_QUEUES 8
@@ -64,9 +63,7 @@ struct step_grid stream_grid_for(size_t bytes, bool waits)
         return (struct step_grid){blocks_for(bytes, EXECUTOR_BYTES_PER_BLOCK, EXECUTOR_BLOCKS),
                                   EXECUTOR_THREADS};
     unsigned blocks = blocks_for(bytes, BYTES_PER_BLOCK, waits ? most_waiting_blocks : most_blocks);
-    // Where the blocks are too few for the work, larger ones make up for that.
-    bool too_few = waits && bytes > blocks * BYTES_PER_BLOCK;
-    return (struct step_grid){blocks, too_few ? FERRY_STEPS_MOST_THREADS : THREADS};
+    return (struct step_grid){blocks, FERRY_STEPS_THREADS};
 }
 
 struct ferry_grid_state *stream_grid_state(size_t number)
