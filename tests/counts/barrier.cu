@@ -168,7 +168,7 @@ struct Arrays {
 
 // Calls a collective by its name in kernels or on streams, with the last member as the root.
 #define CALL_COLLECTIVE(CALL)                                                                      \
-    const shmem_team_t team = SHMEM_DEVICE_TEAM_WORLD;                                             \
+    shmem_team_t team = SHMEM_DEVICE_TEAM_WORLD;                                                   \
     const size_t bytes = words * sizeof(long);                                                     \
     kind == BROADCAST  ? CALL(long_broadcast, team, at.dest, at.source, words, root)               \
     : kind == FCOLLECT ? CALL(long_fcollect, team, at.dest, at.source, words)                      \
