@@ -1,12 +1,15 @@
 // backend.h for the CPU executor, on its CUDA runtime. An error is a cudaError_t.
 #include "backend.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "kernels/all.cuh"
 
 namespace
 {
+
+constexpr int most_decode_warps = 4;
 
 // In the order of enum kernel.
 void (*const kernels[KERNELS])(exchange) = {
@@ -36,6 +39,10 @@ int backend_start(int *multiprocessors)
 int backend_launch(enum kernel kernel, int blocks, int warps, const struct exchange *exchange,
                    ferry_moe_stream_t stream)
 {
+    // A block's threads take turns on one core, so more of them only cost cache. The kernels work
+    // with any number of warps.
+    if (kernel != KERNEL_ROUTE && kernel != KERNEL_PREFILL)
+        warps = std::min(warps, most_decode_warps);
     void *arguments[] = {const_cast<struct exchange *>(exchange)};
     return cudaLaunchKernel((const void *)kernels[kernel], blocks, warps * moe::lanes, arguments, 0,
                             stream);

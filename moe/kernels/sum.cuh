@@ -165,12 +165,16 @@ MOE_DEVICE float sum_typed(const Term *terms, int count, int type, Total total)
 }
 
 #if defined(__FERRY_CPU__) && defined(__x86_64__)
+// On the executor, long stretches of one row suit the cache and the vector registers.
+struct OneRow {
+    static constexpr int rows = 1, packs = 4;
+};
+
 // Plain x86-64 code calls libm for each multiply-add.
-template <class InFlight>
 __attribute__((target("avx2,fma"), flatten)) static float sum_by_avx(const Term *terms, int count,
                                                                      int type, Total total)
 {
-    return sum_typed<InFlight>(terms, count, type, total);
+    return sum_typed<OneRow>(terms, count, type, total);
 }
 #endif
 
@@ -181,7 +185,7 @@ MOE_DEVICE float sum_terms(const Term *terms, int count, int type, Total total)
 {
 #if defined(__FERRY_CPU__) && defined(__x86_64__)
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
-        return sum_by_avx<InFlight>(terms, count, type, total);
+        return sum_by_avx(terms, count, type, total);
 #endif
     return sum_typed<InFlight>(terms, count, type, total);
 }
