@@ -61,6 +61,18 @@ foreach(mode gpudirect gdrcopy)
             extremes zero_copy=3)
 endforeach()
 
+if(FERRY_WITH_RUNNER)
+  # An H100's grids, with one block resident at a time.
+  ferry_job_test(shipped.one_block.moe NODES 2,1 LABELS slow TIMEOUT 600
+    ENV FERRYRUN_LAUNCHER=none FERRY_CPU_BLOCKS=1
+    COMMAND "${FERRY_ON_STANDIN}" gpudirect,wide "${CMAKE_CURRENT_BINARY_DIR}/moe_suite_ptx"
+            decode properties=3 extremes overlap=2)
+  ferry_job_test(shipped.reordered.weak.moe NODES 2,1 LABELS slow TIMEOUT 900
+    ENV FERRYRUN_LAUNCHER=none FERRY_CHECK=1 FERRY_CPU_SEED=3
+    COMMAND "${FERRY_ON_STANDIN}" gpudirect,chaos "${CMAKE_CURRENT_BINARY_DIR}/moe_suite_ptx"
+            decode zero_copy=3 extremes)
+endif()
+
 # The example and the benchmark
 
 function(layer name nodes prints)
