@@ -20,19 +20,36 @@ FERRY_DEVICE ferry_command atomic_command(const Route &route, ferry_opcode opcod
     return command;
 }
 
+// Changes a word, and returns nothing: by `apply(Bits *)` on a mapped PE if the segment has
+// `Flags`, and otherwise by submitting `command(Target)`.
+template <class Bits, uint32_t Flags, class Apply, class Make>
+FERRY_DEVICE void change_word(const Route &route, void *dest, Apply apply, Make command)
+{
+    auto quick = route.word_in_heap<Bits>(dest, Flags);
+    if (__builtin_expect(quick.found, 1))
+        return apply(quick.address);
+    // A lane by itself, such as a leader that raises a flag, has nobody to share a reservation
+    // with.
+    if (route.is_far_word<Bits>(dest) & Lanes::is_one(arch::converged_lanes())) {
+        Ring(route).submit_one(command(Target{0, static_cast<const char *>(dest)}));
+        return;
+    }
+    Target target = route.locate_words(dest, sizeof(Bits));
+    if (Bits *word = Flags ? route.direct_atomic<Bits>(target) : route.direct<Bits>(target))
+        apply(word);
+    else
+        submit<Thread>(route, [&] { return command(target); });
+}
+
 // An atomic that returns nothing.
 template <ferry_atomic Kind, class T>
 FERRY_DEVICE void update(const Route &route, T *dest, T operand)
 {
-    if (auto *word = route.in_heap<BitsOf<T>>(dest, FERRY_SEGMENT_DIRECT_ATOMICS))
-        return arch::word_update<Kind>(word, to_bits(operand));
-    Target target = route.locate_words(dest, sizeof(T));
-    if (auto *word = route.direct_atomic<BitsOf<T>>(target))
-        arch::word_update<Kind>(word, to_bits(operand));
-    else
-        submit<Thread>(route, [&] {
-            return atomic_command(route, FERRY_OP_ATOMIC, Kind, target, to_bits(operand));
-        });
+    using Bits = BitsOf<T>;
+    Bits bits = to_bits(operand);
+    change_word<Bits, FERRY_SEGMENT_DIRECT_ATOMICS>(
+        route, dest, [&](Bits *word) { arch::word_update<Kind>(word, bits); },
+        [&](Target target) { return atomic_command(route, FERRY_OP_ATOMIC, Kind, target, bits); });
 }
 
 template <ferry_atomic Kind, class Bits>
@@ -58,8 +75,10 @@ FERRY_DEVICE Bits fetch_bits(const Route &route, Target target, Bits operand, Bi
 template <ferry_atomic Kind, class T>
 FERRY_DEVICE T fetch(const Route &route, const T *dest, T operand = T(), T comparand = T())
 {
-    if (auto *word = route.in_heap<BitsOf<T>>(dest, FERRY_SEGMENT_DIRECT_ATOMICS))
-        return from_bits<T>(fetch_direct<Kind>(word, to_bits(operand), to_bits(comparand)));
+    auto quick = route.word_in_heap<BitsOf<T>>(dest, FERRY_SEGMENT_DIRECT_ATOMICS);
+    if (__builtin_expect(quick.found, 1))
+        return from_bits<T>(
+            fetch_direct<Kind>(quick.address, to_bits(operand), to_bits(comparand)));
     Target target = route.locate_words(dest, sizeof(T));
     return from_bits<T>(fetch_bits<Kind>(route, target, to_bits(operand), to_bits(comparand)));
 }
@@ -131,13 +150,8 @@ FERRY_DEVICE ferry_command set_command(const Route &route, Target target, uint64
 template <class Bits, class Make>
 FERRY_DEVICE void store_word(const Route &route, void *dest, Bits bits, Make command)
 {
-    if (Bits *word = route.in_heap<Bits>(dest))
-        return arch::store_relaxed(word, bits);
-    Target target = route.locate_words(dest, sizeof(bits));
-    if (Bits *word = route.direct<Bits>(target))
-        arch::store_relaxed(word, bits);
-    else
-        submit<Thread>(route, [&] { return command(target); });
+    change_word<Bits, 0>(
+        route, dest, [&](Bits *word) { arch::store_relaxed(word, bits); }, command);
 }
 
 template <class T> FERRY_DEVICE void put_one(const Route &route, T *dest, T value)
@@ -156,8 +170,8 @@ FERRY_DEVICE void set_signal(const Route &route, uint64_t *dest, uint64_t value)
 template <class T> FERRY_DEVICE T get_one(const Route &route, const T *source)
 {
     using Bits = BitsOf<T>;
-    const Bits *word = route.in_heap<Bits>(source);
-    if (!word) {
+    auto [found, word] = route.word_in_heap<Bits>(source);
+    if (__builtin_expect(!found, 0)) {
         Target target = route.locate_words(source, sizeof(T));
         word = route.direct<Bits>(target);
         if (!word)

@@ -58,7 +58,8 @@ struct Contiguous {
     template <class Group>
     FERRY_DEVICE void unpack(char *to, const char *from, unsigned bytes) const
     {
-        pack<Group>(to, from, bytes);
+        // Each of these loads crosses the bus, so two go at once.
+        copy_chunk<Group, 2>(to, from, (int)bytes);
     }
 };
 
@@ -84,7 +85,7 @@ FERRY_DEVICE void thread_put_bounced(const Route &route, Target target, const ch
             uint64_t position = reserve_per_lane(ring, lanes, span);
             layout.template pack<Thread>(ring.bounce(position), source + layout.local(at), chunk);
             // Pairs with the proxy's acquire of the slot.
-            arch::fence_system();
+            arch::fence_release();
             ring.store(position, layout.command(route, FERRY_OP_PUT_BOUNCED,
                                                 layout.remote(target, at), chunk));
             position += ferry_bounce_span(arch::opaque(chunk));
@@ -121,7 +122,7 @@ FERRY_DEVICE void group_put_bounced(const Route &route, Target target, const cha
         Warp::sync();
         if (Warp::is_leader()) {
             // Pairs with the proxy's acquire of the slot, for the whole warp's stores.
-            arch::fence_system();
+            arch::fence_release();
             ring.store(position, layout.command(route, FERRY_OP_PUT_BOUNCED,
                                                 layout.remote(target, at), chunk));
             if (last)

@@ -59,8 +59,20 @@ struct Target {
 FERRY_DEVICE bool holds(const char *base, uint64_t extent, const void *address, size_t bytes)
 {
     uint64_t offset = (uintptr_t)address - (uintptr_t)base;
-    return offset < extent && bytes <= extent - offset;
+    return (offset < extent) & (bytes <= extent - offset);
 }
+
+// The entry that lists the PE, if any does.
+FERRY_DEVICE const ferry_device_peer &entry_for(const ferry_device_state &state, uint32_t pe)
+{
+    return state.peers[pe % FERRY_DEVICE_PEERS];
+}
+
+// Where a kernel sees another PE's copy. A flag costs less to test than a null pointer.
+template <class T> struct Shortcut {
+    bool found;
+    T *address;
+};
 
 // Bytes in `count` elements. An overflow gives a size that no segment holds.
 FERRY_DEVICE size_t bytes_of(size_t count, size_t width)
@@ -76,7 +88,7 @@ class Call
     const char *name; // of the public call, for reports
 
     FERRY_DEVICE Call(const ferry_device_state *of_file, const char *called)
-        : name(called), file_state(of_file)
+        : Call(of_file, called, Unchecked())
     {
         // Checked here and not in end_job, where a nested call would cost every kernel two
         // registers.
@@ -89,7 +101,13 @@ class Call
         return *arch::opaque_state(file_state);
     }
 
-    // For the fields that change, which are out of date in the file's copy.
+    // For a fast path, whose loads the compiler may share between calls.
+    FERRY_DEVICE const ferry_device_state &hoistable_state() const
+    {
+        return *arch::typed_state(file_state);
+    }
+
+    // For the fields that change, which may be out of date in the file's copy.
     FERRY_DEVICE const ferry_device_state &original() const
     {
         return *arch::opaque_global(file_state->original);
@@ -122,7 +140,8 @@ class Call
     FERRY_DEVICE SegmentIndex find(const void *address, size_t bytes, uint32_t flag) const
     {
         const ferry_device_state &all = state();
-        if (__builtin_expect(holds(all.heap.base, original().heap.extent, address, bytes), 1))
+        if (__builtin_expect(holds(all.heap.base, all.heap.extent, address, bytes), 1) ||
+            holds(all.heap.base, original().heap.extent, address, bytes))
             return flag == FERRY_SEGMENT_SYMMETRIC || (all.heap.flags & flag) ? 0 : no_segment;
         FERRY_NO_UNROLL
         for (uint32_t i = 0; i < original().registered_count; i++) {
@@ -147,6 +166,12 @@ class Call
         Target target = locate(address, bytes_of(count, width));
         require_aligned(address, width);
         return target;
+    }
+
+    FERRY_DEVICE bool maps_heap_of(uint32_t pe) const
+    {
+        return state().has_unlisted_peers ? state().heap.mapped[pe] != nullptr
+                                          : entry_for(state(), pe).pe == pe;
     }
 
     FERRY_DEVICE const ferry_device_context &context(uint32_t index) const
@@ -188,6 +213,15 @@ class Call
                 (uint64_t)(int64_t)member, (uint64_t)team.size);
     }
 
+  protected:
+    struct Unchecked {
+    };
+
+    FERRY_DEVICE Call(const ferry_device_state *of_file, const char *called, Unchecked)
+        : name(called), file_state(of_file)
+    {
+    }
+
   private:
     const ferry_device_state *file_state;
 };
@@ -206,9 +240,25 @@ struct Route : Call {
             pe = (uint32_t)team.pes[member];
     }
 
+    // On the default context. A PE that is in range shows that the file has its state, so one test
+    // serves for both.
+    FERRY_DEVICE Route(const ferry_device_state *of_file, const char *called, int member)
+        : Call(of_file, called, Unchecked()), ctx(0), pe((uint32_t)member)
+    {
+        if (__builtin_expect(pe >= arch::pes_in(of_file), 0))
+            Call(of_file, called)
+                .require(false, FERRY_DEVICE_BAD_PE, (uint64_t)(int64_t)member,
+                         arch::pes_in(of_file));
+    }
+
     // Where this kernel sees the PE's copy, or nullptr if the PE is not mapped.
     template <class T = char> FERRY_DEVICE T *direct(Target target) const
     {
+        if (__builtin_expect(target.index == 0 && !state().has_unlisted_peers, 1)) {
+            const ferry_device_peer &peer = entry_for(state(), arch::opaque(pe));
+            uintptr_t address = (uintptr_t)target.address + peer.distance;
+            return peer.pe == pe ? reinterpret_cast<T *>(address) : nullptr;
+        }
         char *base = segment(target.index, &ferry_device_segment::mapped)[arch::opaque(pe)];
         return base ? reinterpret_cast<T *>(base + offset_of(target)) : nullptr;
     }
@@ -220,23 +270,34 @@ struct Route : Call {
         return flags & FERRY_SEGMENT_DIRECT_ATOMICS ? direct<T>(target) : nullptr;
     }
 
-    // A fast path for locate_words and then direct, if the word is in a mapped heap that has
-    // `flags`: one branch, and two loads that overlap. After nullptr the caller uses those two
-    // functions.
-    template <class T> FERRY_DEVICE T *in_heap(const void *address, uint32_t flags = 0) const
+    // Does locate and then direct, for a target whose index is 0 so far. For a mapped PE's heap
+    // that takes one branch, and no load beyond the file's state.
+    FERRY_DEVICE Shortcut<char> reach(Target &target, size_t bytes) const
     {
-        const ferry_device_segment &heap = state().heap;
-        char *base = arch::opaque_global(heap.mapped)[pe];
-        uint64_t offset = (uintptr_t)address - (uintptr_t)heap.base;
-        // The extent is whole pages, so it holds all of an aligned word or none.
-        bool fits = (offset < original().heap.extent) & (offset % sizeof(T) == 0) &
-                    (base != nullptr) & ((heap.flags & flags) == flags);
-        if (__builtin_expect(!fits, 0))
-            return nullptr;
-        T *word = reinterpret_cast<T *>(base + offset);
-        if (!word)
-            __builtin_unreachable(); // spares the caller's test
-        return word;
+        const ferry_device_segment &heap = hoistable_state().heap;
+        Shortcut<char> quick =
+            shortcut<char>(target.address, holds(heap.base, heap.extent, target.address, bytes));
+        if (__builtin_expect(quick.found, 1))
+            return quick;
+        target = locate(target.address, bytes);
+        char *address = direct(target);
+        return {address != nullptr, address};
+    }
+
+    // Only that fast path, for an aligned word in a heap that has `flags`. If it is not `found`,
+    // the caller goes on to locate_words.
+    template <class T>
+    FERRY_DEVICE Shortcut<T> word_in_heap(const void *address, uint32_t flags = 0) const
+    {
+        return shortcut<T>(address, heap_holds<T>(address) &
+                                        ((hoistable_state().heap.flags & flags) == flags));
+    }
+
+    // Whether the same tests show that the word is in the heap of a PE that is not mapped.
+    template <class T> FERRY_DEVICE bool is_far_word(const void *address) const
+    {
+        const ferry_device_state &all = hoistable_state();
+        return heap_holds<T>(address) & (entry_for(all, pe).pe != pe) & !all.has_unlisted_peers;
     }
 
     FERRY_DEVICE ferry_command command(ferry_opcode opcode, Target target, uint64_t a,
@@ -247,6 +308,23 @@ struct Route : Call {
     }
 
   private:
+    // The extent is whole pages, so it holds all of an aligned word or none.
+    template <class T> FERRY_DEVICE bool heap_holds(const void *word) const
+    {
+        const ferry_device_segment &heap = hoistable_state().heap;
+        return ((uintptr_t)word - (uintptr_t)heap.base < heap.extent) &
+               ((uintptr_t)word % sizeof(T) == 0);
+    }
+
+    template <class T> FERRY_DEVICE Shortcut<T> shortcut(const void *address, bool fits) const
+    {
+        const ferry_device_peer &peer = entry_for(hoistable_state(), pe);
+        // Opaque, so that it is loaded with the rest, and not after the caller's branch.
+        uint64_t distance = arch::opaque(peer.distance);
+        return {(bool)(fits & (peer.pe == pe)),
+                reinterpret_cast<T *>((uintptr_t)address + distance)};
+    }
+
     FERRY_DEVICE uint64_t offset_of(Target target) const
     {
         return (uint64_t)(target.address - segment(target.index, &ferry_device_segment::base));

@@ -11,6 +11,10 @@ struct __attribute__((may_alias, aligned(16))) Bytes16 {
     uint64_t half[2];
 };
 
+struct __attribute__((may_alias)) Bytes8 {
+    uint64_t bits;
+};
+
 template <size_t Width> struct Unsigned;
 template <> struct Unsigned<1> {
     using type = uint8_t;
@@ -40,7 +44,17 @@ template <class Unit> FERRY_DEVICE void store_as(void *to, Unit unit)
     memcpy(__builtin_assume_aligned(to, sizeof(Unit)), &unit, sizeof(Unit));
 }
 
-// nvcc splits a memcpy whose address a loop has moved, so these two do without.
+// nvcc splits a memcpy whose address a loop has moved, so these do without.
+template <> FERRY_DEVICE Bytes8 load_as(const void *from)
+{
+    return *static_cast<const Bytes8 *>(from);
+}
+
+template <> FERRY_DEVICE void store_as(void *to, Bytes8 unit)
+{
+    *static_cast<Bytes8 *>(to) = unit;
+}
+
 template <> FERRY_DEVICE Bytes16 load_as(const void *from)
 {
     return *static_cast<const Bytes16 *>(from);
@@ -85,43 +99,74 @@ FERRY_DEVICE void store_element(void *to, uint64_t bits, unsigned width)
         store_as(to, (uint8_t)bits);
 }
 
-// Copies the whole units within `bytes`. Size is signed, and as narrow as the caller can make it.
-template <class Scope, class Unit, unsigned InFlight = 1, class Size>
-FERRY_DEVICE void copy_units(char *to, const char *from, Size bytes)
+// One thread's share of a copy: at every `step` bytes, `InFlight` units that lie `Gap` bytes apart,
+// all loaded before any is stored. A constant gap spares each its own address registers.
+template <class Unit, int InFlight, int Gap, class Size>
+FERRY_DEVICE void copy_share(char *to, const char *from, Size bytes, int first, int step)
 {
-    int step = (int)(Scope::size() * sizeof(Unit)), first = (int)(Scope::rank() * sizeof(Unit));
-    Size left = (bytes & -(Size)sizeof(Unit)) - first;
     to += first;
     from += first;
-    if constexpr (InFlight == 2) {
-        FERRY_NO_UNROLL
-        for (; left > step; left -= 2 * step, to += 2 * step, from += 2 * step) {
-            Unit one = load_as<Unit>(from);
-            Unit other = load_as<Unit>(from + step);
-            store_as(to, one);
-            store_as(to + step, other);
-        }
-    }
     FERRY_NO_UNROLL
-    for (; left > 0; left -= step, to += step, from += step)
-        store_as(to, load_as<Unit>(from));
+    for (Size left = bytes - first; left > 0; left -= step, to += step, from += step) {
+        Unit units[InFlight] = {}; // or else their registers would count as in use all along
+        for (int i = 0; i < InFlight; i++)
+            if (i == 0 || left > i * Gap)
+                units[i] = load_as<Unit>(from + i * Gap);
+        for (int i = 0; i < InFlight; i++)
+            if (i == 0 || left > i * Gap)
+                store_as(to + i * Gap, units[i]);
+    }
 }
 
-// Copies in one unit, which the alignment of both addresses decides, and the remainder by bytes.
-// `InFlight` is the loads that each thread overlaps. The caller synchronises the group before and
-// after.
-template <class Scope, unsigned InFlight = 1, class Size>
+// Copies the whole units within `bytes`. Size is signed, and as narrow as the caller can make it.
+// `InFlight` is the loads that each thread overlaps, unless the group has a short warp.
+template <class Scope, class Unit, int InFlight = 1, class Size>
+FERRY_DEVICE void copy_units(char *to, const char *from, Size bytes)
+{
+    constexpr int unit = sizeof(Unit), lanes = Scope::is_thread ? 1 : warp_size;
+    int threads = (int)Scope::size(), rank = (int)Scope::rank(), lane = rank & (lanes - 1);
+    bytes &= -(Size)unit;
+    if (InFlight > 1 && __builtin_expect(threads % lanes == 0, 1))
+        copy_share<Unit, InFlight, lanes * unit>(
+            to, from, bytes, ((rank - lane) * InFlight + lane) * unit, threads * InFlight * unit);
+    else
+        copy_share<Unit, 1, 0>(to, from, bytes, rank * unit, threads * unit);
+}
+
+// Those from `first` up to `end`. An index takes fewer registers than two more pointers would.
+template <class Scope, class Size>
+FERRY_DEVICE void copy_bytes(char *to, const char *from, Size first, Size end)
+{
+    FERRY_NO_UNROLL
+    for (Size at = first + Scope::rank(); at < end; at += Scope::size())
+        to[at] = from[at];
+}
+
+template <class Scope> FERRY_DEVICE void copy_word(char *to, const char *from)
+{
+    if (Scope::is_leader())
+        store_as(to, load_as<Bytes8>(from));
+}
+
+// Copies in one unit, which the alignment of both addresses decides, and the remainder by a word
+// and bytes. The caller synchronises the group before and after.
+template <class Scope, int InFlight = 1, class Size>
 FERRY_DEVICE void copy_chunk(char *to, const char *from, Size bytes)
 {
     unsigned both = (unsigned)((uintptr_t)to | (uintptr_t)from);
-    Size width = both % sizeof(Bytes16) == 0 ? sizeof(Bytes16) : both % 4 == 0 ? 4 : 1;
-    // The odd bytes go first, so that nothing has to be remembered during the long loop.
-    Size whole = width == 1 ? 0 : bytes & -width;
-    copy_units<Scope, uint8_t>(to + whole, from + whole, bytes - whole);
-    if (width == sizeof(Bytes16))
+    // The remainder goes first, so that nothing has to be remembered during the long loop.
+    Size whole = both % 8 == 0 ? bytes & -8 : both % 4 == 0 ? bytes & -4 : 0;
+    if (whole != bytes)
+        copy_bytes<Scope>(to, from, whole, bytes);
+    if (__builtin_expect(both % sizeof(Bytes16) == 0, 1)) {
+        if (whole % sizeof(Bytes16))
+            copy_word<Scope>(to + whole - 8, from + whole - 8);
         copy_units<Scope, Bytes16, InFlight>(to, from, whole);
-    else
-        copy_units<Scope, uint32_t>(to, from, whole);
+    } else if (both % sizeof(Bytes8) == 0) {
+        copy_units<Scope, Bytes8, InFlight>(to, from, whole);
+    } else {
+        copy_units<Scope, uint32_t, InFlight>(to, from, whole);
+    }
 }
 
 // Copies whole units if both addresses are aligned for them, and advances its arguments. A single
@@ -139,19 +184,29 @@ FERRY_DEVICE void copy_while_aligned(char *&to, const char *&from, unsigned &lef
 FERRY_DEVICE void copy_by_thread(char *to, const char *from, unsigned bytes)
 {
     copy_while_aligned<Bytes16>(to, from, bytes);
+    copy_while_aligned<Bytes8>(to, from, bytes);
     copy_while_aligned<uint32_t>(to, from, bytes);
     copy_while_aligned<uint8_t>(to, from, bytes);
 }
 
-// For any size. It first reaches an aligned address, and then keeps two loads in flight for each
-// thread: more would cost the caller its occupancy.
-template <class Scope> FERRY_DEVICE void copy(void *dest, const void *source, size_t bytes)
+// For any size. It first reaches an aligned address. More than four loads in flight for each thread
+// would cost the caller its occupancy.
+template <class Scope, int InFlight = 4>
+FERRY_DEVICE void copy(void *dest, const void *source, size_t bytes)
 {
     char *to = static_cast<char *>(dest);
     const char *from = static_cast<const char *>(source);
-    unsigned head = bytes < 2 * sizeof(Bytes16) ? 0 : -(uintptr_t)to % sizeof(Bytes16);
-    copy_units<Scope, uint8_t>(to, from, (int)head);
-    copy_chunk<Scope, 2>(to + head, from + head, (ptrdiff_t)(bytes - head));
+    unsigned head = 0;
+    if (__builtin_expect((uintptr_t)to % sizeof(Bytes16) && bytes >= 2 * sizeof(Bytes16), 0)) {
+        head = -(uintptr_t)to % sizeof(Bytes8);
+        copy_bytes<Scope>(to, from, 0u, head);
+        if ((uintptr_t)(to + head) % sizeof(Bytes16) &&
+            (uintptr_t)(from + head) % sizeof(Bytes16) == 8) {
+            copy_word<Scope>(to + head, from + head);
+            head += 8;
+        }
+    }
+    copy_chunk<Scope, InFlight>(to + head, from + head, (ptrdiff_t)(bytes - head));
 }
 
 // Like memmove, with a barrier of the group before and after. It copies pieces as long as the

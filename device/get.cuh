@@ -14,7 +14,7 @@ template <class Scope, bool Blocking>
 FERRY_DEVICE void get_unbounced(const Route &route, Target target, void *dest, size_t bytes)
 {
     // Keeps the group's earlier accesses to `dest` before the proxy's acquire of the slot.
-    arch::fence_system();
+    arch::fence_release();
     uint64_t end = submit<Scope>(
         route, [&] { return route.command(FERRY_OP_GET, target, (uintptr_t)dest, bytes); });
     // Where a flush is needed it is done now, so that no quiet has to pay for one.
@@ -30,12 +30,13 @@ FERRY_DEVICE void get(const Route &route, void *dest, const void *source, size_t
     Scope::sync();
     if (!bytes)
         return;
-    Target target = route.locate(source, bytes);
+    Target target = {0, static_cast<const char *>(source)};
+    Shortcut<char> direct = route.reach(target, bytes);
     route.require(dest != nullptr, FERRY_DEVICE_NULL_BUFFER, bytes);
-    if (const char *direct = route.direct(target)) {
+    if (direct.found) {
         arch::yield();
-        arch::invalidate_l1(&route.original());
-        copy<Scope>(dest, direct, bytes);
+        arch::invalidate_l1(route.hoistable_state().original);
+        copy<Scope>(dest, arch::as_global(direct.address), bytes);
     } else if (route.find(dest, bytes, FERRY_SEGMENT_PROXY_WRITES) != no_segment) {
         if (Scope::is_leader())
             get_unbounced<Scope, Blocking>(route, target, dest, bytes);

@@ -43,6 +43,12 @@ struct Lanes {
         return 1u << arch::lane();
     }
 
+    // A lone lane skips the warp's instructions, each of which would first check the mask.
+    static FERRY_DEVICE bool is_one(unsigned lanes)
+    {
+        return (lanes & (lanes - 1)) == 0;
+    }
+
     static FERRY_DEVICE unsigned below_own(unsigned lanes)
     {
         return __popc(lanes & (own_bit() - 1));
@@ -93,7 +99,8 @@ struct Lanes {
 
     FERRY_DEVICE uint64_t from_leader(uint64_t value) const
     {
-        return __shfl_sync(mask, (unsigned long long)value, __ffs((int)mask) - 1);
+        return is_one(mask) ? value
+                            : __shfl_sync(mask, (unsigned long long)value, __ffs((int)mask) - 1);
     }
 };
 
@@ -109,7 +116,7 @@ template <class Step> FERRY_DEVICE void coalesce_by_key(uint32_t key, Step step)
     unsigned left = all;
     FERRY_NO_UNROLL
     do {
-        unsigned same = __match_any_sync(all, arch::opaque(key));
+        unsigned same = Lanes::is_one(all) ? all : __match_any_sync(all, arch::opaque(key));
         unsigned part = same == all ? all : __shfl_sync(all, same, __ffs((int)left) - 1);
         left &= ~part;
         if (part == same)
@@ -187,6 +194,8 @@ struct Warp : WithinOneWarp {
 
     static FERRY_DEVICE unsigned size()
     {
+        if (__builtin_expect(block_size() % warp_size == 0, 1))
+            return warp_size;
         unsigned rest = block_size() - rank_in_block() / warp_size * warp_size;
         return rest < warp_size ? rest : warp_size;
     }

@@ -19,7 +19,9 @@ namespace
 struct Registration {
     ferry_module entry;
 
-    Registration() noexcept : entry{FERRY_DEVICE_LAYOUT, arch::upload, arch::driver(), nullptr}
+    static int upload(const ferry_device_state *state);
+
+    Registration() noexcept : entry{FERRY_DEVICE_LAYOUT, upload, arch::driver(), nullptr, nullptr}
     {
         ferry_module_register(&entry);
     }
@@ -31,6 +33,11 @@ struct Registration {
 };
 
 Registration registration; // NOLINT(misc-definitions-in-headers)
+
+inline int Registration::upload(const ferry_device_state *state)
+{
+    return arch::upload(state, &registration.entry.copy);
+}
 
 } // namespace
 } // namespace ferry_device

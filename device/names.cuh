@@ -7,8 +7,8 @@
 //
 //     void shmemg_putmem(void *dest, const void *source, size_t nelems, int pe)
 //     {
-//         const Route route(FERRY_CALL, SHMEM_DEVICE_CTX_DEFAULT, pe); // checks `pe`: call.cuh
-//         put<Thread, true>(route, dest, source, nelems);              // put.cuh
+//         const Route route(FERRY_FILE_STATE, __func__, pe); // checks `pe`: call.cuh
+//         put<Thread, true>(route, dest, source, nelems);    // put.cuh
 //     }
 #pragma once
 
@@ -73,7 +73,7 @@ template <> struct Element<__nv_bfloat16> {
 // Defines shmemg_NAME and shmemg_ctx_NAME, which both take `pe` last. The body can use `route`.
 #define FERRY_TO_PE(result, name, parameters, ...)                                                 \
     FERRY_NAME(result, name, (FERRY_LIST parameters, int pe),                                      \
-               const ferry_device::Route route(FERRY_CALL, SHMEM_DEVICE_CTX_DEFAULT, pe);          \
+               const ferry_device::Route route(FERRY_FILE_STATE, __func__, pe);                    \
                __VA_ARGS__)                                                                        \
     FERRY_NAME(result, ctx_##name, (shmem_ctx_t ctx, FERRY_LIST parameters, int pe),               \
                const ferry_device::Route route(FERRY_CALL, ctx, pe);                               \

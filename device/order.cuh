@@ -27,6 +27,8 @@ template <class Scope> FERRY_DEVICE void flush_if_needed(const Call &call)
 template <class Step>
 FERRY_DEVICE void for_busy_rings(const Call &call, uint32_t context, Step step)
 {
+    if (call.hoistable_state().all_direct)
+        return;
     uint32_t busy = 0;
     FERRY_NO_UNROLL
     for (uint32_t i = 0; i < call.state().ring_count; i++, busy /= 2) {
@@ -48,12 +50,23 @@ FERRY_DEVICE void quiet_by_leader(const Call &call, uint32_t context)
     arch::fence_sequential();
 }
 
+// Lets one thread do `work` for the group. Threads that call by themselves share it only to spare
+// the rings, as a warp executes a fence once in any case.
+template <class Scope, class Work>
+FERRY_DEVICE void for_context(const Call &call, uint32_t context, Work work)
+{
+    if (Scope::is_thread && call.hoistable_state().all_direct)
+        work();
+    else
+        once<Scope>(context, work);
+}
+
 template <class Scope> FERRY_DEVICE void quiet(const Call &call, const void *handle)
 {
     if (!handle)
         return;
     uint32_t context = call.context_index(handle);
-    once<Scope>(context, [&] { quiet_by_leader(call, context); });
+    for_context<Scope>(call, context, [&] { quiet_by_leader(call, context); });
 }
 
 template <class Scope> FERRY_DEVICE void fence(const Call &call, const void *handle)
@@ -61,7 +74,7 @@ template <class Scope> FERRY_DEVICE void fence(const Call &call, const void *han
     if (!handle)
         return;
     uint32_t context = call.context_index(handle);
-    once<Scope>(context, [&] {
+    for_context<Scope>(call, context, [&] {
         for_busy_rings(call, context, [](const Ring &ring) { ring.fence(); });
         // Orders direct stores, and the commands waited for above, before all that follows.
         arch::fence_system();

@@ -59,13 +59,13 @@ struct Signal {
         // Both fences pair with the acquire of whoever waits for the signal, such as `observe`.
         if (!word) {
             if (!used_ring)
-                arch::fence_system();
+                arch::fence_release();
             submit<Scope>(route, [&] { return command(route, used_ring); });
             return;
         }
         if (used_ring)
             Ring(route).quiet();
-        arch::fence_system();
+        arch::fence_release();
         if (operation == SHMEM_SIGNAL_ADD)
             arch::word_update<FERRY_ATOMIC_ADD>(word, value);
         else
@@ -119,7 +119,7 @@ FERRY_DEVICE void put_unbounced(const Route &route, Target target, const void *s
     bool value = fits_inline(target.address, source, bytes);
     // Pairs with the proxy's acquire of the slot, for the group's stores to the source.
     if (!value)
-        arch::fence_system();
+        arch::fence_release();
     auto command = [&] {
         return value ? value_command(route, target, load_value(source, bytes), (uint32_t)bytes)
                      : route.command(FERRY_OP_PUT, target, (uintptr_t)source, bytes);
@@ -161,10 +161,11 @@ FERRY_DEVICE void put(const Route &route, void *dest, const void *source, size_t
     // Any thread of the group may have written the source.
     Scope::sync();
     if (bytes) {
-        Target target = route.locate(dest, bytes);
+        Target target = {0, static_cast<const char *>(dest)};
+        Shortcut<char> direct = route.reach(target, bytes);
         route.require(source != nullptr, FERRY_DEVICE_NULL_BUFFER, bytes);
-        if (char *direct = route.direct(target)) {
-            put_direct<Scope>(direct, source, bytes);
+        if (direct.found) {
+            put_direct<Scope>(arch::as_global(direct.address), source, bytes);
         } else {
             trailer_sent = put_by_ring<Scope, Blocking>(route, target, source, bytes, trailer);
             used_ring = true;

@@ -149,7 +149,7 @@ template <class Scope> FERRY_DEVICE void send_result(Portion &portion)
         puts.local = staged;
         puts.bytes = at_most((size_t)(portion.fold.own_dest - puts.remote),
                              coll.state().staging.piece_bytes);
-        copy<Scope>(staged, puts.remote, puts.bytes);
+        copy<Scope, 2>(staged, puts.remote, puts.bytes);
         complete_transfers<Scope>(coll, puts);
     }
 }

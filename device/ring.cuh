@@ -15,6 +15,12 @@
 namespace ferry_device
 {
 
+// pe % rings. A GPU has no division, so the usual count is spared it.
+FERRY_DEVICE uint32_t ring_of(uint32_t pe, uint32_t rings)
+{
+    return __builtin_expect((rings & (rings - 1)) == 0, 1) ? pe & (rings - 1) : pe % rings;
+}
+
 // One ring of one context. A `Group` is the Lanes, Warp or Thread that shares a reservation.
 class Ring
 {
@@ -27,7 +33,7 @@ class Ring
 
     // All commands for a PE take the same ring, which keeps them in order.
     FERRY_DEVICE explicit Ring(const Route &route)
-        : Ring(route, route.ctx, route.pe % route.state().ring_count)
+        : Ring(route, route.ctx, ring_of(route.pe, route.state().ring_count))
     {
     }
 
@@ -45,10 +51,13 @@ class Ring
         FERRY_ASSERT(count >= 1 && count <= FERRY_MAX_SPAN);
         uint64_t start = 0;
         if (group.is_leader()) {
-            start = arch::counter_add(&counters()->reserved, count);
+            // Both go to the L2 cache together. The two counters are never 2^32 apart.
+            ferry_ring_counters *shared = counters();
+            uint32_t freed = arch::counter_load_low(&shared->freed);
+            start = arch::counter_add(&shared->reserved, count);
             // The stores to the slots depend on this branch, so they cannot pass the load of
             // `freed`.
-            if (start + count > slots())
+            if (__builtin_expect((uint32_t)start + count - freed > slots(), 0))
                 await(&ferry_ring_counters::freed, &ferry_ring_status::freed,
                       start + count - slots());
         }
@@ -104,7 +113,7 @@ class Ring
     {
         // Keeps the reads of the reply before the acquire in the proxy's advance_freed. The PTX
         // runner cannot show that, as it never makes a load late.
-        arch::fence_system();
+        arch::fence_release();
         arch::store_relaxed(&slot(position)->word[0], tag(position) | FERRY_OP_RELEASE << 2);
     }
 
@@ -114,11 +123,14 @@ class Ring
                index(position) * FERRY_BOUNCE_BYTES;
     }
 
-    // Remembers a command for a mapped PE. A later direct store could overtake it, so `fence` has
-    // to wait for it.
+    // Follows each command that its caller does not wait for. A later direct store could overtake
+    // one for a mapped PE, so `fence` has to wait for that. With `all_direct` neither fence nor
+    // quiet looks at the rings, so this waits itself.
     FERRY_DEVICE void record_if_mapped(uint32_t pe, uint64_t end) const
     {
-        if (call.state().heap.mapped[arch::opaque(pe)])
+        if (call.state().all_direct)
+            await_replies(Thread(), end);
+        else if (call.maps_heap_of(arch::opaque(pe)))
             arch::counter_max(&counters()->to_mapped, end);
     }
 
@@ -165,13 +177,13 @@ class Ring
 
     FERRY_DEVICE ferry_ring_status *status() const
     {
-        size_t offset = (size_t)arch::opaque(number) * (uint32_t)ferry_ring_bytes(slots());
+        size_t offset = (size_t)arch::opaque(number) * call.state().ring_bytes;
         return reinterpret_cast<ferry_ring_status *>(call.context(ctx).rings + offset);
     }
 
     FERRY_DEVICE uint32_t slots() const
     {
-        return 1u << call.state().log2_slots;
+        return call.state().ring_slots;
     }
 
     FERRY_DEVICE size_t index(uint64_t position) const

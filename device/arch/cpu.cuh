@@ -30,7 +30,7 @@ static const ferry_device_state *ferry_device_state_pointer;
 namespace ferry_device::arch
 {
 
-static inline int upload(const ferry_device_state *state)
+static inline int upload(const ferry_device_state *state, ferry_device_state **)
 {
     ferry_device_state_pointer = state;
     return 0;
@@ -41,9 +41,24 @@ static inline const void *driver()
     return ferry_cpu_driver();
 }
 
+inline const ferry_device_state *typed_state(const ferry_device_state *state)
+{
+    return state;
+}
+
 inline bool is_uploaded(const ferry_device_state *of_file)
 {
     return of_file != nullptr;
+}
+
+inline uint32_t pes_in(const ferry_device_state *of_file)
+{
+    return of_file ? (uint32_t)of_file->default_context.team.size : 0;
+}
+
+template <class T> inline T *as_global(T *pointer)
+{
+    return pointer;
 }
 
 inline unsigned lane()
@@ -87,6 +102,16 @@ __attribute__((always_inline)) inline unsigned converged_lanes()
 inline void fence_system()
 {
     __atomic_thread_fence(__ATOMIC_ACQ_REL);
+}
+
+inline void fence_acquire()
+{
+    __atomic_thread_fence(__ATOMIC_ACQUIRE);
+}
+
+inline void fence_release()
+{
+    __atomic_thread_fence(__ATOMIC_RELEASE);
 }
 
 inline void fence_sequential()

@@ -45,13 +45,17 @@ extern "C" __device__ void __assertfail( // NOLINT(bugprone-reserved-identifier)
 namespace ferry_device::arch
 {
 
-// The `upload` of struct ferry_module.
-static inline int upload(const ferry_device_state *state)
+// The `upload` of struct ferry_module, which also sets its `copy`.
+static inline int upload(const ferry_device_state *state, ferry_device_state **copy)
 {
     const ferry_device_state none = {};
+    void *address = nullptr;
     cudaError_t error =
         cudaMemcpyToSymbol(ferry_device_state_copy, state ? state : &none, sizeof(none), 0,
                            state ? cudaMemcpyDeviceToDevice : cudaMemcpyHostToDevice);
+    if (error == cudaSuccess && state)
+        error = cudaGetSymbolAddress(&address, ferry_device_state_copy);
+    *copy = error == cudaSuccess ? static_cast<ferry_device_state *>(address) : nullptr;
     // The copy may return before it lands, and not every stream waits for it.
     return (int)(error == cudaSuccess ? cudaStreamSynchronize(0) : error);
 }
@@ -61,9 +65,33 @@ static inline const void *driver()
     return nullptr;
 }
 
+// The state, in its own address space, so that loads from it do not become generic ones.
+FERRY_DEVICE const ferry_device_state *typed_state(const ferry_device_state *state)
+{
+#ifdef FERRY_STATE_IS_GLOBAL
+    __builtin_assume(__isGlobal(state));
+#else
+    __builtin_assume(__isConstant(state));
+#endif
+    return state;
+}
+
 FERRY_DEVICE bool is_uploaded(const ferry_device_state *of_file)
 {
     return of_file->original != nullptr;
+}
+
+// The job's PEs, or 0 before the upload.
+FERRY_DEVICE uint32_t pes_in(const ferry_device_state *of_file)
+{
+    return (uint32_t)typed_state(of_file)->default_context.team.size;
+}
+
+// The same as typed_state, for a pointer to global memory.
+template <class T> FERRY_DEVICE T *as_global(T *pointer)
+{
+    __builtin_assume(__isGlobal(pointer));
+    return pointer;
 }
 
 FERRY_DEVICE unsigned lane()
@@ -130,6 +158,30 @@ FERRY_DEVICE unsigned converged_lanes()
 FERRY_DEVICE void fence_system()
 {
     asm volatile("fence.acq_rel.sys;" ::: "memory");
+}
+
+// One half of fence_system each. An acquire only invalidates the L1 cache, and a release leaves
+// that alone. Before sm_90 and CUDA 12.8, PTX has only the whole.
+#if __CUDA_ARCH__ >= 900 && __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1208
+#define FERRY_HALF_FENCES
+#endif
+
+FERRY_DEVICE void fence_acquire()
+{
+#ifdef FERRY_HALF_FENCES
+    asm volatile("fence.acquire.sys;" ::: "memory");
+#else
+    fence_system();
+#endif
+}
+
+FERRY_DEVICE void fence_release()
+{
+#ifdef FERRY_HALF_FENCES
+    asm volatile("fence.release.sys;" ::: "memory");
+#else
+    fence_system();
+#endif
 }
 
 // Also orders earlier stores before later loads.
@@ -228,10 +280,14 @@ FERRY_SYSTEM_ACCESS(uint64_t, uint64_t, "64", "l")
 #undef FERRY_SYSTEM_ACCESS
 
 // Keeps a loop of gets from reading stale lines of the L1 cache for ever. An acquire load of any
-// address invalidates that cache.
-FERRY_DEVICE void invalidate_l1(const ferry_device_state *original)
+// address invalidates that cache, and costs less than a whole fence.
+FERRY_DEVICE void invalidate_l1([[maybe_unused]] const ferry_device_state *original)
 {
+#ifdef FERRY_HALF_FENCES
+    fence_acquire();
+#else
     load_acquire(&original->ring_count);
+#endif
 }
 
 #define FERRY_ATOM(operation, constraint)                                                          \

@@ -35,6 +35,16 @@ struct ferry_device_segment {
     uint32_t flags;
 };
 
+/* A PE whose heap kernels map. The state lists these, which spares a call the load of `mapped`. */
+struct ferry_device_peer {
+    uint64_t distance; /* from an address in this PE's heap to the same in that PE's, modulo 2^64 */
+    uint32_t pe;       /* UINT32_MAX in an unused entry */
+} __attribute__((aligned(16)));
+
+/* A PE's entry is its number modulo this. It is a prime, so that PEs at a stride get one each, as
+ * when a launcher deals them to nodes in turn. */
+#define FERRY_DEVICE_PEERS 17
+
 /* What a ring's producers share, in zeroed device memory. Each is a position. */
 struct ferry_ring_counters {
     uint64_t reserved;  /* the end of the latest reservation */
@@ -178,13 +188,22 @@ struct ferry_staging_pool {
 
 /* The original is in device memory. Only `heap.extent`, `registered_count` and `counters_in_use`
  * ever change, so kernels read those from the original, and all the rest from their module's copy.
- */
+ * The host raises `heap.extent` in the copies too. A running kernel may not see that, so it takes
+ * its copy's as a lower bound, and asks the original about what lies beyond. */
 struct ferry_device_state {
     struct ferry_device_segment heap;
     struct ferry_device_context default_context; /* its team is the whole job */
     uint32_t ring_count;
     uint32_t log2_slots;
+    uint32_t ring_slots; /* these two follow from `log2_slots`, and spare kernels the arithmetic */
+    uint32_t ring_bytes;
     uint32_t needs_flush; /* a ferry_flush_need */
+    /* 1 if the heap needs no command, on any PE. Whoever has one for a registered buffer then waits
+     * until it is complete, so that no quiet or fence has to look at the rings. */
+    uint32_t all_direct;
+
+    uint32_t has_unlisted_peers; /* 1 if a mapped PE found its entry taken */
+    struct ferry_device_peer peers[FERRY_DEVICE_PEERS];
 
     /* The tables are in device memory, and never move. Counts are of entries, unused included. */
     uint32_t registered_count;
@@ -218,6 +237,8 @@ struct ferry_module {
     /* The executor's table of driver functions, or NULL in a file that nvcc built. */
     const void *driver;
     struct ferry_module *next; /* for the library's list of modules */
+    /* In device memory: the file's copy, once `upload` has made one. Otherwise NULL. */
+    struct ferry_device_state *copy;
 };
 
 /* The file's static constructor calls this, perhaps before main or long after init. */

@@ -30,7 +30,12 @@ counts_test(runner mapped 2 mapped CASES bytes loads)
 counts_test(runner nodes 1,1 gpudirect CASES commands)
 
 counts_program(rma)
+counts_test(rma mapped 2 mapped CASES mapped copies stale_extent)
+counts_test(rma unlisted_peers 18 mapped CASES unlisted_peers LABELS slow)
+counts_test(rma proxied 1,1 gpudirect CASES proxied)
 counts_test(rma signals 2,1 gpudirect CASES signals)
+counts_program(rma_global)
+counts_test(rma_global mapped 2 mapped CASES mapped)
 
 counts_program(streams)
 counts_test(streams launches 2 mapped,wide CASES collectives fixed_cost)

@@ -81,35 +81,73 @@ CASE(mapped)
         const char *name;
         void (*kernel)(Memory);
         int data_loads, system_fences, instructions;
-    } rows[] = {{"p", by_p, 0, 0, 40},
-                {"p and quiet", by_p_and_quiet, 0, 1, 50},
-                {"g", by_g, 1, 0, 45},
-                {"add", by_add, 0, 0, 45},
-                {"fetch-add", by_fetch_add, 1, 0, 45},
-                {"signal set", by_set, 0, 0, 40},
-                {"64-byte put", by_put, 1, 0, 90},
-                {"64-byte get", by_get, 1, 0, 90},
-                {"64-byte put with signal", by_put_signal, 1, 1, 140}};
+    } rows[] = {{"p", by_p, 0, 0, 26},
+                {"p and quiet", by_p_and_quiet, 0, 1, 35},
+                {"g", by_g, 1, 0, 28},
+                {"add", by_add, 0, 0, 30},
+                {"fetch-add", by_fetch_add, 1, 0, 34},
+                {"signal set", by_set, 0, 0, 26},
+                {"64-byte put", by_put, 1, 0, 110},
+                {"64-byte get", by_get, 1, 0, 110},
+                {"64-byte put with signal", by_put_signal, 1, 1, 150}};
     for (const auto &row : rows) {
         Counts counts = count_calls(row.name, row.kernel);
-        // A quiet or a signal reads the state for itself.
-        AT_MOST(counts.load_rounds / calls, row.data_loads + STATE_LOADS * (1 + row.system_fences));
+        // A quiet looks at the state once more, and a put's signal before and after the data.
+        int looks = row.kernel == by_put_signal ? 3 : row.kernel == by_p_and_quiet ? 2 : 1;
+        AT_MOST(counts.load_rounds / calls, row.data_loads + looks * STATE_LOADS);
         AT_MOST(counts.instructions / calls, row.instructions);
         EXACTLY(counts.system_fences, row.system_fences * calls);
         EXACTLY(counts.commands, 0);
     }
 }
 
+// A kernel that was running as the heap grew may still see the earlier extent in its file's copy.
+CASE(stale_extent)
+{
+    for (auto kernel : {by_p, by_g, by_add, by_fetch_add, by_put, by_get, by_put_signal}) {
+        Arrays arrays;
+        uint64_t earlier = 0;
+        CHECK_EQUAL(cudaMemcpyToSymbol(ferry_device_state_copy, &earlier, sizeof(earlier),
+                                       offsetof(ferry_device_state, heap.extent)),
+                    cudaSuccess);
+        Counts counts = count([&] { kernel<<<1, 1>>>(arrays.towards(1 - shmem_my_pe())); });
+        expect_counting_up(arrays.dest, calls);
+        AT_LEAST(counts.load_rounds, calls);
+        EXACTLY(counts.commands, 0);
+    }
+}
+
+// Word i of each PE comes from PE i.
+__global__ void to_every_pe(Memory at)
+{
+    int me = shmemg_my_pe();
+    for (int pe = 0; pe < shmemg_n_pes(); pe++) {
+        shmemg_uint64_put(at.dest + me, at.source + me, 1, pe);
+        shmemg_quiet();
+        EXPECT(shmemg_uint64_g(at.dest + me, pe), me + 1);
+    }
+}
+
+// With more mapped PEs than the state lists, the others are still reached by stores.
+CASE(unlisted_peers)
+{
+    CHECK(shmem_n_pes() > FERRY_DEVICE_PEERS);
+    Arrays arrays;
+    Counts counts = count([&] { to_every_pe<<<1, 1>>>(arrays.towards(0)); });
+    expect_counting_up(arrays.dest, shmem_n_pes());
+    EXACTLY(counts.commands, 0);
+}
+
 CASE(proxied)
 {
     Counts counts = count_calls("p", by_p);
     AT_MOST(counts.load_rounds / calls, 1);
-    AT_MOST(counts.instructions / calls, 150);
+    AT_MOST(counts.instructions / calls, 105);
     EXACTLY(counts.host_reads + counts.system_fences + counts.gpu_fences, 0);
     EXACTLY(counts.host_bytes / calls, 40);
     counts = count_calls("64-byte put", by_put_nbi);
     AT_MOST(counts.load_rounds / calls, 1);
-    AT_MOST(counts.instructions / calls, 200);
+    AT_MOST(counts.instructions / calls, 240);
     EXACTLY(counts.system_fences, calls);
 }
 

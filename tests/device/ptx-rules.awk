@@ -52,7 +52,7 @@ function trace_pointers(    changed, at, words, found) {
 
 function is_slot_store(at) { return op[at] ~ /^st\.relaxed\.sys\..*v2/ && place[at] == "ring" }
 function is_bounce_store(at) { return op[at] ~ /^st\./ && op[at] !~ /relaxed/ && place[at] == "ring" }
-function is_system_fence(at) { return op[at] ~ /^fence\.(acq_rel|sc)\.sys/ }
+function is_system_fence(at) { return op[at] ~ /^fence\.(acq_rel|release|sc)\.sys/ }
 function is_atomic(at) { return op[at] ~ /^(atom|red)\./ }
 
 # Marks in `reached` all that can follow `start` before a system fence or the end of the job.
@@ -79,7 +79,7 @@ function check_scopes(    at, slots) {
             complain("an atomic on symmetric memory lacks system scope", at)
         if (op[at] ~ /^ld\./ && place[at] == "ring" && op[at] !~ /^ld\.(acquire\.sys|volatile)/)
             complain("a ring is read without acquiring", at)
-        if (op[at] ~ /^(fence|membar)/ && !is_system_fence(at))
+        if (op[at] ~ /^(fence|membar)/ && op[at] !~ /^fence\.[a-z_]+\.sys/)
             complain("a fence lacks system scope", at)
     }
     # Even a wait can send a flush. This also shows that the tracing has found the ring.

@@ -99,7 +99,7 @@ function(fences name nodes mode)
     COMMAND "${FERRY_ON_STANDIN}" ${mode} ${ARG_RUN})
 endfunction()
 
-ferry_cuda_program(device_fences PTX_ONLY ARCHITECTURE 80
+ferry_cuda_program(device_fences PTX_ONLY ARCHITECTURE 90
   SOURCES fences.cu ../device/main.cu ../support/cases.c)
 set(program "${CMAKE_CURRENT_BINARY_DIR}/device_fences_ptx")
 fences(device.mapped 2 mapped RUN ${program} all)

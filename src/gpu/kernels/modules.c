@@ -77,6 +77,17 @@ const struct ferry_device_state *gpu_modules_state(void)
     return current_state;
 }
 
+// A running kernel may go on reading the earlier extent, which only costs it the fast path. So does
+// a copy that fails.
+void gpu_modules_raise_extent(uint64_t extent)
+{
+    pthread_mutex_lock(&lock);
+    for (const struct ferry_module *module = modules; module; module = module->next)
+        if (current_state && module->copy)
+            gpu.driver->copy(&module->copy->heap.extent, &extent, sizeof(extent));
+    pthread_mutex_unlock(&lock);
+}
+
 __attribute__((visibility("default"))) void ferry_module_register(struct ferry_module *module)
 {
     if (module->layout != FERRY_DEVICE_LAYOUT)

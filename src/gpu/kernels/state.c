@@ -10,6 +10,7 @@
 #include "driver/gpu.h"
 #include "gpu/job.h"
 #include "gpu/kernels/contexts.h"
+#include "gpu/kernels/modules.h"
 #include "gpu/kernels/reports.h"
 #include "gpu/kernels/staging.h"
 #include "gpu/kernels/teams.h"
@@ -122,6 +123,24 @@ static struct members flushed_by_barriers(void)
     return has_readers() ? team_in_slot(SLOT_WORLD)->node.members : (struct members){1, 0, &job.pe};
 }
 
+// `mapped` is by PE, and the state's heap is described already.
+static void list_peers(struct ferry_device_state *state, char *const *mapped)
+{
+    for (int i = 0; i < FERRY_DEVICE_PEERS; i++)
+        state->peers[i].pe = UINT32_MAX;
+    state->all_direct = (state->heap.flags & FERRY_SEGMENT_DIRECT_ATOMICS) != 0;
+    for (uint32_t pe = 0; pe < (uint32_t)job.n_pes; pe++) {
+        struct ferry_device_peer *entry = &state->peers[pe % FERRY_DEVICE_PEERS];
+        if (!mapped[pe])
+            state->all_direct = false;
+        else if (entry->pe != UINT32_MAX)
+            state->has_unlisted_peers = true;
+        else
+            *entry =
+                (struct ferry_device_peer){(uintptr_t)mapped[pe] - (uintptr_t)state->heap.base, pe};
+    }
+}
+
 static bool upload(struct ring_shape shape)
 {
     const struct gpu_view *heap = gpu_view_of(gpu_heap.segment);
@@ -133,6 +152,8 @@ static bool upload(struct ring_shape shape)
                             gpu_team_entry(team_in_slot(SLOT_DEVICE_WORLD))},
         .ring_count = shape.count,
         .log2_slots = (uint32_t)__builtin_ctz(shape.slots),
+        .ring_slots = shape.slots,
+        .ring_bytes = (uint32_t)ferry_ring_bytes(shape.slots),
         .needs_flush = needs_flush(heap->mode),
         .counters_in_use = counters_in_use,
         .team_count = TEAM_SLOTS,
@@ -147,6 +168,7 @@ static bool upload(struct ring_shape shape)
         .stall_threshold_ns = long_wait_threshold(),
         .original = &on_device->state,
     };
+    list_peers(&state, heap->peers);
     state.contexts = gpu_contexts_create(&state.default_context,
                                          on_device->counters + default_counter_count(shape));
     return state.contexts && gpu_staging_create(&state.staging) &&
@@ -208,6 +230,7 @@ void gpu_state_publish_heap_extent(void)
 {
     uint64_t extent = segment_extent(gpu_heap.segment);
     gpu_must_copy(NULL, &on_device->state.heap.extent, &extent, sizeof(extent));
+    gpu_modules_raise_extent(extent);
 }
 
 bool gpu_state_use_counters(const struct ferry_ring_counters *first)
