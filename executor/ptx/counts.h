@@ -28,8 +28,11 @@ struct Counts {
 void add_launch(const std::string &kernel, const Counts &counts);
 // Those of all launches that have ended since the last call.
 Counts take_counts();
+// Stops %globaltimer for good. A wait then never reports that it is long, which takes fences.
+void stop_timer();
 
 } // namespace ferry_ptx
 
-// The PTX runner exports that for tests.
+// The PTX runner exports those two for tests.
 extern "C" void ferry_ptx_take_counts(ferry_ptx::Counts *counts);
+extern "C" void ferry_ptx_stop_timer();

@@ -1,7 +1,10 @@
 #include "specials.h"
 
+#include <atomic>
+
 #include "base/clock.h"
 #include "block.h"
+#include "counts.h"
 #include "decoder.h"
 #include "instructions/opcodes.h"
 
@@ -22,6 +25,14 @@ constexpr std::string_view RESERVED_SHARED = "%reserved_smem_offset_1";
 uint64_t workspace(const Warp &warp)
 {
     return reinterpret_cast<uintptr_t>(warp.block->grid->workspace);
+}
+
+std::atomic<uint64_t> timer_stopped_at; // 0 while it runs
+
+uint64_t global_timer()
+{
+    uint64_t stopped_at = timer_stopped_at.load(std::memory_order_relaxed);
+    return stopped_at ? stopped_at : clock_now();
 }
 
 #define VALUE(expression)                                                                          \
@@ -61,9 +72,9 @@ const Special specials[] = {
     {"%clock", VALUE(clock_now()), true},
     {"%clock_hi", VALUE(clock_now() >> 32), true},
     {"%clock64", VALUE(clock_now()), true},
-    {"%globaltimer", VALUE(clock_now()), true},
-    {"%globaltimer_lo", VALUE(clock_now()), true},
-    {"%globaltimer_hi", VALUE(clock_now() >> 32), true}};
+    {"%globaltimer", VALUE(global_timer()), true},
+    {"%globaltimer_lo", VALUE(global_timer()), true},
+    {"%globaltimer_hi", VALUE(global_timer() >> 32), true}};
 
 void read_changing(Warp &warp, const Instruction &instruction, Lanes lanes)
 {
@@ -80,6 +91,11 @@ Operand held_by_warp(Decoder &decoder, const Special &special)
 }
 
 } // namespace
+
+void stop_timer()
+{
+    timer_stopped_at.store(clock_now(), std::memory_order_relaxed);
+}
 
 Operand special_register(Statement &statement, const Argument &argument)
 {

@@ -65,6 +65,11 @@ void ferry_ptx_take_counts(ferry_ptx::Counts *counts)
     *counts = ferry_ptx::take_counts();
 }
 
+void ferry_ptx_stop_timer()
+{
+    ferry_ptx::stop_timer();
+}
+
 __attribute__((destructor)) static void print_counts()
 {
     for (const std::string &line : ferry_ptx::kernel_counts())

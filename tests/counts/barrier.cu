@@ -4,6 +4,8 @@
 
 #include <initializer_list>
 
+#include <unistd.h>
+
 #include "counts.h"
 
 constexpr int rounds = 10, words = 3;
@@ -76,6 +78,14 @@ static void stays_on_the_gpus(const Counts &counts)
 CASE(mapped)
 {
     for_each_form("mapped PEs", SHMEM_DEVICE_TEAM_SHARED, stays_on_the_gpus);
+    counting("%d barriers with a member that is late", rounds);
+    auto *numbers = static_cast<long *>(shmemg_calloc(rounds + 1, sizeof(long)));
+    stays_on_the_gpus(count([&] {
+        if (shmem_my_pe() == 1)
+            usleep(300000);
+        meet_often<<<1, 1>>>(THREAD, true, SHMEM_DEVICE_TEAM_SHARED, numbers, rounds);
+    }));
+    shmemg_free(numbers);
 }
 
 // Each width gives the same slot to teams with other members.

@@ -35,6 +35,7 @@ int main(int argc, char **argv)
     cases_choose(argc, argv, 0);
     CHECK(getenv("FERRY_STATS"));
     setvbuf(stdout, nullptr, _IOLBF, 0);
+    ferry_ptx_stop_timer();
     shmem_init();
     cases_run(run);
     shmem_finalize();
