@@ -1,7 +1,7 @@
 // Puts and gets whose local side the proxy cannot reach, such as a thread's stack or shared memory,
 // and short blocking puts. The calling threads copy the data through the ring's bounce buffer. A
 // chunk, here, is as much of it as one command carries.
-// put.cuh, get.cuh, strided.cuh and reduce.cuh call these.
+// put.cuh, get.cuh and strided.cuh call these.
 #pragma once
 
 #include <ferry/device/copy.cuh>

@@ -177,14 +177,13 @@ template <class Op, bool Scans> FERRY_DEVICE void fold_tile_part(const Fold &fol
     const Arithmetic &how = fold.how;
     Totals<Op, Part::units * Part::words> totals;
     bool exclusive = Scans && fold.kind == FERRY_COLLECTIVE_EXSCAN;
-    int member = fold.first<Scans>();
+    const int first = fold.first<Scans>();
     Part part = Part::load(Scans ? fold.place(fold.source, 0, at) : fold.own_source + at);
     totals.begin(how, part);
     if constexpr (Scans)
         (exclusive ? Part() : part).store(fold.place(fold.dest, 0, at));
     FERRY_NO_UNROLL
-    for (int left = how.members - 1; left; left--) {
-        member = Scans ? member + 1 : fold.after(member);
+    for (int member = fold.after(first); member != first; member = fold.after(member)) {
         part = Part::load(fold.place(fold.source, member, at));
         [[maybe_unused]] char *to = Scans ? fold.place(fold.dest, member, at) : nullptr;
         if (exclusive)
@@ -243,24 +242,38 @@ template <class Operators> struct WordTotal {
 // The GPUs of a usual node.
 constexpr int members_in_flight = 8;
 
-// Loads a word of each of the members that follow the first `done`. The look-ups come first,
-// so that no load of data waits behind one.
+struct MembersWords {
+    uint64_t word[members_in_flight];
+};
+
+// Loads a word of each of the members that follow the first `done`. The look-ups come first, so
+// that no load of data waits behind one. This and the next are out of line, for all operators to
+// share.
 template <bool Scans>
-FERRY_DEVICE void load_words(const Fold &fold, int done, size_t at, unsigned width,
-                             uint64_t (&words)[members_in_flight])
+FERRY_DEVICE_NOINLINE MembersWords load_words(const Fold &given, int done, size_t at,
+                                              unsigned width)
 {
+    const Fold &fold = given.anew();
+    MembersWords words;
     int first = fold.first<Scans>() + done;
     first -= first < fold.how.members ? 0 : fold.how.members;
     for (int i = 0, member = first; i < members_in_flight; i++, member = fold.after(member))
-        words[i] = (uintptr_t)fold.base(fold.source, member);
+        words.word[i] = (uintptr_t)fold.base(fold.source, member);
     for (int i = 0, member = first; i < members_in_flight; i++, member = fold.after(member)) {
         if (done + i == fold.how.members)
-            return;
+            break;
+        const char *base = reinterpret_cast<char *>(words.word[i]);
         const char *start = !Scans && done + i == 0 ? fold.own_source
-                            : words[i] ? reinterpret_cast<char *>(words[i]) + fold.source.offset
-                                       : fold.slot(member);
-        words[i] = load_element(start + at, width);
+                            : base                  ? base + fold.source.offset
+                                                    : fold.slot(member);
+        words.word[i] = load_element(start + at, width);
     }
+    return words;
+}
+
+FERRY_DEVICE_NOINLINE void deliver_word(const Fold &fold, size_t at, uint64_t word, unsigned width)
+{
+    deliver<members_in_flight>(fold.anew(), at, [&](char *to) { store_element(to, word, width); });
 }
 
 template <class Operators, bool Scans>
@@ -268,15 +281,16 @@ FERRY_DEVICE void fold_word(const Fold &fold, size_t at, unsigned width)
 {
     const Arithmetic &how = fold.how;
     WordTotal<Operators> total = {};
-    uint64_t words[members_in_flight] = {}, result = 0;
+    MembersWords words = {};
+    [[maybe_unused]] uint64_t result = 0;
     FERRY_NO_UNROLL
     for (int done = 0; done < how.members; done++) {
         if (done % members_in_flight == 0)
-            load_words<Scans>(fold.anew(), done, at, width, words);
-        total.add(how, words[0], done == 0);
+            words = load_words<Scans>(fold, done, at, width);
+        total.add(how, words.word[0], done == 0);
         // The words move up, as registers cannot be indexed and each `add` may hold all operators.
         for (int i = 1; i < members_in_flight; i++)
-            words[i - 1] = words[i];
+            words.word[i - 1] = words.word[i];
         if constexpr (Scans) {
             uint64_t before = result;
             result = total.end(how);
@@ -284,11 +298,8 @@ FERRY_DEVICE void fold_word(const Fold &fold, size_t at, unsigned width)
                           fold.kind == FERRY_COLLECTIVE_EXSCAN ? before : result, width);
         }
     }
-    if constexpr (!Scans) {
-        result = total.end(how);
-        deliver<members_in_flight>(fold.anew(), at,
-                                   [&](char *to) { store_element(to, result, width); });
-    }
+    if constexpr (!Scans)
+        deliver_word(fold, at, total.end(how), width);
 }
 
 // Takes what fold_wide has left: first in words of up to 8 bytes, and then the single elements at

@@ -62,3 +62,9 @@ counts_test(moe 32_pes.flush 8,8,8,8 gpudirect,wide LABELS slow TIMEOUT 900
 counts_program(sharing)
 counts_test(sharing hidden 3 any,hidden CASES heap virtual_memory)
 counts_test(sharing virtual_memory 2 any CASES virtual_memory)
+
+counts_program(reduce)
+counts_test(reduce mapped 4 mapped CASES loop loop_with_stores small)
+counts_test(reduce stream 2 mapped,wide CASES large_on_stream)
+counts_test(reduce gpudirect 1,1,1,1 gpudirect CASES gpudirect)
+counts_test(reduce relayed 1,1,1,1 gdrcopy CASES relayed)
