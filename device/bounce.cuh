@@ -133,11 +133,10 @@ FERRY_DEVICE void group_put_bounced(const Route &route, Target target, const cha
     }
 }
 
-// At thread scope, where each caller has a get of its own. It passes each chunk to `take(to, from,
-// bytes)`, where `to` is the chunk's place in `dest`.
-template <class Take, class Layout = Contiguous>
+// At thread scope, where each caller has a get of its own.
+template <class Layout = Contiguous>
 FERRY_DEVICE void thread_get_bounced(const Route &route, Target target, char *dest, size_t bytes,
-                                     Take take, Layout layout = Layout())
+                                     Layout layout = Layout())
 {
     Ring ring(route);
     FERRY_NO_UNROLL
@@ -149,7 +148,7 @@ FERRY_DEVICE void thread_get_bounced(const Route &route, Target target, char *de
             ring.store(position, layout.command(route, FERRY_OP_GET_BOUNCED, target, chunk));
             ring.publish(lanes, position + span);
             ring.await_replies(lanes, position + span);
-            take(dest, ring.bounce(position), chunk);
+            layout.template unpack<Thread>(dest, ring.bounce(position), chunk);
             ring.release(position);
             target = layout.remote(target, chunk);
             dest += layout.local(chunk);
@@ -158,10 +157,10 @@ FERRY_DEVICE void thread_get_bounced(const Route &route, Target target, char *de
     }
 }
 
-// A warp gets at most warp_chunk bytes, and all its lanes call `take(from)` on them.
-template <class Take, class Layout = Contiguous>
-FERRY_DEVICE void warp_get_bounced(const Route &route, Target target, unsigned bytes, Take take,
-                                   Layout layout = Layout())
+// A warp gets at most warp_chunk bytes.
+template <class Layout>
+FERRY_DEVICE void warp_get_bounced(const Route &route, Target target, char *dest, unsigned bytes,
+                                   Layout layout)
 {
     FERRY_ASSERT(bytes >= 1 && bytes <= warp_chunk);
     Ring ring(route);
@@ -173,7 +172,7 @@ FERRY_DEVICE void warp_get_bounced(const Route &route, Target target, unsigned b
         ring.publish(Thread(), position + span);
     }
     ring.await_replies(Warp(), position + span);
-    take(ring.bounce(position));
+    layout.template unpack<Warp>(dest, ring.bounce(position), bytes);
     Warp::sync();
     if (Warp::is_leader())
         ring.release(position);
@@ -185,13 +184,9 @@ FERRY_DEVICE void group_get_bounced(const Route &route, Target target, char *des
                                     Layout layout = Layout())
 {
     FERRY_NO_UNROLL
-    for (size_t at = Scope::warp() * warp_chunk; at < bytes; at += Scope::warps() * warp_chunk) {
-        unsigned chunk = at_most(bytes - at, warp_chunk);
-        auto take = [&](const char *from) {
-            layout.template unpack<Warp>(dest + layout.local(at), from, chunk);
-        };
-        warp_get_bounced(route, layout.remote(target, at), chunk, take, layout);
-    }
+    for (size_t at = Scope::warp() * warp_chunk; at < bytes; at += Scope::warps() * warp_chunk)
+        warp_get_bounced(route, layout.remote(target, at), dest + layout.local(at),
+                         at_most(bytes - at, warp_chunk), layout);
 }
 
 } // namespace ferry_device

@@ -41,9 +41,7 @@ FERRY_DEVICE void get(const Route &route, void *dest, const void *source, size_t
         if (Scope::is_leader())
             get_unbounced<Scope, Blocking>(route, target, dest, bytes);
     } else if constexpr (Scope::is_thread) {
-        thread_get_bounced(
-            route, target, static_cast<char *>(dest), bytes,
-            [](char *to, const char *from, unsigned n) { copy_by_thread(to, from, n); });
+        thread_get_bounced(route, target, static_cast<char *>(dest), bytes);
     } else {
         group_get_bounced<Scope>(route, target, static_cast<char *>(dest), bytes);
     }

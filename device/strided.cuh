@@ -185,10 +185,7 @@ FERRY_DEVICE void get_strided(const Route &route, void *dest, const void *source
         copy_strided<Scope>({to, direct, layout.local_step(), layout.remote_step()}, count,
                             layout.width);
     } else if constexpr (Scope::is_thread) {
-        auto take = [&](char *place, const char *from, unsigned bytes) {
-            layout.unpack<Thread>(place, from, bytes);
-        };
-        thread_get_bounced(route, target, to, count * width, take, layout);
+        thread_get_bounced(route, target, to, count * width, layout);
     } else {
         group_get_bounced<Scope>(route, target, to, count * width, layout);
     }
