@@ -65,6 +65,12 @@ static void expect_counting_up(const Buffer<uint64_t> &dest, size_t count)
         CHECK_EQUAL(found[i], i + 1);
 }
 
+// Rounded down, which leaves out the kernel's start.
+static uint64_t per_call(uint64_t total)
+{
+    return total / calls;
+}
+
 // Two PEs aim at each other.
 static Counts count_calls(const char *name, void (*kernel)(Memory))
 {
@@ -94,8 +100,8 @@ CASE(mapped)
         Counts counts = count_calls(row.name, row.kernel);
         // A quiet looks at the state once more, and a put's signal before and after the data.
         int looks = row.kernel == by_put_signal ? 3 : row.kernel == by_p_and_quiet ? 2 : 1;
-        AT_MOST(counts.load_rounds / calls, row.data_loads + looks * STATE_LOADS);
-        AT_MOST(counts.instructions / calls, row.instructions);
+        AT_MOST(per_call(counts.load_rounds), row.data_loads + looks * STATE_LOADS);
+        AT_MOST(per_call(counts.instructions), row.instructions);
         EXACTLY(counts.system_fences, row.system_fences * calls);
         EXACTLY(counts.commands, 0);
     }
@@ -107,7 +113,7 @@ CASE(stale_extent)
     for (auto kernel : {by_p, by_g, by_add, by_fetch_add, by_put, by_get, by_put_signal}) {
         Arrays arrays;
         uint64_t earlier = 0;
-        CHECK_EQUAL(cudaMemcpyToSymbol(ferry_device_state_copy, &earlier, sizeof(earlier),
+        CHECK_EQUAL(cudaMemcpyToSymbol(*FERRY_FILE_STATE, &earlier, sizeof(earlier),
                                        offsetof(ferry_device_state, heap.extent)),
                     cudaSuccess);
         Counts counts = count([&] { kernel<<<1, 1>>>(arrays.towards(1 - shmem_my_pe())); });
@@ -141,13 +147,13 @@ CASE(unlisted_peers)
 CASE(proxied)
 {
     Counts counts = count_calls("p", by_p);
-    AT_MOST(counts.load_rounds / calls, 1);
-    AT_MOST(counts.instructions / calls, 105);
+    AT_MOST(per_call(counts.load_rounds), 1);
+    AT_MOST(per_call(counts.instructions), 105);
     EXACTLY(counts.host_reads + counts.system_fences + counts.gpu_fences, 0);
-    EXACTLY(counts.host_bytes / calls, 40);
+    EXACTLY(per_call(counts.host_bytes), 40);
     counts = count_calls("64-byte put", by_put_nbi);
-    AT_MOST(counts.load_rounds / calls, 1);
-    AT_MOST(counts.instructions / calls, 240);
+    AT_MOST(per_call(counts.load_rounds), 1);
+    AT_MOST(per_call(counts.instructions), 240);
     EXACTLY(counts.system_fences, calls);
 }
 
@@ -170,7 +176,8 @@ template <Scope S> static void count_copies(const char *scope, int threads, size
             CHECK_EQUAL(found[i], i - to < count_words ? i - to + from + 1 : 0);
         // Four units for each thread at a time, and a word at either end.
         size_t round = (size_t)4 * threads * unit;
-        AT_MOST(counts.load_rounds, (count_words * 8 + round - 1) / round + 2);
+        size_t rounds = (count_words * 8 + round - 1) / round + 2;
+        AT_MOST(counts.load_rounds, rounds);
         AT_LEAST(counts.bytes_in_flight, round);
     }
 }
