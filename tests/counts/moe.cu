@@ -154,6 +154,7 @@ CASE(launches)
 CASE(halves)
 {
     Layer layer;
+    constexpr int quarter = 132 / 4;
     auto receive = [&] { CHECK_OK(ferry_moe_receive(layer.handle, nullptr)); };
     counting("decode dispatch, send half");
     Counts counts = count(
@@ -161,14 +162,14 @@ CASE(halves)
     AT_MOST(counts.load_rounds, 18);
     counting("decode dispatch, receive half");
     counts = count(receive);
-    AT_MOST(counts.blocks, 132 / 4);
+    AT_MOST(counts.blocks, quarter);
     counting("decode combine, send half");
     counts = count(
         [&] { CHECK_OK(ferry_moe_combine_send(layer.handle, &layer.trial.combine, nullptr)); });
     AT_MOST(counts.load_rounds, 20);
     counting("decode combine, receive half");
     counts = count(receive);
-    AT_MOST(counts.blocks, 132 / 4);
+    AT_MOST(counts.blocks, quarter);
     AT_MOST(counts.load_rounds, 16);
     layer.check();
 }
