@@ -117,7 +117,7 @@ function(labels name device layer_prints bench_prints)
     "FERRY_TEST_DEVICE=${device}" ${ARGN} COMMAND env LD_PRELOAD=$<TARGET_FILE:moe_other_device>)
   ferry_job_test(moe.labels.layer.${name} PRINTS "^back end: ${layer_prints}$"
     ${job} "${PROJECT_BINARY_DIR}/examples/moe_layer" --tokens 1 --hidden 8 --iters 1)
-  ferry_job_test(moe.labels.bench.${name} PRINTS "^kernel barrier latency .* proxy +${bench_prints}$"
+  ferry_job_test(moe.labels.bench.${name} PRINTS "^kernel barrier latency .* direct +${bench_prints}$"
     ${job} "${FERRY_BIN_DIR}/ferry-bench" --cpu --seconds 0.002 "kernel barrier")
 endfunction()
 labels(ptx "Ferry PTX runner" "PTX runner, so the times are CPU timings" "CPU timing"
