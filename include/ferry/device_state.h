@@ -14,7 +14,7 @@ extern "C" {
 #endif
 
 /* Changes when a file that was built with earlier headers would misread this one or ring.h. */
-#define FERRY_DEVICE_LAYOUT 1u
+#define FERRY_DEVICE_LAYOUT 2u
 
 enum ferry_segment_flag {
     FERRY_SEGMENT_SYMMETRIC = 1,      /* can be the remote side; `id` and `mapped` are then set */
