@@ -39,8 +39,9 @@ if(FERRY_WITH_NVCC)
     endforeach()
   endif()
   set(fatbin "${CMAKE_CURRENT_BINARY_DIR}/steps.fatbin")
+  # With FERRY_WERROR, a spill fails the build.
   add_custom_command(OUTPUT "${fatbin}"
-    COMMAND "${FERRY_NVCC}" -std=c++17 -fatbin --threads=0 ${gencodes}
+    COMMAND "${FERRY_NVCC}" -std=c++17 -fatbin --threads=0 ${gencodes} -Xptxas --warn-on-spills
             "$<$<BOOL:${FERRY_WERROR}>:-Werror=all-warnings>" "-I${FERRY_INCLUDE_DIR}" "${source}"
             -o "${fatbin}"
     DEPENDS "${source}" ${headers} COMMENT "Compiling the stream calls' kernel for GPUs"

@@ -4,6 +4,8 @@
 
 #include <shmemg.h>
 
+#include "message_slot.h"
+
 namespace ferry_device
 {
 
@@ -43,12 +45,12 @@ template <int InFlight> FERRY_DEVICE void copy_deep(Bytes16 *to, const Bytes16 *
 
 // For the whole block.
 template <int InFlight>
-FERRY_DEVICE void copy_part_inline(void *dest, const void *source, size_t total, Share share)
+FERRY_DEVICE void copy_part_inline(const ferry_copy_command &copy, Share share)
 {
     constexpr size_t unit = sizeof(Bytes16);
-    Range part = part_of(total, share);
-    char *to = static_cast<char *>(dest) + part.at;
-    const char *from = static_cast<const char *>(source) + part.at;
+    Range part = part_of(copy.bytes, share);
+    char *to = static_cast<char *>(copy.dest) + part.at;
+    const char *from = static_cast<const char *>(copy.source) + part.at;
     if (part.bytes < unit || ((uintptr_t)to - (uintptr_t)from) % unit)
         return put_direct<Block>(to, from, part.bytes);
     size_t head = -(uintptr_t)to % unit, units = (part.bytes - head) / unit;
@@ -60,11 +62,11 @@ FERRY_DEVICE void copy_part_inline(void *dest, const void *source, size_t total,
         to[odd] = from[odd];
 }
 
-// Few blocks may wait for a message, so each has as many loads in flight as fit with no spill. Out
+// The block may be alone or one of few, so it has as many loads in flight as fit with no spill. Out
 // of line, or nvcc 12.0 crashes.
-FERRY_DEVICE_NOINLINE void copy_part(void *dest, const void *source, size_t total, Share share)
+FERRY_DEVICE_NOINLINE void copy_part(ferry_copy_command copy, Share share)
 {
-    copy_part_inline<12>(dest, source, total, share);
+    copy_part_inline<12>(copy, share);
 }
 
 } // namespace ferry_device

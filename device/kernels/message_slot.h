@@ -21,10 +21,11 @@ struct ferry_message {
 // The two sides write a slot in turn, so neither needs a read-modify-write. Each hands it over by
 // storing one of these in `state` with a release, which pairs with the other side's acquire.
 enum ferry_msg_state {
-    FERRY_MSG_FINISHED, // by the host: all messages have finished, and `statuses` is set
-    FERRY_MSG_COPY,     // by the host: `command` is set
-    FERRY_MSG_POSTED,   // by the kernel: `messages` and `count` are set
-    FERRY_MSG_COPIED    // by the kernel: it has carried out `command`
+    FERRY_MSG_FINISHED,  // by the host: all messages have finished, and `statuses` is set
+    FERRY_MSG_COPY,      // by the host: `command` is set
+    FERRY_MSG_LONG_COPY, // the same, and it is worth a launch of its own
+    FERRY_MSG_POSTED,    // by the kernel: `messages` and `count` are set
+    FERRY_MSG_COPIED     // by the kernel: it has carried out `command`
 };
 
 // Either address may lie in a mapped PE's memory.
@@ -42,6 +43,14 @@ struct __attribute__((aligned(64))) ferry_msg_slot {
     struct ferry_copy_command command;
     struct ferry_message messages[FERRY_MSG_SLOT_MESSAGES];
     shmemx_msg_status_t statuses[FERRY_MSG_SLOT_MESSAGES];
+};
+
+// What messages keep in zeroed device memory between their launches. The blocks of a wide launch
+// must not wait, so messages are queued as launches of one block, with a wide one between each two.
+struct ferry_msg_pause {
+    uint64_t is_held;               // 1 from the first launch to the last
+    uint32_t slot;                  // its index, or FERRY_MSG_SLOTS once the messages have finished
+    struct ferry_copy_command copy; // for the wide launch; empty once they have finished
 };
 
 struct ferry_msg_slots {

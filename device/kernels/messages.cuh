@@ -1,12 +1,12 @@
 // The kernel's side of messages on streams, for steps.cu. One block posts the messages in a message
-// slot, and carries out the host's copy commands until they have finished. The launch's other
-// blocks help it with the long copies.
+// slot, and carries out the host's copy commands until they have finished. For a long copy it
+// pauses: its launch ends, a wide one does the copy, and a third resumes (struct ferry_msg_pause).
 #pragma once
 
 #include <shmemg.h>
 
 #include "bulk_copy.cuh"
-#include "grid.cuh"
+#include "step.h"
 
 namespace ferry_device
 {
@@ -58,70 +58,9 @@ FERRY_DEVICE uint32_t await_host(const Call &call, const ferry_msg_slot *slot,
     }
 }
 
-// A long copy is cut into a part for each block. The parts of all copies are numbered in one
-// sequence, and each block that has started holds the number of one that it has yet to copy. So
-// those blocks also copy the parts of any that have not started.
-
-// In `offered`, once the messages have finished.
-constexpr uint64_t no_more_parts = uint64_t{1} << 63;
-
-FERRY_DEVICE uint64_t take_part(ferry_grid_state *grid)
-{
-    return Block::from_leader(Block::is_leader() ? arch::counter_add(&grid->taken, 1) : 0);
-}
-
-// Copies the caller's part, and more until it holds one that is not on offer. Returns that.
-FERRY_DEVICE uint64_t copy_parts(ferry_grid_state *grid, uint64_t part, uint64_t offered)
-{
-    FERRY_NO_UNROLL
-    for (; part < offered; part = take_part(grid)) {
-        const ferry_copy_command command = grid->command;
-        copy_part(command.dest, command.source, command.bytes,
-                  {gridDim.x - (unsigned)(offered - part), gridDim.x});
-        Block::sync();
-        // Pairs with await_block in copy_together.
-        if (Block::is_leader())
-            arch::counter_add_ordered(&grid->copied, 1);
-    }
-    return part;
-}
-
-// For the blocks that do not hold the slot.
-FERRY_DEVICE_NOINLINE void help_with_messages(ferry_grid_state *grid)
-{
-    FERRY_NO_UNROLL
-    for (uint64_t part = take_part(grid);;) {
-        auto is_on_offer = [&](uint64_t offered) { return offered > part; };
-        uint64_t offered =
-            Block::from_leader(Block::is_leader() ? await_block(&grid->offered, is_on_offer) : 0);
-        if (offered >= no_more_parts)
-            return;
-        part = copy_parts(grid, part, offered);
-    }
-}
-
-// For the block that holds the slot, and `part`. Returns the part that it then holds.
-FERRY_DEVICE uint64_t copy_together(ferry_grid_state *grid, uint64_t part,
-                                    const ferry_copy_command &command)
-{
-    uint64_t offered = 0;
-    if (Block::is_leader()) {
-        grid->command = command;
-        // Pairs with await_block in help_with_messages, for the command and for its source.
-        offered = arch::counter_add_ordered(&grid->offered, gridDim.x) + gridDim.x;
-    }
-    offered = Block::from_leader(offered);
-    part = copy_parts(grid, part, offered);
-    if (Block::is_leader())
-        await_block(&grid->copied, [&](uint64_t copied) { return copied == offered; });
-    return part;
-}
-
-// For the whole block: runs the messages of `count` steps together. `grid` is NULL unless other
-// blocks are in help_with_messages.
-FERRY_DEVICE_NOINLINE void exchange_messages(Call call, const ferry_msg_slots &all,
-                                             ferry_grid_state *grid, const ferry_step *steps,
-                                             unsigned count)
+// For the whole block: hands the messages to the host, and returns the index of their slot.
+FERRY_DEVICE unsigned post_messages(const ferry_msg_slots &all, const ferry_step *steps,
+                                    unsigned count)
 {
     auto number = (unsigned)Block::from_leader(Block::is_leader() ? claim_slot(all) : 0);
     ferry_msg_slot *slot = &all.slots[number];
@@ -131,7 +70,15 @@ FERRY_DEVICE_NOINLINE void exchange_messages(Call call, const ferry_msg_slots &a
     if (Block::is_leader())
         slot->count = count;
     release_word(&slot->state, FERRY_MSG_POSTED);
-    uint64_t part = grid ? take_part(grid) : 0;
+    return number;
+}
+
+// For the whole block: carries out the host's commands. Returns true once the messages have
+// finished and the slot is free, or with `may_pause` false at a long copy, which it leaves undone.
+FERRY_DEVICE_NOINLINE bool serve_slot(Call call, const ferry_msg_slots &all, unsigned number,
+                                      const ferry_step *steps, unsigned count, bool may_pause)
+{
+    ferry_msg_slot *slot = &all.slots[number];
     FERRY_NO_UNROLL
     for (;;) {
         auto state =
@@ -140,18 +87,56 @@ FERRY_DEVICE_NOINLINE void exchange_messages(Call call, const ferry_msg_slots &a
         flush_if_needed<Block>(call);
         if (state == FERRY_MSG_FINISHED)
             break;
-        const ferry_copy_command command = slot->command;
-        if (grid && command.bytes > FERRY_ONE_BLOCK_BYTES)
-            part = copy_together(grid, part, command);
-        else
-            copy_part(command.dest, command.source, command.bytes, {0, 1});
+        if (state == FERRY_MSG_LONG_COPY && may_pause)
+            return false;
+        copy_part(slot->command, {0, 1});
         release_word(&slot->state, FERRY_MSG_COPIED);
     }
-    if (grid && Block::is_leader())
-        arch::counter_add(&grid->offered, no_more_parts);
+    unsigned own = Block::rank();
     if (own < count && steps[own].message.status)
         *steps[own].message.status = slot->statuses[own];
     release_word(&all.claims[number], 0);
+    return true;
+}
+
+// For one thread. Two instances of one graph have the same record, and may be launched at once. The
+// later one then waits here, while the other reports any long wait.
+FERRY_DEVICE void claim_pause(ferry_msg_pause *pause)
+{
+    FERRY_NO_UNROLL
+    for (unsigned round = 0;
+         arch::word_fetch<FERRY_ATOMIC_SWAP>(&pause->is_held, uint64_t{1}, uint64_t{0}); round++)
+        arch::pause(round);
+    arch::resume();
+}
+
+// For the whole block: runs the messages of `count` steps together. `resumes` says that an earlier
+// launch has posted them, and `pauses` that later ones follow. Either needs `launch.pause`.
+FERRY_DEVICE_NOINLINE void exchange_messages(Call call, const ferry_launch &launch,
+                                             const ferry_step *steps, unsigned count, bool resumes,
+                                             bool pauses)
+{
+    constexpr unsigned finished = FERRY_MSG_SLOTS;
+    ferry_msg_pause *pause = launch.pause;
+    if (pauses && !resumes && Block::is_leader())
+        claim_pause(pause);
+    unsigned number = resumes ? (unsigned)Block::from_leader(Block::is_leader() ? pause->slot : 0)
+                              : post_messages(launch.slots, steps, count);
+    if (resumes && number != finished)
+        release_word(&launch.slots.slots[number].state, FERRY_MSG_COPIED);
+    if (number != finished && serve_slot(call, launch.slots, number, steps, count, pauses))
+        number = finished;
+    if (!Block::is_leader())
+        return;
+    if (pauses) {
+        pause->slot = number;
+        pause->copy =
+            number == finished ? ferry_copy_command{} : launch.slots.slots[number].command;
+    } else if (resumes) {
+        // Pairs with claim_pause, and keeps the load of `slot` before the next holder's store. The
+        // PTX runner cannot show it: it never makes a store early.
+        arch::counter_add_ordered(&pause->is_held, -uint64_t{1});
+    }
 }
 
 } // namespace ferry_device

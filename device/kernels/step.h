@@ -18,7 +18,7 @@
 // holds any one call.
 #define FERRY_SHORT_STEPS_KERNEL "ferry_run_few_steps"
 #define FERRY_SHORT_BATCH_STEPS 3
-// A third takes a short batch that is one FERRY_STEP_COPY. It has no stack, and few enough
+// A third takes a short batch that is one copy, of either kind. It has no stack, and few enough
 // registers to leave most of each multiprocessor to the program.
 #define FERRY_COPY_KERNEL "ferry_run_copy"
 // A block takes at most half of a multiprocessor's registers, so it fits beside a program's.
@@ -29,6 +29,7 @@
 // Several blocks can divide the work of the kinds marked "shared" among themselves.
 enum ferry_step_kind {
     FERRY_STEP_COPY,        // shared: a put or get whose mapped address the host has looked up
+    FERRY_STEP_LONG_COPY,   // shared: the copy for which messages have paused
     FERRY_STEP_PUT,         // shared
     FERRY_STEP_GET,         // shared
     FERRY_STEP_PUT_STRIDED, // shared
@@ -43,7 +44,7 @@ enum ferry_step_kind {
     FERRY_STEP_ENTER,   // a collective is these three in turn
     FERRY_STEP_MOVE,    // shared
     FERRY_STEP_LEAVE,
-    FERRY_STEP_MESSAGE // shared; adjacent messages run together
+    FERRY_STEP_MESSAGE // adjacent messages run together
 };
 
 struct ferry_transfer {
@@ -58,6 +59,7 @@ struct ferry_transfer {
     uint64_t *signal;
     uint64_t value; // of the signal, or the bits of a lone element
     int32_t signal_op;
+    const void *team; // of one member, for a FERRY_STEP_COPY that is its whole collective; or NULL
 };
 
 struct ferry_wait {
@@ -81,25 +83,20 @@ struct ferry_step {
     };
 };
 
-// What the blocks of a launch share, in zeroed device memory. Launches that may run at once each
-// have their own. The last block zeroes it again, so a graph can replay the launch.
-struct __attribute__((aligned(128))) ferry_grid_state {
-    uint64_t phase; // see grid.cuh
-    // The parts of messages' copy commands so far (messages.cuh), and the latest command.
-    uint64_t offered, taken, copied;
-    struct ferry_copy_command command;
-};
-
 struct ferry_launch {
     uint32_t count; // of steps
     // All blocks run the steps in this range. One block runs those before it, which open the
-    // launch, and one block those after it, which close it. No message is among the closing steps.
+    // launch, and one block those after it, which close it. If they are messages, the launch has
+    // only one block. No message is among the closing steps.
     uint32_t shared_from, shared_to;
-    // Not 0 if one block has to act first: for opening steps, or for messages. It then differs from
-    // that of other launches.
-    uint32_t serial;
-    struct ferry_grid_state *grid; // NULL if the blocks are independent of one another
-    struct ferry_msg_slots slots;  // if there is a message
+    // For messages in that range that take several launches. One that resumes them leaves out the
+    // opening steps, and one that pauses them has no closing steps.
+    bool resumes, pauses;
+    struct ferry_msg_pause *pause;
+    // The zeroed word of device memory through which the blocks take turns (grid.cuh), or NULL if
+    // they are independent. Launches that may run at once each have their own.
+    uint64_t *phase;
+    struct ferry_msg_slots slots; // if there is a message
     char call[sizeof(((struct ferry_device_report *)0)->call)];
 };
 

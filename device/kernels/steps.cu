@@ -122,13 +122,29 @@ FERRY_DEVICE_NOINLINE void order(Call call, ferry_step_kind kind, const void *te
         barrier<Block, false>(call, team);
 }
 
+// Returns what a step of either kind of copy asks for.
+FERRY_DEVICE ferry_copy_command begin_copy(const ferry_launch &launch, const ferry_step &step,
+                                           Share share)
+{
+    if (step.kind == FERRY_STEP_LONG_COPY)
+        return launch.pause->copy;
+    const ferry_transfer &transfer = step.transfer;
+    // A collective completes earlier puts, and pairs as a quiet does. They are all direct stores
+    // here, and the PTX runner cannot show it, as those of earlier launches have arrived.
+    if (transfer.team && Block::is_leader() && !share.rank)
+        arch::fence_sequential();
+    return {transfer.dest, transfer.source, transfer.count * transfer.width};
+}
+
 // Runs any step but a message.
-FERRY_DEVICE void run(const Call &call, const ferry_step &step, Share share)
+FERRY_DEVICE void run(const Call &call, const ferry_launch &launch, const ferry_step &step,
+                      Share share)
 {
     const ferry_transfer &transfer = step.transfer;
     switch (step.kind) {
     case FERRY_STEP_COPY:
-        return copy_part(transfer.dest, transfer.source, transfer.count * transfer.width, share);
+    case FERRY_STEP_LONG_COPY:
+        return copy_part(begin_copy(launch, step, share), share);
     case FERRY_STEP_PUT:
         return transfer.blocking ? move_contiguous<true, true>(call, transfer, share)
                                  : move_contiguous<true, false>(call, transfer, share);
@@ -164,41 +180,35 @@ FERRY_DEVICE void run(const Call &call, const ferry_step &step, Share share)
 }
 
 // Runs step `index` with the messages next to it, if it is one. Returns the index of the next step.
-// `follows` says that another block of the launch started first.
-FERRY_DEVICE unsigned run_next(const ferry_launch &launch, const ferry_step *steps, unsigned index,
-                               bool follows)
+FERRY_DEVICE unsigned run_next(const ferry_launch &launch, const ferry_step *steps, unsigned index)
 {
     const Call call(FERRY_FILE_STATE, launch.call);
-    bool shared = gridDim.x > 1 && index >= launch.shared_from && index < launch.shared_to;
+    bool shared = index >= launch.shared_from && index < launch.shared_to;
     unsigned end = index + 1;
     if (steps[index].kind != FERRY_STEP_MESSAGE) {
         // The block that gets the first part rotates, so that small transfers spread out.
-        run(call, steps[index],
+        run(call, launch, steps[index],
             shared ? Share{(blockIdx.x + index) % gridDim.x, gridDim.x} : Share{0, 1});
         return end;
     }
     FERRY_NO_UNROLL
     while (end < launch.count && steps[end].kind == FERRY_STEP_MESSAGE)
         end++;
-    if (follows)
-        help_with_messages(launch.grid);
-    else
-        exchange_messages(call, launch.slots, shared ? launch.grid : nullptr, &steps[index],
-                          end - index);
+    exchange_messages(call, launch, &steps[index], end - index, shared && launch.resumes,
+                      shared && launch.pauses);
     return end;
 }
 
 FERRY_DEVICE void run_batch(const ferry_launch &launch, const ferry_step *steps)
 {
-    bool follows = launch.serial && !starts_first(launch);
+    bool opens = launch.phase && launch.shared_from ? starts_first(launch.phase) : !launch.resumes;
     FERRY_NO_UNROLL
-    for (unsigned index = follows ? launch.shared_from : 0; index < launch.count;) {
-        index = run_next(launch, steps, index, follows);
+    for (unsigned index = opens ? 0 : launch.shared_from; index < launch.count;) {
+        index = run_next(launch, steps, index);
         Block::sync();
-        if (index == launch.shared_from)
-            open_grid(launch);
-        if (index == launch.shared_to && launch.grid &&
-            !finishes_last(launch, steps[index - 1].kind == FERRY_STEP_MESSAGE))
+        if (launch.phase && index == launch.shared_from)
+            open_grid(launch.phase);
+        if (launch.phase && index == launch.shared_to && !finishes_last(launch.phase))
             return;
     }
 }
@@ -219,9 +229,8 @@ extern "C" __global__ void __launch_bounds__(FERRY_STEPS_THREADS, 2)
 
 extern "C" __global__ void ferry_run_copy(const __grid_constant__ ferry_short_batch batch)
 {
-    const ferry_transfer &transfer = batch.steps[0].transfer;
-    copy_part_inline<8>(transfer.dest, transfer.source, transfer.count * transfer.width,
-                        {blockIdx.x, gridDim.x});
+    const Share share = {blockIdx.x, gridDim.x};
+    copy_part_inline<8>(begin_copy(batch.launch, batch.steps[0], share), share);
 }
 
 #ifdef __FERRY_CPU__

@@ -63,7 +63,8 @@ bool step_kernel_is_usable(void)
 
 static struct CUfunc_st *entry_for(const struct ferry_batch *batch)
 {
-    if (batch->launch.count == 1 && batch->steps[0].kind == FERRY_STEP_COPY)
+    enum ferry_step_kind kind = batch->steps[0].kind;
+    if (batch->launch.count == 1 && (kind == FERRY_STEP_COPY || kind == FERRY_STEP_LONG_COPY))
         return for_copies;
     return batch->launch.count <= FERRY_SHORT_BATCH_STEPS ? for_short_batches : on_gpu.function;
 }

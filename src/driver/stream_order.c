@@ -305,16 +305,18 @@ int ferry_private_order_finish(struct order_key key)
         return CUDA_ERROR_INVALID_CONTEXT;
     struct order *order = find(key);
     unsigned error = order ? synchronize(order->event) : CUDA_SUCCESS;
-    bool untracked = false;
+    // A graph with no event nodes may still be using the key's number, which is about to be free.
+    if ((order = find(key)) && order->captures && !settings.graph_order) {
+        leave(error);
+        gpu.driver->synchronize();
+        if (!enter())
+            return CUDA_ERROR_INVALID_CONTEXT;
+    }
     if ((order = find(key))) {
-        untracked = order->captures && !settings.graph_order;
         forget_captures(order);
         order->key.kind = ORDER_UNUSED;
     }
-    leave(error);
-    if (untracked)
-        gpu.driver->synchronize();
-    return (int)error;
+    return leave(error);
 }
 
 int stream_order_drain(void)

@@ -39,7 +39,8 @@ counts_test(rma_global mapped 2 mapped CASES mapped)
 
 counts_program(streams)
 counts_test(streams launches 2 mapped,wide CASES collectives fixed_cost)
-counts_test(streams width 2 mapped,wide CASES width messages)
+counts_test(streams width 2 mapped,wide CASES width messages message_group)
+counts_test(streams alone 1 mapped,wide CASES team_of_one)
 counts_test(streams shared_gpu 2 mapped,wide,mps,same-gpu CASES collectives
   ENV CUDA_DEVICE_MAX_CONNECTIONS=16)
 counts_test(streams nodes 1,1 gdrcopy,wide CASES messages_between_nodes)

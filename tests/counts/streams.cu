@@ -95,6 +95,13 @@ void check_waiting_grid(const Counts &counts)
     EXACTLY(counts.blocks, limit);
 }
 
+void check_wide(const Counts &counts, int launches)
+{
+    EXACTLY(counts.launches, launches);
+    EXACTLY(counts.blocks, 2 * multiprocessors);
+    AT_LEAST(counts.bytes_in_flight, MIB);
+}
+
 // By name, or of all functions. The runner has its own stand-in, beside the one that is preloaded.
 long driver_calls(const char *name)
 {
@@ -158,11 +165,6 @@ CASE(collectives)
 CASE(width)
 {
     Job job(8 * MIB);
-    auto check_wide = [](const Counts &counts, int launches) {
-        EXACTLY(counts.launches, launches);
-        AT_LEAST(counts.blocks, multiprocessors);
-        AT_LEAST(counts.bytes_in_flight, MIB);
-    };
     counting("a put of 8 MiB");
     check_wide(count([&] {
                    shmemx_uint64_put_on_stream(job.dest, job.source, job.words, job.right,
@@ -214,13 +216,47 @@ CASE(messages)
             shmemx_msg_recv_on_stream(job.dest, 8 * MIB, 0, job.left, nullptr, job.stream);
             shmemx_group_end();
         });
-        check_waiting_grid(counts);
-        // For each block that copies. Here the operating system decides how many start in time.
-        AT_LEAST(counts.bytes_in_flight, 48 * KIB);
+        // A send from other memory has launches of its own, and the receive's find nothing to do.
+        check_wide(counts, source == ordinary ? 5 : 3);
         AT_MOST(counts.system_fences - 3, 1);
         job.expect_source_of(job.left);
     }
     CHECK_EQUAL(cudaFree(ordinary), cudaSuccess);
+}
+
+// Each message in turn is the longest, whose copy alone can have that much in flight.
+CASE(message_group)
+{
+    constexpr int messages = 3;
+    Job job(8 * MIB);
+    for (int longest = 0; longest < messages; longest++) {
+        counting("a group of messages of 1 MiB, in which number %d has 6 MiB", longest);
+        Counts counts = count([&] {
+            size_t at = 0;
+            shmemx_group_start();
+            for (int tag = 0; tag < messages; tag++) {
+                size_t bytes = tag == longest ? 6 * MIB : MIB;
+                shmemx_msg_send_on_stream(job.source + at, bytes, tag, job.right, job.stream);
+                shmemx_msg_recv_on_stream(job.dest + at, bytes, tag, job.left, nullptr, job.stream);
+                at += bytes / sizeof(uint64_t);
+            }
+            shmemx_group_end();
+        });
+        check_wide(counts, 1 + 2 * messages);
+        AT_LEAST(counts.bytes_in_flight, 4 * MIB);
+        job.expect_source_of(job.left);
+    }
+}
+
+CASE(team_of_one)
+{
+    Job job(8 * MIB);
+    counting("a sum of 8 MiB");
+    Counts counts = count([&] { job.sum(); });
+    check_wide(counts, 1);
+    AT_MOST(counts.system_fences, 1);
+    AT_MOST(counts.gpu_fences, 0);
+    job.expect_sums();
 }
 
 // The NIC cannot reach the heap, so the payload is copied out of it in pieces.

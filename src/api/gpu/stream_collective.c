@@ -5,6 +5,7 @@
 
 #include "api/team.h"
 #include "coll/shape.h"
+#include "gpu/kernels/state.h"
 #include "gpu/memory/view.h"
 #include "gpu/runtime.h"
 #include "gpu/streams/stream.h"
@@ -89,9 +90,27 @@ static struct stream_work plan_collective(const char *call,
     return (struct stream_work){SIZE_MAX, .waits = true};
 }
 
+// Whether the collective only copies `bytes` from source to dest, as most do on a team of one.
+static bool is_one_copy(const char *call, const struct ferry_collective *collective, size_t bytes)
+{
+    uint32_t kind = collective->kind;
+    return team_require(call, (shmem_team_t)collective->team)->size == 1 &&
+           kind != FERRY_COLLECTIVE_ALLTOALL_UNEVEN && kind != FERRY_COLLECTIVE_ALLTOALL_STRIDED &&
+           kind != FERRY_COLLECTIVE_EXSCAN && gpu_state_quiet_is_fence() &&
+           !ferry_overlaps((uintptr_t)collective->dest, bytes, (uintptr_t)collective->source,
+                           bytes);
+}
+
 static int queue(const char *call, struct ferry_collective collective, shmemx_stream_t stream)
 {
     struct stream_work work = plan_collective(call, &collective);
+    if (is_one_copy(call, &collective, work.bytes)) {
+        struct ferry_transfer copy = {collective.dest, collective.source, work.bytes, 1,
+                                      .team = collective.team};
+        stream_queue_shared(call, stream, &(struct ferry_step){FERRY_STEP_COPY, .transfer = copy},
+                            work);
+        return 0;
+    }
     struct ferry_step step = {FERRY_STEP_ENTER, .collective = collective};
     stream_group_start();
     stream_queue(call, stream, &step);

@@ -42,6 +42,7 @@ static size_t pinned_bytes;
 static struct ring_set *rings;
 static uint32_t counters_in_use;
 static bool job_flushes; // some GPU needs a flush
+static bool all_direct;  // as in the state
 
 static bool is_published[GPU_MAX_BUFFERS];
 static char **buffer_peers[GPU_MAX_BUFFERS]; // in device memory
@@ -169,6 +170,7 @@ static bool upload(struct ring_shape shape)
         .original = &on_device->state,
     };
     list_peers(&state, heap->peers);
+    all_direct = state.all_direct;
     state.contexts = gpu_contexts_create(&state.default_context,
                                          on_device->counters + default_counter_count(shape));
     return state.contexts && gpu_staging_create(&state.staging) &&
@@ -224,6 +226,11 @@ void gpu_state_detach(const char *call)
     gpu_reports_unwatch();
     coll_stop_device();
     rings = NULL;
+}
+
+bool gpu_state_quiet_is_fence(void)
+{
+    return all_direct && !job_flushes;
 }
 
 void gpu_state_publish_heap_extent(void)

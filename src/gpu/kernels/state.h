@@ -19,6 +19,9 @@ const struct ferry_device_state *gpu_state_attach(void);
 // Undoes that once all kernels have finished, after completing their commands.
 void gpu_state_detach(const char *call);
 
+// Whether a kernel's quiet, or the barrier of a team of one, is only a fence.
+bool gpu_state_quiet_is_fence(void);
+
 // Tells kernels that the heap has grown.
 void gpu_state_publish_heap_extent(void);
 

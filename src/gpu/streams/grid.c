@@ -22,7 +22,7 @@
 #define EXECUTOR_BLOCKS 3
 #define EXECUTOR_THREADS 64
 
-static struct ferry_grid_state *states;
+static struct grid_state *states;
 static size_t most_blocks;
 static size_t most_waiting_blocks;
 
@@ -66,7 +66,7 @@ struct step_grid stream_grid_for(size_t bytes, bool waits)
     return (struct step_grid){blocks, FERRY_STEPS_THREADS};
 }
 
-struct ferry_grid_state *stream_grid_state(size_t number)
+struct grid_state *stream_grid_state(size_t number)
 {
     return number < STATES ? &states[number] : NULL;
 }

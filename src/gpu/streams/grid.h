@@ -13,6 +13,11 @@ void stream_grids_destroy(void);
 // The grid that moves this much. `waits` says that its blocks may wait for other PEs or the proxy.
 struct step_grid stream_grid_for(size_t bytes, bool waits);
 
-// The state for launches that run one after another because they share the key with this
-// stream_order_number. NULL for a number that has none.
-struct ferry_grid_state *stream_grid_state(size_t number);
+// In zeroed device memory, for the launches that one key orders (driver/stream_order.h).
+struct grid_state {
+    _Alignas(128) uint64_t phase; // of ferry_launch, on a GPU's cache line of its own
+    struct ferry_msg_pause pause;
+};
+
+// The state of the key with this stream_order_number, or NULL for a number that has none.
+struct grid_state *stream_grid_state(size_t number);

@@ -1,6 +1,7 @@
 #include "gpu/streams/launch.h"
 
 #include <assert.h>
+#include <pthread.h>
 #include <string.h>
 
 #include "base/log.h"
@@ -33,13 +34,6 @@ static void require_launch(const struct stream_launch *next, bool succeeded)
         fatal(next->call, "cannot " LAUNCHING ": %s", gpu_error());
 }
 
-bool stream_launch_shares_messages(const struct stream_launch *next)
-{
-    const struct ferry_launch *launch = &next->batch.launch;
-    return launch->shared_from < launch->shared_to &&
-           next->batch.steps[launch->shared_from].kind == FERRY_STEP_MESSAGE;
-}
-
 static void add_key(struct keys *keys, struct order_key key)
 {
     for (size_t i = 0; i < keys->count; i++)
@@ -61,40 +55,44 @@ static struct order_key key_of_message(const struct ferry_message *message)
                               (uint64_t)(uint32_t)message->pe << 32 | (uint32_t)message->tag};
 }
 
-static bool has_team(enum ferry_step_kind kind)
+const void *stream_team_of(const struct ferry_step *step)
 {
-    return kind == FERRY_STEP_SYNC || kind == FERRY_STEP_BARRIER || kind == FERRY_STEP_ENTER ||
-           kind == FERRY_STEP_MOVE || kind == FERRY_STEP_LEAVE;
+    switch (step->kind) {
+    case FERRY_STEP_COPY:
+        return step->transfer.team;
+    case FERRY_STEP_SYNC:
+    case FERRY_STEP_BARRIER:
+    case FERRY_STEP_ENTER:
+    case FERRY_STEP_MOVE:
+    case FERRY_STEP_LEAVE:
+        return step->collective.team;
+    default:
+        return NULL;
+    }
 }
 
-// Two threads may race to use a message's key. So its state is only for shared messages, whose
-// blocks claim it first.
+// Launches with one message key may race, when threads make them or launch their graphs at once.
+// A pause is claimed first, but a phase is not. So such a key comes first only for long copies, or
+// where the launch has one block.
 static void find_keys(const struct stream_launch *next, struct keys *keys)
 {
     const struct ferry_step *steps = next->batch.steps;
     const struct ferry_launch *launch = &next->batch.launch;
-    keys->count = 0;
-    if (stream_launch_shares_messages(next))
-        add_key(keys, key_of_message(&steps[launch->shared_from].message));
-    for (uint32_t i = 0; i < launch->count; i++)
-        if (has_team(steps[i].kind))
-            add_key(keys, stream_key_of_team(steps[i].collective.team));
-    // Some event has to follow each launch, for stream_drain. Opening messages would give one, but
-    // no state.
     bool has_messages = false;
-    for (uint32_t i = 0; i < launch->count; i++)
+    keys->count = 0;
+    if (next->work.long_copies)
+        add_key(keys, key_of_message(&steps[launch->shared_from].message));
+    for (uint32_t i = 0; i < launch->count; i++) {
+        if (stream_team_of(&steps[i]))
+            add_key(keys, stream_key_of_team(stream_team_of(&steps[i])));
         has_messages |= steps[i].kind == FERRY_STEP_MESSAGE;
+    }
+    // Some event has to follow each launch, for stream_drain.
     if (!keys->count && (!has_messages || next->work.bytes > FERRY_ONE_BLOCK_BYTES))
         add_key(keys, order_key_of_stream(next->stream));
     for (uint32_t i = 0; i < launch->count; i++)
         if (steps[i].kind == FERRY_STEP_MESSAGE)
             add_key(keys, key_of_message(&steps[i].message));
-}
-
-static uint32_t next_serial(void)
-{
-    static _Atomic uint32_t launches;
-    return launches++ << 1 | 1;
 }
 
 // Launches the batch's first `count` steps, and takes them out of it.
@@ -112,24 +110,46 @@ static void launch_front(struct stream_launch *next, uint32_t count, struct step
 static void launch_plain(struct stream_launch *next, uint32_t count, struct step_grid grid)
 {
     struct ferry_launch *launch = &next->batch.launch;
-    launch->shared_from = launch->serial = 0;
+    launch->shared_from = 0;
     launch->shared_to = count;
-    launch->grid = NULL;
+    launch->phase = NULL;
     if (count)
         launch_front(next, count, grid);
 }
 
+// One block serves the messages, and pauses for a wide launch at each long copy.
+static void launch_long_messages(struct stream_launch *next, struct grid_state *state)
+{
+    const struct step_grid one_block = stream_grid_for(0, false);
+    const struct step_grid wide = stream_grid_for(next->work.bytes, false);
+    struct ferry_launch *launch = &next->batch.launch;
+    const uint32_t count = launch->count;
+    launch->phase = NULL;
+    launch->pause = state ? &state->pause : NULL;
+    const struct ferry_batch copy = {{.count = 1, .shared_to = 1, .pause = launch->pause},
+                                     {{.kind = FERRY_STEP_LONG_COPY}}};
+    launch->count = launch->shared_to;
+    launch->pauses = true;
+    for (size_t i = 0; state && i < next->work.long_copies; i++) {
+        require_launch(next, step_kernel_launch(&next->batch, one_block, next->stream) &&
+                                 step_kernel_launch(&copy, wide, next->stream));
+        launch->resumes = true;
+    }
+    launch->count = count;
+    launch->pauses = false;
+    launch_front(next, count, one_block);
+    launch->resumes = false;
+}
+
 // Without a state, only the end of a launch can order the opening, shared and closing steps.
-static void launch_steps(struct stream_launch *next, struct ferry_grid_state *state)
+static void launch_steps(struct stream_launch *next, struct grid_state *state)
 {
     struct ferry_launch *launch = &next->batch.launch;
     const struct stream_work work = next->work;
     const struct step_grid one_block = stream_grid_for(0, false);
     uint32_t opening = launch->shared_from, shared = launch->shared_to - opening;
     uint32_t closing = launch->count - opening - shared;
-    bool messages = stream_launch_shares_messages(next);
-    bool takes_turns = opening || closing || messages;
-    if ((takes_turns && work.bytes <= FERRY_ONE_BLOCK_BYTES) || (messages && !state)) {
+    if ((opening || closing) && work.bytes <= FERRY_ONE_BLOCK_BYTES) {
         launch_plain(next, launch->count, one_block);
         return;
     }
@@ -140,16 +160,30 @@ static void launch_steps(struct stream_launch *next, struct ferry_grid_state *st
     struct step_grid grid = stream_grid_for(work.bytes, work.waits || opening);
     if (grid.blocks == 1) {
         launch_plain(next, launch->count, grid);
-    } else if (!state || !(opening || closing || messages)) {
+    } else if (!state || !(opening || closing)) {
         launch_plain(next, shared, grid);
         launch_plain(next, closing, one_block);
     } else {
         launch->shared_from = opening;
         launch->shared_to = opening + shared;
-        launch->serial = opening || messages ? next_serial() : 0;
-        launch->grid = state;
+        launch->phase = &state->phase;
         launch_front(next, launch->count, grid);
     }
+}
+
+// The progress thread waits while messages are paused. A launch of another thread that came between
+// theirs, on the stream or in its hardware queue, might wait for the progress thread in turn.
+static void launch_unbroken(struct stream_launch *next, struct grid_state *state)
+{
+    static pthread_rwlock_t launching = PTHREAD_RWLOCK_INITIALIZER;
+    if (next->work.long_copies) {
+        pthread_rwlock_wrlock(&launching);
+        launch_long_messages(next, state);
+    } else {
+        pthread_rwlock_rdlock(&launching);
+        launch_steps(next, state);
+    }
+    pthread_rwlock_unlock(&launching);
 }
 
 static void launch_in_order(struct stream_launch *next)
@@ -163,7 +197,7 @@ static void launch_in_order(struct stream_launch *next)
     for (size_t i = 0; i < keys.count; i++)
         stream_require_success(next->call, LAUNCHING,
                                stream_order_begin(keys.of[i], &stream, &orders[i]));
-    launch_steps(next, orders[0] ? stream_grid_state(stream_order_number(orders[0])) : NULL);
+    launch_unbroken(next, orders[0] ? stream_grid_state(stream_order_number(orders[0])) : NULL);
     for (size_t i = 0; i < keys.count; i++)
         stream_require_success(next->call, LAUNCHING, stream_order_end(orders[i], &stream));
 }

@@ -15,8 +15,8 @@ struct stream_launch {
 // Leaves the batch empty. A failure ends the job.
 void stream_launch(struct stream_launch *next);
 
-// Whether its shared steps are messages.
-bool stream_launch_shares_messages(const struct stream_launch *next);
+// The handle of the team whose collective or barrier the step is part of, or NULL.
+const void *stream_team_of(const struct ferry_step *step);
 
 struct order_key stream_key_of_team(const void *handle);
 

@@ -14,6 +14,10 @@
 
 // A piece of a message takes one copy command.
 #define STAGING_BYTES LONGEST_PIECE
+// Up to this size one block is done before two more launches would be.
+#define ONE_BLOCK_COPY_BYTES ((size_t)256 << 10)
+// A receive's capacity may be far more than any message has, and CUDA queues only so many launches.
+#define MOST_LONG_COPIES 128
 // About what a kernel takes to notice a copy command and copy a small message.
 #define SPIN_FOR (20 * MICROSECOND)
 // About what it copies in a nanosecond between GPUs.
@@ -63,15 +67,15 @@ static void hand_over(struct ferry_msg_slot *slot, enum ferry_msg_state state)
     __atomic_store_n(&slot->state, state, __ATOMIC_RELEASE);
 }
 
-// Sends the kernel a copy command. The kernel is running and waits for nothing else, but it cannot
-// wake a thread, so this polls.
+// Sends the kernel a copy command. The kernel is running and waits for nothing else, and nor do the
+// launches that it may pause for. It cannot wake a thread, so this polls.
 static void copy_by_kernel(const struct msg_buffer *buffer, void *dest, const void *source,
-                           size_t length)
+                           size_t length, enum ferry_msg_state kind)
 {
     struct ferry_msg_slot *slot = buffer->owner;
     assert(state_of(slot) == FERRY_MSG_POSTED || state_of(slot) == FERRY_MSG_COPIED);
     slot->command = (struct ferry_copy_command){dest, source, length};
-    hand_over(slot, FERRY_MSG_COPY);
+    hand_over(slot, kind);
     for (uint64_t start = clock_now(); state_of(slot) != FERRY_MSG_COPIED;) {
         uint64_t now = clock_now();
         if (now - start < SPIN_FOR + length / BYTES_PER_NANOSECOND && backoff_has_own_core(now))
@@ -85,7 +89,8 @@ static void read_buffer(const struct msg_buffer *buffer, size_t offset, void *ho
 {
     for (size_t done = 0; done < length; done += STAGING_BYTES) {
         size_t piece = min_size(length - done, STAGING_BYTES);
-        copy_by_kernel(buffer, pinned->staging, buffer->data + offset + done, piece);
+        copy_by_kernel(buffer, pinned->staging, buffer->data + offset + done, piece,
+                       FERRY_MSG_COPY);
         memcpy((char *)host + done, pinned->staging, piece);
     }
 }
@@ -96,8 +101,16 @@ static void write_buffer(const struct msg_buffer *buffer, size_t offset, const v
     for (size_t done = 0; done < length; done += STAGING_BYTES) {
         size_t piece = min_size(length - done, STAGING_BYTES);
         memcpy(pinned->staging, (const char *)host + done, piece);
-        copy_by_kernel(buffer, buffer->data + offset + done, pinned->staging, piece);
+        copy_by_kernel(buffer, buffer->data + offset + done, pinned->staging, piece,
+                       FERRY_MSG_COPY);
     }
+}
+
+static void copy_mapped(const struct msg_buffer *buffer, void *dest, const void *source,
+                        size_t length)
+{
+    copy_by_kernel(buffer, dest, source, length,
+                   length > ONE_BLOCK_COPY_BYTES ? FERRY_MSG_LONG_COPY : FERRY_MSG_COPY);
 }
 
 static char *address_for_kernel(const struct msg_buffer *buffer, int pe, struct symmetric at,
@@ -122,7 +135,7 @@ static const char *call_of(const struct ferry_message *message)
 static uint64_t start(struct ferry_msg_slot *slot, const struct ferry_message *message)
 {
     static const struct msg_access access = {read_buffer, write_buffer, address_for_kernel,
-                                             copy_by_kernel, is_host_memory};
+                                             copy_mapped, is_host_memory};
     struct msg_buffer buffer = {.data = message->buffer,
                                 .length = message->bytes,
                                 .at = symmetric_lookup(message->buffer, message->bytes),
@@ -175,17 +188,16 @@ static void await_kernels(void)
     gpu.driver->synchronize();
 }
 
-// The receiver fetches a symmetric source, and the network reaches a buffer in place unless its
-// segment is relayed. Whether a receive's source is symmetric is not known yet.
-size_t stream_message_copies(const struct ferry_message *message)
+// The receiver fetches a symmetric source. Whether the other side's buffer is symmetric is not
+// known yet, so the copy of any other message may fall to either.
+size_t stream_message_long_copies(const struct ferry_message *message)
 {
-    if (message->is_send && symmetric_lookup(message->buffer, message->bytes).segment)
+    bool is_mapped =
+        message->pe == SHMEMX_MSG_ANY_PE || gpu_view_of(gpu_heap.segment)->peers[message->pe];
+    if (message->bytes <= ONE_BLOCK_COPY_BYTES || !is_mapped ||
+        (message->is_send && symmetric_lookup(message->buffer, message->bytes).segment))
         return 0;
-    const struct segment *home =
-        segment_lookup_local((uintptr_t)message->buffer, message->bytes).segment;
-    bool is_remote =
-        message->pe != SHMEMX_MSG_ANY_PE && !gpu_view_of(gpu_heap.segment)->peers[message->pe];
-    return is_remote && home && !home->relayed && !gpu_heap.segment->relayed ? 0 : message->bytes;
+    return min_size((message->bytes - 1) / LONGEST_GPU_PIECE + 1, MOST_LONG_COPIES);
 }
 
 struct ferry_msg_slots stream_messages_slots(void)

@@ -12,8 +12,9 @@
 bool stream_messages_create(void);
 void stream_messages_destroy(void);
 
-// About how many bytes the kernel will be asked to copy for a message.
-size_t stream_message_copies(const struct ferry_message *message);
+// How many commands of the kind FERRY_MSG_LONG_COPY to expect for a message. It is a guess: a
+// launch too many finds nothing to do, and one block copies what is left.
+size_t stream_message_long_copies(const struct ferry_message *message);
 
 // Returns the slots, for a launch that is about to be queued. The progress thread polls them from
 // now on.

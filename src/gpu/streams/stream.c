@@ -116,24 +116,27 @@ void stream_queue(const char *call, struct CUstream_st *stream, const struct fer
     launch_unless_in_group(own);
 }
 
-// Whether a step of this kind can run beside the launch's shared steps.
-static bool joins_shared(const struct stream_launch *next, enum ferry_step_kind kind)
+// Whether the step can run beside the launch's shared steps.
+static bool joins_shared(const struct stream_launch *next, const struct ferry_step *step)
 {
     const struct ferry_launch *launch = &next->batch.launch;
-    return next->work.nonblocking && launch->shared_to == launch->count &&
-           stream_launch_shares_messages(next) == (kind == FERRY_STEP_MESSAGE);
+    if (!next->work.nonblocking || launch->shared_to != launch->count || stream_team_of(step))
+        return false;
+    bool shares_messages = next->batch.steps[launch->shared_from].kind == FERRY_STEP_MESSAGE;
+    return shares_messages == (step->kind == FERRY_STEP_MESSAGE);
 }
 
 static void append_shared(struct stream_launch *next, const char *call,
                           const struct ferry_step *step, struct stream_work work)
 {
-    if (!joins_shared(next, step->kind)) {
+    if (!joins_shared(next, step)) {
         next->batch.launch.shared_from = next->batch.launch.count;
         next->work = (struct stream_work){0};
     }
     append(next, call, step);
     next->batch.launch.shared_to = next->batch.launch.count;
     next->work.bytes += min_size(work.bytes, SIZE_MAX - next->work.bytes);
+    next->work.long_copies += work.long_copies;
     next->work.waits |= work.waits;
     next->work.nonblocking = work.nonblocking;
 }
@@ -145,7 +148,7 @@ void stream_queue_shared(const char *call, struct CUstream_st *stream,
 {
     struct pending_launch *own = launch_with_room(stream);
     struct stream_launch *next = &own->next;
-    bool is_taken = next->work.bytes > FERRY_ONE_BLOCK_BYTES && !joins_shared(next, step->kind);
+    bool is_taken = next->work.bytes > FERRY_ONE_BLOCK_BYTES && !joins_shared(next, step);
     if (is_taken && work.bytes <= FERRY_ONE_BLOCK_BYTES && step->kind != FERRY_STEP_MESSAGE) {
         append(next, call, step);
     } else {
@@ -181,13 +184,15 @@ void stream_queue_message(const char *call, struct CUstream_st *stream,
                           const struct ferry_message *message)
 {
     struct stream_launch *next = &own_launch()->next;
+    const struct ferry_step step = {FERRY_STEP_MESSAGE, .message = *message};
     next->batch.launch.slots = stream_messages_slots();
     if (next->batch.launch.count == FERRY_BATCH_STEPS && stream == next->stream &&
-        joins_shared(next, FERRY_STEP_MESSAGE))
+        joins_shared(next, &step))
         make_room_for_message(call, next);
-    stream_queue_shared(
-        call, stream, &(struct ferry_step){FERRY_STEP_MESSAGE, .message = *message},
-        (struct stream_work){stream_message_copies(message), .waits = true, .nonblocking = true});
+    size_t copies = stream_message_long_copies(message);
+    struct stream_work work = {copies ? message->bytes : 0, .nonblocking = true,
+                               .long_copies = copies};
+    stream_queue_shared(call, stream, &step, work);
 }
 
 void stream_group_start(void)

@@ -22,9 +22,10 @@ void stream_queue(const char *call, struct CUstream_st *stream, const struct fer
 
 // What a step asks of the blocks that share it.
 struct stream_work {
-    size_t bytes;     // about what their threads move
-    bool waits;       // they may wait for the proxy or other PEs, so they have to be few
-    bool nonblocking; // later shared steps may run beside it
+    size_t bytes;       // about what their threads move
+    bool waits;         // they may wait for the proxy or other PEs, so they have to be few
+    bool nonblocking;   // later shared steps may run beside it
+    size_t long_copies; // for messages: the wide launches that move `bytes`
 };
 
 // Queues a step of a kind whose work several blocks can divide.

@@ -1,4 +1,5 @@
-// Checks launches of several blocks, where one opens the launch and one closes it.
+// Checks work that several blocks share: launches that one block opens and one closes, and the long
+// copies of messages.
 #include "harness.h"
 
 enum {
@@ -78,33 +79,95 @@ CASE_IN_STAGE(OTHER_GRAPHS, captured_chain)
     shmemg_free(blocks);
 }
 
-// Two receives with one PE and tag have one state. With FERRY_GRAPH_ORDER=0 no event keeps their
-// graphs apart, as none may for calls that two threads make at once.
+// Two instances of one graph have the same parameters, and so one state. With FERRY_GRAPH_ORDER=0
+// no event keeps them apart, and none need do so when two threads launch them at once.
 CASE_IN_STAGE(OTHER_GRAPHS, racing_messages)
 {
     cudaStream_t streams[] = {stream, new_stream()};
-    cudaGraphExec_t graphs[2];
-    char *dest = symmetric(3 * LARGE), *source = dest + 2 * LARGE;
-    for (unsigned i = 0; i < 2; i++) {
-        CUDA(cudaStreamBeginCapture(streams[i], cudaStreamCaptureModeGlobal));
-        shmemx_msg_recv_on_stream(dest + i * LARGE, LARGE, 9, left, NULL, streams[i]);
-        graphs[i] = end_capture(streams[i]);
-    }
+    cudaGraph_t graph;
+    cudaGraphExec_t instances[2];
+    char *dest = symmetric(2 * LONG_COPY), *source = NULL;
+    CUDA(cudaMalloc((void **)&source, LONG_COPY));
+    CUDA(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+    shmemx_msg_send_on_stream(source, LONG_COPY, 9, right, stream);
+    CUDA(cudaStreamEndCapture(stream, &graph));
+    for (unsigned i = 0; i < 2; i++)
+        CUDA(cudaGraphInstantiateWithFlags(&instances[i], graph, 0));
     for (unsigned round = 0; round < ROUNDS; round++) {
-        fill(source, LARGE, round + (unsigned)me);
+        fill(source, LONG_COPY, round + (unsigned)me);
         for (unsigned i = 0; i < 2; i++)
-            CUDA(cudaGraphLaunch(graphs[i], streams[i]));
+            CUDA(cudaGraphLaunch(instances[i], streams[i]));
         for (unsigned i = 0; i < 2; i++)
-            shmemx_msg_send(source, LARGE, 9, right);
+            shmemx_msg_recv(dest + i * LONG_COPY, LONG_COPY, 9, left, NULL);
         for (unsigned i = 0; i < 2; i++) {
             finish(streams[i]);
-            CHECK(is_filled(dest + i * LARGE, LARGE, round + (unsigned)left));
+            CHECK(is_filled(dest + i * LONG_COPY, LONG_COPY, round + (unsigned)left));
         }
     }
     for (unsigned i = 0; i < 2; i++)
-        CUDA(cudaGraphExecDestroy(graphs[i]));
+        CUDA(cudaGraphExecDestroy(instances[i]));
+    CUDA(cudaGraphDestroy(graph));
+    CUDA(cudaFree(source));
     shmemg_free(dest);
     CUDA(cudaStreamDestroy(streams[1]));
+}
+
+// Each message of the group is sent only once the one before has been received, in the reverse of
+// the group's order. The second is shorter than its receive expects. The calls around them run
+// once.
+CASE(dependent_messages)
+{
+    const size_t lengths[] = {LONG_COPY, 100, LONG_COPY};
+    cudaStream_t other = new_stream();
+    char *dest = symmetric(4 * LONG_COPY), *source = dest + 3 * LONG_COPY;
+    uint64_t *calls = symmetric(sizeof(*calls));
+    fill(source, LONG_COPY, (unsigned)me);
+    shmemx_group_start();
+    shmemx_signal_add_on_stream(calls, 1, me, stream);
+    for (int tag = 0; tag < 3; tag++)
+        shmemx_msg_recv_on_stream(dest + tag * LONG_COPY, LONG_COPY, tag, left, NULL, stream);
+    shmemx_signal_add_on_stream(calls, 10, me, stream);
+    shmemx_quiet_on_stream(stream);
+    shmemx_group_end();
+    for (int tag = 3; tag--;)
+        shmemx_msg_send_on_stream(source, lengths[tag], tag, right, other);
+    finish(stream);
+    finish(other);
+    for (int tag = 0; tag < 3; tag++)
+        CHECK(is_filled(dest + tag * LONG_COPY, lengths[tag], (unsigned)left));
+    CHECK_EQUAL(read_word(calls), 11);
+    shmemg_free(calls);
+    shmemg_free(dest);
+    CUDA(cudaStreamDestroy(other));
+}
+
+// It is one copy where it can be, but still a collective. So it follows the team's calls on other
+// streams, and completes the get before it.
+CASE(team_of_one)
+{
+    shmem_team_t alone, all;
+    CHECK_EQUAL(shmem_team_split_2d(SHMEM_TEAM_WORLD, 1, NULL, 0, &alone, NULL, 0, &all), 0);
+    cudaStream_t other = new_stream();
+    char *first = symmetric(4 * LARGE), *second = first + LARGE, *third = second + LARGE;
+    char *last = third + LARGE;
+    uint64_t *gate = symmetric(sizeof(*gate));
+    fill(first, LARGE, 5);
+    shmem_barrier_all();
+    shmemx_signal_wait_until_on_stream(gate, SHMEM_CMP_EQ, 1, other);
+    shmemx_group_start();
+    shmemx_getmem_nbi_on_stream(second, first, LARGE, right, other);
+    shmemx_fcollectmem_on_stream(alone, third, second, LARGE, other);
+    shmemx_group_end();
+    shmemx_broadcastmem_on_stream(alone, last, third, LARGE, 0, stream);
+    CHECK_EQUAL(cudaStreamQuery(stream), cudaErrorNotReady);
+    shmem_uint64_atomic_set(gate, 1, me);
+    finish(stream);
+    CHECK(is_filled(last, LARGE, 5));
+    shmem_team_destroy(alone);
+    shmem_team_destroy(all);
+    shmemg_free(gate);
+    shmemg_free(first);
+    CUDA(cudaStreamDestroy(other));
 }
 
 // More than one piece, where a GPU cannot copy the message whole. The host sends from pageable

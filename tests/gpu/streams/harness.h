@@ -16,6 +16,8 @@
 
 // Several blocks share a transfer of this size, and their parts do not come out even.
 #define LARGE ((size_t)200003)
+// A message of this size between mapped PEs has a launch for its copy.
+#define LONG_COPY ((size_t)300007)
 
 // Stages for CASE_IN_STAGE. Once a graph holds a put, every free waits for the whole device, which
 // would hide the faults that `threads` and `releases` look for. So graphs come last.

@@ -80,9 +80,43 @@ static void check_call_within_call(void)
     CUDA(cudaStreamDestroy(other));
 }
 
+enum {
+    EXCHANGES = 50
+};
+
+static void queue_exchanges(void *blocks)
+{
+    for (int i = 0; i < EXCHANGES; i++) {
+        shmemx_group_start();
+        shmemx_msg_send_on_stream(blocks, LONG_COPY, 0, me, stream);
+        shmemx_msg_recv_on_stream((char *)blocks + LONG_COPY, LONG_COPY, 0, me, NULL, stream);
+        shmemx_group_end();
+    }
+}
+
+// Each exchange is several launches, and hangs if another's come between them.
+static void check_threads_on_one_stream(void)
+{
+    char *blocks[] = {symmetric(2 * LONG_COPY), symmetric(2 * LONG_COPY)};
+    pthread_t threads[2];
+    struct job jobs[] = {{queue_exchanges, blocks[0]}, {queue_exchanges, blocks[1]}};
+    for (unsigned i = 0; i < 2; i++)
+        fill(blocks[i], LONG_COPY, i);
+    for (unsigned i = 0; i < 2; i++)
+        CHECK_EQUAL(pthread_create(&threads[i], NULL, run_job, &jobs[i]), 0);
+    for (unsigned i = 0; i < 2; i++)
+        CHECK_EQUAL(pthread_join(threads[i], NULL), 0);
+    finish(stream);
+    for (unsigned i = 0; i < 2; i++) {
+        CHECK(is_filled(blocks[i] + LONG_COPY, LONG_COPY, i));
+        shmemg_free(blocks[i]);
+    }
+}
+
 CASE(threads)
 {
     check_call_within_call();
+    check_threads_on_one_stream();
 #ifdef __FERRY_CPU__
     check_successive_threads();
 #endif
