@@ -242,6 +242,8 @@ STANDIN_API unsigned cuGetProcAddress(const char *name, void **function, int ver
     *function = NULL;
     if (standin_has("old") && version > 11040)
         return CUDA_SUCCESS;
+    if (standin_has("cuda-11.8") && version > 11080)
+        return CUDA_SUCCESS;
     if (standin_has("no-stream-id") && strcmp(name, "cuStreamGetId") == 0)
         return CUDA_SUCCESS;
     for (size_t i = 0; i < COUNT_OF(symbols); i++)

@@ -8,6 +8,10 @@ enum {
 };
 
 enum {
+    LOCATION_HOST_NUMA = 3
+};
+
+enum {
     ERROR_INVALID_VALUE = 1,
     ERROR_OUT_OF_MEMORY = 2,
     ERROR_NOT_INITIALIZED = 3,

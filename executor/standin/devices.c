@@ -12,6 +12,7 @@
 struct CUctx_st {
     int gpu;
     int retained;
+    unsigned flags;
 };
 
 static bool initialized;
@@ -321,6 +322,18 @@ unsigned real_cuCtxSetLimit(unsigned limit, size_t value)
     return CUDA_SUCCESS;
 }
 
+unsigned real_cuCtxGetFlags(unsigned *flags)
+{
+    *flags = standin_context_flags();
+    return CUDA_SUCCESS;
+}
+
+unsigned real_cuCtxSetFlags(unsigned flags)
+{
+    standin_set_context_flags(flags);
+    return CUDA_SUCCESS;
+}
+
 unsigned real_cuCtxGetCurrent(struct CUctx_st **context)
 {
     *context = depth ? stack[depth - 1] : NULL;
@@ -378,6 +391,18 @@ void standin_set_device(int ordinal)
     real_cuInit(0);
     set_current_context(retain(ordinal));
     unlock_driver();
+}
+
+void standin_set_context_flags(unsigned flags)
+{
+    REQUIRE(has_context());
+    stack[depth - 1]->flags = flags;
+}
+
+unsigned standin_context_flags(void)
+{
+    REQUIRE(has_context());
+    return stack[depth - 1]->flags;
 }
 
 int standin_device(void)

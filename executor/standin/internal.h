@@ -111,8 +111,10 @@ struct range {
     bool imported;        // another process's memory
     bool gpudirect;
     bool managed;
-    bool owned; // pinned memory that standin_allocate_pinned gave
-    int users;  // opens of an IPC handle, or pins by GDRCopy
+    bool on_host;    // a mapping of host memory
+    bool cpu_access; // to that
+    bool owned;      // pinned memory that standin_allocate_pinned gave
+    int users;       // opens of an IPC handle, or pins by GDRCopy
     uint64_t id;
     uint64_t remote_id;
     struct handle *handle; // of a mapping

@@ -272,7 +272,7 @@ void standin_release_pinned(void *memory)
 
 static void answer(const struct range *range, unsigned attribute, void *value)
 {
-    bool on_device = range && range->kind != RANGE_PINNED;
+    bool on_device = range && range->kind != RANGE_PINNED && !range->on_host;
     unsigned type = on_device ? CU_MEMORYTYPE_DEVICE : CU_MEMORYTYPE_HOST;
     if (attribute == CU_POINTER_ATTRIBUTE_MEMORY_TYPE)
         *(unsigned *)value = range ? type : 0;

@@ -11,7 +11,8 @@
 //   132 multiprocessors), no-stream-id (as before CUDA 12), chain (a GPU maps only its neighbours).
 // These are about the GPUs that CUDA_VISIBLE_DEVICES hides, which NVML sees and CUDA can map:
 //   no-nvml, cgroup (neither can), mig (the same, and NVML does not know the visible ones either),
-//   cuda-11.8 (only CUDA IPC can map them), no-hidden-p2p (nothing can, whatever NVML says).
+//   cuda-11.8 (only CUDA IPC can map them, and the driver lacks later functions), no-hidden-p2p
+//   (nothing can, whatever NVML says).
 #pragma once
 
 #include <stdbool.h>
@@ -42,11 +43,16 @@ STANDIN_API void standin_release(void *memory);
 STANDIN_API void *standin_allocate_managed(size_t size);
 STANDIN_API void *standin_allocate_pinned(size_t size);
 STANDIN_API void standin_release_pinned(void *memory);
+// cuCtxSetFlags and cuCtxGetFlags.
+STANDIN_API void standin_set_context_flags(unsigned flags);
+STANDIN_API unsigned standin_context_flags(void);
 
 // The same for virtual memory. standin_map makes one allocation with cuMemCreate, maps it in a
 // reservation for the current device, and releases its handle.
 STANDIN_API char *standin_reserve(size_t size);
 STANDIN_API void standin_map(char *start, size_t size, unsigned handle_types, bool gpudirect);
+// The same with host memory, to which the CPU and the device have access only if they are given it.
+STANDIN_API void standin_map_host(char *start, size_t size, bool for_cpu, bool for_gpu);
 STANDIN_API void standin_unmap(char *start);
 // Unmaps what is left in the reservation, and frees it.
 STANDIN_API void standin_unreserve(char *start);

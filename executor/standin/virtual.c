@@ -18,6 +18,7 @@ struct handle {
     bool imported;
     unsigned types; // that it can be exported as
     bool gpudirect;
+    bool on_host;
     int references;
     int mappings;
 };
@@ -158,6 +159,8 @@ unsigned real_cuMemGetAllocationPropertiesFromHandle(struct cuda_allocation_prop
         .requestedHandleTypes = handle->types,
         .location = {CU_MEM_LOCATION_TYPE_DEVICE, ordinal_of(handle->gpu)},
         .allocFlags.gpuDirectRDMACapable = handle->gpudirect};
+    if (handle->on_host)
+        properties->location = (struct cuda_location){LOCATION_HOST_NUMA, 0};
     return CUDA_SUCCESS;
 }
 
@@ -234,6 +237,17 @@ unsigned real_cuMemSetAccess(cuda_pointer start, size_t size, const struct cuda_
                 return ERROR_INVALID_DEVICE;
         at += range->size;
     }
+    return CUDA_SUCCESS;
+}
+
+unsigned real_cuMemGetAccess(unsigned long long *flags, const struct cuda_location *location,
+                             cuda_pointer address)
+{
+    const struct range *range = range_of_kind(RANGE_MAPPED, to_address(address));
+    bool is_cpu = location->type == LOCATION_HOST_NUMA;
+    REQUIRE(range && (is_cpu ? range->on_host : location->type == CU_MEM_LOCATION_TYPE_DEVICE));
+    bool has = is_cpu ? range->cpu_access : range->access_mask >> gpu_of(location->id) & 1;
+    *flags = has ? CU_MEM_ACCESS_FLAGS_PROT_READWRITE : 0;
     return CUDA_SUCCESS;
 }
 
@@ -323,6 +337,22 @@ void standin_map(char *start, size_t size, unsigned handle_types, bool gpudirect
             real_cuMemMap((uintptr_t)start, size, 0, handle, 0) == CUDA_SUCCESS &&
             real_cuMemSetAccess((uintptr_t)start, size, &access, 1) == CUDA_SUCCESS);
     real_cuMemRelease(handle);
+    unlock_driver();
+}
+
+void standin_map_host(char *start, size_t size, bool for_cpu, bool for_gpu)
+{
+    lock_driver();
+    standin_map(start, size, CU_MEM_HANDLE_TYPE_NONE, false);
+    struct range *range = range_of_kind(RANGE_MAPPED, start);
+    range->on_host = range->handle->on_host = true;
+    range->cpu_access = for_cpu;
+    if (!for_gpu)
+        range->access_mask = 0;
+    // A new mapping has no guard.
+    if (for_cpu)
+        REQUIRE(mmap(start, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
+                     range->handle->descriptor, 0) == start);
     unlock_driver();
 }
 

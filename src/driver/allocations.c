@@ -33,18 +33,9 @@ bool allocations_allow_gpudirect(const char *address, size_t size)
          at = allocation_end(each))
         if (!is_gpudirect_capable(at))
             return gpu_fail("the memory does not allow GPUDirect RDMA; give cuMemCreate "
-                            "allocFlags.gpuDirectRDMACapable");
+                            "allocFlags.gpuDirectRDMACapable (%s)",
+                            gpu_error());
     return true;
-}
-
-void allocations_explain_nic(const char *address, size_t size)
-{
-    struct allocation first;
-    if (allocation_find(address, &first) && allocation_end(first) < address + size)
-        gpu_fail(
-            "%.250s; the buffer spans several allocations, which a NIC takes only as a dma-buf "
-            "(with NVIDIA's open kernel modules), and only if their properties are the same",
-            gpu_error());
 }
 
 static bool export_by_ipc(char *base, struct exported_allocation *exported)

@@ -20,10 +20,9 @@ static inline char *allocation_end(struct allocation allocation)
 // For cuMemCreate's memory, this finds one mapping, and not the whole reservation.
 bool allocation_find(const void *address, struct allocation *found);
 
-// These are for after a NIC or GDRCopy has refused a range. The first fails if the memory was not
-// allocated for those. The second adds to gpu_error what a NIC needs of several allocations.
+// For after a NIC or GDRCopy has refused a range. If the memory was not allocated for those, this
+// fails, and adds that to gpu_error.
 bool allocations_allow_gpudirect(const char *address, size_t size);
-void allocations_explain_nic(const char *address, size_t size);
 
 enum export_kind {
     EXPORT_IPC,

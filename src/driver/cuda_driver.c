@@ -154,6 +154,22 @@ static bool create_stream(void)
            cuda_leave_with(CUDA_TRY(cuStreamCreate, &cuda_gpu.stream, CU_STREAM_NON_BLOCKING));
 }
 
+// Otherwise the program's cudaMemcpy and cudaMemset may return while the GPU is still writing, and
+// race with a NIC, a peer or Ferry's own stream. The flag stays, as other libraries rely on it too.
+// Where the driver lacks or refuses it, the program has to synchronise.
+static void make_copies_synchronous(void)
+{
+    if (!libcuda.cuCtxSetFlags || !cuda_enter())
+        return;
+    unsigned flags;
+    if (!CUDA_TRY(cuCtxGetFlags, &flags) || !CUDA_TRY(cuCtxSetFlags, flags | CU_CTX_SYNC_MEMOPS))
+        log_notice(NULL,
+                   "%s, so call cudaDeviceSynchronize after a cudaMemcpy or cudaMemset whose "
+                   "result Ferry or other PEs use",
+                   gpu_error());
+    cuda_leave();
+}
+
 static void close_gpu(void)
 {
     if (cuda_gpu.stream && cuda_enter()) {
@@ -171,11 +187,13 @@ static bool open_gpu(struct gpu_device *device)
     if (!cuda_load(false) || !CUDA_TRY(cuInit, 0))
         return gpu_fail("no usable GPU: %s; to run kernels on the CPU, build with `ferrycc --cpu`",
                         gpu_error());
-    if (find_context() && describe(cuda_gpu.device, device) &&
-        query_abilities(cuda_gpu.device, &cuda_gpu.abilities) && create_stream())
-        return true;
-    close_gpu();
-    return false;
+    if (!find_context() || !describe(cuda_gpu.device, device) ||
+        !query_abilities(cuda_gpu.device, &cuda_gpu.abilities) || !create_stream()) {
+        close_gpu();
+        return false;
+    }
+    make_copies_synchronous();
+    return true;
 }
 
 static void *allocate(size_t size)
@@ -247,13 +265,37 @@ static void synchronize(void)
     cuda_leave();
 }
 
-static enum gpu_memory_kind kind_of(unsigned type, bool managed)
+// The flags that cuMemSetAccess has given, or 0.
+static unsigned long long access_of(struct cuda_location location, cuda_pointer address)
+{
+    unsigned long long flags;
+    return libcuda.cuMemGetAccess(&flags, &location, address) == CUDA_SUCCESS ? flags : 0;
+}
+
+// Host memory from cuMemCreate, which alone has a handle, is open only to those that
+// cuMemSetAccess has named. Its own location stands for the CPU.
+static enum gpu_memory_kind kind_of_host_memory(cuda_pointer address)
+{
+    cuda_memory_handle handle;
+    if (libcuda.cuMemRetainAllocationHandle(&handle, cuda_to_address(address)) != CUDA_SUCCESS)
+        return GPU_MEMORY_PINNED;
+    struct cuda_allocation_properties properties = {0};
+    bool for_cpu =
+        libcuda.cuMemGetAllocationPropertiesFromHandle(&properties, handle) == CUDA_SUCCESS &&
+        access_of(properties.location, address) == CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
+    libcuda.cuMemRelease(handle);
+    if (!access_of((struct cuda_location){CU_MEM_LOCATION_TYPE_DEVICE, cuda_gpu.device}, address))
+        return GPU_MEMORY_UNKNOWN;
+    return for_cpu ? GPU_MEMORY_PINNED : GPU_MEMORY_NO_CPU_ACCESS;
+}
+
+static enum gpu_memory_kind kind_of(cuda_pointer address, unsigned type, bool managed)
 {
     if (managed)
         return GPU_MEMORY_MANAGED;
     if (type == CU_MEMORYTYPE_DEVICE)
         return GPU_MEMORY_DEVICE;
-    return type == CU_MEMORYTYPE_HOST ? GPU_MEMORY_PINNED : GPU_MEMORY_UNKNOWN;
+    return type == CU_MEMORYTYPE_HOST ? kind_of_host_memory(address) : GPU_MEMORY_UNKNOWN;
 }
 
 static struct gpu_allocation inspect(const void *address)
@@ -269,8 +311,8 @@ static struct gpu_allocation inspect(const void *address)
     if (!cuda_enter() || !CUDA_TRY(cuPointerGetAttributes, COUNT_OF(attributes), attributes, values,
                                    cuda_from_address(address)))
         fatal(NULL, "cannot tell what kind of memory %p is: %s", address, gpu_error());
+    enum gpu_memory_kind kind = kind_of(cuda_from_address(address), type, managed);
     cuda_leave();
-    enum gpu_memory_kind kind = kind_of(type, managed);
     return (struct gpu_allocation){kind, kind == GPU_MEMORY_DEVICE && ordinal != cuda_gpu.device,
                                    id};
 }

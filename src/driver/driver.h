@@ -23,7 +23,8 @@ enum gpu_memory_kind {
     GPU_MEMORY_UNKNOWN, // pageable, or nothing at all
     GPU_MEMORY_PINNED,  // both the CPU and kernels can use it
     GPU_MEMORY_DEVICE,
-    GPU_MEMORY_MANAGED
+    GPU_MEMORY_MANAGED,
+    GPU_MEMORY_NO_CPU_ACCESS // host memory from cuMemCreate that only the GPU may use
 };
 
 struct gpu_allocation {

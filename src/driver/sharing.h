@@ -30,6 +30,6 @@ bool gpu_peer_access_between(int device, int peer, enum gpu_peer_access *peer_ac
 int dmabuf_export(const void *address, size_t size, uint64_t *offset);
 
 // Makes the program's synchronous copies into this allocation finish before they return, so that a
-// NIC does not read it too early. cuMemCreate's memory has no such switch, and the one for the
-// whole context is the program's to set.
+// NIC does not read it too early. It is for drivers before CUDA 12.1, which cannot do that for the
+// whole context. cuMemCreate's memory has no such switch.
 void gpu_make_copies_synchronous(const void *address);

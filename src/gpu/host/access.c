@@ -52,7 +52,7 @@ static enum local_kind classify(const void *address, size_t length)
     if (segment)
         return segment->relayed ? LOCAL_DEVICE : LOCAL_REGISTERED;
     enum gpu_memory_kind kind = gpu.driver->inspect(address).kind;
-    return kind == GPU_MEMORY_DEVICE || kind == GPU_MEMORY_MANAGED ? LOCAL_DEVICE : LOCAL_HOST;
+    return kind == GPU_MEMORY_UNKNOWN || kind == GPU_MEMORY_PINNED ? LOCAL_HOST : LOCAL_DEVICE;
 }
 
 bool gpu_is_device_memory(const void *address)

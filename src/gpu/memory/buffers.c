@@ -63,7 +63,7 @@ static bool is_device_memory(const struct buffer *buffer)
     return buffer->allocation.kind == GPU_MEMORY_DEVICE && !gpu.device.is_executor;
 }
 
-// Device memory may be several allocations side by side. Returns whether the rest are of the first
+// A buffer may be several allocations side by side. Returns whether the rest are of the first
 // one's kind and leave no gap, and makes the id a digest of them all.
 static bool inspect_rest(struct buffer *buffer)
 {
@@ -71,7 +71,7 @@ static bool inspect_rest(struct buffer *buffer)
     const char *end = buffer->address + buffer->size;
     struct allocation each;
     for (const char *at = buffer->address;
-         is_device_memory(buffer) && allocation_find(at, &each) && allocation_end(each) < end;) {
+         !gpu.device.is_executor && allocation_find(at, &each) && allocation_end(each) < end;) {
         at = allocation_end(each);
         struct gpu_allocation next = gpu.driver->inspect(at);
         if (next.kind != all->kind || next.foreign)
@@ -92,6 +92,10 @@ static bool check_memory(struct buffer *wanted)
         return gpu_fail("%p is neither device nor pinned memory; it may have been freed", address);
     if (kind == GPU_MEMORY_MANAGED)
         return gpu_fail("%p is managed memory, which can move; use cudaMalloc", address);
+    if (kind == GPU_MEMORY_NO_CPU_ACCESS)
+        return gpu_fail("%p is host memory that only the GPU can use; give the CPU access with "
+                        "cuMemSetAccess",
+                        address);
     if (wanted->allocation.foreign)
         return gpu_fail("%p lies on another GPU than this PE's", address);
     if (wanted->size > PTRDIFF_MAX - (uintptr_t)address || !inspect_rest(wanted))

@@ -7,6 +7,7 @@
 #include "base/settings.h"
 #include "boot/boot.h"
 #include "driver/gpu.h"
+#include "gpu/job.h"
 #include "gpu/memory/peer_buffers.h"
 #include "gpu/runtime.h"
 
@@ -34,11 +35,20 @@ static bool open_in(struct shared_buffer *buffer, uint32_t id, void *address, si
     return false;
 }
 
+// Mode mapped has no other way to a PE, and a buffer is mapped only where the heap is.
+static bool check_heap_maps_all(void)
+{
+    for (int pe = 0; pe < job.n_pes; pe++)
+        if (!gpu_view_of(gpu_heap.segment)->peers[pe])
+            return gpu_fail("the GPU heap of PE %d is not mapped", pe);
+    return true;
+}
+
 static bool open_in_best(struct shared_buffer *buffer, uint32_t id, void *address, size_t size)
 {
     const struct gpu_mode *mapped = &gpu_modes[MODE_MAPPED];
     const struct gpu_mode *gdrcopy = &gpu_modes[MODE_GDRCOPY];
-    bool fits_mapped = gpu_mode_fits_job(mapped);
+    bool fits_mapped = gpu_mode_fits_job(mapped) && gpu_agree(check_heap_maps_all());
     if (fits_mapped && open_in(buffer, id, address, size, mapped))
         return true;
     char not_mapped[GPU_ERROR_BYTES];

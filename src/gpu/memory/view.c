@@ -65,40 +65,68 @@ static bool make_keys(struct segment *segment, size_t extent)
     return made || gpu_fail("%s", why.text);
 }
 
+// Where the allocation that holds `start` ends, or `extent` if that comes first or is unknown.
+static size_t end_of_allocation(const char *base, size_t start, size_t extent)
+{
+    struct allocation found;
+    return allocation_find(base + start, &found)
+               ? min_size(extent, (size_t)(allocation_end(found) - base))
+               : extent;
+}
+
+// Chunks have the same edges on every PE, so one ends wherever any PE's allocation does.
+static size_t end_of_next_chunk(const struct segment *segment, size_t extent)
+{
+    size_t end = end_of_allocation(segment->base, segment_extent(segment), extent);
+    return segment->local_only ? end : extent - gpu_job_largest(extent - end);
+}
+
+// For after a NIC has refused the whole range. It takes several allocations at once only as a
+// dma-buf, and only if their properties are the same.
+static bool make_keys_by_allocation(struct segment *segment, size_t extent)
+{
+    size_t end = end_of_next_chunk(segment, extent);
+    if (end == extent)
+        return false;
+    for (; make_keys(segment, end); end = end_of_next_chunk(segment, extent)) {
+        if (end == extent)
+            return true;
+    }
+    return gpu_fail("%s; the buffer spans several allocations, and without a dma-buf each needs a "
+                    "chunk of its own",
+                    gpu_error());
+}
+
 // The kernel's driver pins within one allocation at a time.
 static bool grow_bar(struct bar *bar, size_t extent)
 {
-    while (bar->extent < extent) {
-        struct allocation next;
-        if (!allocation_find(bar->base + bar->extent, &next) ||
-            !bar_grow(bar, min_size(extent, (size_t)(allocation_end(next) - bar->base))))
+    while (bar->extent < extent)
+        if (!bar_grow(bar, end_of_allocation(bar->base, bar->extent, extent)))
             return false;
-    }
     return true;
 }
 
-// Improves gpu_error, if the cause may lie in how some PE allocated its memory.
-static void explain_refusal(const struct gpu_view *view, size_t extent, bool by_nic)
+// Adds to gpu_error, if some PE's memory was not allocated for GPUDirect RDMA.
+static void explain_refusal(const struct segment *segment, size_t extent)
 {
-    const char *start = view->segment->base + segment_extent(view->segment);
-    size_t size = extent - segment_extent(view->segment);
-    bool allowed = allocations_allow_gpudirect(start, size);
-    if (!view->segment->local_only)
-        allowed = gpu_agree(allowed);
-    if (allowed && by_nic)
-        allocations_explain_nic(start, size);
+    size_t start = segment_extent(segment);
+    bool allowed = allocations_allow_gpudirect(segment->base + start, extent - start);
+    if (!segment->local_only)
+        gpu_agree(allowed);
 }
 
 bool gpu_view_extend(struct gpu_view *view, size_t extent)
 {
-    assert(extent > segment_extent(view->segment));
-    bool needs_bar = view->mode->uses_bar && !view->segment->local_only;
-    bool has_bar = !needs_bar || gpu_agree(grow_bar(&view->bar, extent));
-    if (has_bar && make_keys(view->segment, extent))
+    struct segment *segment = view->segment;
+    assert(extent > segment_extent(segment));
+    bool needs_bar = view->mode->uses_bar && !segment->local_only;
+    if ((!needs_bar || gpu_agree(grow_bar(&view->bar, extent))) &&
+        (make_keys(segment, extent) ||
+         (segment->device && make_keys_by_allocation(segment, extent))))
         return true;
-    bar_shrink(&view->bar, segment_extent(view->segment));
-    if (view->mode->device)
-        explain_refusal(view, extent, has_bar);
+    bar_shrink(&view->bar, segment_extent(segment));
+    if (segment->device)
+        explain_refusal(segment, extent);
     return false;
 }
 

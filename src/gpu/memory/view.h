@@ -26,7 +26,8 @@ struct gpu_view *gpu_view_of(const struct segment *segment);
 char *gpu_view_address(struct symmetric at, int pe);
 
 // Makes the memory up to `extent`, which exists, reachable in the view's mode. Unless the segment
-// is local only, this is collective, and fails on all PEs or on none.
+// is local only, this is collective, and fails on all PEs or on none. If the new part is several
+// allocations, as the heap's never is, a failure may leave some of them in the segment.
 bool gpu_view_extend(struct gpu_view *view, size_t extent);
 
 // Whether this PE should try to map the device memory of `pe`, which is on its node.

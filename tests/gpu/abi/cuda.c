@@ -21,6 +21,7 @@ SAME_SIZE(cuda_ipc_handle, CUipcMemHandle);
 #if CUDA_VERSION >= 12030
 SAME_SIZE(cuda_fabric_handle, CUmemFabricHandle);
 #endif
+SAME_SIZE(cuda_location, CUmemLocation);
 SAME_SIZE(cuda_access, CUmemAccessDesc);
 SAME_FIELD(cuda_access, CUmemAccessDesc, location.type);
 SAME_FIELD(cuda_access, CUmemAccessDesc, location.id);
@@ -44,6 +45,7 @@ SAME_FIELD(cuda_copy_2d, CUDA_MEMCPY2D, Height);
 #define cuda_uuid CUuuid_st
 #define cuda_ipc_handle CUipcMemHandle_st
 #define cuda_copy_2d CUDA_MEMCPY2D_st
+#define cuda_location CUmemLocation_st
 #define cuda_access CUmemAccessDesc_st
 #define cuda_allocation_properties CUmemAllocationProp_st
 

@@ -29,6 +29,7 @@ endforeach()
 host_test(messages.chaos 1,1 gpudirect,chaos gpudirect CASES messages)
 host_test(copy_engine 2 gdrcopy gdrcopy CASES copy_engine)
 host_test(current_device 2 any mapped CASES current)
+host_test(synchronous_copies 1 mapped mapped CASES synchronous_copies)
 host_test(guard 1 mapped mapped CASES guard FAILS_WITH "touching device memory"
   ENV ASAN_OPTIONS=handle_segv=0)
 
@@ -67,7 +68,8 @@ hidden_test(cgroup cgroup gdrcopy 1 "${falls} .*device cgroup.*allow-task-sharin
 hidden_test(cgroup_alone cgroup,no-gdrcopy pinned 2 "${slower}.*allow-task-sharing")
 hidden_test(mig mig gdrcopy 1 "${falls} .*MIG instance.*whole GPUs")
 hidden_test(old_driver cuda-11.8 gdrcopy 1 "${falls} .*CUDA before 12. update it")
-hidden_test(unmappable no-hidden-p2p gdrcopy 1 "${falls} cannot map .*cuMemSetAccess .*see all GPUs")
+hidden_test(unmappable no-hidden-p2p gdrcopy 1 "${falls} cannot map .*cuMemSetAccess .*see all GPUs"
+  symmetric)
 host_test(hidden.nodes 2,2 gpudirect,hidden gpudirect CASES state ENV FERRY_TEST_MAPS=2)
 host_test(hidden.nodes_cgroup 2,2 gpudirect,hidden,cgroup gpudirect CASES state
   ENV FERRY_TEST_MAPS=1 PRINTS "traffic to the GPU heap takes the proxy.*allow-task-sharing")
@@ -84,7 +86,11 @@ foreach(mode gpudirect gdrcopy-nic)
   host_test(virtual.${mode} 1,2 ${mode},fabric ${mode} CASES ${cases} unpinnable unlike_allocations)
 endforeach()
 host_test(virtual.local 1,1 gpudirect,chaos gpudirect CASES virtual_local)
-host_test(virtual.no_dmabuf 1,1 gpudirect,no-dmabuf gpudirect CASES virtual_without_dmabuf)
+host_test(virtual.no_dmabuf 1,1,1 gpudirect,no-dmabuf,fabric,chaos gpudirect
+  CASES ${cases} virtual_local unpinnable)
+host_test(virtual.no_dmabuf.gdrcopy-nic 1,1 gdrcopy-nic,no-dmabuf,fabric gdrcopy-nic
+  CASES ${cases} unpinnable)
+host_test(virtual.host 2,1 gpudirect gpudirect CASES virtual_host)
 host_test(virtual.fallback 3 any mapped CASES unexportable virtual_failures)
 host_test(virtual.fallback_staged 2 staged staged CASES unexportable)
 

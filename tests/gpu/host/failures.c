@@ -95,6 +95,17 @@ CASE_WITH(CASE_STARTS_ITSELF, failures)
         printf("of %d failed calls, %d ended without the GPU\n", calls, refusals);
 }
 
+// The program's own flags stay.
+CASE_WITH(CASE_STARTS_ITSELF, synchronous_copies)
+{
+    const unsigned blocking_sync = 0x04, sync_memops = 0x80;
+    standin_set_device(0);
+    standin_set_context_flags(blocking_sync);
+    CHECK(start(true));
+    CHECK_EQUAL(standin_context_flags(), blocking_sync | sync_memops);
+    shmem_finalize();
+}
+
 // The heap starts at its first block, on the GPU that is current by then, which stays current.
 CASE_WITH(CASE_STARTS_ITSELF, current)
 {

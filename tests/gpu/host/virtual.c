@@ -225,9 +225,17 @@ CASE(unpinnable)
     check_flaw_refused(DESCRIPTOR, false, "give cuMemCreate allocFlags.gpuDirectRDMACapable");
 }
 
+// No one dma-buf can hold these.
 CASE(unlike_allocations)
 {
-    check_flaw_refused(UNEXPORTABLE, true, "only if their properties are the same");
+    const size_t size = 17 * GRANULE;
+    struct memory memory = allocate_with_flaw(size, EITHER, true);
+    shmemx_buffer_t handle;
+    register_and_say(memory.buffer, size, &handle);
+    check_use(memory.buffer, size);
+    check_symmetric(memory.buffer + size - GRANULE, GRANULE);
+    CHECK_EQUAL(shmemx_buffer_unregister(handle), 0);
+    release(memory);
 }
 
 static void refuse_nvshmem(void *address, size_t size, const char *cause)
@@ -255,10 +263,27 @@ CASE(virtual_local)
     release(memory);
 }
 
-CASE(virtual_without_dmabuf)
+// The driver calls this host memory whether or not the CPU may touch it.
+CASE(virtual_host)
 {
-    check_shared(DESCRIPTOR, GRANULE, 4 * GRANULE);
-    check_flaw_refused(DESCRIPTOR, true, "only as a dma-buf");
+    char *dest = shmemg_malloc(MIB);
+    static char host_dest[5000];
+    char *base = standin_reserve(RESERVED);
+    for (size_t i = 0; i < 4; i++)
+        standin_map_host(base + i * GRANULE, GRANULE, i != 1, i != 3);
+    char *gpu_only = base + GRANULE, *cpu_only = base + 3 * GRANULE;
+    send_around(dest, gpu_only, 5000);
+    send_around(host_dest, gpu_only, 5000);
+    refuse_symmetric(gpu_only, 5000, "give the CPU access with cuMemSetAccess");
+    refuse_nvshmem(gpu_only, 5000, "give the CPU access with cuMemSetAccess");
+    refuse_symmetric(cpu_only, 5000, "neither device nor pinned");
+    refuse_symmetric(base, 3 * GRANULE, "past the end");
+
+    shmemx_buffer_t handle;
+    register_and_say(base, GRANULE, &handle);
+    check_symmetric(base, 5000);
+    CHECK_EQUAL(shmemx_buffer_unregister(handle), 0);
+    standin_unreserve(base);
 }
 
 // The first and last bytes of these buffers are sound.
