@@ -33,10 +33,10 @@ void boot_allgather(const void *mine, size_t size, void *all)
     exchange_began = 0;
 }
 
-void boot_share_parcel(const struct parcel *mine, parcel_taker *take, void *argument)
+void boot_share_message(const struct node_message *mine, node_message_taker *take, void *argument)
 {
     exchange_began = awake_now();
-    share_parcel(mine, take, argument);
+    share_message(mine, take, argument);
     exchange_began = 0;
 }
 
@@ -45,16 +45,16 @@ struct descriptor_taking {
     void *argument;
 };
 
-static void take_descriptor(int pe, const struct parcel *parcel, void *argument)
+static void take_descriptor(int pe, const struct node_message *message, void *argument)
 {
     const struct descriptor_taking *taking = argument;
-    taking->take(pe, parcel->count ? parcel->descriptors[0] : -1, taking->argument);
+    taking->take(pe, message->count ? message->descriptors[0] : -1, taking->argument);
 }
 
 void boot_share_descriptor(int mine, descriptor_taker *take, void *argument)
 {
-    boot_share_parcel(&(struct parcel){.count = mine >= 0, .descriptors = {mine}}, take_descriptor,
-                      &(struct descriptor_taking){take, argument});
+    boot_share_message(&(struct node_message){.count = mine >= 0, .descriptors = {mine}},
+                       take_descriptor, &(struct descriptor_taking){take, argument});
 }
 
 uint64_t boot_exchange_age(void)

@@ -88,23 +88,23 @@ void boot_barrier(void);
 // Whether every PE passed true.
 bool boot_all(bool mine);
 
-#define PARCEL_DESCRIPTORS 16
+#define NODE_MESSAGE_DESCRIPTORS 16
 
 // What a PE hands to the other PEs of its node.
-struct parcel {
+struct node_message {
     void *bytes;
     size_t size; // the same on each PE, and at most a few KiB
     int count;
-    int descriptors[PARCEL_DESCRIPTORS];
+    int descriptors[NODE_MESSAGE_DESCRIPTORS];
 };
 
-typedef void parcel_taker(int pe, const struct parcel *parcel, void *argument);
+typedef void node_message_taker(int pe, const struct node_message *message, void *argument);
 
 // Collective over the node. Calls `take` once for each other local PE, with a copy of that PE's
-// parcel, whose descriptors are closed when `take` returns.
-void boot_share_parcel(const struct parcel *mine, parcel_taker *take, void *argument);
+// message, whose descriptors are closed when `take` returns.
+void boot_share_message(const struct node_message *mine, node_message_taker *take, void *argument);
 // Closes its descriptors.
-void parcel_close(struct parcel *parcel);
+void node_message_close(struct node_message *message);
 
 typedef void descriptor_taker(int pe, int descriptor, void *argument);
 

@@ -1,5 +1,5 @@
-// The PEs of a node take turns to send their parcel to all the others, which connect to fetch it.
-// So a PE holds a few sockets at a time, and at most one parcel is on its way to it.
+// The PEs of a node take turns to send their message to all the others, which connect to fetch it.
+// So a PE holds a few sockets at a time, and at most one message is on its way to it.
 #include "boot/share.h"
 
 #include <assert.h>
@@ -12,11 +12,11 @@
 #include "boot/listener.h"
 #include "boot/monitor.h"
 
-// One byte that counts the descriptors, then the parcel's bytes, and room for the descriptors.
-struct parcel_message {
+// One byte that counts the descriptors, then the message's bytes, and room for the descriptors.
+struct socket_buffers {
     unsigned char count;
     struct iovec data[2];
-    _Alignas(struct cmsghdr) char control[CMSG_SPACE(PARCEL_DESCRIPTORS * sizeof(int))];
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(NODE_MESSAGE_DESCRIPTORS * sizeof(int))];
 };
 
 static struct key node_key;
@@ -46,15 +46,15 @@ void share_stop(void)
     addresses = NULL;
 }
 
-static struct msghdr header_for(struct parcel_message *payload, const struct parcel *parcel)
+static struct msghdr header_for(struct socket_buffers *buffers, const struct node_message *message)
 {
-    payload->data[0] = (struct iovec){&payload->count, 1};
-    payload->data[1] = (struct iovec){parcel->bytes, parcel->size};
-    return (struct msghdr){.msg_iov = payload->data,
-                           .msg_iovlen = COUNT_OF(payload->data),
-                           .msg_control = payload->control,
+    buffers->data[0] = (struct iovec){&buffers->count, 1};
+    buffers->data[1] = (struct iovec){message->bytes, message->size};
+    return (struct msghdr){.msg_iov = buffers->data,
+                           .msg_iovlen = COUNT_OF(buffers->data),
+                           .msg_control = buffers->control,
                            .msg_controllen =
-                               payload->count ? CMSG_SPACE(payload->count * sizeof(int)) : 0};
+                               buffers->count ? CMSG_SPACE(buffers->count * sizeof(int)) : 0};
 }
 
 static _Noreturn void fail(int pe)
@@ -69,69 +69,69 @@ static _Noreturn void fail(int pe)
     monitor_report_loss(pe);
 }
 
-static void send_parcel(const struct parcel *parcel)
+static void send_message(const struct node_message *message)
 {
     struct auth_request request;
     int socket = listener_accept(listener, &request, NO_DEADLINE);
-    struct parcel_message payload = {.count = (unsigned char)parcel->count};
-    struct msghdr message = header_for(&payload, parcel);
-    struct cmsghdr *header = CMSG_FIRSTHDR(&message);
-    if (header) {
-        header->cmsg_level = SOL_SOCKET;
-        header->cmsg_type = SCM_RIGHTS;
-        header->cmsg_len = CMSG_LEN(payload.count * sizeof(int));
-        memcpy(CMSG_DATA(header), parcel->descriptors, payload.count * sizeof(int));
+    struct socket_buffers buffers = {.count = (unsigned char)message->count};
+    struct msghdr header = header_for(&buffers, message);
+    struct cmsghdr *control = CMSG_FIRSTHDR(&header);
+    if (control) {
+        control->cmsg_level = SOL_SOCKET;
+        control->cmsg_type = SCM_RIGHTS;
+        control->cmsg_len = CMSG_LEN(buffers.count * sizeof(int));
+        memcpy(CMSG_DATA(control), message->descriptors, buffers.count * sizeof(int));
     }
     // An empty Unix socket takes so short a message whole.
-    if (TEMP_FAILURE_RETRY(sendmsg(socket, &message, MSG_NOSIGNAL)) < 0)
+    if (TEMP_FAILURE_RETRY(sendmsg(socket, &header, MSG_NOSIGNAL)) < 0)
         fail(request.pe);
     close(socket);
 }
 
-static void receive_parcel(int rank, struct parcel *parcel)
+static void receive_message(int rank, struct node_message *message)
 {
     struct auth_request request = {
         .pe = job.pe, .acceptor = job.local_pes[rank], .n_pes = job.n_pes};
     int socket = listener_connect(&addresses[rank], node_key, &request, NO_DEADLINE);
     if (socket < 0)
         fail(job.local_pes[rank]);
-    struct parcel_message payload = {.count = PARCEL_DESCRIPTORS};
-    struct msghdr message = header_for(&payload, parcel);
-    ssize_t got = TEMP_FAILURE_RETRY(recvmsg(socket, &message, MSG_CMSG_CLOEXEC));
-    bool whole = got == (ssize_t)(1 + parcel->size);
-    struct cmsghdr *header = whole ? CMSG_FIRSTHDR(&message) : NULL;
-    parcel->count = header ? (int)((header->cmsg_len - CMSG_LEN(0)) / sizeof(int)) : 0;
-    if (!whole || parcel->count != payload.count) {
+    struct socket_buffers buffers = {.count = NODE_MESSAGE_DESCRIPTORS};
+    struct msghdr header = header_for(&buffers, message);
+    ssize_t got = TEMP_FAILURE_RETRY(recvmsg(socket, &header, MSG_CMSG_CLOEXEC));
+    bool whole = got == (ssize_t)(1 + message->size);
+    struct cmsghdr *control = whole ? CMSG_FIRSTHDR(&header) : NULL;
+    message->count = control ? (int)((control->cmsg_len - CMSG_LEN(0)) / sizeof(int)) : 0;
+    if (!whole || message->count != buffers.count) {
         // The kernel drops descriptors that the receiver has no room for.
         if (got >= 0)
             errno = whole ? EMFILE : ECONNRESET;
         fail(job.local_pes[rank]);
     }
     close(socket);
-    if (header)
-        memcpy(parcel->descriptors, CMSG_DATA(header), payload.count * sizeof(int));
+    if (control)
+        memcpy(message->descriptors, CMSG_DATA(control), buffers.count * sizeof(int));
 }
 
-void parcel_close(struct parcel *parcel)
+void node_message_close(struct node_message *message)
 {
-    while (parcel->count > 0)
-        close(parcel->descriptors[--parcel->count]);
+    while (message->count > 0)
+        close(message->descriptors[--message->count]);
 }
 
-void share_parcel(const struct parcel *mine, parcel_taker *take, void *argument)
+void share_message(const struct node_message *mine, node_message_taker *take, void *argument)
 {
-    assert(addresses && mine->count <= PARCEL_DESCRIPTORS);
-    struct parcel theirs = {.bytes = mine->size ? must_allocate(1, mine->size) : NULL,
-                            .size = mine->size};
+    assert(addresses && mine->count <= NODE_MESSAGE_DESCRIPTORS);
+    struct node_message theirs = {.bytes = mine->size ? must_allocate(1, mine->size) : NULL,
+                                  .size = mine->size};
     for (int turn = 0; turn < job.n_local; turn++) {
         if (turn == job.local_rank) {
             for (int others = 1; others < job.n_local; others++)
-                send_parcel(mine);
+                send_message(mine);
             continue;
         }
-        receive_parcel(turn, &theirs);
+        receive_message(turn, &theirs);
         take(job.local_pes[turn], &theirs, argument);
-        parcel_close(&theirs);
+        node_message_close(&theirs);
     }
     free(theirs.bytes);
 }

@@ -1,5 +1,5 @@
 // Passes descriptors between the PEs of a node, over Unix sockets: the work behind
-// boot_share_parcel. boot.c calls this, on the program's thread.
+// boot_share_message. boot.c calls this, on the program's thread.
 #pragma once
 
 #include "boot/boot.h"
@@ -8,4 +8,4 @@
 // Collective over the job, once its layout is known.
 void share_start(const char *call, struct key key);
 void share_stop(void);
-void share_parcel(const struct parcel *mine, parcel_taker *take, void *argument);
+void share_message(const struct node_message *mine, node_message_taker *take, void *argument);

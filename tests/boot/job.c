@@ -103,30 +103,30 @@ static void check_sharing(int rounds)
     }
 }
 
-static int parcel_count(int pe)
+static int descriptor_count(int pe)
 {
-    return (PARCEL_DESCRIPTORS + 5 * pe) % (PARCEL_DESCRIPTORS + 1);
+    return (NODE_MESSAGE_DESCRIPTORS + 5 * pe) % (NODE_MESSAGE_DESCRIPTORS + 1);
 }
 
-static void take_parcel(int pe, const struct parcel *parcel, void *taken)
+static void take_message(int pe, const struct node_message *message, void *taken)
 {
     ++*(int *)taken;
-    CHECK(*(const int *)parcel->bytes == pe && parcel->count == parcel_count(pe));
-    for (int i = 0; i < parcel->count; i++)
-        CHECK_EQUAL(lseek(parcel->descriptors[i], 0, SEEK_END), pe * 100 + i);
+    CHECK(*(const int *)message->bytes == pe && message->count == descriptor_count(pe));
+    for (int i = 0; i < message->count; i++)
+        CHECK_EQUAL(lseek(message->descriptors[i], 0, SEEK_END), pe * 100 + i);
 }
 
-static void check_parcels(void)
+static void check_messages(void)
 {
-    struct parcel parcel = {&(int){job.pe}, sizeof(int), parcel_count(job.pe), {0}};
-    for (int i = 0; i < parcel.count; i++) {
-        parcel.descriptors[i] = memfd_create("test", MFD_CLOEXEC);
-        CHECK_EQUAL(ftruncate(parcel.descriptors[i], job.pe * 100 + i), 0);
+    struct node_message message = {&(int){job.pe}, sizeof(int), descriptor_count(job.pe), {0}};
+    for (int i = 0; i < message.count; i++) {
+        message.descriptors[i] = memfd_create("test", MFD_CLOEXEC);
+        CHECK_EQUAL(ftruncate(message.descriptors[i], job.pe * 100 + i), 0);
     }
     int taken = 0;
-    boot_share_parcel(&parcel, take_parcel, &taken);
+    boot_share_message(&message, take_message, &taken);
     CHECK_EQUAL(taken, job.n_local - 1);
-    parcel_close(&parcel);
+    node_message_close(&message);
 }
 
 CASE(exchanges)
@@ -134,7 +134,7 @@ CASE(exchanges)
     start();
     check_layout(case_argument(0), case_argument(1));
     check_secret();
-    check_parcels();
+    check_messages();
     check_allgather(1);
     check_allgather(300001);
     CHECK(boot_all(true));

@@ -1,5 +1,5 @@
-// The PEs exchange their allocations in rounds, a parcel each, until all have sent their last. So a
-// PE holds few descriptors at a time, however many allocations a buffer spans.
+// The PEs exchange their allocations in rounds, a message each, until all have sent their last. So
+// a PE holds few descriptors at a time, however many allocations a buffer spans.
 #include "gpu/memory/peer_buffers.h"
 
 #include <stdio.h>
@@ -17,12 +17,12 @@ struct peer_buffer {
     bool failed;
 };
 
-// The bytes of a parcel. Its descriptors go with the allocations that need one, in order.
+// The bytes of a message. Its descriptors go with the allocations that need one, in order.
 struct batch {
     size_t span;   // from the start of the buffer's first allocation to the end of its last
     size_t offset; // of the buffer in that
     int count;
-    struct exported_allocation allocations[PARCEL_DESCRIPTORS];
+    struct exported_allocation allocations[NODE_MESSAGE_DESCRIPTORS];
     bool has_more;
     char failure[GPU_ERROR_BYTES]; // why the sender has given up, or empty
 };
@@ -54,39 +54,39 @@ static bool measure_span(struct exchange *exchange)
     return true;
 }
 
-static bool export_next(struct exchange *exchange, struct parcel *parcel)
+static bool export_next(struct exchange *exchange, struct node_message *message)
 {
     struct allocation allocation;
     struct exported_allocation *exported = &exchange->mine.allocations[exchange->mine.count];
     if (!allocation_find(exchange->next, &allocation) ||
-        !allocation_export(allocation, exported, &parcel->descriptors[parcel->count]))
+        !allocation_export(allocation, exported, &message->descriptors[message->count]))
         return false;
     exchange->next = allocation_end(allocation);
     exchange->mine.count++;
-    parcel->count += exported->kind == EXPORT_DESCRIPTOR;
+    message->count += exported->kind == EXPORT_DESCRIPTOR;
     return true;
 }
 
-static void fill_parcel(struct exchange *exchange, struct parcel *parcel)
+static void fill_message(struct exchange *exchange, struct node_message *message)
 {
     struct batch *batch = &exchange->mine;
     batch->count = 0;
     if (batch->failure[0])
         return;
     bool exported = batch->span || measure_span(exchange);
-    while (exported && exchange->next < exchange->end && batch->count < PARCEL_DESCRIPTORS)
-        exported = export_next(exchange, parcel);
+    while (exported && exchange->next < exchange->end && batch->count < NODE_MESSAGE_DESCRIPTORS)
+        exported = export_next(exchange, message);
     if (!exported)
         snprintf(batch->failure, sizeof(batch->failure), "%s", gpu_error());
     batch->has_more = exported && exchange->next < exchange->end;
 }
 
-static bool import_batch(struct imported_range *range, const struct parcel *parcel)
+static bool import_batch(struct imported_range *range, const struct node_message *message)
 {
-    const struct batch *batch = parcel->bytes;
+    const struct batch *batch = message->bytes;
     if (batch->failure[0])
         return gpu_fail("%s", batch->failure);
-    const int *descriptor = parcel->descriptors;
+    const int *descriptor = message->descriptors;
     for (int i = 0; i < batch->count; i++) {
         const struct exported_allocation *each = &batch->allocations[i];
         if (!imported_range_append(range, batch->span, each,
@@ -96,15 +96,15 @@ static bool import_batch(struct imported_range *range, const struct parcel *parc
     return true;
 }
 
-static void take_parcel(int pe, const struct parcel *parcel, void *argument)
+static void take_message(int pe, const struct node_message *message, void *argument)
 {
     struct exchange *exchange = argument;
     struct peer_buffer *peer = &exchange->peers[pe];
-    const struct batch *batch = parcel->bytes;
+    const struct batch *batch = message->bytes;
     exchange->goes_on |= batch->has_more;
     if (!should_map(pe) || peer->failed)
         return;
-    peer->failed = !import_batch(&peer->range, parcel);
+    peer->failed = !import_batch(&peer->range, message);
     if (peer->failed) {
         gpu_view_note_unmapped(exchange->view, pe);
         imported_range_close(&peer->range);
@@ -115,11 +115,11 @@ static void take_parcel(int pe, const struct parcel *parcel, void *argument)
 
 static void exchange_round(struct exchange *exchange)
 {
-    struct parcel parcel = {.bytes = &exchange->mine, .size = sizeof(exchange->mine)};
-    fill_parcel(exchange, &parcel);
+    struct node_message message = {.bytes = &exchange->mine, .size = sizeof(exchange->mine)};
+    fill_message(exchange, &message);
     exchange->goes_on = exchange->mine.has_more;
-    boot_share_parcel(&parcel, take_parcel, exchange);
-    parcel_close(&parcel);
+    boot_share_message(&message, take_message, exchange);
+    node_message_close(&message);
 }
 
 struct peer_buffer *peer_buffers_map(struct gpu_view *view, size_t size)

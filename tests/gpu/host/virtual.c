@@ -150,7 +150,7 @@ CASE(virtual_buffers)
 {
     struct census before = warm_up();
     check_shared(DESCRIPTOR, GRANULE, 4 * GRANULE);
-    // One PE needs three rounds of parcels, and the others fewer.
+    // One PE needs three rounds of messages, and the others fewer.
     check_shared(DESCRIPTOR, 40 * GRANULE, GRANULE * (1 + (size_t)me));
     const enum kind kinds[] = {PLAIN, DESCRIPTOR, FABRIC, EITHER};
     for (size_t turn = 0; turn < COUNT(kinds); turn++)
@@ -171,7 +171,7 @@ CASE(virtual_overlapping)
     release(memory);
 }
 
-// Only the last PE's last allocation, which is in its second parcel, is different.
+// Only the last PE's last allocation, which is in its second message, is different.
 static struct memory allocate_with_flaw(size_t size, enum kind kind, bool gpudirect)
 {
     struct memory memory = allocate(DESCRIPTOR, size, GRANULE, true);
