@@ -122,13 +122,13 @@ template <ferry_reduction Kind, class Real> FERRY_DEVICE Real of_reals(Real a, R
     if constexpr (!greatest && Kind != FERRY_REDUCTION_MIN)
         return Kind == FERRY_REDUCTION_PROD ? a * b : a + b;
     else if constexpr (sizeof(Real) == sizeof(double))
-        return (greatest ? a > b : a < b) || a != a ? a : b;
+        return (greatest ? a > b : a < b) || isnan(a) ? a : b;
     else if constexpr (arch::has_packed_reals)
         return arch::extreme_float<Kind>(a, b);
     else if (a == b) // +0 is greater than -0
         return from_bits<float>(greatest ? to_bits(a) & to_bits(b) : to_bits(a) | to_bits(b));
     else
-        return a != a || b != b ? from_bits<float>(0x7fffffff) : (a > b) == greatest ? a : b;
+        return isnan(a) || isnan(b) ? from_bits<float>(0x7fffffff) : (a > b) == greatest ? a : b;
 }
 
 // The two halves or bfloat16 numbers of a word, as floats.
@@ -156,7 +156,7 @@ template <ferry_number Number> struct Pair {
     static FERRY_DEVICE uint32_t narrow(float value)
     {
         uint32_t bits = to_bits(value);
-        return value != value                  ? 0x7fff
+        return isnan(value)                    ? 0x7fff
                : Number == FERRY_NUMBER_BFLOAT ? (bits + 0x7fff + (bits >> 16 & 1)) >> 16
                                                : arch::narrow_to_half(value);
     }

@@ -26,6 +26,7 @@ FERRY_DEVICE bool is_scan(unsigned kind)
 struct Copies {
     char *const *mapped; // the segment's
     size_t offset;
+    SegmentIndex index;
 };
 
 // A part of a reduction or a scan. The loops are out of line and find this in memory, which leaves

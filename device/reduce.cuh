@@ -43,7 +43,7 @@ FERRY_DEVICE Copies copies_of(const Call &call, const char *address, size_t byte
 {
     SegmentIndex index = call.locate(address, bytes).index;
     return {call.segment(index, &ferry_device_segment::mapped),
-            (size_t)(address - call.segment(index, &ferry_device_segment::base))};
+            (size_t)(address - call.segment(index, &ferry_device_segment::base)), index};
 }
 
 // The fold of a range of the source, which is not empty.
@@ -83,7 +83,14 @@ struct Portion {
     StagingPiece piece;
     size_t bytes, done;
 
+    // NOLINTNEXTLINE(clang-analyzer-optin.cplusplus.UninitializedObject): left to begin_portion
     FERRY_DEVICE Portion(const Call &call, const ferry_collective &what) : coll(call, what) {}
+
+    // The transfers of the current batch, between the slots and one of the two arrays.
+    FERRY_DEVICE Transfers of_batch(ferry_opcode opcode, Target remote) const
+    {
+        return {opcode, fold.slot_bytes, remote, fold.slots, fold.bytes, is_scan(fold.kind)};
+    }
 };
 
 // The bytes of each member in a batch: whole tiles, unless the team is too large for that.
@@ -119,16 +126,15 @@ FERRY_DEVICE void begin_batches(Portion &portion, unsigned group, unsigned group
 template <class Scope> FERRY_DEVICE_NOINLINE bool next_batch(Portion &portion)
 {
     Fold &fold = portion.fold;
-    bool scans = is_scan(fold.kind);
-    if (scans && fold.bytes)
-        complete_transfers<Scope>(portion.coll, {FERRY_OP_PUT, fold.slot_bytes, fold.own_dest,
-                                                 fold.slots, fold.bytes, true});
+    if (is_scan(fold.kind) && fold.bytes)
+        complete_transfers<Scope>(portion.coll,
+                                  portion.of_batch(FERRY_OP_PUT, {fold.dest.index, fold.own_dest}));
     fold.advance(fold.bytes);
     portion.done += fold.bytes;
     fold.bytes = at_most(portion.bytes - portion.done, fold.slot_bytes);
     if (fold.bytes)
-        complete_transfers<Scope>(portion.coll, {FERRY_OP_GET, fold.slot_bytes, fold.own_source,
-                                                 fold.slots, fold.bytes, scans});
+        complete_transfers<Scope>(
+            portion.coll, portion.of_batch(FERRY_OP_GET, {fold.source.index, fold.own_source}));
     return fold.bytes != 0;
 }
 
@@ -138,18 +144,19 @@ template <class Scope> FERRY_DEVICE void send_result(Portion &portion)
 {
     const CollectiveCall &coll = portion.coll;
     const char *result = portion.fold.own_dest - portion.bytes;
+    Transfers puts = {FERRY_OP_PUT,  0,    {portion.fold.dest.index, result}, result,
+                      portion.bytes, false};
     if (coll.find(result, portion.bytes, FERRY_SEGMENT_PROXY_READS) != no_segment)
-        return start_transfers<Scope>(coll,
-                                      {FERRY_OP_PUT, 0, result, result, portion.bytes, false});
-    Transfers puts = {FERRY_OP_PUT, 0, result, nullptr, 0, false};
+        return start_transfers<Scope>(coll, puts);
     Scope::sync();
     FERRY_NO_UNROLL
-    for (; puts.remote < portion.fold.own_dest; puts.remote += puts.bytes) {
-        char *staged = portion.piece.start(coll, puts.remote);
+    for (const char *&next = puts.remote.address; next < portion.fold.own_dest;
+         next += puts.bytes) {
+        char *staged = portion.piece.start(coll, next);
         puts.local = staged;
-        puts.bytes = at_most((size_t)(portion.fold.own_dest - puts.remote),
-                             coll.state().staging.piece_bytes);
-        copy<Scope, 2>(staged, puts.remote, puts.bytes);
+        puts.bytes =
+            at_most((size_t)(portion.fold.own_dest - next), coll.state().staging.piece_bytes);
+        copy<Scope, 2>(staged, next, puts.bytes);
         complete_transfers<Scope>(coll, puts);
     }
 }

@@ -64,7 +64,7 @@ class StagingPiece
 struct Transfers {
     ferry_opcode opcode;
     unsigned stride; // between the local sides of two members
-    const char *remote;
+    Target remote;   // in the fold's own segment: another that overlaps it may map other members
     const char *local;
     size_t bytes;
     bool with_self;
@@ -74,13 +74,11 @@ struct Transfers {
 FERRY_DEVICE void start_transfer(const CollectiveCall &coll, const Transfers &transfers, int member)
 {
     const Route route = coll.to(member);
-    Target target = route.locate(transfers.remote, transfers.bytes);
-    if (!route.direct(target))
+    if (!route.direct(transfers.remote))
         submit<Thread>(route, [&] {
             const Transfers &each = arch::opaque_local(transfers);
             const char *local = each.local + (size_t)((unsigned)member * each.stride);
-            return route.command(each.opcode, {target.index, each.remote}, (uintptr_t)local,
-                                 each.bytes);
+            return route.command(each.opcode, each.remote, (uintptr_t)local, each.bytes);
         });
 }
 

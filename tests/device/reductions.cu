@@ -324,20 +324,19 @@ __global__ void sum_together(Teams teams, Scope scope, int *arrays, int count)
     AT(scope, shmemg_int_sum_reduce, teams.each[number], array, array, count);
 }
 
-static void try_together(const Teams &teams, Scope scope, Place place, int count)
+static void try_together(const Teams &teams, Scope scope, int *arrays, int count)
 {
     int pes = shmem_n_pes();
     std::vector<int> values((size_t)busy_teams * count);
     for (size_t i = 0; i < values.size(); i++)
         values[i] = (int)i * (shmem_my_pe() + 1);
-    Buffer<int> arrays(values.size(), place);
-    arrays.write(values);
+    size_t bytes = values.size() * sizeof(int);
+    CHECK_EQUAL(cudaMemcpy(arrays, values.data(), bytes, cudaMemcpyDefault), cudaSuccess);
     shmemx_buffer_t registered;
-    CHECK(
-        !shmemx_buffer_register_symmetric(arrays.get(), values.size() * sizeof(int), &registered));
-    sum_together<<<1, busy_teams *(scope == WARP ? 32 : 1)>>>(teams, scope, arrays.get(), count);
+    CHECK(!shmemx_buffer_register_symmetric(arrays, bytes, &registered));
+    sum_together<<<1, busy_teams *(scope == WARP ? 32 : 1)>>>(teams, scope, arrays, count);
     settle();
-    values = arrays.read();
+    CHECK_EQUAL(cudaMemcpy(values.data(), arrays, bytes, cudaMemcpyDefault), cudaSuccess);
     for (size_t i = 0; i < values.size(); i++)
         CHECK_EQUAL(values[i], (int)i * pes * (pes + 1) / 2);
     CHECK(!shmemx_buffer_unregister(registered));
@@ -349,10 +348,16 @@ CASE(reductions_together)
     Teams teams;
     for (shmem_team_t &team : teams.each)
         CHECK(!shmem_team_split_strided(SHMEM_TEAM_WORLD, 0, 1, shmem_n_pes(), nullptr, 0, &team));
-    for (Place place : {HEAP, PRIVATE}) {
-        try_together(teams, WARP, place, 2001);
-        try_together(teams, THREAD, place, 21);
+    constexpr size_t count = 2001;
+    Buffer<int> in_heap(busy_teams * count), on_gpu(busy_teams * count, PRIVATE);
+    // No peer maps this one, even where the heap is mapped.
+    int *pinned = nullptr;
+    CHECK_EQUAL(cudaMallocHost(&pinned, busy_teams * count * sizeof(int)), cudaSuccess);
+    for (int *arrays : {in_heap.get(), on_gpu.get(), pinned}) {
+        try_together(teams, WARP, arrays, count);
+        try_together(teams, THREAD, arrays, 21);
     }
+    CHECK_EQUAL(cudaFreeHost(pinned), cudaSuccess);
     for (shmem_team_t team : teams.each)
         shmem_team_destroy(team);
 }

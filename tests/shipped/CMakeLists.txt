@@ -55,6 +55,8 @@ set(suite "${tests}/device/device_suite")
 ferry_job_test(shipped.names NODES 2,1 LABELS slow
   COMMAND ${suite}_ptx --scale 16 typed_exchanges typed_reductions)
 ferry_job_test(shipped.arithmetic NODES 2 COMMAND ${suite}_ptx arithmetic)
+ferry_job_test(shipped.staging.mapped NODES 2 LABELS slow ENV ${no_launcher} FERRY_CHECK=1
+  COMMAND "${FERRY_ON_STANDIN}" mapped ${suite}_ptx reductions_together)
 foreach(mode gpudirect,chaos gdrcopy)
   string(REPLACE , . name ${mode})
   ferry_job_test(shipped.staging.${name} NODES 2,1 LABELS slow ENV ${no_launcher} FERRY_CHECK=1
