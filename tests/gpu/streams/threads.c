@@ -81,34 +81,45 @@ static void check_call_within_call(void)
 }
 
 enum {
-    EXCHANGES = 50
+    GROUPS = 8,
+    EXCHANGES = 16,
+    SENT = 8
 };
 
-static void queue_exchanges(void *blocks)
+static _Atomic int groups_filled;
+
+// The receives have room for long messages, so each group is many launches. Both threads make them
+// at the same moment.
+static void queue_exchanges(void *block)
 {
-    for (int i = 0; i < EXCHANGES; i++) {
+    for (int group = 1; group <= GROUPS; group++) {
         shmemx_group_start();
-        shmemx_msg_send_on_stream(blocks, LONG_COPY, 0, me, stream);
-        shmemx_msg_recv_on_stream((char *)blocks + LONG_COPY, LONG_COPY, 0, me, NULL, stream);
+        for (int i = 0; i < EXCHANGES; i++) {
+            shmemx_msg_send_on_stream(block, SENT, 0, me, stream);
+            shmemx_msg_recv_on_stream((char *)block + SENT, LONG_COPY, 0, me, NULL, stream);
+        }
+        for (groups_filled++; groups_filled < 2 * group;)
+            ;
         shmemx_group_end();
     }
 }
 
-// Each exchange is several launches, and hangs if another's come between them.
+// A group hangs if the launches of another come between its own.
 static void check_threads_on_one_stream(void)
 {
-    char *blocks[] = {symmetric(2 * LONG_COPY), symmetric(2 * LONG_COPY)};
+    char *blocks[] = {symmetric(SENT + LONG_COPY), symmetric(SENT + LONG_COPY)};
     pthread_t threads[2];
     struct job jobs[] = {{queue_exchanges, blocks[0]}, {queue_exchanges, blocks[1]}};
+    groups_filled = 0;
     for (unsigned i = 0; i < 2; i++)
-        fill(blocks[i], LONG_COPY, i);
+        fill(blocks[i], SENT, i);
     for (unsigned i = 0; i < 2; i++)
         CHECK_EQUAL(pthread_create(&threads[i], NULL, run_job, &jobs[i]), 0);
     for (unsigned i = 0; i < 2; i++)
         CHECK_EQUAL(pthread_join(threads[i], NULL), 0);
     finish(stream);
     for (unsigned i = 0; i < 2; i++) {
-        CHECK(is_filled(blocks[i] + LONG_COPY, LONG_COPY, i));
+        CHECK(is_filled(blocks[i] + SENT, SENT, i));
         shmemg_free(blocks[i]);
     }
 }
