@@ -30,8 +30,9 @@ static bool read_transfer(const struct am_header *header, size_t length, size_t 
     request->step = header->width ? header->step : 0;
     request->payload = (const char *)header + header_length;
     request->length = header->kind == REQUEST_PUT ? payload_length : reply_length;
-    // Data travels one way only.
-    return request->length > 0 && request->length == payload_length + reply_length;
+    // Data travels one way only. The transport has bounded only the header and payload together.
+    return request->length > 0 && request->length <= NET_AM_PAYLOAD_MAX &&
+           request->length == payload_length + reply_length;
 }
 
 // Fills in `request`. Returns false if the message's lengths do not suit its kind.

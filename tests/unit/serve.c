@@ -104,6 +104,30 @@ FIXTURE_CASE(fixture, strided_transfers_stay_inside)
     assert_memory_equal(words, scattered, sizeof(words));
 }
 
+static enum net_status serve_anything(struct segment *segment, const struct request *request,
+                                      void **state)
+{
+    (void)segment, (void)request, (void)state;
+    return NET_SERVED;
+}
+
+// A transport admits the longest header with the longest payload, but a put's header is shorter.
+CASE(a_payload_fits_what_a_server_keeps_for_it)
+{
+    static struct am_header message[2 + NET_AM_PAYLOAD_MAX / sizeof(struct am_header)];
+    static struct net_endpoint endpoint;
+    struct net_link link = {.endpoint = &endpoint};
+    segments[SEGMENT_GPU] = (struct segment){.extent = 1 << 20, .serve = serve_anything};
+    for (uint8_t block = 0; block <= 1; block++) {
+        *message = strided(REQUEST_PUT, 0, block, 2);
+        message->segment = SEGMENT_GPU;
+        size_t longest = (block ? AM_ATOMIC_BYTES : AM_TRANSFER_BYTES) + NET_AM_PAYLOAD_MAX;
+        assert_int_equal(am_serve(&link, message, longest, NULL, 0), NET_SERVED);
+        assert_int_equal(am_serve(&link, message, longest + 1, NULL, 0), NET_INVALID);
+    }
+    segments[SEGMENT_GPU] = (struct segment){0};
+}
+
 static struct am_header run_of(struct am_header first)
 {
     first.is_run = true;
