@@ -75,6 +75,15 @@ static void push(const struct run *run, int member, void *dest, const void *sour
                 symmetric_require(run->call, dest, length), source, length, flags);
 }
 
+// Registered buffers may overlap, so the one that holds the first element need not hold the rest.
+static void push_strided(const struct run *run, int member, void *dest, const void *source,
+                         struct strided shape)
+{
+    size_t span = strided_span(shape.block, shape.count, (size_t)shape.dest_step);
+    gpu_transfer_strided(run->call, &host_context, team_world_pe(run->team, member), REQUEST_PUT,
+                         symmetric_require(run->call, dest, span), (void *)source, shape);
+}
+
 static void pull(const struct run *run, int member, void *dest, const void *source, size_t length)
 {
     if (!is_needless(run, member, dest, source, length))
@@ -214,8 +223,7 @@ void gpu_alltoall(const char *call, struct team *team, void *dest, const void *s
         if (count == 1 || (dest_stride == 1 && source_stride == 1))
             push(&run, to, place, block, count * size, ACCESS_NONBLOCKING);
         else
-            gpu_transfer_strided(call, &host_context, team_world_pe(team, to), REQUEST_PUT,
-                                 symmetric_require(call, place, size), (void *)block, shape);
+            push_strided(&run, to, place, block, shape);
     }
     finish(&run);
     free(copy);

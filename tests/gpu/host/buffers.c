@@ -111,6 +111,25 @@ static void check_kernel_entry(char *buffer, size_t size)
     shmem_barrier_all();
 }
 
+// An older buffer holds only the first element of dest.
+static void exchange_in_overlapping_buffers(void)
+{
+    const size_t count = 100, total = count * (size_t)n_pes, bytes = 2 * total * sizeof(long);
+    long *dest = standin_allocate(bytes), *source = shmemg_malloc(bytes);
+    shmemx_buffer_t first = register_symmetric(dest, sizeof(long));
+    shmemx_buffer_t whole = register_symmetric(dest, bytes);
+    long *sent = view(source, bytes), *received = memset(view(dest, bytes), 0, bytes);
+    for (size_t i = 0; i < total; i++)
+        sent[i] = (long)(me * total + i);
+    CHECK_EQUAL(shmem_long_alltoalls(SHMEM_TEAM_WORLD, dest, source, 2, 1, count), 0);
+    for (size_t i = 0; i < total; i++)
+        CHECK_EQUAL(received[2 * i], i / count * total + me * count + i % count);
+    unregister(whole);
+    unregister(first);
+    shmemg_free(source);
+    standin_release(dest);
+}
+
 CASE(symmetric)
 {
     char *memory = standin_allocate(MIB + 16 * (size_t)me);
@@ -142,6 +161,7 @@ CASE(symmetric)
     char *block = shmemg_malloc(100);
     unregister(register_symmetric(block, 100));
     check_symmetric(block, 100);
+    exchange_in_overlapping_buffers();
 }
 
 static void check_refused(int result, const char *cause)
