@@ -32,6 +32,13 @@ bool cuda_copy_strided(char *dest, const char *source, struct strided shape, boo
                        struct CUstream_st *stream,
                        bool (*queue_block)(char *dest, const char *source, size_t length))
 {
+    // CUDA's rows cannot lie on one another, so the CPU repeats the one block.
+    if (!to_device && shape.source_step == 0 && shape.count > 1) {
+        if (!queue_block(dest, source, shape.block) || !CUDA_TRY(cuStreamSynchronize, stream))
+            return false;
+        strided_copy(dest, dest, shape);
+        return true;
+    }
     bool as_one = queue_rows(dest, source, shape, to_device, stream);
     for (size_t i = 0; !as_one && i < shape.count; i++)
         if (!queue_block(dest + strided_offset(shape.dest_step, i),

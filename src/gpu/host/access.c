@@ -149,14 +149,29 @@ struct strided_side {
     bool on_device;
 };
 
+static void reverse_staged(size_t block, size_t count)
+{
+    for (char *low = staging, *high = low + (count - 1) * block; low < high;
+         low += block, high -= block) {
+        for (size_t i = 0; i < block; i++) {
+            char byte = low[i];
+            low[i] = high[i];
+            high[i] = byte;
+        }
+    }
+}
+
 // A get packs `count` blocks of the side, from `first` on, in the staging buffer. A put spreads
 // them from there.
 static void move_staged(const char *call, struct context *context, int pe, enum request_kind kind,
                         struct strided_side side, size_t block, size_t first, size_t count)
 {
     bool is_put = kind == REQUEST_PUT;
-    ptrdiff_t skipped = strided_offset(side.step, first), packed = (ptrdiff_t)block;
-    struct strided shape = {block, count, is_put ? side.step : packed, is_put ? packed : side.step};
+    // CUDA's rows only go forwards, so such a side is copied from its last block.
+    bool turned = !side.remote && side.on_device && side.step < 0;
+    ptrdiff_t skipped = strided_offset(side.step, turned ? first + count - 1 : first);
+    ptrdiff_t step = turned ? -side.step : side.step, packed = (ptrdiff_t)block;
+    struct strided shape = {block, count, is_put ? step : packed, is_put ? packed : step};
     if (side.remote) {
         access_transfer_strided(context, pe, kind, advanced(*side.remote, (size_t)skipped), staging,
                                 shape);
@@ -164,10 +179,14 @@ static void move_staged(const char *call, struct context *context, int pe, enum 
     }
     char *dest = is_put ? side.address + skipped : staging;
     const char *source = is_put ? staging : side.address + skipped;
+    if (turned && is_put)
+        reverse_staged(block, count);
     if (side.on_device)
         cuda_must_copy_strided(call, dest, source, shape, is_put);
     else
         strided_copy(dest, source, shape);
+    if (turned && !is_put)
+        reverse_staged(block, count);
 }
 
 // CUDA does not promise a strided copy within the GPU at any step, so that is staged too.

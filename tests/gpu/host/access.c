@@ -52,6 +52,7 @@ static void transfer_strided(long *remote, long *local)
 }
 
 // Rows of 200 bytes: few, then more than the staging buffer holds, and backwards on either side.
+// None of them takes a CUDA copy for each row.
 static void transfer_rows(char *remote, char *local)
 {
     enum {
@@ -59,7 +60,8 @@ static void transfer_rows(char *remote, char *local)
     };
     static const struct {
         ptrdiff_t remote, local, count;
-    } shapes[] = {{600, 200, 40}, {201, 208, 5300}, {-300, 200, 30}, {200, -256, 30}};
+    } shapes[] = {{600, 200, 40}, {201, 208, 5300}, {-300, 200, 31}, {200, -256, 30}};
+    long copies = standin_calls("cuMemcpyAsync");
     for (size_t s = 0; s < COUNT(shapes); s++) {
         ptrdiff_t there = shapes[s].remote, here = shapes[s].local, count = shapes[s].count;
         char *far = remote + 10000, *near = local + 10000;
@@ -80,6 +82,16 @@ static void transfer_rows(char *remote, char *local)
         }
         shmem_barrier_all();
     }
+    // A source's stride may be 0.
+    fill(local, ROW, (unsigned)me);
+    shmem_ibput8(remote, local, ROW, 0, ROW, 70, right);
+    shmem_barrier_all();
+    shmem_ibget8(local, remote + (ptrdiff_t)69 * ROW, ROW, 0, ROW, 70, right);
+    for (ptrdiff_t i = 0; i < 70; i++)
+        CHECK(is_filled(remote + i * ROW, ROW, (unsigned)left) &&
+              is_filled(local + i * ROW, ROW, (unsigned)me));
+    CHECK(standin_calls("cuMemcpyAsync") - copies < 30);
+    shmem_barrier_all();
 }
 
 CASE(transfers)
