@@ -10,7 +10,10 @@
 #include "base/log.h"
 
 // Up to this many blocks cost the NIC less than it costs to involve the target's engine.
-#define FEW_BLOCKS 8
+#define FEW_WRITES 8
+// The same for a get, whose caller would wait for that engine to wake. Nor is it worth reading the
+// gaps, which holds up the peer's later commands for a round trip.
+#define FEW_READS 64
 // Up to this step, reading the gaps too costs less than a read for each block.
 #define LONGEST_COVERED_STEP 256
 // A get takes a round trip for each of these.
@@ -39,7 +42,7 @@ static enum strided_way choose_way(const struct operation *operation)
         return STRIDED_AS_RANGE;
     if (segment->relayed)
         return STRIDED_BY_TARGET;
-    if (blocks_left(operation) <= FEW_BLOCKS)
+    if (blocks_left(operation) <= (operation->kind == REQUEST_PUT ? FEW_WRITES : FEW_READS))
         return STRIDED_BY_BLOCK;
     // The NIC reads GPU memory far faster than the target's CPU can.
     if (segment->device && operation->kind == REQUEST_GET)

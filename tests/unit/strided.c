@@ -153,8 +153,12 @@ CASE(the_way_suits_the_shape)
 {
     check_transfer(false, REQUEST_PUT, (struct strided){4, 16384, 8, 12});
     assert_true(the_link.posted == 2 && active_messages == 2);
-    check_transfer(false, REQUEST_GET, (struct strided){4, 8, 8, 12});
+    check_transfer(false, REQUEST_PUT, (struct strided){4, 8, 8, 12});
     assert_true(the_link.posted == 8 && active_messages == 0);
+    for (int only_by_nic = 0; only_by_nic < 2; only_by_nic++) {
+        check_transfer(only_by_nic, REQUEST_GET, (struct strided){4, 64, 8, 12});
+        assert_true(the_link.posted == 64 && active_messages == 0);
+    }
     check_transfer(true, REQUEST_GET, (struct strided){4, 16384, 8, 12});
     assert_int_equal(the_link.posted, 2); // one for each chunk
     check_transfer(true, REQUEST_GET, (struct strided){4, 100, 8, 4000});
