@@ -63,6 +63,32 @@ CASE(threads_share_a_context)
     check_total(share_default_context);
 }
 
+// Each thread has every THREADSth element. Both sides have gaps, so the threads take turns with the
+// link's staging buffer, and a put takes two rounds of it.
+static void interleave(int thread)
+{
+    enum {
+        COUNT = 5000
+    };
+    static long woven[COUNT][THREADS], local[THREADS][COUNT][2];
+    long(*mine)[2] = local[thread];
+    for (long round = 0; round < 10; round++) {
+        for (long i = 0; i < COUNT; i++)
+            mine[i][0] = (round * COUNT + i) * THREADS + thread;
+        shmem_long_iput(&woven[0][thread], &mine[0][0], THREADS, 2, COUNT, right);
+        shmem_quiet();
+        shmem_long_iget(&mine[0][1], &woven[0][thread], 2, THREADS, COUNT, right);
+        for (long i = 0; i < COUNT; i++)
+            CHECK_EQUAL(mine[i][1], mine[i][0]);
+    }
+}
+
+CASE(threads_share_a_staging_buffer)
+{
+    run_threads(interleave);
+    shmem_barrier_all();
+}
+
 static void churn_contexts(int thread)
 {
     for (long round = 0; round < ROUNDS; round++) {
