@@ -77,8 +77,8 @@ const struct ferry_device_state *gpu_modules_state(void)
     return current_state;
 }
 
-// A running kernel may go on reading the earlier extent, which only costs it the fast path. So does
-// a copy that fails.
+// A running kernel may go on reading the earlier extent, or half of each. No valid call goes wrong
+// by that, as one beyond what it reads asks the original. The same holds if a copy fails.
 void gpu_modules_raise_extent(uint64_t extent)
 {
     pthread_mutex_lock(&lock);

@@ -17,5 +17,6 @@ bool gpu_modules_driver(const struct gpu_driver **driver);
 void gpu_modules_upload(const struct ferry_device_state *state);
 // That state, or NULL.
 const struct ferry_device_state *gpu_modules_state(void);
-// Tells the copies of the heap's new extent, once the state has it. Waits for no kernel.
+// Tells the copies of the heap's new extent, once the state has it. It copies on the library's own
+// stream, so it is ordered behind no kernel, and leaves an open capture alone.
 void gpu_modules_raise_extent(uint64_t extent);
