@@ -133,63 +133,91 @@ struct Strided {
     }
 };
 
-// Ends the job unless one segment holds all `count` elements, and returns the first one's place.
-FERRY_DEVICE Target locate_strided(const Call &call, const void *first, ptrdiff_t stride,
+// Consecutive elements of a transfer that lie in one segment.
+struct Section {
+    Target first;
+    size_t count;
+};
+
+// All `count` elements, unless they lie in several registered buffers: then only the first few.
+// Ends the job if it meets one that is not symmetric.
+FERRY_DEVICE Section first_section(const Call &call, const char *first, ptrdiff_t stride,
                                    size_t count, size_t width)
 {
     size_t distance = stride < 0 ? -(size_t)stride : (size_t)stride;
-    size_t reach = (count - 1) * distance;
-    bool overflows = __umul64hi(count - 1, distance) != 0 || reach == ~(size_t)0;
-    size_t span = overflows ? ~(size_t)0 : bytes_of(reach + 1, width);
-    uintptr_t lowest = (uintptr_t)first - (stride < 0 && !overflows ? reach * width : 0);
-    return {call.locate(reinterpret_cast<const void *>(lowest), span).index,
-            static_cast<const char *>(first)};
+    FERRY_NO_UNROLL
+    for (;; count /= 2) {
+        size_t reach = (count - 1) * distance;
+        bool overflows = __umul64hi(count - 1, distance) != 0 || reach == ~(size_t)0;
+        size_t span = overflows ? ~(size_t)0 : bytes_of(reach + 1, width);
+        auto last = reinterpret_cast<const char *>((uintptr_t)first + (count - 1) * stride * width);
+        const char *lowest = stride < 0 && !overflows ? last : first;
+        SegmentIndex index = call.find(lowest, span, FERRY_SEGMENT_SYMMETRIC);
+        if (__builtin_expect(index != no_segment, 1))
+            return {{index, first}, count};
+        call.require(span != ~(size_t)0 &&
+                         call.find(last, width, FERRY_SEGMENT_SYMMETRIC) != no_segment,
+                     FERRY_DEVICE_NOT_SYMMETRIC, (uintptr_t)lowest, span);
+    }
+}
+
+// Calls `move(section, local)` for each section of the remote side.
+template <class Scope, class Byte, class Move>
+FERRY_DEVICE void for_sections(const Call &call, const char *remote, Byte *local, Strided layout,
+                               size_t count, Move move)
+{
+    // Any thread of the group may have written the source.
+    Scope::sync();
+    call.require(local || !count, FERRY_DEVICE_NULL_BUFFER, count * layout.width);
+    FERRY_NO_UNROLL
+    while (count) {
+        Section section =
+            first_section(call, remote, (ptrdiff_t)layout.remote_stride, count, layout.width);
+        move(section, local);
+        count -= section.count;
+        remote += (ptrdiff_t)(section.count * layout.remote_step());
+        local += (ptrdiff_t)(section.count * layout.local_step());
+    }
+    Scope::sync();
 }
 
 template <class Scope>
 FERRY_DEVICE void put_strided(const Route &route, void *dest, const void *source, ptrdiff_t dst,
                               ptrdiff_t sst, size_t count, size_t width)
 {
-    // Any thread of the group may have written the source.
-    Scope::sync();
-    if (!count)
-        return;
-    Target target = locate_strided(route, dest, dst, count, width);
-    route.require(source != nullptr, FERRY_DEVICE_NULL_BUFFER, count * width);
-    const char *from = static_cast<const char *>(source);
     const Strided layout = {(size_t)dst, (size_t)sst, (unsigned)width};
-    if (char *direct = route.direct(target))
-        copy_strided<Scope, true>({direct, from, layout.remote_step(), layout.local_step()}, count,
-                                  layout.width);
-    else if constexpr (Scope::is_thread)
-        thread_put_bounced(route, target, from, count * width, NoSignal(), layout);
-    else
-        group_put_bounced<Scope>(route, target, from, count * width, NoSignal(), layout);
-    Scope::sync();
+    auto move = [&](Section to, const char *from) {
+        if (char *direct = route.direct(to.first))
+            copy_strided<Scope, true>({direct, from, layout.remote_step(), layout.local_step()},
+                                      to.count, layout.width);
+        else if constexpr (Scope::is_thread)
+            thread_put_bounced(route, to.first, from, to.count * width, NoSignal(), layout);
+        else
+            group_put_bounced<Scope>(route, to.first, from, to.count * width, NoSignal(), layout);
+    };
+    for_sections<Scope>(route, static_cast<char *>(dest), static_cast<const char *>(source), layout,
+                        count, move);
 }
 
 template <class Scope>
 FERRY_DEVICE void get_strided(const Route &route, void *dest, const void *source, ptrdiff_t dst,
                               ptrdiff_t sst, size_t count, size_t width)
 {
-    Scope::sync();
-    if (!count)
-        return;
-    Target target = locate_strided(route, source, sst, count, width);
-    route.require(dest != nullptr, FERRY_DEVICE_NULL_BUFFER, count * width);
-    char *to = static_cast<char *>(dest);
     const Strided layout = {(size_t)sst, (size_t)dst, (unsigned)width};
-    if (const char *direct = route.direct(target)) {
-        arch::yield();
-        arch::invalidate_l1(&route.original());
-        copy_strided<Scope>({to, direct, layout.local_step(), layout.remote_step()}, count,
-                            layout.width);
-    } else if constexpr (Scope::is_thread) {
-        thread_get_bounced(route, target, to, count * width, layout);
-    } else {
-        group_get_bounced<Scope>(route, target, to, count * width, layout);
-    }
-    Scope::sync();
+    auto move = [&](Section from, char *to) {
+        if (const char *direct = route.direct(from.first)) {
+            arch::yield();
+            arch::invalidate_l1(&route.original());
+            copy_strided<Scope>({to, direct, layout.local_step(), layout.remote_step()}, from.count,
+                                layout.width);
+        } else if constexpr (Scope::is_thread) {
+            thread_get_bounced(route, from.first, to, from.count * width, layout);
+        } else {
+            group_get_bounced<Scope>(route, from.first, to, from.count * width, layout);
+        }
+    };
+    for_sections<Scope>(route, static_cast<const char *>(source), static_cast<char *>(dest), layout,
+                        count, move);
 }
 
 } // namespace ferry_device

@@ -61,6 +61,7 @@ ferry_job_test(device.staging.one_node NODES 2 COMMAND ${suite} reductions_toget
 # More members than a thread has loads in flight.
 ferry_job_test(device.many_members NODES 9,2 LABELS slow COMMAND ${suite} reductions)
 ferry_job_test(device.unmapped_data NODES 2 COMMAND ${suite} unmapped_data)
+ferry_job_test(device.strides_across_buffers NODES 2,1 COMMAND ${suite} strides_across_buffers)
 ferry_job_test(device.context_limit NODES 1 COMMAND ${suite} context_limit
   PRINTS "cannot create a device context: this PE has 1023, which is the limit")
 ferry_job_test(device.independent_contexts NODES 1,1,1 COMMAND ${suite} independent_contexts

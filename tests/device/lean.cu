@@ -48,6 +48,15 @@ KERNEL wait_barrier()
     shmemg_barrier_all_tg();
 }
 
+#define STRIDED_KERNEL(name)                                                                       \
+    KERNEL strided_##name(float *dest, const float *source, ptrdiff_t dst, ptrdiff_t sst,          \
+                          size_t count, int pe)                                                    \
+    {                                                                                              \
+        shmemg_float_##name(dest, source, dst, sst, count, pe);                                    \
+    }
+STRIDED_KERNEL(iput_tg)
+STRIDED_KERNEL(iget_tg)
+
 KERNEL collective_fcollect(shmem_team_t team, long *dest, const long *source, size_t count)
 {
     shmemg_long_fcollect_tg(team, dest, source, count);

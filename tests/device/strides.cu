@@ -1,6 +1,8 @@
 // Checks strided puts and gets of every width, at each scope, with strides of either sign and none.
 #include <cstring>
 
+#include <shmemx.h>
+
 #include "suite.cuh"
 
 // One group's transfer, in bytes but for the strides. Group g talks to the PE g places to the
@@ -109,4 +111,47 @@ CASE(strides)
     run_round<ferry_device::Thread>(THREAD, 77, 1, dim3(7, 11), 0);
     run_round<ferry_device::Warp>(WARP, 78, 26, dim3(7, 5, 2), 77);
     run_round<ferry_device::Block>(BLOCK, 77, 77, dim3(14, 5), 155);
+}
+
+// Even places of `buffers` get this PE's values, backwards, and `back` gets them from there.
+__global__ void put_and_get(Scope scope, long *buffers, const long *values, long *back, int count)
+{
+    long *last = buffers + 2 * (count - 1);
+    if (scope == THREAD) {
+        shmemg_long_iput(last, values, -2, 1, count, neighbour(1));
+        shmemg_quiet();
+        shmemg_long_iget(back + count - 1, buffers, -1, 2, count, neighbour(1));
+    } else {
+        shmemg_long_iput_tg(last, values, -2, 1, count, neighbour(1));
+        shmemg_quiet_tg();
+        shmemg_long_iget_tg(back + count - 1, buffers, -1, 2, count, neighbour(1));
+    }
+}
+
+// Each element is symmetric, but no one buffer holds them all, and the gap after each is in none.
+CASE_WITH(CASE_NOT_IN_ALL, strides_across_buffers)
+{
+    const int count = 100, starts[] = {0, 1, 38, count};
+    std::vector<long> sent(count), wanted(2 * count);
+    for (int i = 0; i < count; i++) {
+        sent[i] = 1 + i + count * shmem_my_pe();
+        wanted[2 * (count - 1 - i)] =
+            1 + i + count * ((shmem_my_pe() + shmem_n_pes() - 1) % shmem_n_pes());
+    }
+    Buffer<long> values(count);
+    values.write(sent);
+    for (Scope scope : {THREAD, BLOCK}) {
+        Buffer<long> buffers(2 * count, PRIVATE), back(count, PRIVATE);
+        shmemx_buffer_t handles[std::size(starts) - 1];
+        for (size_t i = 0; i < std::size(handles); i++)
+            CHECK(!shmemx_buffer_register_symmetric(
+                buffers.get() + 2 * starts[i], (2 * (starts[i + 1] - starts[i]) - 1) * sizeof(long),
+                &handles[i]));
+        put_and_get<<<1, scope == THREAD ? 1 : 40>>>(scope, buffers.get(), values.get(), back.get(),
+                                                     count);
+        settle();
+        CHECK(buffers.read() == wanted && back.read() == sent);
+        for (shmemx_buffer_t handle : handles)
+            CHECK(!shmemx_buffer_unregister(handle));
+    }
 }
