@@ -19,23 +19,37 @@
 namespace ferry_device
 {
 
+// Where a barrier stands. One inside a collective answers only for writes to the team's members.
+enum class Place {
+    by_itself,
+    opens_collective,
+    closes_collective
+};
+
 // One barrier of a team, for a `Crew` that is a Thread or a Warp. Its threads share the peers.
 template <class Crew> class Barrier
 {
   public:
-    FERRY_DEVICE Barrier(const Call &of, uint32_t team_index) : call(of), team(team_index)
+    FERRY_DEVICE Barrier(const Call &of, uint32_t index) : call(of)
     {
-        FERRY_ASSERT(team < call.state().team_count);
+        FERRY_ASSERT(index < call.state().team_count);
+        // Kept in a register, as each poll's acquire evicts the team's entry from the L1 cache.
+        plan = index < FERRY_LASTING_TEAMS ? tables().lasting_plans[index]
+                                           : arch::opaque_global(call.state().teams)[index].barrier;
     }
 
-    // `closed_later` says that another barrier follows before the call returns.
-    template <bool Quiet> FERRY_DEVICE void run(bool closed_later)
+    // `closed_later` says that another barrier follows before the call returns. The flush covers
+    // only the members' nodes, so `reads_back` says that there may be writes to others.
+    template <bool Quiet> FERRY_DEVICE void run(bool closed_later, bool reads_back)
     {
         // The count lives in device memory, so a replayed graph goes on from where it was.
         if (Crew::is_leader())
-            number = (uint32_t)arch::counter_add(plan(&ferry_device_barrier::begun), 1) + 1;
-        if (Quiet && Crew::is_leader())
+            number = (uint32_t)arch::counter_add(&tables().begun[team()], 1) + 1;
+        if (Quiet && Crew::is_leader()) {
+            if (reads_back && leaves_out_a_gpu())
+                ask_for_read_back(call, 0);
             for_busy_rings(call, 0, [](const Ring &ring) { ring.quiet(); });
+        }
         number = (uint32_t)Crew::from_leader(number);
         if (is(FERRY_BARRIER_LEADS))
             await_peers();
@@ -58,25 +72,39 @@ template <class Crew> class Barrier
 
   private:
     Call call;
-    uint32_t team;
+    uint32_t plan;       // as in ferry_device_team
     uint32_t number = 0; // of this barrier among the team's, from 1 and modulo 2^32
 
-    // The whole job's team is also in the file's copy of the state, which is quicker to read.
-    template <class T> FERRY_DEVICE T plan(T ferry_device_barrier::*field) const
+    FERRY_DEVICE const ferry_barrier_tables &tables() const
     {
-        if (team == (uintptr_t)SHMEM_DEVICE_TEAM_WORLD - 1)
-            return call.state().default_context.team.barrier.*field;
-        return arch::opaque_global(call.state().teams)[arch::opaque(team)].barrier.*field;
+        return call.state().barriers;
+    }
+
+    FERRY_DEVICE uint32_t team() const
+    {
+        return (uint8_t)(arch::opaque(plan) >> FERRY_BARRIER_TEAM_SHIFT);
+    }
+
+    // Where the team's entry for peer `i` lies in the tables' `peers` and `flags`.
+    FERRY_DEVICE uint32_t entry(uint32_t i) const
+    {
+        return team() * tables().row_length + i;
+    }
+
+    // Whether the job's GPUs need the flush, and some PE is no member.
+    FERRY_DEVICE bool leaves_out_a_gpu() const
+    {
+        return call.state().commands_flushed && !(arch::opaque(plan) & FERRY_BARRIER_WHOLE_JOB);
     }
 
     FERRY_DEVICE bool is(ferry_barrier_role role) const
     {
-        return plan(&ferry_device_barrier::role) == (uint32_t)role;
+        return (arch::opaque(plan) & FERRY_BARRIER_ROLE_MASK) == (uint32_t)role;
     }
 
     FERRY_DEVICE uint32_t peer_count() const
     {
-        return plan(&ferry_device_barrier::peer_count);
+        return arch::opaque(plan) >> FERRY_BARRIER_PEERS_SHIFT;
     }
 
     // A leader has fenced in sync_by_proxy, and a PE that is alone has nobody to show its stores
@@ -92,7 +120,7 @@ template <class Crew> class Barrier
     {
         FERRY_NO_UNROLL
         for (uint32_t i = Crew::rank(); i < peer_count(); i += Crew::size())
-            arch::store_relaxed(plan(&ferry_device_barrier::peers)[i].flag, number);
+            arch::store_relaxed(arch::as_global(tables().peers)[entry(i)].flag, number);
     }
 
     // A flag may be a barrier behind or ahead. One loop takes fewer registers than two.
@@ -101,13 +129,13 @@ template <class Crew> class Barrier
         StallTimer timer;
         FERRY_NO_UNROLL
         for (uint32_t i = Crew::rank(); i < peer_count();) {
-            const uint32_t *flag = plan(&ferry_device_barrier::flags) + arch::opaque(i);
+            const uint32_t *flag = tables().flags + entry(i);
             // Pairs with the peer's fence in `run`.
             if (arch::load_acquire(flag) != arch::opaque(number) - 1)
                 i += Crew::size();
             else
                 timer.pause(call, FERRY_DEVICE_STALLED_BARRIER, number,
-                            (uint32_t)plan(&ferry_device_barrier::peers)[arch::opaque(i)].pe);
+                            (uint32_t)tables().peers[entry(i)].pe);
         }
     }
 
@@ -125,8 +153,8 @@ template <class Crew> class Barrier
         return sum;
     }
 
-    // Whether this PE may know of a NIC's write that the node's GPUs have not flushed. It learns of
-    // one only through a command: one that writes, or the flush with which a wait ends.
+    // Whether this PE may know of a NIC's write that the node's GPUs have not flushed. Quiets read
+    // back, so that leaves a command of its own: one that writes, or the flush that ends a wait.
     FERRY_DEVICE bool owes_flush() const
     {
         const uint64_t *flushed = call.state().commands_flushed;
@@ -142,14 +170,14 @@ template <class Crew> class Barrier
         // submit_sync's.
         uint64_t flushed =
             call.state().commands_flushed ? of_all_rings(&ferry_ring_counters::complete) + 1 : 0;
-        uint32_t before = (uint32_t)arch::counter_add(&call.state().syncs_begun[team], 1);
+        uint32_t before = (uint32_t)arch::counter_add(&call.state().syncs_begun[team()], 1);
         // Pairs with the proxy's acquire of the slot, for the clique's stores.
         arch::fence_system();
         submit_sync();
         StallTimer timer;
         // Pairs with the release in src/coll/device.c, which follows the arrivals and the flush.
-        while ((uint32_t)arch::load_acquire(&call.state().syncs_finished[team]) == before)
-            timer.pause(call, FERRY_DEVICE_STALLED_BARRIER, number, ~team);
+        while ((uint32_t)arch::load_acquire(&call.state().syncs_finished[team()]) == before)
+            timer.pause(call, FERRY_DEVICE_STALLED_BARRIER, number, ~team());
         if (flushed)
             arch::counter_max(call.state().commands_flushed, flushed);
     }
@@ -159,16 +187,15 @@ template <class Crew> class Barrier
     {
         ferry_command command = {};
         command.opcode = FERRY_OP_SYNC;
-        command.a = team;
+        command.a = team();
         Ring ring(call, 0, 0);
         ring.coalesce([&](Lanes lanes) {
             uint64_t position = ring.reserve(lanes, lanes.size()) + lanes.rank();
             ring.store(position, command);
             ring.publish(lanes, position + 1);
-            // The command is complete at once, so the next quiet need not ask the host about it.
-            uint64_t *complete = &call.context(0).counters->complete;
-            if (arch::counter_load(complete) == position)
-                arch::counter_max(complete, position + 1);
+            // It is complete at once and writes nothing, so the next quiet can ignore it.
+            ring.skip(&ferry_ring_counters::complete, position);
+            ring.skip(&ferry_ring_counters::read_back, position);
         });
     }
 };
@@ -176,14 +203,16 @@ template <class Crew> class Barrier
 // One group of each member PE calls this. With `Quiet` it is a barrier, which first completes the
 // default context's operations. Without, it is a sync.
 template <class Scope, bool Quiet>
-FERRY_DEVICE void barrier(const Call &call, const void *handle, bool closed_later = false)
+FERRY_DEVICE void barrier(const Call &call, const void *handle, Place place = Place::by_itself)
 {
     uint32_t team = call.team_index(handle);
+    bool closed_later = place == Place::opens_collective;
+    bool reads_back = place == Place::by_itself && handle != SHMEM_DEVICE_TEAM_WORLD;
     Scope::sync();
     if constexpr (Scope::is_thread)
-        Barrier<Thread>(call, team).run<Quiet>(closed_later);
+        Barrier<Thread>(call, team).run<Quiet>(closed_later, reads_back);
     else if (Scope::warp() == 0)
-        Barrier<Warp>(call, team).run<Quiet>(closed_later);
+        Barrier<Warp>(call, team).run<Quiet>(closed_later, reads_back);
     Scope::sync();
 }
 

@@ -140,13 +140,13 @@ class Call
     FERRY_DEVICE SegmentIndex find(const void *address, size_t bytes, uint32_t flag) const
     {
         const ferry_device_state &all = state();
-        if (__builtin_expect(holds(all.heap.base, all.heap.extent, address, bytes), 1) ||
-            holds(all.heap.base, original().heap.extent, address, bytes))
+        if (__builtin_expect(holds(all.heap.start, all.heap.extent, address, bytes), 1) ||
+            holds(all.heap.start, original().heap.extent, address, bytes))
             return flag == FERRY_SEGMENT_SYMMETRIC || (all.heap.flags & flag) ? 0 : no_segment;
         FERRY_NO_UNROLL
         for (uint32_t i = 0; i < original().registered_count; i++) {
             const ferry_device_segment &buffer = all.registered[i];
-            if ((buffer.flags & flag) && holds(buffer.base, buffer.extent, address, bytes))
+            if ((buffer.flags & flag) && holds(buffer.start, buffer.extent, address, bytes))
                 return i + 1;
         }
         return no_segment;
@@ -196,7 +196,7 @@ class Call
         uint32_t index = bits <= FERRY_PREDEFINED_TEAMS
                              ? (uint32_t)bits - 1
                              : (uint32_t)bits % (1u << FERRY_TEAM_SERIAL_SHIFT) / 2;
-        require(handle == SHMEM_DEVICE_TEAM_WORLD ||
+        require(bits - 1 < FERRY_LASTING_TEAMS ||
                     (index < state().team_count && state().teams[index].handle == handle),
                 FERRY_DEVICE_BAD_TEAM, bits);
         return index;
@@ -276,7 +276,7 @@ struct Route : Call {
     {
         const ferry_device_segment &heap = hoistable_state().heap;
         Shortcut<char> quick =
-            shortcut<char>(target.address, holds(heap.base, heap.extent, target.address, bytes));
+            shortcut<char>(target.address, holds(heap.start, heap.extent, target.address, bytes));
         if (__builtin_expect(quick.found, 1))
             return quick;
         target = locate(target.address, bytes);
@@ -312,7 +312,7 @@ struct Route : Call {
     template <class T> FERRY_DEVICE bool heap_holds(const void *word) const
     {
         const ferry_device_segment &heap = hoistable_state().heap;
-        return ((uintptr_t)word - (uintptr_t)heap.base < heap.extent) &
+        return ((uintptr_t)word - (uintptr_t)heap.start < heap.extent) &
                ((uintptr_t)word % sizeof(T) == 0);
     }
 

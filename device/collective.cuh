@@ -55,9 +55,10 @@ template <class Scope> FERRY_DEVICE_NOINLINE void check_blocks(const CollectiveC
 }
 
 template <class Scope>
-FERRY_DEVICE_NOINLINE void barrier_noinline(Call call, const void *team, bool closed_later = false)
+FERRY_DEVICE_NOINLINE void barrier_noinline(Call call, const void *team,
+                                            Place place = Place::by_itself)
 {
-    barrier<Scope, true>(call, team, closed_later);
+    barrier<Scope, true>(call, team, place);
 }
 
 // See source_moves_first. This comes before the opening barrier, so it has to complete the PE's
@@ -87,13 +88,13 @@ FERRY_DEVICE_NOINLINE void collective_enter(Call call, const ferry_collective &w
         if (what.kind == FERRY_COLLECTIVE_ALLTOALL_UNEVEN)
             check_blocks<Scope>(coll);
         send_block_info<Scope>(coll);
-        barrier_noinline<Scope>(call, what.team, true);
+        barrier_noinline<Scope>(call, what.team, Place::opens_collective);
         if (what.kind != FERRY_COLLECTIVE_COLLECT || !some_source_moves_first(coll))
             return;
     }
     if (source_moves_first(coll))
         move_source_first<Scope>(coll);
-    barrier_noinline<Scope>(call, what.team, true);
+    barrier_noinline<Scope>(call, what.team, Place::opens_collective);
 }
 
 // The ways of moving the data, but for `reduce`.
@@ -134,7 +135,7 @@ FERRY_DEVICE void collective_move(const Call &call, const ferry_collective &what
 template <class Scope>
 FERRY_DEVICE_NOINLINE void collective_leave(Call call, const ferry_collective &what)
 {
-    barrier_noinline<Scope>(call, what.team);
+    barrier_noinline<Scope>(call, what.team, Place::closes_collective);
     const CollectiveCall coll(call, what);
     if (result_moves_later(coll) || own_block_moves_later(coll))
         move_within<Scope>(coll.dest(0), coll.source(coll.team.my_pe * coll.bytes()), coll.bytes());

@@ -115,6 +115,19 @@ FERRY_DEVICE_NOINLINE void put_to(const CollectiveCall &coll, int distance, void
     put<Worker, false>(coll.to(coll.member_after(distance)), dest, source, bytes);
 }
 
+// As `put`, which would refuse the address: it lies below the heap's start.
+FERRY_DEVICE_NOINLINE void put_block_info(const CollectiveCall &coll, int member,
+                                          const ferry_block_info &info)
+{
+    const Route route = coll.to(member);
+    Target entry = {0, reinterpret_cast<char *>(&coll.team.block_info[coll.team.my_pe])};
+    if (auto *direct = route.direct<ferry_block_info>(entry))
+        *direct = info;
+    else
+        thread_put_bounced(route, entry, reinterpret_cast<const char *>(&info), sizeof(info),
+                           NoSignal());
+}
+
 // Fills in this PE's entry of each member's `block_info`, which the next barrier completes. They
 // have finished with its last value, as they read it only before a collective's closing barrier.
 template <class Scope> FERRY_DEVICE_NOINLINE void send_block_info(const CollectiveCall &coll)
@@ -123,11 +136,10 @@ template <class Scope> FERRY_DEVICE_NOINLINE void send_block_info(const Collecti
     for (int distance = (int)Scope::rank(); distance < coll.team.size;
          distance += (int)Scope::size()) {
         alignas(16) const ferry_block_info info = coll.block_info_for(coll.member_after(distance));
-        ferry_block_info *entry = &coll.team.block_info[coll.team.my_pe];
         if (distance == 0)
-            *entry = info;
+            coll.team.block_info[coll.team.my_pe] = info;
         else
-            put_to<Thread>(coll, distance, entry, &info, sizeof(info));
+            put_block_info(coll, coll.member_after(distance), info);
     }
 }
 

@@ -14,7 +14,9 @@ FERRY_DEVICE void flush_by_leader(const Call &call)
     ferry_command command = {};
     command.opcode = FERRY_OP_FLUSH;
     Ring ring(call, 0, 0);
-    ring.await_replies(Thread(), ring.submit_one(command));
+    uint64_t end = ring.submit_one(command);
+    ring.skip(&ferry_ring_counters::read_back, end - 1); // it writes nothing
+    ring.await_replies(Thread(), end);
 }
 
 template <class Scope> FERRY_DEVICE void flush_if_needed(const Call &call)
@@ -42,6 +44,18 @@ FERRY_DEVICE void for_busy_rings(const Call &call, uint32_t context, Step step)
     }
 }
 
+// For one thread, ahead of a quiet that others may learn of. In a job whose GPUs need the flush,
+// that quiet then lasts until the GPUs have what the context has written (src/proxy/read_back.h).
+FERRY_DEVICE void ask_for_read_back(const Call &call, uint32_t context)
+{
+    if (call.hoistable_state().all_direct || !call.state().commands_flushed)
+        return;
+    FERRY_NO_UNROLL
+    for (uint32_t i = 0; i < call.state().ring_count; i++)
+        Ring(call, context, i)
+            .submit_unless_last(FERRY_OP_READ_BACK, &ferry_ring_counters::read_back);
+}
+
 // For one thread. It also completes the operations of threads that have synchronised with it.
 FERRY_DEVICE void quiet_by_leader(const Call &call, uint32_t context)
 {
@@ -66,7 +80,10 @@ template <class Scope> FERRY_DEVICE void quiet(const Call &call, const void *han
     if (!handle)
         return;
     uint32_t context = call.context_index(handle);
-    for_context<Scope>(call, context, [&] { quiet_by_leader(call, context); });
+    for_context<Scope>(call, context, [&] {
+        ask_for_read_back(call, context);
+        quiet_by_leader(call, context);
+    });
 }
 
 template <class Scope> FERRY_DEVICE void fence(const Call &call, const void *handle)

@@ -67,7 +67,7 @@ FERRY_DEVICE bool maps_all(const CollectiveCall &coll, const Fold &fold)
 {
     char *const *heap = coll.state().heap.mapped;
     if (fold.source.mapped == heap && fold.dest.mapped == heap)
-        return coll.team.barrier.role == FERRY_BARRIER_EQUAL;
+        return (coll.team.barrier & FERRY_BARRIER_ROLE_MASK) == FERRY_BARRIER_EQUAL;
     FERRY_NO_UNROLL
     for (int member = 0; member < fold.how.members; member++)
         if (!fold.base(fold.source, member) || !fold.base(fold.dest, member))

@@ -137,12 +137,28 @@ class Ring
     // Orders the ring's commands so far before later commands and direct stores to the same PE.
     FERRY_DEVICE void fence() const
     {
-        if (arch::counter_load(&counters()->reserved) != arch::counter_load(&counters()->fenced)) {
-            ferry_command command = {};
-            command.opcode = FERRY_OP_FENCE;
-            arch::counter_max(&counters()->fenced, submit_one(command));
-        }
+        submit_unless_last(FERRY_OP_FENCE, &ferry_ring_counters::fenced);
         await_complete(arch::counter_load(&counters()->to_mapped));
+    }
+
+    // Submits a command that acts on all earlier ones, unless there is none since the latest such.
+    // `end` is the counter that holds the position after that.
+    FERRY_DEVICE void submit_unless_last(ferry_opcode opcode,
+                                         uint64_t ferry_ring_counters::*end) const
+    {
+        if (arch::counter_load(&counters()->reserved) == arch::counter_load(&(counters()->*end)))
+            return;
+        ferry_command command = {};
+        command.opcode = opcode;
+        uint64_t position = submit_one(command);
+        arch::counter_max(&(counters()->*end), position);
+    }
+
+    // Lets a counter that stands just before the command at `position` pass it.
+    FERRY_DEVICE void skip(uint64_t ferry_ring_counters::*counter, uint64_t position) const
+    {
+        if (arch::counter_load(&(counters()->*counter)) == position)
+            arch::counter_max(&(counters()->*counter), position + 1);
     }
 
     // A bit for this ring and each of the next few, set if its counters show an incomplete command.

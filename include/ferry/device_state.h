@@ -26,8 +26,9 @@ enum ferry_segment_flag {
 
 /* The GPU heap, or a buffer that the program has registered. */
 struct ferry_device_segment {
-    char *base;
-    uint64_t extent; /* in bytes. Written last; 0 marks an unused entry */
+    char *start;     /* of what the program may address */
+    uint64_t extent; /* in bytes from `start`. Written last; 0 marks an unused entry */
+    char *base;      /* offsets count from here. The library's blocks lie between it and `start` */
     /* By PE: where kernels see that PE's copy, or NULL. In device memory. A registered buffer maps
      * only PEs that the heap maps too, which Ring::record_if_mapped relies on. */
     char *const *mapped;
@@ -52,7 +53,8 @@ struct ferry_ring_counters {
     uint64_t complete;  /* the same for `complete` */
     uint64_t fenced;    /* the end of the latest FERRY_OP_FENCE */
     uint64_t to_mapped; /* the end of the latest command for a mapped PE */
-    uint64_t unused[11];
+    uint64_t read_back; /* from here on, commands may need a FERRY_OP_READ_BACK */
+    uint64_t unused[10];
 };
 
 /* Kernels read this many rings' counters together, and so up to three past a context's last. */
@@ -69,6 +71,8 @@ struct ferry_block_info {
  * hold it in bits 1 to 15, below a serial number. */
 #define FERRY_PREDEFINED_TEAMS 5
 #define FERRY_TEAM_SERIAL_SHIFT 16
+/* The teams with an index below this exist for as long as the state does. */
+#define FERRY_LASTING_TEAMS 4
 
 /* A member's part in a team's barriers, which device/barrier.cuh describes. */
 enum ferry_barrier_role {
@@ -78,18 +82,27 @@ enum ferry_barrier_role {
     FERRY_BARRIER_FOLLOWS
 };
 
+/* A member's plan for them is one word, as registers are scarce. From the lowest bits it has its
+ * role, a flag, the team's index in 8 bits, and how many peers the member has. */
+#define FERRY_BARRIER_ROLE_MASK 3u
+#define FERRY_BARRIER_WHOLE_JOB 4u /* every PE is a member */
+#define FERRY_BARRIER_TEAM_SHIFT 3
+#define FERRY_BARRIER_PEERS_SHIFT 11
+
 /* A member that this one signals, and waits for, in each barrier. */
 struct ferry_barrier_peer {
     uint32_t *flag; /* this member's, in that one's heap */
     int32_t pe;     /* in the job's numbering */
 };
 
-struct ferry_device_barrier {
-    uint64_t *begun; /* the team's barriers so far, in device memory */
+/* By team, so that a barrier finds its entries without a load. */
+struct ferry_barrier_tables {
+    uint64_t *begun; /* its barriers so far, in device memory */
+    /* In these two it has a row, with an entry for each peer. */
     const struct ferry_barrier_peer *peers;
-    const uint32_t *flags; /* in the heap, by peer: the number of its latest barrier */
-    uint32_t peer_count;
-    uint32_t role; /* a ferry_barrier_role */
+    const uint32_t *flags; /* in the heap: the number of the peer's latest barrier */
+    uint32_t row_length;
+    uint32_t lasting_plans[FERRY_LASTING_TEAMS];
 };
 
 struct ferry_device_team {
@@ -98,7 +111,7 @@ struct ferry_device_team {
     int32_t my_pe;
     const int32_t *pes;                  /* by member: its number in the job */
     struct ferry_block_info *block_info; /* in the heap, by member: what that one has put there */
-    struct ferry_device_barrier barrier;
+    uint32_t barrier;                    /* this member's plan */
 };
 
 /* A created context's handle is odd. Half of it, modulo this, is its index in `contexts`. */
@@ -213,6 +226,7 @@ struct ferry_device_state {
     const struct ferry_device_context *contexts;   /* FERRY_DEVICE_CONTEXTS; 0 is the default */
     const struct ferry_device_team *teams;
 
+    struct ferry_barrier_tables barriers;
     /* By team: each FERRY_OP_SYNC that kernels have begun, in zeroed device memory, and those that
      * the proxy has finished, in pinned memory. */
     uint64_t *syncs_begun;

@@ -43,11 +43,12 @@ enum ferry_opcode {
     FERRY_OP_GET,         /* b bytes to address a, which lies in a segment that the proxy writes */
     FERRY_OP_GET_BOUNCED, /* b bytes to the command's bounce space; held until released */
     FERRY_OP_ATOMIC,      /* `atomic` on `width` bytes, with operand a and comparand b */
-    FERRY_OP_FETCH,  /* the same; the old value goes to the bounce space; held until released */
-    FERRY_OP_FENCE,  /* for each PE, orders the ring's later commands after its earlier ones */
-    FERRY_OP_SYNC,   /* starts a barrier of the team with index a; complete at once */
-    FERRY_OP_FLUSH,  /* makes what a NIC has written to this GPU visible to running kernels */
-    FERRY_OP_RELEASE /* stored over word 0 of a held command once its reply has been read */
+    FERRY_OP_FETCH,     /* the same; the old value goes to the bounce space; held until released */
+    FERRY_OP_FENCE,     /* for each PE, orders the ring's later commands after its earlier ones */
+    FERRY_OP_SYNC,      /* starts a barrier of the team with index a; complete at once */
+    FERRY_OP_FLUSH,     /* makes what a NIC has written to this GPU visible to running kernels */
+    FERRY_OP_READ_BACK, /* the same on each GPU that earlier commands have written to */
+    FERRY_OP_RELEASE    /* stored over word 0 of a held command once its reply has been read */
 };
 
 enum ferry_atomic {

@@ -60,6 +60,7 @@ void segment_destroy(struct segment *segment)
     segment->keys = NULL;
     segment->mapped = NULL;
     segment->serve = NULL;
+    segment->origin = 0;
     segment->domain = DOMAIN_CPU;
     segment->device = segment->relayed = false;
 }
@@ -81,7 +82,8 @@ static struct symmetric search(uint32_t first, uint32_t end, uintptr_t address, 
 
 struct symmetric symmetric_lookup(const void *address, size_t length)
 {
-    return search(0, symmetric_end, (uintptr_t)address, length, false);
+    struct symmetric found = search(0, symmetric_end, (uintptr_t)address, length, false);
+    return found.segment && found.offset < found.segment->origin ? (struct symmetric){0} : found;
 }
 
 struct symmetric segment_lookup_local(uintptr_t address, size_t length)

@@ -73,6 +73,7 @@ struct segment {
     // 0, which sends every call down the slow path, through symmetric_require. That way the fast
     // path needs no test for them.
     _Atomic size_t quick_extent;
+    size_t origin; // what lies below this offset is the library's, and the program may not name it
     // By PE: where this CPU sees that PE's copy, or NULL. Always NULL for device memory.
     char **mapped;
 
@@ -134,7 +135,8 @@ static inline bool segment_holds_strided(const struct segment *segment, size_t o
 // Finds the segment that holds the whole range. Without one, the result's segment is NULL.
 struct symmetric symmetric_lookup(const void *address, size_t length);
 
-// The same for the local side of an operation, which may also lie in a local_only segment.
+// The same for the local side of an operation, which may also lie in a local_only segment, or below
+// a segment's origin.
 struct symmetric segment_lookup_local(uintptr_t address, size_t length);
 
 // symmetric_lookup, but ends the job with the reason when the range is not symmetric.

@@ -5,7 +5,9 @@
 #include <assert.h>
 #include <stdio.h>
 
+#include "boot/boot.h"
 #include "proxy/host_path.h"
+#include "proxy/read_back.h"
 #include "proxy/strided.h"
 #include "proxy/wait.h"
 
@@ -144,6 +146,9 @@ void engine_get(struct context *context, int pe, struct symmetric from, void *de
     struct host_op post = host_op_for(context, pe, REQUEST_GET, from, dest, length, flags);
     post.operation.local_segment = segment_in_place(&post, IN_PLACE_BYTES);
     post_and_wait(&post);
+    if (unlikely(flags & ACCESS_REGISTERED) && read_back_note_get(context->channel) &&
+        flags & UNTIL_COMPLETE)
+        read_back(NULL, context->channel, job.pe);
 }
 
 void engine_transfer_strided(struct context *context, int pe, enum request_kind kind,
@@ -162,6 +167,9 @@ void engine_transfer_strided(struct context *context, int pe, enum request_kind 
 static NOINLINE void atomic_slowly(struct context *context, int pe, struct symmetric at,
                                    const struct atomic_op *op, void *old, unsigned flags)
 {
+    // A signal in host memory could be seen before the GPU has its data.
+    if (flags & ACCESS_ORDERED && !at.segment->device && read_back_is_due_to(context->channel, pe))
+        access_quiet_pe(NULL, context, pe);
     flags |= old && !(flags & ACCESS_NONBLOCKING) ? UNTIL_COMPLETE : 0;
     struct host_op post = host_op_for(context, pe, REQUEST_ATOMIC, at, old, op->width, flags);
     post.operation.atomic = *op;

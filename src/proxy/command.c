@@ -249,6 +249,10 @@ void ring_execute_command(struct ring *ring, const struct ferry_slot *slot)
     case FERRY_OP_FLUSH:
         execute_flush(ring, completion);
         break;
+    case FERRY_OP_READ_BACK: // ring_retire does the work, once earlier commands allow it
+        ring->read_back.first = min_size(ring->read_back.first, ring->head);
+        ring->read_back.last = ring->head;
+        break;
     default:
         reject(ring, "is no command");
     }

@@ -79,5 +79,10 @@ void engine_detach_rings(const char *call, struct ring_set *rings);
 // ring. Safe from any thread, except during engine_start and engine_stop.
 void engine_note_launch(void);
 
-// Waits until every command that a kernel has published so far is complete.
+// From the one call to the other, quiets read back the GPU heaps that they have written to
+// (read_back.h). Every PE's heap has to exist meanwhile.
+void engine_start_read_backs(void);
+void engine_stop_read_backs(void);
+
+// Waits until every command that a kernel has published so far is complete, and read back.
 void engine_drain_rings(const char *call);

@@ -106,6 +106,14 @@ static enum net_kind net_kind_of(const struct operation *operation)
     return kind == FERRY_ATOMIC_ADD || kind == FERRY_ATOMIC_COMPARE_SWAP ? NET_ATOMIC : NET_AM;
 }
 
+// A NIC's atomics count, and so do those that the target builds from them.
+static bool writes_by_nic(const struct operation *operation, enum net_kind kind)
+{
+    if (operation->kind == REQUEST_ATOMIC)
+        return kind != NET_READ && operation->remote.segment->domain == DOMAIN_NIC;
+    return kind == NET_WRITE;
+}
+
 bool path_post(struct path *path, struct operation *operation)
 {
     assert(path->active);
@@ -116,6 +124,8 @@ bool path_post(struct path *path, struct operation *operation)
     if (!path_can_post(path, kind))
         return false;
 
+    if (writes_by_nic(operation, kind))
+        path_note_write(path, operation->remote.segment);
     bool finished;
     if (unlikely(operation->block))
         finished = strided_post(path, operation);

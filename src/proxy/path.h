@@ -47,6 +47,17 @@ struct operation {
     };
 };
 
+// A path's part in read_back.h. Times are of shard->quiet_clock.
+struct read_back {
+    bool written; // to GPU memory, and the latest read does not cover that
+    bool listed;  // among the shard's `unread`
+    struct path *next;
+    uint64_t sequence;  // the latest read is complete when link->completed reaches this
+    uint64_t posted_at; // the time of that read
+    uint64_t covered;   // the time of the latest that is complete
+    uint64_t word;      // what it reads
+};
+
 struct path {
     struct net_link *link;
     // By kind of operation: link->posted after the latest one, and the value that link->completed
@@ -74,6 +85,8 @@ struct path {
     uint64_t complete_before;
     uint64_t checkpoint_time;
     uint64_t checkpoint;
+
+    struct read_back read_back;
 };
 
 // Posts as much as can go now, and returns whether that was all. If not, call it again with the
@@ -83,6 +96,16 @@ bool path_post(struct path *path, struct operation *operation);
 // Asks the target's engine for the next `length` bytes of a put or a get, whose local side is
 // packed. Returns whether the link took the active message. For use within path_post.
 bool path_send_transfer_am(struct path *path, const struct operation *operation, size_t length);
+
+// The slow case of path_note_write, in read_back.c.
+void path_mark_written(struct path *path);
+
+// Goes with each write or atomic that the target's NIC may perform.
+ALWAYS_INLINE void path_note_write(struct path *path, const struct segment *segment)
+{
+    if (unlikely(segment->device && !path->read_back.written))
+        path_mark_written(path);
+}
 
 // The fast paths for small puts and atomics call the steps below directly, which keeps their fields
 // in registers. They fall back on path_post only when a step fails.
@@ -110,6 +133,7 @@ ALWAYS_INLINE size_t path_write(struct path *path, struct symmetric to, const vo
 {
     if (unlikely(!path_can_post(path, NET_WRITE) || to.segment->relayed))
         return 0;
+    path_note_write(path, to.segment);
     struct net_transfer piece = path_piece(path, to, source, length);
     size_t taken = net.transport->write(path->link, &piece);
     path->latest[NET_WRITE] = path->link->posted;

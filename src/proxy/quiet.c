@@ -4,13 +4,10 @@
 #include <stdio.h>
 
 #include "proxy/access.h"
-#include "proxy/shard.h"
+#include "proxy/read_back.h"
 #include "proxy/wait.h"
 
-enum {
-    EVERY_PE = -1,
-    NODE_PES = -2
-};
+#define NODE_PES (EVERY_PE - 1)
 
 struct quiet {
     int channel;
@@ -99,6 +96,8 @@ static inline void quiet_scope(const char *call, int channel, int scope)
     complete_stores();
     if (unlikely(!is_idle(&channel_states[channel].active_paths)))
         wait_for_paths(call, channel, scope);
+    if (unlikely(read_back_is_due(channel)))
+        read_back(call, channel, scope);
 }
 
 void access_quiet(const char *call, struct context *context)
@@ -116,6 +115,9 @@ void access_fence(const char *call, struct context *context)
     struct channel_state *channel = &channel_states[context->channel];
     // Orders stores to mapped PEs. Pairs with the acquire of a wait that sees a later one.
     atomic_thread_fence(memory_order_release);
+    // A later write to host memory could be seen before the GPU has an earlier one.
+    if (unlikely(read_back_is_due(context->channel)))
+        access_quiet(call, context);
     if (is_idle(&channel->active_paths))
         return;
     // The shard's lock orders this with the operations of other threads.

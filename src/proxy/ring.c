@@ -11,6 +11,7 @@
 #include "base/log.h"
 #include "base/settings.h"
 #include "boot/boot.h"
+#include "proxy/read_back.h"
 #include "proxy/stats.h"
 
 // Long enough to spread the cost of a poll, short enough to keep the other rings moving.
@@ -25,6 +26,7 @@ void ring_open(struct ring *ring, struct shard *shard, int channel, void *memory
                           .log2_slots = (uint32_t)__builtin_ctz(slots),
                           .mask = slots - 1,
                           .status = status,
+                          .read_back.first = UINT64_MAX,
                           .slots = (struct ferry_slot *)(status + 1),
                           .bounce = (char *)memory + ferry_ring_bounce_offset(slots),
                           .completions = must_allocate(slots, sizeof(struct completion)),
@@ -152,6 +154,7 @@ static NOINLINE size_t post_words(struct ring *ring)
 
     struct net_word words[PATH_MAX_WORDS];
     struct net_link *link = path->link;
+    path_note_write(path, segment);
     size_t count = gather_words(ring, slot.word[0], command.width, chunk, words);
     count = net.transport->write_words(link, &chunk->keys[link->peer], command.width, words, count);
     path->latest[NET_WRITE] = link->posted;
@@ -199,6 +202,22 @@ bool ring_consume(struct ring *ring)
     return taken > 0;
 }
 
+// The commands below `end` have been acknowledged, and some ask for a read-back. One serves them
+// all. Returns how far `complete` may advance.
+static NOINLINE uint64_t pass_read_backs(struct ring *ring, uint64_t end)
+{
+    if (!ring->read_back.time) {
+        ring->read_back.time = ++ring->shard->quiet_clock;
+        ring->read_back.end = end;
+    }
+    if (read_back_advance(ring->shard, ring->channel, EVERY_PE, ring->read_back.time) >= 0)
+        return ring->read_back.first;
+    end = ring->read_back.end;
+    ring->read_back.time = 0;
+    ring->read_back.first = ring->read_back.last < end ? UINT64_MAX : end;
+    return end;
+}
+
 static bool advance_complete(struct ring *ring)
 {
     uint64_t position = ring->complete;
@@ -209,6 +228,8 @@ static bool advance_complete(struct ring *ring)
         assert(completion->span > 0);
         position += completion->span;
     }
+    if (unlikely(position > ring->read_back.first))
+        position = pass_read_backs(ring, position);
     if (position == ring->complete)
         return false;
     ring->complete = position;

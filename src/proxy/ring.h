@@ -40,6 +40,14 @@ struct ring {
     uint64_t complete; // below this, every command has taken effect at its target
     uint64_t head;     // the next position to consume
 
+    // For FERRY_OP_READ_BACK. Those that are not complete lie from `first` to `last`.
+    struct {
+        uint64_t first; // or UINT64_MAX
+        uint64_t last;
+        uint64_t time; // of the read-back that is under way, or 0
+        uint64_t end;  // it covers the commands below this
+    } read_back;
+
     uint64_t published_seen; // status->published, when ring_published_end last read it
     uint64_t drain_to;       // engine_drain_rings waits for `complete` to reach this
 

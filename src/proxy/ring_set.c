@@ -7,6 +7,7 @@
 #include "base/settings.h"
 #include "proxy/engine.h"
 #include "proxy/proxy.h"
+#include "proxy/read_back.h"
 #include "proxy/ring.h"
 #include "proxy/wait.h"
 
@@ -106,4 +107,5 @@ void engine_drain_rings(const char *call)
     if (undrained(true))
         wait_for_transfers(
             &(struct wait){call, WAKE_FOR_LIBRARY, are_drained, describe_drain, NULL});
+    read_back_rings(call);
 }

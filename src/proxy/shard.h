@@ -24,9 +24,10 @@ struct shard {
     struct net_endpoint *endpoint;
     struct path **paths[NET_MAX_CHANNELS]; // each by PE, made on first use
     struct path *active;                   // those with work outstanding
+    struct path *unread[NET_MAX_CHANNELS]; // those that are due to be read back (read_back.h)
     struct ring *rings;
     uint64_t ring_epochs[NET_MAX_CHANNELS]; // advanced by each fence command
-    uint64_t quiet_clock;                   // advanced by each host thread's quiet that has to wait
+    uint64_t quiet_clock;                   // advanced by each quiet that has to wait or read back
     unsigned wake_reasons;                  // what to signal the doorbell for after this turn
 
     // The rest is also used without the lock.
@@ -45,6 +46,7 @@ struct channel_state {
     _Alignas(CACHE_LINE) _Atomic uint64_t epoch; // advanced by each fence of a host thread
     _Atomic uint32_t active_paths;
     _Atomic uint32_t active_paths_on_node; // those whose PE is also reached by plain stores
+    _Atomic uint32_t unread_paths;         // on the shards' `unread` lists
 };
 
 extern HIDDEN struct shard shards[MAX_SHARDS];

@@ -34,6 +34,7 @@ struct stats {
     // Given to the transport, apart from what collectives send to other PEs.
     uint64_t posted;
     uint64_t active_messages; // among those
+    uint64_t read_backs;      // among those too
     struct batches ring_batches;
     uint64_t full_rings;
     uint64_t backlogged; // commands that their link could not take at first
@@ -54,6 +55,7 @@ void stats_count(enum stats_path path, enum request_kind kind, int pe, uint64_t 
 // Counts a batch of operations that a link has sent together.
 void stats_count_send(uint64_t operations);
 void stats_count_posted(uint64_t operations, bool are_active_messages);
+void stats_count_read_back(void);
 void stats_count_backlogged(void);
 
 struct ring;

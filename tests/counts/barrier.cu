@@ -2,6 +2,7 @@
 #include <shmemg.h>
 #include <shmemx.h>
 
+#include <functional>
 #include <initializer_list>
 
 #include <unistd.h>
@@ -88,6 +89,27 @@ CASE(mapped)
     shmemg_free(numbers);
 }
 
+__global__ void only_meet(shmem_team_t team)
+{
+    for (int round = 0; round < rounds; round++)
+        shmemg_team_barrier_tg(team);
+}
+
+// On one PE, so that no poll fails. That leaves the count of barriers, and a created team's entry.
+CASE(loads)
+{
+    shmem_team_t created;
+    CHECK(shmemg_malloc(1));
+    CHECK_EQUAL(shmem_team_split_strided(SHMEM_TEAM_WORLD, 0, 1, 1, nullptr, 0, &created), 0);
+    for (shmem_team_t team :
+         {SHMEM_DEVICE_TEAM_WORLD, SHMEM_TEAM_WORLD, SHMEM_TEAM_SHARED, created}) {
+        counting("%d barriers of team %p", rounds, (void *)team);
+        Counts counts = count([&] { only_meet<<<1, 64>>>(team); });
+        AT_MOST(counts.load_rounds, (team == created ? 2 : 1) * rounds);
+    }
+    shmem_team_destroy(created);
+}
+
 // Each width gives the same slot to teams with other members.
 CASE(teams)
 {
@@ -153,10 +175,107 @@ CASE(flush)
         counting("an atomic on %s context, a sync and %d barriers",
                  ctx == created ? "a created" : "the default", rounds);
         Counts counts = count([&] { add_and_meet<<<1, 1>>>(ctx, word, ++sum); });
-        int flushes = shmem_my_pe() == 1 ? 2 : 0, atomics = shmem_my_pe() == 1;
-        EXACTLY(counts.commands, atomics + flushes);
+        // The atomic, the quiet's read-back, and two flushes.
+        EXACTLY(counts.commands, shmem_my_pe() == 1 ? 4 : 0);
     }
     shmem_ctx_destroy(created);
+}
+
+// The last PE runs `work`. Returns its read-backs up to the end of that, and so before any barrier.
+template <class Work> static uint64_t read_backs_of(const char *name, Work work)
+{
+    traffic before{};
+    counting("%s", name);
+    count([&] {
+        if (shmem_my_pe() != shmem_n_pes() - 1)
+            return;
+        work();
+        CHECK_EQUAL(cudaDeviceSynchronize(), cudaSuccess);
+        traffic_take(&before);
+    });
+    return before.read_backs;
+}
+
+enum Ending {
+    NOTHING,
+    QUIET,
+    TEAM_BARRIER
+};
+
+__global__ void put_twice(long *word, shmem_ctx_t ctx, Ending ending)
+{
+    for (int pe = 0; pe < 2; pe++)
+        shmemg_ctx_long_p(ctx, word, 1, pe);
+    for (int i = 0; i < 2 && ending != NOTHING; i++)
+        ending == QUIET ? shmemg_ctx_quiet(ctx) : (void)shmemg_team_barrier(SHMEM_TEAM_SHARED);
+}
+
+// On nodes of 2 and 1 PEs, whose last writes to the others. These may hear that it has finished in
+// any way, and then meet in a barrier that flushes nothing. So each way of completing a write reads
+// back from each PE that was written to. That is none where the GPUs need no flush.
+static void check_read_backs(uint64_t each)
+{
+    static uint64_t on_host;
+    auto *word = static_cast<long *>(shmemg_calloc(2, sizeof(long)));
+    shmem_ctx_t of_host, of_kernels, usual = SHMEM_DEVICE_CTX_DEFAULT;
+    CHECK(!shmem_ctx_create(0, &of_host) && !shmem_ctx_create(SHMEM_DEVICE_CTX, &of_kernels));
+    const long one = 1;
+    const int first = 0;
+    const struct {
+        const char *name;
+        uint64_t pes;
+        std::function<void()> work;
+    } ways[] = {
+        {"a put alone", 0, [&] { shmem_long_p(word, 1, 0); }},
+        {"puts and two quiets", 2,
+         [&] { shmem_long_p(word, 1, 0), shmem_long_p(word, 1, 1), shmem_quiet(), shmem_quiet(); }},
+        {"a quiet for one PE", 1,
+         [&] { shmem_long_p(word, 1, 0), shmem_long_p(word, 1, 1), shmem_pe_quiet(&first, 1); }},
+        {"a created context", 1,
+         [&] { shmem_ctx_long_p(of_host, word, 1, 0), shmem_ctx_quiet(of_host); }},
+        {"the NIC's atomic", 1, [&] { shmem_long_atomic_add(word, 1, 0), shmem_quiet(); }},
+        {"a proxy's atomic", 1, [&] { shmem_long_atomic_set(word, 1, 0), shmem_quiet(); }},
+        {"a fence", 1, [&] { shmem_long_p(word, 1, 0), shmem_fence(); }},
+        {"a signal in host memory", 1,
+         [&] { shmem_long_put_signal(word, &one, 1, &on_host, 1, SHMEM_SIGNAL_ADD, 0); }},
+        {"a put to host memory", 0, [&] { shmem_uint64_p(&on_host, 1, 0), shmem_quiet(); }},
+        {"a get into host memory", 0, [&] { shmem_long_g(word, 0), shmem_quiet(); }},
+        {"a kernel's quiets", 2, [&] { put_twice<<<1, 1>>>(word, usual, QUIET); }},
+        {"a kernel's created context", 2, [&] { put_twice<<<1, 1>>>(word, of_kernels, QUIET); }},
+        {"barriers of another team", 2, [&] { put_twice<<<1, 1>>>(word, usual, TEAM_BARRIER); }},
+        {"a stream's quiet", 1,
+         [&] { shmemx_long_p_on_stream(word, 1, 0, nullptr), shmemx_quiet_on_stream(nullptr); }}};
+    bool writes = shmem_my_pe() == shmem_n_pes() - 1;
+    for (const auto &way : ways) {
+        uint64_t read_backs = read_backs_of(way.name, way.work);
+        AT_LEAST(read_backs, writes ? way.pes * each : 0);
+        // One ring's read-back may find the other's write in flight, and that PE is read again.
+        AT_MOST(read_backs, writes ? (way.pes + (way.pes > 1)) * each : 0);
+    }
+    counting("the host's barrier after a kernel's puts");
+    Counts counts = count([&] { writes ? put_twice<<<1, 1>>>(word, usual, NOTHING) : void(); });
+    EXACTLY(counts.read_backs, writes ? 2 * each : 0);
+    // This PE's own NIC writes what these get.
+    for (bool blocking : {true, false}) {
+        uint64_t read_backs = read_backs_of("a get into GPU memory", [&] {
+            blocking ? shmem_long_get(word, word + 1, 1, 0)
+                     : (shmem_long_get_nbi(word, word + 1, 1, 0), shmem_quiet());
+        });
+        EXACTLY(read_backs != 0, writes && each);
+    }
+    shmem_ctx_destroy(of_host);
+    shmem_ctx_destroy(of_kernels);
+    shmemg_free(word);
+}
+
+CASE(read_backs)
+{
+    check_read_backs(1);
+}
+
+CASE(no_read_backs)
+{
+    check_read_backs(0);
 }
 
 enum Kind {

@@ -109,7 +109,8 @@ CASE(commands)
     });
     if (shmem_my_pe() != 0)
         return;
-    EXACTLY(counts.commands, 3);
+    EXACTLY(counts.commands, 3 + 1); // and the quiet asks for a read-back
+    EXACTLY(counts.read_backs, 1);
     EXACTLY(counts.network_operations, 3);
     EXACTLY(counts.active_messages, 1);
 }

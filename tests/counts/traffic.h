@@ -13,6 +13,9 @@ struct traffic {
     uint64_t network_operations;
     uint64_t active_messages; // among those
     uint64_t collective_puts; // the puts of host collectives
+    // With which quiets end where GPUs need the flush. They are not in `network_operations`, as the
+    // barrier that ends each count makes them too.
+    uint64_t read_backs;
 };
 
 // Since the last call.

@@ -92,6 +92,8 @@ MISTAKE(pe_negative, shmemg_putmem(heap, heap, 0, -1))
 MISTAKE(private_target, shmemg_long_atomic_add(private_word, 1, 0))
 MISTAKE(private_wait, shmemg_long_wait_until(private_word, SHMEM_CMP_EQ, 0))
 MISTAKE(past_the_heap, shmemg_getmem(private_word, heap, (size_t)1 << 50, 0))
+MISTAKE(word_before_the_heap, shmemg_long_p(heap - 1, 1, 0))
+MISTAKE(range_before_the_heap, shmemg_putmem(heap - 1, private_word, 16, 0))
 MISTAKE(stride_below_the_heap, shmemg_long_iput(heap, heap, -((ptrdiff_t)1 << 40), 1, 2, 0))
 MISTAKE(stride_wraps, shmemg_long_iget(private_word, heap, 1, (ptrdiff_t)1 << 61, 2, 0))
 MISTAKE(strides_wrap, shmemg_long_iput(heap, heap, (ptrdiff_t)1 << 62, 0, 5, 0))
@@ -136,7 +138,8 @@ __global__ void sync_on(shmem_team_t team)
 
 __global__ void await_barrier_begun(shmem_team_t team)
 {
-    while (!ferry_device::arch::counter_load(FERRY_CALL.team(team).barrier.begun))
+    while (!ferry_device::arch::counter_load(FERRY_CALL.state().barriers.begun +
+                                             FERRY_CALL.team_index(team)))
         __nanosleep(1000);
 }
 

@@ -1,6 +1,8 @@
 #include "gpu/kernels/barriers.h"
 
+#include <assert.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/log.h"
 #include "coll/coll.h"
@@ -10,19 +12,27 @@
 #include "gpu/memory/view.h"
 #include "gpu/runtime.h"
 
-// In device memory. Each slot has room for a peer for every PE of the node.
+// In device memory. Each slot has a row of peers.
 struct barrier_block {
     uint64_t begun[TEAM_SLOTS];
     struct ferry_barrier_peer peers[];
 };
 
+static_assert(TEAM_SLOTS <= 1 << (FERRY_BARRIER_PEERS_SHIFT - FERRY_BARRIER_TEAM_SHIFT),
+              "a plan has room for its team");
+
 static struct barrier_block *on_device;
-static struct ferry_device_barrier plans[TEAM_SLOTS];
+static uint32_t plans[TEAM_SLOTS];
 
 // Each slot has a flag for every PE of the widest node, in cache lines of its own.
 static size_t flag_bytes(void)
 {
     return round_up((size_t)team_in_slot(SLOT_WORLD)->widest_node * sizeof(uint32_t), CACHE_LINE);
+}
+
+static size_t row_length(void)
+{
+    return flag_bytes() / sizeof(uint32_t);
 }
 
 size_t gpu_barriers_heap_bytes(void)
@@ -39,8 +49,8 @@ static uint32_t *flags_of(int slot, int pe)
 
 bool gpu_barriers_create(void)
 {
-    on_device = gpu_allocate(sizeof(*on_device) +
-                             TEAM_SLOTS * (size_t)job.n_local * sizeof(*on_device->peers));
+    on_device =
+        gpu_allocate(sizeof(*on_device) + TEAM_SLOTS * row_length() * sizeof(*on_device->peers));
     return on_device != NULL;
 }
 
@@ -74,12 +84,10 @@ static bool plan_kernels(const struct team *team, struct members clique)
 {
     enum ferry_barrier_role role = role_in(team, clique);
     int count = role == FERRY_BARRIER_FOLLOWS ? 1 : clique.size - 1;
-    struct ferry_barrier_peer *table = on_device->peers + (size_t)team->slot * (size_t)job.n_local;
-    plans[team->slot] = (struct ferry_device_barrier){.begun = &on_device->begun[team->slot],
-                                                      .peers = table,
-                                                      .flags = flags_of(team->slot, job.pe),
-                                                      .peer_count = (uint32_t)count,
-                                                      .role = role};
+    struct ferry_barrier_peer *table = on_device->peers + (size_t)team->slot * row_length();
+    plans[team->slot] = (uint32_t)count << FERRY_BARRIER_PEERS_SHIFT |
+                        (uint32_t)team->slot << FERRY_BARRIER_TEAM_SHIFT | role |
+                        (team->size == job.n_pes ? FERRY_BARRIER_WHOLE_JOB : 0);
     struct ferry_barrier_peer *peers = must_allocate((size_t)clique.size, sizeof(*peers));
     for (int i = 0; i < count; i++)
         peers[i] = find_peer(team->slot, clique, role, i);
@@ -111,19 +119,30 @@ bool gpu_barrier_close(int slot)
     return done;
 }
 
-struct ferry_device_barrier gpu_barrier_of(const struct team *team)
+uint32_t gpu_barrier_of(const struct team *team)
 {
     return plans[team->slot];
 }
 
-static bool awaits_a_flag(const char *call, const struct ferry_device_barrier *plan)
+struct ferry_barrier_tables gpu_barrier_tables(void)
+{
+    static_assert(FERRY_LASTING_TEAMS == SLOT_RAIL, "the rail team does not always exist");
+    struct ferry_barrier_tables tables = {.begun = on_device->begun,
+                                          .peers = on_device->peers,
+                                          .flags = flags_of(0, job.pe),
+                                          .row_length = (uint32_t)row_length()};
+    memcpy(tables.lasting_plans, plans, sizeof(tables.lasting_plans));
+    return tables;
+}
+
+static bool awaits_a_flag(const char *call, int slot)
 {
     uint64_t begun;
     uint32_t *flags = must_allocate(1, flag_bytes());
-    gpu_must_copy(call, &begun, plan->begun, sizeof(begun));
-    gpu_must_copy(call, flags, plan->flags, flag_bytes());
+    gpu_must_copy(call, &begun, &on_device->begun[slot], sizeof(begun));
+    gpu_must_copy(call, flags, flags_of(slot, job.pe), flag_bytes());
     bool awaits = false;
-    for (uint32_t i = 0; i < plan->peer_count; i++)
+    for (uint32_t i = 0; i < plans[slot] >> FERRY_BARRIER_PEERS_SHIFT; i++)
         awaits |= flags[i] == (uint32_t)begun - 1;
     free(flags);
     return awaits;
@@ -131,6 +150,5 @@ static bool awaits_a_flag(const char *call, const struct ferry_device_barrier *p
 
 bool gpu_barrier_is_busy(const char *call, const struct team *team)
 {
-    return on_device &&
-           (awaits_a_flag(call, &plans[team->slot]) || coll_device_is_busy(team->slot));
+    return on_device && (awaits_a_flag(call, team->slot) || coll_device_is_busy(team->slot));
 }

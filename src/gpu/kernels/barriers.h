@@ -17,7 +17,10 @@ bool gpu_barrier_open(struct team *team);
 // because the barrier that it belongs to has waited for it.
 bool gpu_barrier_close(int slot);
 
-struct ferry_device_barrier gpu_barrier_of(const struct team *team);
+// The `barrier` of the team's ferry_device_team.
+uint32_t gpu_barrier_of(const struct team *team);
+// Once the predefined teams are open.
+struct ferry_barrier_tables gpu_barrier_tables(void);
 
 // Whether a kernel of this PE is waiting in a barrier of the team. It may be called at any time.
 bool gpu_barrier_is_busy(const char *call, const struct team *team);

@@ -9,6 +9,7 @@
 #include "driver/cuda_loader.h"
 #include "driver/gpu.h"
 #include "gpu/job.h"
+#include "gpu/kernels/barriers.h"
 #include "gpu/kernels/contexts.h"
 #include "gpu/kernels/modules.h"
 #include "gpu/kernels/reports.h"
@@ -72,6 +73,12 @@ static bool has_direct_atomics(const struct gpu_mode *mode)
     return gpu.device.host_atomics && settings.gpu_heap != GPU_HEAP_PINNED;
 }
 
+static uint64_t extent_from_origin(const struct segment *segment)
+{
+    assert(segment_extent(segment) >= segment->origin);
+    return segment_extent(segment) - segment->origin;
+}
+
 static struct ferry_device_segment describe(const struct gpu_view *view, char *const *peers)
 {
     const struct segment *segment = view->segment;
@@ -82,8 +89,12 @@ static struct ferry_device_segment describe(const struct gpu_view *view, char *c
         flags |= FERRY_SEGMENT_DIRECT_ATOMICS;
     if (segment->domain == DOMAIN_NIC)
         flags |= FERRY_SEGMENT_NIC_ATOMICS;
-    return (struct ferry_device_segment){segment->base, segment_extent(segment), peers, segment->id,
-                                         flags};
+    return (struct ferry_device_segment){.start = segment->base + segment->origin,
+                                         .extent = extent_from_origin(segment),
+                                         .base = segment->base,
+                                         .mapped = peers,
+                                         .id = segment->id,
+                                         .flags = flags};
 }
 
 static bool is_written_by_nic(const struct gpu_mode *mode)
@@ -160,6 +171,7 @@ static bool upload(struct ring_shape shape)
         .team_count = TEAM_SLOTS,
         .registered = on_device->buffers,
         .teams = gpu_teams_table(),
+        .barriers = gpu_barrier_tables(),
         .syncs_begun = on_device->syncs_begun,
         .syncs_finished = pinned->syncs_finished,
         .commands_flushed = job_flushes ? &on_device->commands_flushed : NULL,
@@ -214,6 +226,8 @@ const struct ferry_device_state *gpu_state_attach(void)
 {
     assert(on_device && !rings);
     coll_start_device(pinned->syncs_finished, TEAM_SLOTS, flushed_by_barriers());
+    if (job_flushes)
+        engine_start_read_backs();
     gpu_reports_watch(&pinned->mailbox);
     rings = engine_attach_rings(&device_context, pinned->rings);
     return &on_device->state;
@@ -221,6 +235,7 @@ const struct ferry_device_state *gpu_state_attach(void)
 
 void gpu_state_detach(const char *call)
 {
+    engine_stop_read_backs();
     gpu_contexts_detach(call);
     engine_detach_rings(call, rings);
     gpu_reports_unwatch();
@@ -235,7 +250,7 @@ bool gpu_state_quiet_is_fence(void)
 
 void gpu_state_publish_heap_extent(void)
 {
-    uint64_t extent = segment_extent(gpu_heap.segment);
+    uint64_t extent = extent_from_origin(gpu_heap.segment);
     gpu_must_copy(NULL, &on_device->state.heap.extent, &extent, sizeof(extent));
     gpu_modules_raise_extent(extent);
 }

@@ -95,6 +95,7 @@ static bool open_in(const struct gpu_mode *mode)
     if (memory_kind->open(&gpu_heap, mode) && gpu_agree(zero_library_blocks())) {
         if (gpu_heap.fixed)
             gpu_heap.limit = gpu_heap.origin + gpu_heap_limit(0, ALLOCATOR_GRAIN);
+        gpu_heap.segment->origin = gpu_heap.origin;
         heap_open(&gpu_heap);
         log_debug("GPU heap on %s: mode %s (%s)", gpu.device.name, mode->name, mode->description);
         return true;

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 
 // The library's own blocks. They lie below the heap's origin, so the program cannot allocate or
-// free them, and SHMEM_DEVICE_SYMMETRIC_SIZE leaves them out. heap.c has their sizes.
+// address them, and SHMEM_DEVICE_SYMMETRIC_SIZE leaves them out. heap.c has their sizes.
 enum gpu_library_block {
     GPU_BLOCK_BARRIERS,
     GPU_BLOCK_TEAMS,

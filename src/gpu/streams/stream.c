@@ -58,8 +58,6 @@ struct symmetric stream_require_symmetric(const char *call, const void *address,
               "%p is symmetric host memory, which streams cannot reach; use shmemg_malloc, or "
               "shmemx_buffer_register_symmetric",
               address);
-    if (unlikely(at.segment == gpu_heap.segment && at.offset < gpu_heap.origin))
-        fatal(call, "%p is not symmetric: it lies before the GPU heap's first block", address);
     return at;
 }
 

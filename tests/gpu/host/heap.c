@@ -11,7 +11,7 @@ static void check_ends_reachable(char *block, size_t size)
     CHECK_EQUAL(*(char *)view(block, 1), left + 1);
     CHECK_EQUAL(*(char *)view(block + size - 1, 1), left + 2);
     const struct ferry_device_segment *heap = &kernel_state()->heap;
-    CHECK(block + size <= heap->base + heap->extent);
+    CHECK(block + size <= heap->start + heap->extent);
     // One CUDA copy can take the whole block.
     CHECK(standin_view(block, size));
 }
@@ -91,7 +91,8 @@ CASE(fixed)
     check_ends_reachable(all, 3 * MIB);
     CHECK(!shmemg_malloc(1));
     // The library's own blocks lie below, and take nothing from the size or the alignment.
-    CHECK(all > kernel_state()->heap.base);
+    CHECK(all > kernel_state()->heap.base && all == kernel_state()->heap.start);
+    CHECK(shmem_addr_accessible(all, me) && !shmem_addr_accessible(all - 1, me));
     CHECK_EQUAL((uintptr_t)all % (2 * MIB), 0);
 }
 
