@@ -36,15 +36,15 @@ template <class Crew> class Barrier
         // Kept in a register, as each poll's acquire evicts the team's entry from the L1 cache.
         plan = index < FERRY_LASTING_TEAMS ? tables().lasting_plans[index]
                                            : arch::opaque_global(call.state().teams)[index].barrier;
+        // The count lives in device memory, so a replayed graph goes on from where it was.
+        if (Crew::is_leader())
+            number = (uint32_t)arch::counter_add(&tables().begun[index], 1) + 1;
     }
 
     // `closed_later` says that another barrier follows before the call returns. The flush covers
     // only the members' nodes, so `reads_back` says that there may be writes to others.
     template <bool Quiet> FERRY_DEVICE void run(bool closed_later, bool reads_back)
     {
-        // The count lives in device memory, so a replayed graph goes on from where it was.
-        if (Crew::is_leader())
-            number = (uint32_t)arch::counter_add(&tables().begun[team()], 1) + 1;
         if (Quiet && Crew::is_leader()) {
             if (reads_back && leaves_out_a_gpu())
                 ask_for_read_back(call, 0);
