@@ -9,6 +9,7 @@
 #include <ferry/proxy.h>
 #include <sys/param.h>
 
+#include "api/private.h"
 #include "arguments.h"
 #include "backend.h"
 
@@ -43,11 +44,11 @@ static int capped(const struct exchange *exchange, int blocks)
     return cap ? MIN(cap, blocks) : blocks;
 }
 
-// Blocks that wait for peers must leave room for those of every other channel.
-static int waiting_blocks(const struct ferry_moe *moe, const struct exchange *exchange,
-                          int64_t wanted)
+// Prefill runs for long, so it leaves room for the other channels.
+static int stripe_blocks(const struct ferry_moe *moe, const struct exchange *exchange)
 {
-    return capped(exchange, clamp(wanted, moe->multiprocessors / moe->shape.channels));
+    int share = clamp(moe->multiprocessors / moe->shape.channels, MAX_STRIPES);
+    return capped(exchange, clamp(exchange->layout.max_tokens, share));
 }
 
 static int sending_blocks(const struct ferry_moe *moe, const struct exchange *exchange,
@@ -109,7 +110,7 @@ static int queue_decode_receive(const struct ferry_moe *moe, const struct exchan
     int64_t warps = combines ? exchange->dispatch.count * divide_up(layout->hidden, SLICE)
                              : (int64_t)layout->max_tokens * layout->topk;
     int most = MAX(moe->multiprocessors / RECEIVE_SHARE, FEW_RECEIVE_BLOCKS);
-    int blocks = waiting_blocks(moe, exchange, MIN(divide_up(warps, AWAIT_WARPS), most));
+    int blocks = capped(exchange, clamp(divide_up(warps, AWAIT_WARPS), most));
     return backend_launch(combines ? KERNEL_RECEIVE_ROWS : KERNEL_RECEIVE_TOKENS, blocks,
                           clamp(divide_up(warps, blocks), RECEIVE_WARPS), exchange, stream);
 }
@@ -177,8 +178,8 @@ static int prepare(struct ferry_moe_handle *handle, enum operation operation, en
                                       : read_dispatch(handle, args, exchange);
     if (result)
         return result;
-    exchange->stripe_blocks =
-        waiting_blocks(moe, exchange, MIN(exchange->layout.max_tokens, MAX_STRIPES));
+    exchange->stripe_blocks = stripe_blocks(moe, exchange);
+    exchange->waiting_blocks = ferry_private_waiting_blocks();
     exchange->own_rows_stay = operation == COMBINE && rows_outlast_send(exchange, halves);
     if (operation != COMBINE) {
         handle->routed = true;

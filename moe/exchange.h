@@ -7,8 +7,8 @@
 //     choice        one of the `topk` experts that a token goes to
 //     expert slot   where an expert lives: member * max_local + its index on that member
 //     record        a token as it travels (struct record_format)
-//     message       what one member sends another: a struct arrival, and in a decode dispatch
-//     records run           records or rows for one member that lie together, and so take one put
+//     message       what one member sends another: a struct arrival, then any records of decode
+//     run           records or rows for one member that lie together, and so take one put
 //     node          members that all map one another's GPU heaps; each is the others' node peer
 //     workspace     the symmetric memory, of which each channel has a part
 // kernels/prefill.cuh explains forwarders and boxes, and kernels/stripe.cuh stripes and chunks.
@@ -85,6 +85,7 @@ struct layout {
     size_t buffer_bytes;
 
     // Offsets in a channel's part of the workspace, which starts with arrival flags [2][members].
+    size_t start_flags;  // [members]: the epoch of its latest prefill kernel to have started
     size_t stripe_flags; // [MAX_STRIPES][STRIPE_DEPTH][STRIPE_FLAGS][members]
     size_t inboxes;      // [2][inbox, outbox]
     size_t buffers;      // the pool of prefill's stripes
@@ -146,6 +147,7 @@ struct schedule {
 struct channel_state {
     uint64_t epoch;  // of the latest exchange for which this PE has raised its arrival flags
     uint64_t ready;  // the latest epoch for which a decode grid's first block has done its part
+    uint64_t vote;   // twice a decode exchange's epoch, plus 1 if its peers were in time
     uint64_t stamps; // prefill rounds so far
     struct schedule schedule;
     // These two count the blocks of a grid, and are 0 between kernels.
@@ -247,7 +249,8 @@ struct exchange {
     struct routing routing;
     int32_t operation;
     int32_t stripe_blocks;
-    int32_t runs;          // the most for one member, up to MAX_RUNS
+    int32_t waiting_blocks; // of a grid, that stay for a late peer (kernels/crew.cuh)
+    int32_t runs;           // the most for one member, up to MAX_RUNS
     int32_t own_rows_stay; // whether a decode combine sums this PE's rows where the caller has them
     struct record_format record;
     ferry_moe_dispatch_args_t dispatch;

@@ -142,6 +142,7 @@ static void lay_out(const ferry_moe_shape_t *given, struct layout *layout)
     else
         size_prefill_buffers(layout, given->buffer_bytes);
     carve(&used, 2 * flags);
+    layout->start_flags = carve(&used, decode ? 0 : flags);
     layout->stripe_flags =
         carve(&used, decode ? 0 : flags * MAX_STRIPES * STRIPE_DEPTH * STRIPE_FLAGS);
     layout->inboxes = carve(&used, 2 * (layout->inbox_bytes + layout->outbox_bytes));

@@ -13,8 +13,9 @@
 namespace moe
 {
 
-// From its lowest bit, an arrival flag holds the low bits of the epoch and a signature. In a
-// combine full_expert follows.
+// An arrival flag's fields, from its lowest bit:
+//     3 bits    of the epoch, enough to tell the flag from the one that it replaces
+//     61 bits   the signature; or in a combine, 36 of the signature and 25 of full_expert
 constexpr int signature_at = 3, full_expert_at = 39;
 
 // The epoch of the exchange that this PE is sending. Once it has raised its flags, that is `epoch`.
@@ -26,6 +27,11 @@ MOE_DEVICE uint64_t next_epoch(const exchange &x)
 MOE_DEVICE uint64_t *arrival_flag(const exchange &x, uint64_t epoch, int member)
 {
     return (uint64_t *)x.channel.space + epoch % 2 * x.layout.members + member;
+}
+
+MOE_DEVICE bool is_of_epoch(uint64_t flag, uint64_t epoch)
+{
+    return (flag ^ epoch) % (1 << signature_at) == 0;
 }
 
 MOE_DEVICE char *inbox(const exchange &x, uint64_t epoch)
@@ -92,13 +98,9 @@ MOE_DEVICE uint64_t full_expert(const exchange &x, int member)
 MOE_DEVICE void raise_arrival_flags(const exchange &x, uint64_t epoch)
 {
     uint64_t *flag = arrival_flag(x, epoch, x.team.me);
-    for (int member = lane(); member < x.layout.members; member += lanes) {
-        uint64_t value = agreeing_flag(x, epoch) | full_expert(x, member) << full_expert_at;
-        if (is_node_peer(x, member))
-            *(volatile uint64_t *)on_node_peer(x, flag, member) = value;
-        else
-            raise_flag(x, flag, value, member);
-    }
+    for (int member = lane(); member < x.layout.members; member += lanes)
+        raise_flag(x, flag, agreeing_flag(x, epoch) | full_expert(x, member) << full_expert_at,
+                   member);
     if (lane() == 0)
         x.channel.state->epoch = epoch;
 }

@@ -28,9 +28,8 @@ MOE_DEVICE Verdict await_arrivals(const exchange &x, uint64_t epoch)
     __syncthreads();
     for (int member = thread(); member < x.layout.members; member += threads()) {
         uint64_t mine = agreeing_flag(x, epoch);
-        uint64_t theirs = poll_flag(x, arrival_flag(x, epoch, member), member, [&](uint64_t flag) {
-            return (flag ^ mine) % (1 << signature_at) == 0;
-        });
+        uint64_t theirs = poll_flag(x, arrival_flag(x, epoch, member), member,
+                                    [&](uint64_t flag) { return is_of_epoch(flag, epoch); });
         uint64_t full = x.operation == COMBINE ? theirs >> full_expert_at : 0;
         if (theirs != (mine | full << full_expert_at))
             atomicMin(&first_mismatch, member);
@@ -143,17 +142,17 @@ MOE_DEVICE bool receive_routing(const exchange &x, uint64_t epoch)
     return verdict.agreed;
 }
 
-// For every block of a grid, in a combine. Returns whether the members agree. If not, it fills the
+// For every block of a crew, in a combine. Returns whether the members agree. If not, it fills the
 // output with NaN. The routing's own count will not do for that, as its dispatch may never have
 // run.
-MOE_DEVICE bool agree_on_combine(const exchange &x, uint64_t epoch)
+MOE_DEVICE bool agree_on_combine(const exchange &x, uint64_t epoch, Crew crew)
 {
     Verdict verdict = await_arrivals(x, epoch);
-    if (blockIdx.x == 0 && thread() == 0)
+    if (crew.rank == 0 && thread() == 0)
         report_faults(x, verdict);
     int bytes = x.layout.hidden * size_of(x.combine.output_type);
-    for (int token = warp_in_grid(); !verdict.agreed && token < x.dispatch.count;
-         token += warps_in_grid())
+    for (int token = warp_in(crew); !verdict.agreed && token < x.dispatch.count;
+         token += warps_in(crew))
         copy(this_warp(), output_slice(x, token, 0).row, x.team.nan_row, bytes);
     return verdict.agreed;
 }
@@ -179,7 +178,8 @@ __global__ void __launch_bounds__(AWAIT_WARPS *lanes, 2) await_peers(exchange x)
 {
     uint64_t epoch = next_epoch(x);
     send_arrivals(x, epoch);
-    bool agreed = x.operation == COMBINE ? agree_on_combine(x, epoch) : receive_routing(x, epoch);
+    bool agreed = x.operation == COMBINE ? agree_on_combine(x, epoch, whole_grid())
+                                         : receive_routing(x, epoch);
     if (x.operation == COMBINE)
         flush_for_own_reads(x);
     if (x.operation != COUNT)

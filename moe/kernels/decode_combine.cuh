@@ -9,6 +9,7 @@
 #pragma once
 
 #include "await_peers.cuh"
+#include "crew.cuh"
 #include "grid.cuh"
 #include "record.cuh"
 
@@ -36,7 +37,8 @@ MOE_DEVICE void send_lent(const exchange &x, uint64_t epoch, pending_row pending
                      pending.adjacent);
 }
 
-// The outbox holds several times the rows of an even routing. Returns false beyond that.
+// `number` is the row's among all that are pending, and also its place in the outbox. That holds
+// several times the rows of an even routing. Returns false if the row's run would not fit.
 MOE_DEVICE bool send_staged(const exchange &x, uint64_t epoch, pending_row pending, int number)
 {
     int first = x.routing.below[pending.member].rows, item = number - first;
@@ -87,7 +89,7 @@ __global__ void __launch_bounds__(SEND_ROWS_WARPS *lanes, 4) send_rows(exchange 
     uint64_t epoch = next_epoch(x);
     int rows = x.routing.state->pending;
     int first = x.routing.below[x.team.last_node_peer + 1].rows;
-    for (int i = warp_in_grid(); i < rows; i += warps_in_grid())
+    for (int i = warp_in(whole_grid()); i < rows; i += warps_in(whole_grid()))
         send_row(x, epoch, first + i < rows ? first + i : first + i - rows);
     arrive_after_grid(x, epoch);
 }
@@ -115,11 +117,12 @@ __global__ void __launch_bounds__(RECEIVE_WARPS *lanes, 1) receive_rows(exchange
     uint64_t epoch = x.channel.state->epoch;
     // An output with 2^31 slices would take terabytes.
     unsigned items = x.routing.state->tokens * slices(x);
-    if (!agree_on_combine(x, epoch))
+    Crew crew = join_receivers(x, epoch);
+    if (crew.rank >= crew.size || !agree_on_combine(x, epoch, crew))
         return;
     if (own_reads_need_flush(x))
-        once_for_grid(x, epoch, [&] { flush_for_own_reads(x); });
-    for (unsigned i = warp_in_grid(); i < items; i += warps_in_grid()) {
+        once_for_crew(x, epoch, crew, [&] { flush_for_own_reads(x); });
+    for (unsigned i = warp_in(crew); i < items; i += warps_in(crew)) {
         int token = (int)(i / slices(x));
         Term *list = lists[warp()];
         sum_terms<ManyRows>(list, list_terms(returned_term(x, epoch, token), list),

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "await_peers.cuh"
+#include "crew.cuh"
 #include "grid.cuh"
 #include "record.cuh"
 #include "tally.cuh"
@@ -114,7 +115,8 @@ MOE_DEVICE void send_token(const exchange &x, uint64_t epoch, Batch batch, Tally
 // For every warp of a grid: a member that no token chose still needs its arrival.
 MOE_DEVICE void send_empty_messages(const exchange &x, uint64_t epoch, Tally tally)
 {
-    for (int member = warp_in_grid(); member < x.layout.members; member += warps_in_grid()) {
+    Crew crew = whole_grid();
+    for (int member = warp_in(crew); member < x.layout.members; member += warps_in(crew)) {
         if (tally.tokens_for(member))
             continue;
         char *message = message_for(x, epoch, tally, member);
@@ -174,7 +176,8 @@ MOE_DEVICE int source_of(const exchange &x, int record)
     }
 }
 
-// Leaves what a combine needs to send a choice's row back.
+// Leaves what a combine needs to send a choice's row back. A source's places for this PE start at
+// its first slot's and have no gaps, so each choice finds its own index in the list.
 MOE_DEVICE void note_pending(const exchange &x, arrival *message, int source, entry chosen, int row)
 {
     int local = chosen.slot - x.team.me * x.layout.max_local;
@@ -204,10 +207,13 @@ MOE_DEVICE void unpack(const exchange &x, uint64_t epoch, int number, int part, 
 __global__ void __launch_bounds__(RECEIVE_WARPS *lanes, 1) receive_tokens(exchange x)
 {
     uint64_t epoch = x.channel.state->epoch;
-    once_for_grid(x, epoch, [&] { sum_received(x, epoch, receive_routing(x, epoch)); });
+    Crew crew = join_receivers(x, epoch);
+    if (crew.rank >= crew.size)
+        return;
+    once_for_crew(x, epoch, crew, [&] { sum_received(x, epoch, receive_routing(x, epoch)); });
     int records = x.routing.below[x.layout.members].records;
-    int parts = greatest(least(warps_in_grid() / greatest(records, 1), x.layout.topk), 1);
-    for (int i = warp_in_grid(); i < records * parts; i += warps_in_grid())
+    int parts = greatest(least(warps_in(crew) / greatest(records, 1), x.layout.topk), 1);
+    for (int i = warp_in(crew); i < records * parts; i += warps_in(crew))
         unpack(x, epoch, i % records, i / records, parts);
 }
 

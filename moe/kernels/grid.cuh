@@ -1,12 +1,9 @@
-// How the blocks of a decode kernel work together without all being resident.
+// How the blocks of decode's sending kernels work together without all being resident.
 //
-// Senders pack records or rows into the outbox, and count each in its run. The warp that completes
+// They pack records or rows into the outbox, and count each in its run. The warp that completes
 // a run puts it, so the network starts while packing goes on. The last block to finish raises the
 // arrival flags. Both count with fences of GPU scope, which the one system fence of whoever sends
 // then extends to the peer.
-//
-// Among receivers, the first block to start does what has to be done once, and the rest wait for
-// it.
 #pragma once
 
 #include "arrival.cuh"
@@ -64,29 +61,6 @@ MOE_DEVICE void arrive_after_grid(const exchange &x, uint64_t epoch)
         return;
     shmemg_fence_htg();
     raise_arrival_flags(x, epoch);
-}
-
-// For every block of a grid, once in an exchange. The first to get here does `work`, and all return
-// when they may read what that has written or acquired.
-template <class Work> MOE_DEVICE void once_for_grid(const exchange &x, uint64_t epoch, Work work)
-{
-    using namespace ferry_device;
-    channel_state *state = x.channel.state;
-    if (__syncthreads_or(thread() == 0 && atomicInc(&state->started_blocks, gridDim.x - 1) == 0)) {
-        work();
-        __syncthreads();
-        // Pairs with the acquire in `observe` below.
-        if (thread() == 0)
-            arch::counter_max_release(&state->ready, epoch);
-        return;
-    }
-    // If this wait is long, so is the first block's, which reports it.
-    if (thread() == 0) {
-        for (unsigned round = 0; observe(&state->ready) != epoch; round++)
-            arch::pause(round);
-        arch::resume();
-    }
-    __syncthreads();
 }
 
 } // namespace moe

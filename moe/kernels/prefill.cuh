@@ -14,6 +14,7 @@
 // exchange from overwriting the last.
 #pragma once
 
+#include "crew.cuh"
 #include "partial.cuh"
 #include "record.cuh"
 #include "stripe.cuh"
@@ -230,6 +231,8 @@ __global__ void __launch_bounds__(PREFILL_WARPS *lanes, 1) prefill(exchange x)
 {
     __shared__ Scratch scratch;
     channel_state *state = x.channel.state;
+    if (!__syncthreads_or(warp() == 0 && join_stripes(x)))
+        return;
     for (;;) {
         if (thread() == 0)
             scratch.stripe = atomicAdd(&state->next_stripe, 1);

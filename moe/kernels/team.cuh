@@ -45,10 +45,13 @@ MOE_DEVICE void put_off_node(const exchange &x, char *to, const char *from, size
         count_traffic(x, rows, bytes);
 }
 
-// Raises a flag on another node. Each has one writer, so a put will do. The caller has fenced.
+// Each flag has one writer, so a store or a put will do. Any fence is for the caller to make.
 MOE_DEVICE void raise_flag(const exchange &x, uint64_t *flag, uint64_t value, int member)
 {
-    FERRY_ASSERT(!is_node_peer(x, member));
+    if (is_node_peer(x, member)) {
+        *(volatile uint64_t *)on_node_peer(x, flag, member) = value;
+        return;
+    }
     shmemg_uint64_p(flag, value, x.team.members[member].pe);
     count_traffic(x, 0, sizeof(value));
 }

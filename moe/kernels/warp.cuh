@@ -39,15 +39,25 @@ MOE_DEVICE int warps()
     return threads() / lanes;
 }
 
-// Neighbouring numbers go to different blocks, so that little work still spreads over the GPU.
-MOE_DEVICE int warp_in_grid()
+// The blocks that share a kernel's work, and this one's rank among them.
+struct Crew {
+    int rank, size;
+};
+
+MOE_DEVICE Crew whole_grid()
 {
-    return warp() * (int)gridDim.x + (int)blockIdx.x;
+    return {(int)blockIdx.x, (int)gridDim.x};
 }
 
-MOE_DEVICE int warps_in_grid()
+// Neighbouring numbers go to different blocks, so that little work still spreads over the GPU.
+MOE_DEVICE int warp_in(Crew crew)
 {
-    return warps() * (int)gridDim.x;
+    return warp() * crew.size + crew.rank;
+}
+
+MOE_DEVICE int warps_in(Crew crew)
+{
+    return warps() * crew.size;
 }
 
 MOE_DEVICE int count_below(unsigned mask)

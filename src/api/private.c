@@ -1,10 +1,16 @@
 #include "api/private.h"
 
 #include "api/team.h"
+#include "gpu/streams/grid.h"
 
 void ferry_private_team_sync(const char *call, shmem_team_t team)
 {
     team_sync(call, team_require(call, team));
+}
+
+int ferry_private_waiting_blocks(void)
+{
+    return (int)stream_most_waiting_blocks();
 }
 
 void ferry_private_log(const char *text)

@@ -1,4 +1,4 @@
-// What libferry exports of its teams and its log for the MoE library. It is no part of the ABI.
+// What libferry exports of its teams, its log and its grids for the MoE library. It is no part of the ABI.
 // MoE's entry points call it on the program's threads.
 #pragma once
 
@@ -7,6 +7,9 @@
 // For the program's thread: shmem_team_sync, but a hang report says that it waits in `call`.
 __attribute__((visibility("default"))) void ferry_private_team_sync(const char *call,
                                                                     shmem_team_t team);
+
+// With the GPU heap open: how many of a launch's blocks may wait for other PEs without end.
+__attribute__((visibility("default"))) int ferry_private_waiting_blocks(void);
 
 // Prints a line as log_notice does: from any thread, at any time, with no stdio lock or SIGPIPE.
 __attribute__((visibility("default"))) void ferry_private_log(const char *text);

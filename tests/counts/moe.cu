@@ -170,21 +170,29 @@ CASE(halves)
     counting("decode combine, receive half");
     counts = count(receive);
     AT_MOST(counts.blocks, quarter);
-    AT_MOST(counts.load_rounds, 16);
+    AT_MOST(counts.load_rounds, 17);
     layer.check();
 }
 
-// Runs are shortest where one block packs all the tokens, so no grid needs more commands than that.
-CASE(commands)
+static void count_commands(int max_sms)
 {
     Layer layer;
-    for (int max_sms : {0, 1}) {
-        layer.trial.dispatch.max_sms = layer.trial.combine.max_sms = max_sms;
-        counting("decode dispatch and combine, %d PEs, max_sms %d", shmem_n_pes(), max_sms);
-        Counts most = highest(layer.run());
-        AT_MOST(most.commands, 256);
-        AT_MOST(most.system_fences, 300);
-    }
+    layer.trial.dispatch.max_sms = layer.trial.combine.max_sms = max_sms;
+    counting("decode dispatch and combine, %d PEs, max_sms %d", shmem_n_pes(), max_sms);
+    Counts most = highest(layer.run());
+    AT_MOST(most.commands, 256);
+    AT_MOST(most.system_fences, 300);
+}
+
+CASE(commands)
+{
+    count_commands(0);
+}
+
+// Runs are shortest where one block packs all the tokens, so no grid needs more commands than that.
+CASE(most_commands)
+{
+    count_commands(1);
 }
 
 // Each stretch needs a put of its own. Besides, each PE on another node gets a message and two

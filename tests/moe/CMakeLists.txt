@@ -1,6 +1,7 @@
-ferry_cuda_program(moe_suite MOE PTX INCLUDES ..
-  SOURCES cases.cu losses.cu main.cu mistakes.cu model.cu order.cu traffic.cu trial.cu
-          ../support/cases.c)
+ferry_cuda_program(moe_suite MOE PTX
+  INCLUDES .. "${PROJECT_SOURCE_DIR}/moe" "${PROJECT_SOURCE_DIR}/src"
+  SOURCES cases.cu crews.cu inside.c losses.cu main.cu mistakes.cu model.cu order.cu traffic.cu
+          trial.cu ../support/cases.c)
 
 # moe_test(NAME NODES CASES... [ENV A=B...] [LABELS L...]) runs the cases in both modes.
 function(moe_test name nodes)
@@ -62,6 +63,9 @@ foreach(mode gpudirect gdrcopy)
 endforeach()
 
 if(FERRY_WITH_RUNNER)
+  ferry_job_test(shipped.crews.moe NODES 2,1 ENV FERRYRUN_LAUNCHER=none FERRY_CPU_BLOCKS=17
+    COMMAND "${FERRY_ON_STANDIN}" gpudirect,wide "${CMAKE_CURRENT_BINARY_DIR}/moe_suite_ptx"
+            both crews)
   # An H100's grids, with one block resident at a time.
   ferry_job_test(shipped.one_block.moe NODES 2,1 LABELS slow TIMEOUT 600
     ENV FERRYRUN_LAUNCHER=none FERRY_CPU_BLOCKS=1

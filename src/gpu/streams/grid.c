@@ -52,6 +52,11 @@ void stream_grids_destroy(void)
     states = NULL;
 }
 
+size_t stream_most_waiting_blocks(void)
+{
+    return most_waiting_blocks;
+}
+
 static unsigned blocks_for(size_t bytes, size_t each, size_t most)
 {
     return bytes ? (unsigned)min_size((bytes - 1) / each + 1, most) : 1;

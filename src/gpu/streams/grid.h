@@ -10,6 +10,9 @@
 bool stream_grids_create(void);
 void stream_grids_destroy(void);
 
+// The limit for a launch whose blocks wait. It is safe even if each fills a multiprocessor.
+size_t stream_most_waiting_blocks(void);
+
 // The grid that moves this much. `waits` says that its blocks may wait for other PEs or the proxy.
 struct step_grid stream_grid_for(size_t bytes, bool waits);
 
