@@ -67,7 +67,7 @@ struct ferry_command {
     uint32_t opcode;  /* a ferry_opcode */
     uint32_t atomic;  /* a ferry_atomic */
     uint32_t width;   /* 1, 2, 4 or 8; atomics take 4 or 8, and strided commands 16 too */
-    uint32_t ordered; /* 1: takes effect after the ring's earlier commands to this PE */
+    uint32_t ordered; /* 1: a signal, which follows the ring's earlier data to this PE */
     uint32_t segment;
     uint32_t pe;
     uint64_t offset;

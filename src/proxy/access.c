@@ -30,7 +30,9 @@ static struct host_op host_op_for(const struct context *context, int pe, enum re
                                   unsigned flags)
 {
     struct operation operation = {.kind = kind,
-                                  .order = flags & ACCESS_ORDERED ? ORDER_THIS : ORDER_ANY,
+                                  .order = flags & ACCESS_SET       ? ORDER_SET
+                                           : flags & ACCESS_ORDERED ? ORDER_THIS
+                                                                    : ORDER_ANY,
                                   .remote = remote,
                                   .length = length,
                                   .local = (char *)local};
@@ -115,7 +117,8 @@ static NOINLINE void put_slowly(struct context *context, int pe, struct symmetri
 ALWAYS_INLINE size_t put_quickly(struct context *context, int pe, struct symmetric to,
                                  const void *source, size_t length, unsigned flags)
 {
-    if (unlikely(length >= IN_PLACE_BYTES || flags & (ACCESS_ORDERED | ACCESS_REGISTERED)))
+    if (unlikely(length >= IN_PLACE_BYTES ||
+                 flags & (ACCESS_ORDERED | ACCESS_SET | ACCESS_REGISTERED)))
         return 0;
     size_t taken = 0;
     struct shard *shard = shard_of(pe);

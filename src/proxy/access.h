@@ -32,7 +32,10 @@ enum access_flags {
     // Only for engine_offer_transfer: fill in the ticket even if the local buffer is free at once.
     ACCESS_TICKET = 32,
     // The caller will not poll the engine afterwards, so filling a batch must not park the proxy.
-    ACCESS_NO_BURST = 64
+    ACCESS_NO_BURST = 64,
+    // Only for engine_put, of a signal word: as ACCESS_ORDERED, but nothing waits until it can
+    // leave.
+    ACCESS_SET = 128
 };
 
 // These wait until the link has taken the whole operation. Without ACCESS_NONBLOCKING they also

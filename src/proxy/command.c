@@ -10,9 +10,6 @@
 #include "proxy/stats.h"
 #include "proxy/strided.h"
 
-// The sequence number of a command in a backlog, which link->completed never reaches.
-#define NOT_POSTED UINT64_MAX
-
 static bool (*_Atomic sync_starter)(uint64_t team);
 
 void engine_on_sync(bool (*start_sync)(uint64_t team))
@@ -117,18 +114,16 @@ static bool apply_if_mapped(const struct ring *ring, const struct operation *ope
     return true;
 }
 
-static void add_to_backlog(struct ring *ring, struct path *path, const struct operation *operation,
-                           struct completion *completion)
+static void add_to_backlog(struct ring *ring, struct path *path, const struct operation *operation)
 {
     struct backlog_entry *entry = &ring->backlog_entries[ring->head & ring->mask];
-    *entry = (struct backlog_entry){*operation, completion, NULL};
+    *entry = (struct backlog_entry){*operation, NULL};
     // The source of a FERRY_OP_PUT_VALUE lies inside the operation, so point at the copy's.
     uintptr_t inside = (uintptr_t)operation->local - (uintptr_t)operation;
     if (inside < sizeof(*operation))
         entry->operation.local = (char *)&entry->operation + inside;
     if (settings.stats)
         stats_count_backlogged();
-    completion->sequence = NOT_POSTED;
     *path->backlog_end = entry;
     path->backlog_end = &entry->next;
 }
@@ -147,11 +142,11 @@ static void dispatch(struct ring *ring, struct operation *operation, int pe,
         operation->order = ORDER_FENCE;
     }
     completion->link = path->link;
+    completion->sequence = NOT_POSTED;
+    operation->sequence = &completion->sequence;
     path->from_rings = true;
-    if (likely(!path->backlog && path_post(path, operation)))
-        completion->sequence = path->link->posted;
-    else
-        add_to_backlog(ring, path, operation, completion);
+    if (unlikely(path->backlog || !path_post(path, operation)))
+        add_to_backlog(ring, path, operation);
 }
 
 static void execute_put_value(struct ring *ring, const struct ferry_command *command,
@@ -162,6 +157,8 @@ static void execute_put_value(struct ring *ring, const struct ferry_command *com
     struct operation operation = checked_operation(ring, command, REQUEST_PUT, command->width);
     operation.atomic.operand = command->a; // a put has no other use for this field
     operation.local = (char *)&operation.atomic.operand;
+    if (command->ordered)
+        operation.order = ORDER_SET;
     dispatch(ring, &operation, (int)command->pe, completion);
 }
 

@@ -2,21 +2,36 @@
 
 #include <assert.h>
 
+#include "proxy/held_sets.h"
 #include "proxy/strided.h"
 
-// Makes later operations of `kind` wait until those already posted that they could overtake are
-// complete. NET_KINDS stands for every kind.
+// The value of link->completed from which an operation of this kind can overtake none of those
+// already posted.
+static uint64_t safe_from(const struct path *path, enum net_kind kind)
+{
+    uint64_t sequence = 0;
+    for (unsigned earlier = 0; earlier < NET_KINDS; earlier++)
+        if (!(net.abilities.keeps_order[earlier] >> kind & 1))
+            sequence = max_size(sequence, path->latest[earlier]);
+    return sequence;
+}
+
+// Makes later operations of `kind` wait until the earlier ones that they could overtake are
+// complete. NET_KINDS stands for every kind. Behind held sets all wait, so that no more can join.
 static void hold(struct path *path, enum net_kind kind)
 {
-    for (unsigned later = 0; later < NET_KINDS; later++) {
-        if (kind != NET_KINDS && kind != later)
-            continue;
-        for (unsigned earlier = 0; earlier < NET_KINDS; earlier++) {
-            bool kept = net.abilities.keeps_order[earlier] >> later & 1;
-            if (!kept && path->latest[earlier] > path->held_until[later])
-                path->held_until[later] = path->latest[earlier];
-        }
-    }
+    for (enum net_kind later = 0; later < NET_KINDS; later++)
+        if (path_holds_sets(path))
+            path->held_until[later] = NOT_POSTED;
+        else if (kind == NET_KINDS || kind == later)
+            path->held_until[later] = safe_from(path, later);
+}
+
+void path_follow_sets(struct path *path)
+{
+    assert(!path_holds_sets(path));
+    if (path->held_until[NET_WRITE] == NOT_POSTED)
+        hold(path, NET_KINDS);
 }
 
 // Posts a write or a read that ends at the edge of the remote or the local chunk, at the latest.
@@ -114,10 +129,21 @@ static bool writes_by_nic(const struct operation *operation, enum net_kind kind)
     return kind == NET_WRITE;
 }
 
+// Whether this is a set that takes one write, and cannot leave yet.
+static bool is_early_set(const struct path *path, const struct operation *operation,
+                         enum net_kind kind)
+{
+    return operation->order == ORDER_SET && kind == NET_WRITE &&
+           (path_holds_sets(path) || path->link->completed < safe_from(path, kind)) &&
+           path_piece(path, operation->remote, NULL, operation->length).length == sizeof(uint64_t);
+}
+
 bool path_post(struct path *path, struct operation *operation)
 {
     assert(path->active);
     enum net_kind kind = net_kind_of(operation);
+    if (is_early_set(path, operation, kind))
+        return path_can_post(path, kind) && held_sets_add(path, operation, safe_from(path, kind));
     if (operation->order != ORDER_ANY)
         hold(path, operation->order == ORDER_FENCE ? NET_KINDS : kind);
     operation->order = ORDER_ANY;
@@ -137,5 +163,7 @@ bool path_post(struct path *path, struct operation *operation)
         finished =
             path_send_atomic_am(path, operation->remote, operation->atomic, operation->local);
     path->latest[kind] = path->link->posted;
+    if (finished && operation->sequence)
+        *operation->sequence = path->link->posted;
     return finished;
 }

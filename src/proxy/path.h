@@ -11,9 +11,13 @@
 
 enum operation_order {
     ORDER_ANY,
+    ORDER_SET,  // a signal's set: as ORDER_THIS, but it may pass the held sets of other words
     ORDER_THIS, // this operation takes effect after the path's earlier ones
     ORDER_FENCE // so do all that follow it
 };
+
+// A sequence number that link->completed never reaches.
+#define NOT_POSTED UINT64_MAX
 
 // How the blocks of a strided put or get travel.
 enum strided_way {
@@ -34,6 +38,9 @@ struct operation {
     char *local; // a put's source, a get's destination, or where an atomic's old value goes
     // The registered segment that holds `local`, if the transport is to use it in place.
     const struct segment *local_segment;
+    // Unless NULL, receives the value of link->completed at which the operation is complete. For a
+    // held set that happens after path_post has returned.
+    uint64_t *sequence;
     // The size of a strided operation's blocks, and otherwise 0. strided_describe sets the rest.
     uint32_t block;
     enum strided_way way;
@@ -74,6 +81,11 @@ struct path {
     struct backlog_entry **backlog_end;
     bool from_rings; // holds kernels' commands that have not been sent
 
+    // A queue (held_sets.h), made when the first set needs it, and how many have joined and left.
+    struct held_set *sets;
+    uint64_t sets_held;
+    uint64_t sets_posted;
+
     uint64_t run_op_word;    // of the run that is being filled at link->room, if any
     struct staging *staging; // for strided operations, made when the first needs it
 
@@ -81,10 +93,11 @@ struct path {
     struct path *next_active;
     // For host threads' quiets, in times of shard->quiet_clock. What was posted before
     // `complete_before` is complete. So is what was posted before `checkpoint_time`, once
-    // link->completed reaches `checkpoint`.
+    // `sets_posted` reaches `checkpoint_sets` and link->completed reaches `checkpoint`.
     uint64_t complete_before;
     uint64_t checkpoint_time;
     uint64_t checkpoint;
+    uint64_t checkpoint_sets;
 
     struct read_back read_back;
 };
@@ -92,6 +105,20 @@ struct path {
 // Posts as much as can go now, and returns whether that was all. If not, call it again with the
 // same operation after a poll.
 bool path_post(struct path *path, struct operation *operation);
+
+// Once no set is held, lets what had to follow them wait for their writes instead.
+void path_follow_sets(struct path *path);
+
+static inline bool path_holds_sets(const struct path *path)
+{
+    return path->sets_posted != path->sets_held;
+}
+
+// Whether all that the path has accepted has taken effect.
+static inline bool path_is_complete(const struct path *path)
+{
+    return path->link->completed == path->link->posted && !path_holds_sets(path);
+}
 
 // Asks the target's engine for the next `length` bytes of a put or a get, whose local side is
 // packed. Returns whether the link took the active message. For use within path_post.
@@ -128,16 +155,23 @@ ALWAYS_INLINE struct net_transfer path_piece(const struct path *path, struct sym
 }
 
 // Posts a write from unregistered host memory, and returns how many bytes the link took.
-ALWAYS_INLINE size_t path_write(struct path *path, struct symmetric to, const void *source,
-                                size_t length)
+ALWAYS_INLINE size_t path_write_now(struct path *path, struct symmetric to, const void *source,
+                                    size_t length)
 {
-    if (unlikely(!path_can_post(path, NET_WRITE) || to.segment->relayed))
-        return 0;
     path_note_write(path, to.segment);
     struct net_transfer piece = path_piece(path, to, source, length);
     size_t taken = net.transport->write(path->link, &piece);
     path->latest[NET_WRITE] = path->link->posted;
     return taken;
+}
+
+// The same, if the path may post a write there now.
+ALWAYS_INLINE size_t path_write(struct path *path, struct symmetric to, const void *source,
+                                size_t length)
+{
+    if (unlikely(!path_can_post(path, NET_WRITE) || to.segment->relayed))
+        return 0;
+    return path_write_now(path, to, source, length);
 }
 
 ALWAYS_INLINE struct am_header atomic_header(struct symmetric at, struct atomic_op op)

@@ -33,7 +33,7 @@ static bool holds_up(const struct quiet *quiet, const struct path *path, uint64_
     const struct net_link *link = path->link;
     bool in_scope = quiet->scope == EVERY_PE || quiet->scope == link->peer ||
                     (quiet->scope == NODE_PES && is_on_node(link->peer));
-    return link->channel == quiet->channel && in_scope && link->completed != link->posted &&
+    return link->channel == quiet->channel && in_scope && !path_is_complete(path) &&
            path->complete_before < began;
 }
 

@@ -269,7 +269,6 @@ bool ring_retire(struct ring *ring)
 void ring_retry_backlog(struct path *path)
 {
     while (path->backlog && path_post(path, &path->backlog->operation)) {
-        path->backlog->completion->sequence = path->link->posted;
         path->backlog = path->backlog->next;
         path->from_rings = true;
     }

@@ -19,7 +19,6 @@ struct completion {
 // A command in a path's backlog. Each position has room for one, which bounds the backlogs.
 struct backlog_entry {
     struct operation operation;
-    struct completion *completion;
     struct backlog_entry *next;
 };
 

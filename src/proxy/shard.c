@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "boot/boot.h"
+#include "proxy/held_sets.h"
 #include "proxy/ring.h"
 
 struct shard shards[MAX_SHARDS];
@@ -19,8 +20,10 @@ void shard_open(struct shard *shard, struct net_endpoint *endpoint)
 
 static void close_path(struct path *path)
 {
-    if (path)
-        free(path->staging);
+    if (!path)
+        return;
+    free(path->staging);
+    free(path->sets);
     free(path);
 }
 
@@ -73,21 +76,24 @@ struct path *shard_activate_path(struct shard *shard, int channel, int pe)
 // although other threads keep the path busy.
 static void pass_checkpoint(const struct shard *shard, struct path *path)
 {
-    if (path->link->completed < path->checkpoint)
+    if (path->link->completed < path->checkpoint || path->sets_posted < path->checkpoint_sets)
         return;
     path->complete_before = path->checkpoint_time;
     path->checkpoint_time = shard->quiet_clock;
     path->checkpoint = path->link->posted;
+    path->checkpoint_sets = path->sets_held;
 }
 
-// Retries backlogs, sends what is due, and takes finished paths off the active list. A kernel
-// cannot say that it waits, so its commands are flushed once the rings have no more.
+// Posts held sets and backlogs, sends what is due, and takes finished paths off the active list. A
+// kernel cannot say that it waits, so its commands are flushed once the rings have no more.
 static void sweep_paths(struct shard *shard, bool waiting, bool rings_dry)
 {
     struct path **cursor = &shard->active;
     while (*cursor) {
         struct path *path = *cursor;
         const struct net_link *link = path->link;
+        if (path_holds_sets(path))
+            held_sets_post(path);
         if (path->backlog)
             ring_retry_backlog(path);
         if (waiting || path->backlog || (rings_dry && path->from_rings))
@@ -96,7 +102,7 @@ static void sweep_paths(struct shard *shard, bool waiting, bool rings_dry)
             path_flush_if_idle(path);
         pass_checkpoint(shard, path);
 
-        if (link->up && link->completed == link->posted && !path->backlog) {
+        if (link->up && path_is_complete(path) && !path->backlog) {
             *cursor = path->next_active;
             path->active = false;
             count_active(path, (uint32_t)-1);

@@ -37,6 +37,10 @@ counts_test(rma signals 2,1 gpudirect CASES signals)
 counts_program(rma_global)
 counts_test(rma_global mapped 2 mapped CASES mapped)
 
+counts_program(signals)
+counts_test(signals reordered 1,1 gpudirect,chaos CASES in_flight fenced long_series quiet
+  fetches_only_read)
+
 counts_program(streams)
 counts_test(streams launches 2 mapped,wide CASES collectives fixed_cost)
 counts_test(streams width 2 mapped,wide CASES width messages message_group)

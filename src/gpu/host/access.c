@@ -258,12 +258,12 @@ void gpu_put_signal(const char *call, struct context *context, int pe, struct sy
     // The CPU's atomic on a mapped word would overtake data that is still in the engine.
     if (symmetric_mapped(signal, pe))
         access_quiet_pe(call, context, pe);
-    flags |= length ? ACCESS_ORDERED : 0;
     // A NIC has no swap, and a signal's set need not be atomic with its additions.
     if (op.kind == FERRY_ATOMIC_SWAP && signal.segment->domain == DOMAIN_NIC)
-        engine_put(context, pe, signal, &op.operand, sizeof(op.operand), flags);
+        engine_put(context, pe, signal, &op.operand, sizeof(op.operand),
+                   flags | (length ? ACCESS_SET : 0));
     else
-        apply(call, context, pe, signal, op, NULL, flags);
+        apply(call, context, pe, signal, op, NULL, flags | (length ? ACCESS_ORDERED : 0));
 }
 
 uint64_t gpu_load_word(const char *call, struct symmetric at, size_t width)

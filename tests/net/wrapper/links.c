@@ -1,5 +1,6 @@
 // The wrapper's links. Each keeps a window of accepted operations, and passes them to the inner
 // link when their turn comes. Time is counted in polls.
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
@@ -8,6 +9,8 @@
 
 #include "base/log.h"
 #include "boot/boot.h"
+#include "control.h"
+#include "proxy/context.h"
 #include "wrapper.h"
 
 #define WINDOW 64
@@ -46,6 +49,31 @@ struct shard {
 };
 
 static struct shard shards[MAX_ENDPOINTS];
+
+static _Atomic uint64_t acknowledgements_left = EVERY_ACKNOWLEDGEMENT;
+static _Atomic uint64_t accepted[NET_KINDS];
+
+void ferry_private_test_acknowledge(uint64_t count)
+{
+    acknowledgements_left = count;
+}
+
+struct test_net_posted ferry_private_test_posted(bool reset)
+{
+    struct test_net_posted posted = {accepted[NET_WRITE], accepted[NET_READ], accepted[NET_ATOMIC],
+                                     accepted[NET_AM]};
+    for (int kind = 0; reset && kind < NET_KINDS; kind++)
+        accepted[kind] = 0;
+    return posted;
+}
+
+static bool take_acknowledgement(const struct net_link *link)
+{
+    uint64_t left = acknowledgements_left;
+    if (link->channel == CHANNEL_COLLECTIVES || left == EVERY_ACKNOWLEDGEMENT)
+        return true;
+    return left > 0 && atomic_compare_exchange_strong(&acknowledgements_left, &left, left - 1);
+}
 
 static struct link *link_of(struct net_link *outer)
 {
@@ -173,6 +201,7 @@ static struct operation *admit(struct net_link *outer, enum net_kind kind)
         set_wakeup(shard, true); // nothing else may be under way to wake a sleeper for its next try
         return NULL;
     }
+    accepted[kind] += outer->channel != CHANNEL_COLLECTIVES;
     struct operation *operation = &link_of(outer)->window[outer->posted++ % WINDOW];
     *operation = (struct operation){.kind = kind, .delay = draw(shard, one_in(shard, 8) ? 40 : 3)};
     return operation;
@@ -285,7 +314,7 @@ static bool can_retire(const struct link *link)
 
 static void retire(struct link *link)
 {
-    while (can_retire(link)) {
+    while (can_retire(link) && take_acknowledgement(&link->outer)) {
         struct operation *operation = &link->window[link->outer.completed % WINDOW];
         free(operation->copy);
         operation->copy = NULL;
