@@ -48,6 +48,11 @@ KERNEL wait_barrier()
     shmemg_barrier_all_tg();
 }
 
+KERNEL wait_team_barrier(shmem_team_t team)
+{
+    shmemg_team_barrier_tg(team);
+}
+
 #define STRIDED_KERNEL(name)                                                                       \
     KERNEL strided_##name(float *dest, const float *source, ptrdiff_t dst, ptrdiff_t sst,          \
                           size_t count, int pe)                                                    \
