@@ -65,9 +65,9 @@ FIXTURE_CASE(fixture, transfers_stay_inside)
     assert_int_equal(offer(get, 8, 8), NET_INVALID);
 }
 
-static struct am_header strided(uint8_t kind, uint64_t offset, uint8_t block, uint64_t step)
+static struct am_header strided(int kind, uint64_t offset, uint8_t block, uint64_t step)
 {
-    return (struct am_header){.kind = kind,
+    return (struct am_header){.kind = (uint8_t)kind,
                               .width = block,
                               .offset = offset,
                               .step = step,
@@ -85,7 +85,7 @@ FIXTURE_CASE(fixture, strided_transfers_stay_inside)
     assert_int_equal(offer(strided(REQUEST_GET, 14, 2, 16), AM_ATOMIC_BYTES, 8), NET_SERVED);
     assert_int_equal(offer(strided(REQUEST_GET, 56, 8, 0), AM_ATOMIC_BYTES, 128), NET_SERVED);
 
-    for (uint8_t kind = REQUEST_PUT; kind <= REQUEST_GET; kind++) {
+    for (int kind = REQUEST_PUT; kind <= REQUEST_GET; kind++) {
         size_t length = kind == REQUEST_PUT ? with_payload : AM_ATOMIC_BYTES;
         size_t reply_length = with_payload - length;
         // The third's step would go backwards, and the fourth's three steps wrap round to 2.
