@@ -51,9 +51,11 @@ counts_test(streams nodes 1,1 gdrcopy,wide CASES messages_between_nodes)
 
 counts_program(barrier)
 counts_test(barrier mapped 3 mapped CASES mapped teams collectives)
-counts_test(barrier alone 1 mapped CASES mapped collectives)
+counts_test(barrier alone 1 mapped CASES mapped collectives loads)
 counts_test(barrier gpudirect 3 gpudirect CASES mapped teams collectives)
 counts_test(barrier flush 3 gpudirect CASES flush PRINTS "^ferry: stats: 1 +48 +32 +32$")
+counts_test(barrier read_backs 2,1 gpudirect,owner-order CASES read_backs)
+counts_test(barrier no_read_backs 2,1 gpudirect,all-order CASES no_read_backs)
 counts_test(barrier chain 4 gpudirect,chain CASES chain mapped)
 counts_test(barrier nodes 3,2,1:cyclic gpudirect CASES nodes mapped block_info)
 
