@@ -51,6 +51,17 @@ template <Scope S, long *Buffers::*Source> struct BySignal : ByFence {
     }
 };
 
+// Where the proxy does the atomics, an addition takes the ring although its data was stored. Each
+// PE's flag counts every other round.
+struct ByAddition : ByFence {
+    static __device__ void send(const Buffers &buffers, int round, int peer)
+    {
+        fill(buffers.source, round);
+        shmemg_long_put_signal_nbi(buffers.inbox, buffers.source, words, buffers.flag,
+                                   round == 1 ? 1 : 2, SHMEM_SIGNAL_ADD, peer);
+    }
+};
+
 enum Fetch {
     GET,
     FETCH,
@@ -164,6 +175,7 @@ CASE(by_signal)
     run_kernel(ping_pong<BySignal<THREAD, &Buffers::source>>);
     run_kernel(ping_pong<BySignal<THREAD, &Buffers::local>>);
     run_kernel(ping_pong<BySignal<WARP, &Buffers::local>>, words);
+    run_kernel(ping_pong<ByAddition>);
 }
 
 CASE(by_fetch)
