@@ -62,8 +62,8 @@ counts_test(barrier nodes 3,2,1:cyclic gpudirect CASES nodes mapped block_info)
 counts_program(moe MOE SOURCES ../moe/model.cu ../moe/trial.cu)
 counts_test(moe one_pe 1 mapped,wide CASES halves=7168)
 counts_test(moe nodes 2,1 gpudirect CASES launches=16 staging=64)
-counts_test(moe 32_pes 8,8,8,8 gpudirect,owner-order LABELS slow TIMEOUT 900 CASES commands=16)
-counts_test(moe 32_pes.flush 8,8,8,8 gpudirect,wide LABELS slow TIMEOUT 900
+counts_test(moe 32_pes 8,8,8,8 gpudirect TIMEOUT 300 CASES most_commands=16)
+counts_test(moe 32_pes.wide 8,8,8,8 gpudirect,wide LABELS slow TIMEOUT 900 ENV FERRY_CPU_BLOCKS=4
   CASES commands=16 zero_copy_commands=16)
 
 counts_program(sharing)

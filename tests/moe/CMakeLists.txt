@@ -1,5 +1,5 @@
 ferry_cuda_program(moe_suite MOE PTX
-  INCLUDES .. "${PROJECT_SOURCE_DIR}/moe" "${PROJECT_SOURCE_DIR}/src"
+  INCLUDES .. "${PROJECT_SOURCE_DIR}/src"
   SOURCES cases.cu crews.cu inside.c losses.cu main.cu mistakes.cu model.cu order.cu traffic.cu
           trial.cu ../support/cases.c)
 

@@ -2,7 +2,7 @@
 // Neither back end limits the blocks of several launches together, so a full GPU cannot be staged.
 #include <unistd.h>
 
-#include "exchange.h"
+#include "../../moe/exchange.h"
 #include "trial.h"
 
 extern "C" const channel_state *state_of_channel(ferry_moe_handle_t handle);
