@@ -32,16 +32,24 @@ static void check_chain(const char *blocks, unsigned seed)
     CHECK(is_filled(blocks + 2 * EDGE, EDGE, seed + 1));
 }
 
-// Launches on two streams run at once, so they must not share a state.
+// Launches on two streams run at once, so they must not share a state. Each opens with a wait,
+// which gives its other blocks the time to start, and to hold stale data.
 CASE(chains)
 {
-    cudaStream_t streams[] = {stream, new_stream()};
-    char *blocks[] = {symmetric(3 * LARGE), symmetric(3 * LARGE)};
+    cudaStream_t streams[] = {stream, new_stream()}, opener = new_stream();
+    char *blocks[] = {symmetric(3 * LARGE), symmetric(3 * LARGE)}, *spare = symmetric(2 * LARGE);
+    uint64_t *gate = symmetric(sizeof(*gate));
     for (unsigned round = 0; round < ROUNDS; round++) {
         for (unsigned i = 0; i < 2; i++)
             prepare_chain(blocks[i], 4 * round + 2 * i);
-        for (unsigned i = 0; i < 2; i++)
+        for (unsigned i = 0; i < 2; i++) {
+            shmemx_group_start();
+            shmemx_signal_wait_until_on_stream(gate, SHMEM_CMP_GT, round, streams[i]);
             queue_chain(blocks[i], streams[i]);
+            shmemx_group_end();
+        }
+        shmemx_putmem_signal_on_stream(spare, spare + LARGE, LARGE, gate, 1, SHMEM_SIGNAL_ADD, me,
+                                       opener);
         for (unsigned i = 0; i < 2; i++) {
             finish(streams[i]);
             check_chain(blocks[i], 4 * round + 2 * i);
@@ -49,6 +57,9 @@ CASE(chains)
     }
     shmemg_free(blocks[0]);
     shmemg_free(blocks[1]);
+    shmemg_free(spare);
+    shmemg_free(gate);
+    CUDA(cudaStreamDestroy(opener));
     CUDA(cudaStreamDestroy(streams[1]));
 }
 
