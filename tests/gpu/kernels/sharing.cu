@@ -23,30 +23,28 @@ __global__ void order_with_the_heap(uint64_t *window, uint64_t *flag)
     }
 }
 
-constexpr size_t summed = window_words / 2;
-
-__global__ void sum_halves(uint64_t *window)
+__global__ void sum_halves(uint64_t *window, size_t summed)
 {
     shmemg_uint64_sum_reduce_tg(SHMEM_TEAM_WORLD, window + summed, window, summed);
 }
 
-static void check_sum(uint64_t *window, Sender sender)
+static void check_sum(uint64_t *window, Sender sender, size_t summed = window_words / 2)
 {
-    std::vector<uint64_t> words(window_words);
+    std::vector<uint64_t> words(2 * summed);
     uint64_t pes = (uint64_t)shmem_n_pes();
     for (size_t i = 0; i < summed; i++)
         words[i] = i * (uint64_t)(shmem_my_pe() + 1);
-    OK(cudaMemcpy(window, words.data(), sizeof(uint64_t) * window_words, cudaMemcpyDefault));
+    OK(cudaMemcpy(window, words.data(), sizeof(uint64_t) * words.size(), cudaMemcpyDefault));
     OK(cudaDeviceSynchronize());
     shmem_barrier_all();
     if (sender == Sender::KERNEL)
-        sum_halves<<<1, 64>>>(window);
+        sum_halves<<<1, 64>>>(window, summed);
     else if (sender == Sender::STREAM)
         OK(shmemx_uint64_sum_reduce_on_stream(SHMEM_TEAM_WORLD, window + summed, window, summed,
                                               nullptr));
     else
         OK(shmem_uint64_sum_reduce(SHMEM_TEAM_WORLD, window + summed, window, summed));
-    OK(cudaMemcpy(words.data(), window, sizeof(uint64_t) * window_words, cudaMemcpyDefault));
+    OK(cudaMemcpy(words.data(), window, sizeof(uint64_t) * words.size(), cudaMemcpyDefault));
     for (size_t i = 0; i < summed; i++)
         CHECK_EQUAL(words[summed + i], i * pes * (pes + 1) / 2);
     shmem_barrier_all();
@@ -114,6 +112,29 @@ CASE(mixed_memory)
 CASE_WITH(CASE_NOT_IN_ALL, unexportable_memory)
 {
     check_segment(3, CU_MEM_HANDLE_TYPE_NONE, shmem_n_pes() == 1);
+}
+
+__global__ void expect_mapped(uint64_t *address, int pe, bool is_mapped)
+{
+    EXPECT(shmemg_ptr(address, pe) != nullptr, is_mapped);
+}
+
+// A buffer that is not mapped holds the arrays, and an older one that is mapped holds only the
+// source's first batch. It needs what unexportable_memory does.
+CASE_WITH(CASE_NOT_IN_ALL, overlapping_buffers)
+{
+    Segment segment(3, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, 2);
+    constexpr size_t batch_bytes = 128 * 1024;
+    uint64_t *window = segment.buffer();
+    int next = (shmem_my_pe() + 1) % shmem_n_pes();
+    shmemx_buffer_t front, whole;
+    OK(shmemx_buffer_register_symmetric(window, batch_bytes, &front));
+    OK(shmemx_buffer_register_symmetric(window, segment.buffer_bytes(), &whole));
+    expect_mapped<<<1, 1>>>(window, next, true);
+    expect_mapped<<<1, 1>>>(window + batch_bytes / sizeof(uint64_t), next, false);
+    check_sum(window, Sender::KERNEL, shmem_n_pes() * (batch_bytes + 1024) / sizeof(uint64_t));
+    OK(shmemx_buffer_unregister(whole));
+    OK(shmemx_buffer_unregister(front));
 }
 
 int main(int argc, char **argv)

@@ -28,7 +28,9 @@ inline void *find_in_driver(const char *name)
 class Segment
 {
   public:
-    Segment(size_t count, CUmemAllocationHandleType handle_type) : count_(count)
+    // Those from `exportable` on have no handle type.
+    Segment(size_t count, CUmemAllocationHandleType handle_type, size_t exportable = SIZE_MAX)
+        : count_(count)
     {
         CUmemAllocationProp properties = {};
         properties.type = CU_MEM_ALLOCATION_TYPE_PINNED;
@@ -45,6 +47,8 @@ class Segment
         DRIVER(cuMemAddressReserve, &base_, count_ * step_, 0, 0, 0);
         const CUmemAccessDesc access = {properties.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
         for (size_t i = 0; i < count_; i++) {
+            if (i == exportable)
+                properties.requestedHandleTypes = CU_MEM_HANDLE_TYPE_NONE;
             CUmemGenericAllocationHandle handle = 0;
             DRIVER(cuMemCreate, &handle, step_, &properties, 0);
             DRIVER(cuMemMap, base_ + i * step_, step_, 0, handle, 0);
