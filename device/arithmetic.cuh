@@ -54,17 +54,20 @@ struct Arithmetic {
     uint16_t reduction; // a ferry_reduction
     unsigned width;
     int members;
-    // With these bits of integers flipped before and after, an AND is an OR, a minimum is a
-    // maximum, and signed ones compare as unsigned ones do.
+    // With these bits of integers flipped before and after, a minimum is a maximum, and signed ones
+    // compare as unsigned ones do.
     uint64_t flip;
 
     static FERRY_DEVICE Arithmetic of(const ferry_collective &what, int members)
     {
-        bool is_signed = what.number == FERRY_NUMBER_SIGNED && what.reduction > FERRY_REDUCTION_XOR;
-        bool inverts =
-            what.reduction == FERRY_REDUCTION_AND || what.reduction == FERRY_REDUCTION_MIN;
-        uint64_t flip = is_signed ? top_bits(what.width) : 0;
+        bool inverts = what.reduction == FERRY_REDUCTION_MIN;
+        uint64_t flip = what.number == FERRY_NUMBER_SIGNED ? top_bits(what.width) : 0;
         return {what.number, what.reduction, what.width, members, inverts ? ~flip : flip};
+    }
+
+    FERRY_DEVICE int after(int member) const
+    {
+        return member + 1 == members ? 0 : member + 1;
     }
 };
 
@@ -77,37 +80,38 @@ template <unsigned Width> FERRY_DEVICE uint64_t add_each(uint64_t a, uint64_t b)
     return ((a & ~top) + (b & ~top)) ^ ((a ^ b) & top);
 }
 
-template <unsigned Width> FERRY_DEVICE uint64_t greater_of_each(uint64_t a, uint64_t b)
+FERRY_DEVICE uint64_t greater_bytes(uint64_t a, uint64_t b)
 {
-    uint64_t top = top_bits(Width), differ = a ^ b;
-    // An element's top bit says whether a >= b. The rest decide that only if the top bits are
-    // equal.
+    uint64_t top = top_bits(1), differ = a ^ b;
+    // A byte's top bit says whether a >= b. The rest decide that only if the top bits are equal.
     uint64_t by_rest = (a | top) - (b & ~top);
     uint64_t a_wins = (by_rest ^ ((by_rest ^ a) & differ)) & top;
-    return b ^ (differ & (a_wins >> (8 * Width - 1)) * ((1u << 8 * Width) - 1));
+    return b ^ (differ & (a_wins >> 7) * 0xff);
 }
 
-template <unsigned Width> FERRY_DEVICE uint32_t multiply_each(uint32_t a, uint32_t b)
+FERRY_DEVICE uint32_t multiply_bytes(uint32_t a, uint32_t b)
 {
-    uint32_t products = 0;
-    for (unsigned at = 0; at < 32; at += 8 * Width) {
-        uint32_t element = ((1u << 8 * Width) - 1) << at;
-        products |= (a & element) * (b >> at) & element;
-    }
-    return products;
+    auto product = [&](unsigned at) { return (a >> at) * (b >> at); };
+    return __byte_perm(__byte_perm(product(0), product(8), 0x40),
+                       __byte_perm(product(16), product(24), 0x40), 0x5410);
 }
 
 template <unsigned Width, ferry_reduction Kind, class Word>
 FERRY_DEVICE Word of_integers(Word a, Word b)
 {
-    if constexpr (Width < 4 && Kind == FERRY_REDUCTION_SUM)
+    static_assert(Width != 2 || Kind == FERRY_REDUCTION_SUM ||
+                  (Kind == FERRY_REDUCTION_MAX && arch::has_packed_shorts));
+    if constexpr (Width == 2 && arch::has_packed_shorts)
+        return arch::of_packed_shorts<Kind>(a, b);
+    else if constexpr (Width < 4 && Kind == FERRY_REDUCTION_SUM)
         return add_each<Width>(a, b);
-    else if constexpr (Width < 4 && Kind == FERRY_REDUCTION_MAX)
-        return greater_of_each<Width>(a, b);
-    else if constexpr (Width < 4)
-        return multiply_each<Width>(a, b);
+    else if constexpr (Width == 1 && Kind == FERRY_REDUCTION_MAX)
+        return greater_bytes(a, b);
+    else if constexpr (Width == 1)
+        return multiply_bytes(a, b);
     else
-        return Kind == FERRY_REDUCTION_OR     ? a | b
+        return Kind == FERRY_REDUCTION_AND    ? a & b
+               : Kind == FERRY_REDUCTION_OR   ? a | b
                : Kind == FERRY_REDUCTION_XOR  ? a ^ b
                : Kind == FERRY_REDUCTION_MAX  ? (a > b ? a : b)
                : Kind == FERRY_REDUCTION_PROD ? a * b
@@ -137,10 +141,14 @@ template <ferry_number Number> struct Pair {
 
     static FERRY_DEVICE Pair of(uint32_t word)
     {
-        if constexpr (Number == FERRY_NUMBER_BFLOAT)
-            return {from_bits<float>(word << 16), from_bits<float>(word & 0xffff0000)};
+        Pair pair = {};
+        if constexpr (arch::has_packed_reals)
+            arch::unpack_reals<Number>(word, pair.low, pair.high);
+        else if constexpr (Number == FERRY_NUMBER_BFLOAT)
+            pair = {from_bits<float>(word << 16), from_bits<float>(word & 0xffff0000)};
         else
-            return {arch::widen_half((uint16_t)word), arch::widen_half((uint16_t)(word >> 16))};
+            pair = {arch::widen_half((uint16_t)word), arch::widen_half((uint16_t)(word >> 16))};
+        return pair;
     }
 
     // Rounds to nearest, ties to even.
@@ -180,14 +188,14 @@ FERRY_DEVICE uint32_t of_pairs(uint32_t a, uint32_t b)
 
 template <ferry_number Number, unsigned Width, ferry_reduction Kind> struct Operator {
     static constexpr bool is_integer = Number == FERRY_NUMBER_UNSIGNED;
-    static constexpr bool flips =
-        is_integer && (Kind == FERRY_REDUCTION_OR || Kind == FERRY_REDUCTION_MAX);
-    static constexpr bool is_small = is_integer && Width < 4;
-    static constexpr unsigned units =
-        Kind == FERRY_REDUCTION_AVG || (is_small && Kind != FERRY_REDUCTION_SUM) ? 2
-        : is_small || (flips && Kind == FERRY_REDUCTION_MAX)                     ? 3
-                                                                                 : 4;
-    static constexpr bool is_long = Width == 8 || (is_small && Kind != FERRY_REDUCTION_PROD);
+    static constexpr bool flips = is_integer && Kind == FERRY_REDUCTION_MAX;
+    // Arithmetic by masks, which treats 64 bits as it does 32.
+    static constexpr bool is_masked = is_integer && Kind != FERRY_REDUCTION_PROD &&
+                                      (Width == 1 || (Width == 2 && !arch::has_packed_shorts));
+    static constexpr unsigned units = flips && is_masked                    ? 2
+                                      : flips || (Width == 1 && !is_masked) ? 3
+                                                                            : 4;
+    static constexpr bool is_long = Width == 8 || is_masked;
     using Bits = typename Choose<is_long, uint64_t, uint32_t>::type;
     using Real = typename Choose<is_long, double, float>::type;
     using Word = typename Choose<is_integer || Width == 2, Bits, Real>::type;
@@ -221,44 +229,98 @@ template <ferry_number Number, unsigned Width, ferry_reduction Kind> struct Oper
     }
 };
 
-// A 16-bit average is summed in float and rounded once. Each value is scaled down by a power of
-// two, which is exact, so that the sum cannot overflow.
-template <ferry_number Number> struct Operator<Number, 2, FERRY_REDUCTION_AVG> {
-    static constexpr unsigned units = 2;
+// Two totals for a word: of the word as it is, and of the word shifted by one element. Each is
+// right in every other element, whatever the rest of it holds.
+struct TwoTotals {
+    uint32_t straight, shifted;
+};
+
+// The low half of a product depends only on its factors' low halves.
+template <> struct Operator<FERRY_NUMBER_UNSIGNED, 2, FERRY_REDUCTION_PROD> {
+    static constexpr unsigned units = 3;
     using Word = uint32_t;
-    using Total = Pair<Number>;
+    using Total = TwoTotals;
+
+    static FERRY_DEVICE Total begin(const Arithmetic &, Word word)
+    {
+        return {word, word >> 16};
+    }
+
+    static FERRY_DEVICE Total add(const Arithmetic &, Total total, Word word)
+    {
+        return {total.straight * word, total.shifted * (word >> 16)};
+    }
+
+    static FERRY_DEVICE Word end(const Arithmetic &, Total total)
+    {
+        return __byte_perm(total.straight, total.shifted, 0x5410);
+    }
+};
+
+// The high half of a maximum is the greatest high half. So an instruction for integers of twice the
+// width will do.
+template <unsigned Width> struct MaximumByWider {
+    static constexpr unsigned units = 3;
+    using Word = uint32_t;
+    using Total = TwoTotals;
 
     static FERRY_DEVICE Total begin(const Arithmetic &how, Word word)
     {
-        Total values = Total::of(word);
-        return {values.low * scale(how), values.high * scale(how)};
+        word ^= (Word)how.flip;
+        return {word, word << 8 * Width};
     }
 
     static FERRY_DEVICE Total add(const Arithmetic &how, Total total, Word word)
     {
-        Total values = Total::of(word);
-        return {fmaf(values.low, scale(how), total.low), fmaf(values.high, scale(how), total.high)};
+        Total next = begin(how, word);
+        return {of_integers<2 * Width, FERRY_REDUCTION_MAX>(total.straight, next.straight),
+                of_integers<2 * Width, FERRY_REDUCTION_MAX>(total.shifted, next.shifted)};
     }
 
     static FERRY_DEVICE Word end(const Arithmetic &how, Total total)
     {
-        float factor = 1 / (scale(how) * (float)how.members);
-        return Total{total.low * factor, total.high * factor}.word();
+        return __byte_perm(total.straight, total.shifted, Width == 1 ? 0x3715 : 0x3276) ^
+               (Word)how.flip;
+    }
+};
+
+// The widest integers whose maximum has no instruction.
+constexpr unsigned widest_without_maximum = arch::has_packed_shorts ? 1 : 2;
+template <>
+struct Operator<FERRY_NUMBER_UNSIGNED, widest_without_maximum, FERRY_REDUCTION_MAX>
+    : MaximumByWider<widest_without_maximum> {
+};
+
+// A 16-bit average is summed in float and rounded once. Bfloat16 has float's range, so its values
+// are scaled down to leave room for their sum. Float has 16 more bits, so that loses none.
+template <ferry_number Number> struct Operator<Number, 2, FERRY_REDUCTION_AVG> {
+    static constexpr unsigned units = 3;
+    static constexpr float scale = Number == FERRY_NUMBER_BFLOAT ? 0x1p-16f : 1;
+    using Word = uint32_t;
+    using Total = Pair<Number>;
+
+    static FERRY_DEVICE Total begin(const Arithmetic &, Word word)
+    {
+        Total values = Total::of(word);
+        return {values.low * scale, values.high * scale};
     }
 
-  private:
-    static FERRY_DEVICE float scale(const Arithmetic &how)
+    static FERRY_DEVICE Total add(const Arithmetic &, Total total, Word word)
     {
-        uint32_t exponent = 32 - __clz(how.members - 1);
-        return from_bits<float>((127 - exponent) << 23);
+        Total values = Total::of(word);
+        return {fmaf(values.low, scale, total.low), fmaf(values.high, scale, total.high)};
+    }
+
+    static FERRY_DEVICE Word end(const Arithmetic &how, Total total)
+    {
+        float factor = 1 / (scale * (float)how.members);
+        return Total{total.low * factor, total.high * factor}.word();
     }
 };
 
 template <unsigned Width, ferry_reduction Kind>
 using IntegerOperator = Operator<FERRY_NUMBER_UNSIGNED, Kind <= FERRY_REDUCTION_XOR ? 8 : Width,
-                                 Kind == FERRY_REDUCTION_AND   ? FERRY_REDUCTION_OR
-                                 : Kind == FERRY_REDUCTION_MIN ? FERRY_REDUCTION_MAX
-                                                               : Kind>;
+                                 Kind == FERRY_REDUCTION_MIN ? FERRY_REDUCTION_MAX : Kind>;
 
 template <ferry_number Number, unsigned Width, ferry_reduction Kind>
 using OperatorFor = typename Choose<Number <= FERRY_NUMBER_UNSIGNED, IntegerOperator<Width, Kind>,
@@ -292,6 +354,7 @@ template <bool OnlySums> struct AnyOperator {
         if constexpr (!OnlySums)
             switch (how.reduction) {
             case FERRY_REDUCTION_AND:
+                return visit(IntegerOperator<8, FERRY_REDUCTION_AND>());
             case FERRY_REDUCTION_OR:
                 return visit(IntegerOperator<8, FERRY_REDUCTION_OR>());
             case FERRY_REDUCTION_XOR:

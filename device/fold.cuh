@@ -68,23 +68,11 @@ struct Fold {
         return slots + (size_t)((unsigned)member * slot_bytes);
     }
 
-    FERRY_DEVICE char *place(Copies copies, int member, size_t at) const
-    {
-        char *start = base(copies, member);
-        return __builtin_expect(start != nullptr, 1) ? start + (copies.offset + at)
-                                                     : anew().slot(member) + at;
-    }
-
     // A reduction starts with this PE's own source, so that members do not all read the same one at
     // once. A scan has to start with member 0.
     template <bool Scans> FERRY_DEVICE int first() const
     {
         return Scans ? 0 : my_member;
-    }
-
-    FERRY_DEVICE int after(int member) const
-    {
-        return member + 1 == how.members ? 0 : member + 1;
     }
 
     FERRY_DEVICE void advance(size_t by)
@@ -96,25 +84,56 @@ struct Fold {
     }
 };
 
+// One place in each member's copy of an array, or else in its slot. It stays in registers.
+class Places
+{
+  public:
+    FERRY_DEVICE Places(const Fold &of, const Copies &array, size_t at)
+        : fold(of), copies(array), pes(of.pes), mapped(array.mapped), offset(array.offset + at)
+    {
+    }
+
+    FERRY_DEVICE char *of(int member) const
+    {
+        char *start = mapped[pes[member]];
+        return __builtin_expect(start != nullptr, 1) ? start + offset
+                                                     : fold.anew().slot(member) + at();
+    }
+
+    FERRY_DEVICE size_t at() const
+    {
+        return offset - arch::opaque_local(copies).offset;
+    }
+
+  private:
+    const Fold &fold;
+    const Copies &copies; // one of the fold's
+    const int32_t *pes;
+    char *const *mapped;
+    size_t offset;
+};
+
 // Calls `store(address)` for each place that a reduction's result goes to from registers. It looks
 // up `AtOnce` members together.
 template <int AtOnce, class Store>
 FERRY_DEVICE void deliver(const Fold &fold, size_t at, Store store)
 {
+    store(fold.own_dest + at);
+    if (fold.kind != FERRY_COLLECTIVE_REDUCE)
+        return;
     // A copy, which the stores cannot change.
     const Fold same = fold;
-    int member = same.my_member;
-    store(same.own_dest + at);
+    int member = same.my_member, left = same.how.members - 1;
     FERRY_NO_UNROLL
-    for (int left = same.kind == FERRY_COLLECTIVE_REDUCE ? same.how.members - 1 : 0; left > 0;
-         left -= AtOnce) {
+    do {
         char *bases[AtOnce];
         for (int i = 0; i < AtOnce; i++)
-            bases[i] = same.base(same.dest, member = same.after(member));
+            bases[i] = same.base(same.dest, member = same.how.after(member));
         for (int i = 0; i < AtOnce; i++)
-            if (i < left && bases[i])
+            if ((i == 0 || i < left) && bases[i])
                 store(bases[i] + (same.dest.offset + at));
-    }
+        left -= AtOnce;
+    } while (left > 0);
 }
 
 // A thread's part of a tile: a few units of 16 bytes, between which lie those of the other lanes.
@@ -175,27 +194,30 @@ template <class Op, unsigned Count> struct Totals {
 template <class Op, bool Scans> FERRY_DEVICE void fold_tile_part(const Fold &fold, size_t at)
 {
     using Part = TilePart<Op>;
-    const Arithmetic &how = fold.how;
+    const Arithmetic how = fold.how;
+    const Places sources(fold, fold.source, at), dests(fold, fold.dest, at);
     Totals<Op, Part::units * Part::words> totals;
     bool exclusive = Scans && fold.kind == FERRY_COLLECTIVE_EXSCAN;
     const int first = fold.first<Scans>();
-    Part part = Part::load(Scans ? fold.place(fold.source, 0, at) : fold.own_source + at);
+    Part part = Part::load(Scans ? sources.of(0) : fold.own_source + at);
     totals.begin(how, part);
     if constexpr (Scans)
-        (exclusive ? Part() : part).store(fold.place(fold.dest, 0, at));
+        (exclusive ? Part() : part).store(dests.of(0));
+    int member = how.after(first);
     FERRY_NO_UNROLL
-    for (int member = fold.after(first); member != first; member = fold.after(member)) {
-        part = Part::load(fold.place(fold.source, member, at));
-        [[maybe_unused]] char *to = Scans ? fold.place(fold.dest, member, at) : nullptr;
+    do {
+        part = Part::load(sources.of(member));
+        [[maybe_unused]] char *to = Scans ? dests.of(member) : nullptr;
         if (exclusive)
             totals.template end<Part>(how).store(to);
         totals.add(how, part);
         if (Scans && !exclusive)
             totals.template end<Part>(how).store(to);
-    }
+        member = how.after(member);
+    } while (member != first);
     if constexpr (!Scans) {
         part = totals.template end<Part>(how);
-        deliver<1>(fold.anew(), at, [&](char *to) { part.store(to); });
+        deliver<1>(fold.anew(), sources.at(), [&](char *to) { part.store(to); });
     }
 }
 
@@ -258,9 +280,9 @@ FERRY_DEVICE_NOINLINE MembersWords load_words(const Fold &given, int done, size_
     MembersWords words;
     int first = fold.first<Scans>() + done;
     first -= first < fold.how.members ? 0 : fold.how.members;
-    for (int i = 0, member = first; i < members_in_flight; i++, member = fold.after(member))
+    for (int i = 0, member = first; i < members_in_flight; i++, member = fold.how.after(member))
         words.word[i] = (uintptr_t)fold.base(fold.source, member);
-    for (int i = 0, member = first; i < members_in_flight; i++, member = fold.after(member)) {
+    for (int i = 0, member = first; i < members_in_flight; i++, member = fold.how.after(member)) {
         if (done + i == fold.how.members)
             break;
         const char *base = reinterpret_cast<char *>(words.word[i]);
@@ -295,7 +317,8 @@ FERRY_DEVICE void fold_word(const Fold &fold, size_t at, unsigned width)
         if constexpr (Scans) {
             uint64_t before = result;
             result = total.end(how);
-            store_element(fold.place(fold.anew().dest, done, at),
+            const Fold &same = fold.anew();
+            store_element(Places(same, same.dest, at).of(done),
                           fold.kind == FERRY_COLLECTIVE_EXSCAN ? before : result, width);
         }
     }
@@ -307,8 +330,10 @@ FERRY_DEVICE void fold_word(const Fold &fold, size_t at, unsigned width)
 // both ends.
 template <class Operators, bool Scans> FERRY_DEVICE_NOINLINE void fold_narrow(const Fold &given)
 {
+    // The last threads have had the fewest tiles.
+    unsigned rank = given.wide ? given.threads - 1 - given.rank : given.rank;
     FERRY_NO_UNROLL
-    for (size_t i = given.anew().rank;; i += given.anew().threads) {
+    for (size_t i = rank;; i += given.anew().threads) {
         const Fold &fold = given.anew();
         unsigned head = fold.head, width = at_most(fold.grain, sizeof(uint64_t));
         size_t end = head + ((fold.bytes - head) & -(size_t)width);

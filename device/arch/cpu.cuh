@@ -223,7 +223,11 @@ inline uint16_t narrow_to_half(float value)
     return (uint16_t)ferry_cpu::Format<5, 10>::encode(value, ferry_cpu::Rounding::NEAREST);
 }
 
+constexpr bool has_packed_shorts = false;
+template <ferry_reduction> uint32_t of_packed_shorts(uint32_t, uint32_t);
+
 constexpr bool has_packed_reals = false;
+template <ferry_number> void unpack_reals(uint32_t, float &, float &);
 template <ferry_number, ferry_reduction> uint32_t of_packed_reals(uint32_t, uint32_t);
 template <ferry_number> uint32_t pack_reals(float, float);
 template <ferry_reduction> float extreme_float(float, float);

@@ -364,12 +364,41 @@ FERRY_DEVICE uint16_t narrow_to_half(float value)
     return bits;
 }
 
-// Whether the GPU has the instructions of the next three. Each gives 0x7fff... for any NaN.
+// Whether the GPU has the instructions of the next one.
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+constexpr bool has_packed_shorts = true;
+#else
+constexpr bool has_packed_shorts = false;
+#endif
+
+// The sums or maxima of words of two unsigned 16-bit integers.
+template <ferry_reduction Kind> FERRY_DEVICE uint32_t of_packed_shorts(uint32_t a, uint32_t b)
+{
+    uint32_t result;
+    if constexpr (Kind == FERRY_REDUCTION_SUM)
+        asm("add.u16x2 %0, %1, %2;" : "=r"(result) : "r"(a), "r"(b));
+    else
+        asm("max.u16x2 %0, %1, %2;" : "=r"(result) : "r"(a), "r"(b));
+    return result;
+}
+
+// Whether the GPU has the instructions of the next four. Each gives 0x7fff... for any NaN.
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
 constexpr bool has_packed_reals = true;
 #else
 constexpr bool has_packed_reals = false;
 #endif
+
+template <ferry_number Number>
+FERRY_DEVICE void unpack_reals(uint32_t word, float &low, float &high)
+{
+    if constexpr (Number == FERRY_NUMBER_FLOAT)
+        asm("{ .reg .f16 l, h; mov.b32 {l, h}, %2; cvt.f32.f16 %0, l; cvt.f32.f16 %1, h; }"
+            : "=f"(low), "=f"(high)
+            : "r"(word));
+    else
+        asm("shl.b32 %0, %2, 16; and.b32 %1, %2, 0xffff0000;" : "=f"(low), "=f"(high) : "r"(word));
+}
 
 // On words of two halves, or of two bfloat16 numbers. To add or multiply the latter, sm_80 has
 // only a fused multiply-add, which is given 1 or -0.

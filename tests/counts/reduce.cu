@@ -21,9 +21,15 @@ struct Type {
     ferry_number number;
     unsigned width;
 
-    uint64_t encode(double value) const
+    bool is_integer() const
     {
-        uint64_t bits = (uint64_t)value;
+        return number == FERRY_NUMBER_SIGNED || number == FERRY_NUMBER_UNSIGNED;
+    }
+
+    uint64_t encode(uint64_t integer, int divisor = 1) const
+    {
+        uint64_t bits = integer;
+        double value = (double)integer / divisor;
         auto take = [&](auto real) { memcpy(&bits, &real, sizeof(real)); };
         if (number == FERRY_NUMBER_BFLOAT)
             take(__float2bfloat16((float)value));
@@ -37,23 +43,29 @@ struct Type {
 
 const Type floats = {"float", FERRY_NUMBER_FLOAT, 4};
 
-// On up to four members, every result of these is exact in every type.
-unsigned value_of(int member, size_t i)
+// Integers have any bits, as only this test runs sm_90's packed instructions for them. On up to
+// four members, every result of the reals is exact in every type.
+uint64_t value_of(Type type, int member, size_t i)
 {
-    return (unsigned)((i + i / 251) >> member) % 3 + 1;
+    if (!type.is_integer())
+        return ((i + i / 251) >> member) % 3 + 1;
+    uint64_t bits = (i * 4 + member + 1) * 0x9e3779b97f4a7c15;
+    bits = (bits ^ bits >> 29) * 0xbf58476d1ce4e5b9;
+    unsigned spare = 64 - 8 * type.width;
+    return type.number == FERRY_NUMBER_SIGNED ? (uint64_t)((int64_t)bits >> spare) : bits >> spare;
 }
 
-double result_over(int members, ferry_reduction reduction, size_t i)
+uint64_t result_over(Type type, int members, ferry_reduction reduction, size_t i)
 {
-    unsigned all = value_of(0, i);
+    uint64_t all = value_of(type, 0, i);
     for (int member = 1; member < members; member++) {
-        unsigned next = value_of(member, i);
-        const unsigned results[] = {all & next,          all | next,          all ^ next,
-                                    std::max(all, next), std::min(all, next), all + next,
-                                    all * next,          all + next};
+        uint64_t next = value_of(type, member, i);
+        bool less = type.number == FERRY_NUMBER_SIGNED ? (int64_t)all < (int64_t)next : all < next;
+        const uint64_t results[] = {all & next,        all | next, all ^ next, less ? next : all,
+                                    less ? all : next, all + next, all * next, all + next};
         all = results[reduction];
     }
-    return reduction == FERRY_REDUCTION_AVG ? (double)all / members : all;
+    return type.encode(all, reduction == FERRY_REDUCTION_AVG ? members : 1);
 }
 
 // A collective of all PEs, in which each computes `slice` bytes.
@@ -67,7 +79,7 @@ struct Trial {
     {
         std::vector<char> values(total);
         for (size_t i = 0; i < total / type.width; i++) {
-            uint64_t bits = type.encode(value_of(shmem_my_pe(), i));
+            uint64_t bits = type.encode(value_of(type, shmem_my_pe(), i));
             memcpy(&values[i * type.width], &bits, type.width);
         }
         void *source = shmemg_malloc(total), *dest = shmemg_calloc(total, 1);
@@ -94,8 +106,7 @@ struct Trial {
         size_t first =
             what.kind == FERRY_COLLECTIVE_REDUCE_SCATTER ? shmem_my_pe() * what.count : 0;
         for (size_t i = 0; i < what.count; i++) {
-            uint64_t bits =
-                type.encode(result_over(members, (ferry_reduction)what.reduction, first + i));
+            uint64_t bits = result_over(type, members, (ferry_reduction)what.reduction, first + i);
             CHECK(memcmp(&got[i * type.width], &bits, type.width) == 0);
         }
         shmemg_free(what.dest);
@@ -137,12 +148,12 @@ CASE(loop)
         Type type;
         int limits[8];
     } rows[] = {
-        {{"bfloat16", FERRY_NUMBER_BFLOAT, 2}, {0, 0, 0, 24, 24, 24, 24, 60}},
-        {{"half", FERRY_NUMBER_FLOAT, 2}, {0, 0, 0, 24, 24, 24, 24, 66}},
+        {{"bfloat16", FERRY_NUMBER_BFLOAT, 2}, {0, 0, 0, 24, 24, 24, 24, 39}},
+        {{"half", FERRY_NUMBER_FLOAT, 2}, {0, 0, 0, 24, 24, 24, 24, 42}},
         {floats, {0, 0, 0, 24, 24, 24, 24, 24}},
         {{"double", FERRY_NUMBER_FLOAT, 8}, {0, 0, 0, 24, 24, 24, 24, 24}},
-        {{"int8", FERRY_NUMBER_SIGNED, 1}, {24, 24, 24, 48, 48, 24, 88}},
-        {{"uint16", FERRY_NUMBER_UNSIGNED, 2}, {24, 24, 24, 48, 48, 24, 44}},
+        {{"int8", FERRY_NUMBER_SIGNED, 1}, {24, 24, 24, 34, 34, 24, 66}},
+        {{"uint16", FERRY_NUMBER_UNSIGNED, 2}, {24, 24, 24, 24, 24, 24, 27}},
         {{"int32", FERRY_NUMBER_SIGNED, 4}, {24, 24, 24, 24, 24, 24, 24}},
         {{"uint64", FERRY_NUMBER_UNSIGNED, 8}, {24, 24, 24, 24, 24, 24, 24}},
     };

@@ -81,5 +81,7 @@ KERNEL collective_reduce(shmem_team_t team, float *dest, const float *source, si
 REDUCTION(bfloat16_sum, __nv_bfloat16)
 REDUCTION(bfloat16_avg, __nv_bfloat16)
 REDUCTION(int8_min, int8_t)
-REDUCTION(int8_and, int8_t)
+REDUCTION(int8_prod, int8_t)
+REDUCTION(int16_max, int16_t)
+REDUCTION(int16_prod, int16_t)
 REDUCTION(int_min, int)
