@@ -162,6 +162,14 @@ static void execute_put_value(struct ring *ring, const struct ferry_command *com
     dispatch(ring, &operation, (int)command->pe, completion);
 }
 
+// The command at the head will be complete only after a read-back. ring_retire does that, once the
+// earlier commands allow it.
+static void ask_for_read_back(struct ring *ring)
+{
+    ring->read_back.first = min_size(ring->read_back.first, ring->head);
+    ring->read_back.last = ring->head;
+}
+
 static void execute_atomic(struct ring *ring, const struct ferry_command *command,
                            struct completion *completion)
 {
@@ -174,6 +182,9 @@ static void execute_atomic(struct ring *ring, const struct ferry_command *comman
     operation.atomic = (struct atomic_op){command->atomic, command->width, command->a, command->b};
     if (command->opcode == FERRY_OP_FETCH)
         use_bounce_space(ring, &operation, completion);
+    // After a fence, the kernel may set this signal by a store, which must not land first.
+    else if (segment->domain == DOMAIN_NIC && is_on_node((int)command->pe))
+        ask_for_read_back(ring);
     dispatch(ring, &operation, (int)command->pe, completion);
 }
 
@@ -246,9 +257,8 @@ void ring_execute_command(struct ring *ring, const struct ferry_slot *slot)
     case FERRY_OP_FLUSH:
         execute_flush(ring, completion);
         break;
-    case FERRY_OP_READ_BACK: // ring_retire does the work, once earlier commands allow it
-        ring->read_back.first = min_size(ring->read_back.first, ring->head);
-        ring->read_back.last = ring->head;
+    case FERRY_OP_READ_BACK:
+        ask_for_read_back(ring);
         break;
     default:
         reject(ring, "is no command");

@@ -210,6 +210,13 @@ __global__ void put_twice(long *word, shmem_ctx_t ctx, Ending ending)
         ending == QUIET ? shmemg_ctx_quiet(ctx) : (void)shmemg_team_barrier(SHMEM_TEAM_SHARED);
 }
 
+__global__ void add_and_set(uint64_t *signal)
+{
+    shmemg_signal_add(signal, 1, shmemg_my_pe());
+    shmemg_fence();
+    shmemg_signal_set(signal, 0, shmemg_my_pe());
+}
+
 // On nodes of 2 and 1 PEs, whose last writes to the others. These may hear that it has finished in
 // any way, and then meet in a barrier that flushes nothing. So each way of completing a write reads
 // back from each PE that was written to. That is none where the GPUs need no flush.
@@ -240,6 +247,8 @@ static void check_read_backs(uint64_t each)
          [&] { shmem_long_put_signal(word, &one, 1, &on_host, 1, SHMEM_SIGNAL_ADD, 0); }},
         {"a put to host memory", 0, [&] { shmem_uint64_p(&on_host, 1, 0), shmem_quiet(); }},
         {"a get into host memory", 0, [&] { shmem_long_g(word, 0), shmem_quiet(); }},
+        {"a kernel's fence between the NIC's addition and a store", 1,
+         [&] { add_and_set<<<1, 1>>>(reinterpret_cast<uint64_t *>(word)); }},
         {"a kernel's quiets", 2, [&] { put_twice<<<1, 1>>>(word, usual, QUIET); }},
         {"a kernel's created context", 2, [&] { put_twice<<<1, 1>>>(word, of_kernels, QUIET); }},
         {"barriers of another team", 2, [&] { put_twice<<<1, 1>>>(word, usual, TEAM_BARRIER); }},
