@@ -272,7 +272,9 @@ struct Route : Call {
 
     // Does locate and then direct, for a target whose index is 0 so far. For a mapped PE's heap
     // that takes one branch, and no load beyond the file's state.
-    FERRY_DEVICE Shortcut<char> reach(Target &target, size_t bytes) const
+    // Out of line, GCC 12 would take the address for a dangling pointer to the result itself.
+    __attribute__((always_inline)) FERRY_DEVICE Shortcut<char> reach(Target &target,
+                                                                     size_t bytes) const
     {
         const ferry_device_segment &heap = hoistable_state().heap;
         Shortcut<char> quick =
