@@ -1,6 +1,7 @@
 // The primitives of the kernel API, for the CPU executor. cuda.cuh says what each is for.
 #pragma once
 
+#include <stdio.h>
 #include <string.h>
 #include <time.h>
 
@@ -254,11 +255,11 @@ inline uint64_t nanoseconds()
     return (uint64_t)now.tv_sec * 1000000000u + (uint64_t)now.tv_nsec;
 }
 
-[[noreturn]] inline void fail_unstarted(const char *call)
+[[noreturn]] FERRY_DEVICE_COLD void fail_unstarted(const char *call)
 {
     ferry_device_report report = {1, FERRY_DEVICE_NOT_STARTED, {}, {}, {}, {}};
     note_thread(&report);
-    memcpy(report.call, call, strnlen(call, sizeof(report.call) - 1));
+    snprintf(report.call, sizeof(report.call), "%.*s", (int)sizeof(report.call) - 1, call);
     ferry_module_fail(&report);
 }
 

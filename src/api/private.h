@@ -1,5 +1,5 @@
-// What libferry exports of its teams, its log and its grids for the MoE library. It is no part of the ABI.
-// MoE's entry points call it on the program's threads.
+// What libferry exports of its teams, its log and its grids for the MoE library. It is no part of
+// the ABI. MoE's entry points call it on the program's threads.
 #pragma once
 
 #include <shmem.h>
