@@ -158,9 +158,11 @@ function(_ferry_nvcc_programs gpu_target ptx_target)
   _ferry_compile(${gpu_target} ${ARGN})
   # With Makefiles, two targets that depend on the same objects would both build them.
   add_custom_target(${gpu_target}_objects DEPENDS ${objects})
-  _ferry_link(${gpu_target} _cuda "${CMAKE_CURRENT_BINARY_DIR}/${gpu_target}${suffix}" "")
-  add_dependencies(${gpu_target} ${gpu_target}_objects)
-  add_dependencies(cuda_programs ${gpu_target})
+  if(NOT ARG_NO_GPU)
+    _ferry_link(${gpu_target} _cuda "${CMAKE_CURRENT_BINARY_DIR}/${gpu_target}${suffix}" "")
+    add_dependencies(${gpu_target} ${gpu_target}_objects)
+    add_dependencies(cuda_programs ${gpu_target})
+  endif()
   if(FERRY_WITH_RUNNER AND (ARG_PTX OR ARG_PTX_ONLY))
     _ferry_link(${ptx_target} _ptx "${CMAKE_CURRENT_BINARY_DIR}/${ptx_target}${suffix}" ALL --ptx)
     add_dependencies(${ptx_target} ${gpu_target}_objects ferry_ptx)
@@ -169,7 +171,7 @@ endfunction()
 
 # ferry_cuda_program(NAME SOURCES FILE... [INCLUDES FOLDER...] [FLAGS FLAG...] [SHARED]
 #                    [LIBRARIES NAME...] [MOE] [CPU_ONLY] [RDC] [PTX] [PTX_ONLY] [ARCHITECTURE N]
-#                    [OUTPUT_DIRECTORY FOLDER])
+#                    [NO_GPU] [OUTPUT_DIRECTORY FOLDER])
 # The target NAME builds FOLDER/NAME for the CPU executor; FOLDER is by default the current binary
 # folder. With nvcc, NAME_cuda builds NAME_cuda in the current binary folder, as part of
 # cuda_programs and not of all. With SHARED, each is a library whose file name ends in .so. FLAGS go
@@ -179,9 +181,10 @@ endfunction()
 #
 # Where FERRY_WITH_RUNNER is on, PTX adds NAME_ptx to all, and with RDC NAME_rdc_ptx: the objects of
 # NAME_cuda and NAME_rdc, linked with the PTX runner. PTX_ONLY does the same and leaves out NAME.
+# NO_GPU leaves out NAME_cuda as well, for a program that calls the runner's own functions.
 # ARCHITECTURE, such as 90, has nvcc build for that one alone.
 function(ferry_cuda_program name)
-  cmake_parse_arguments(PARSE_ARGV 1 ARG "SHARED;MOE;CPU_ONLY;RDC;PTX;PTX_ONLY"
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "SHARED;MOE;CPU_ONLY;RDC;PTX;PTX_ONLY;NO_GPU"
     "OUTPUT_DIRECTORY;ARCHITECTURE" "SOURCES;INCLUDES;FLAGS;LIBRARIES")
   if(NOT ARG_OUTPUT_DIRECTORY)
     set(ARG_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")

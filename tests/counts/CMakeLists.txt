@@ -7,7 +7,7 @@ endif()
 # counts_program(PART [OPTION...]): builds PART.cu as counts_PART_ptx. The options are those of
 # ferry_cuda_program.
 function(counts_program part)
-  ferry_cuda_program(counts_${part} PTX_ONLY ${ARGN} ARCHITECTURE 90
+  ferry_cuda_program(counts_${part} PTX_ONLY NO_GPU ${ARGN} ARCHITECTURE 90
     SOURCES ${part}.cu main.cpp traffic.c ../support/cases.c
     INCLUDES .. "${PROJECT_SOURCE_DIR}/src" "${PROJECT_SOURCE_DIR}/executor")
   add_dependencies(counts_${part}_ptx ferryrun standin_cuda standin_gdrcopy ferry_test_net)
