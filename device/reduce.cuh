@@ -2,7 +2,7 @@
 // this. One PE computes each element, and it alone reads that element of every source. So all
 // members get the same bits, and `dest` may be `source`.
 //
-// Where all members are mapped, the PE's threads portion one fold (fold.cuh). Otherwise a few
+// Where all members are mapped, the PE's threads share one fold (fold.cuh). Otherwise a few
 // groups each take a portion, in batches. A batch gets a run from all the other members at once
 // (staging.cuh), and then is such a fold.
 #pragma once
