@@ -25,7 +25,7 @@
 #define NET_MAX_CHANNELS 65
 #define NET_AM_HEADER_MAX 32
 #define NET_AM_PAYLOAD_MAX 32768 // also the longest reply
-#define NET_CONNECTION_INFO_BYTES 256
+#define NET_CONNECTION_INFO_BYTES 512
 
 // The kinds of operation.
 enum net_kind {
@@ -38,7 +38,7 @@ enum net_kind {
 
 // What a peer needs to reach a region. Only the transport reads it.
 struct net_key {
-    uint64_t word[3];
+    uint64_t word[5];
 };
 
 // A range to register.
@@ -187,6 +187,9 @@ struct net_transport {
     // for as long.
     void (*adopt_socket)(struct net_link *link, int socket);
     void (*close_link)(struct net_link *link);
+    // For ferry-info: returns how many of this PE's NICs a link that is up sends through, and
+    // writes their names, separated by commas.
+    int (*describe_link)(const struct net_link *link, char *names, size_t size);
 
     // These need a link that is up. They return the bytes accepted as one operation, or whether it
     // was accepted. Nothing accepted means "try again after a flush and a poll". An accepted

@@ -24,7 +24,7 @@
 #define CHALLENGE_MAGIC "Fry1" // begins each message, so that another protocol shows at once
 #define CHALLENGE_MAGIC_BYTES 4
 #define CHALLENGE_NONCE_BYTES 16
-#define CHALLENGE_BODY_MAX 264
+#define CHALLENGE_BODY_MAX 520
 // The length of a message whose body has so many bytes.
 #define CHALLENGE_MESSAGE_BYTES(body) (CHALLENGE_MAGIC_BYTES + (body) + sizeof(struct key))
 

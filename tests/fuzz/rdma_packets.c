@@ -159,7 +159,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     stream = handler_input = &input;
     the_endpoint.n_links = 0;
     rdma_open_link(&the_link, &(struct net_link){.endpoint = &the_endpoint.base, .up = true});
-    rdma_connect_link(&the_link, the_link.name, 1);
+    rdma_connect_link(&the_link,
+                      &(struct rdma_route){.peer = the_link.name, .lanes = 1, .landings = 64});
     FUZZ_REQUIRE(fuzz_survives(converse, &input));
     rdma_close_link(&the_link);
     reap(&the_endpoint);

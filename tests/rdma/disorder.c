@@ -179,7 +179,7 @@ CASE(later_writes_do_not_stand_in_for_an_earlier_one)
     static uint64_t words[2] = {7, 7};
     assert_true(write_word(link, &words[0], 0));
     // Only the wire's own rule for what is stuck looks at this.
-    wire.links[0][0].shared.open[RDMA_TRANSFERS]->state.rail = 1;
+    wire.links[0][0].shared.open[RDMA_TRANSFERS]->state.lane = 1;
     wire.stuck_rails = 1 << 1;
     assert_true(send_am(link, (struct note){0, &words[0]}, 0, NULL, 0));
     rdma_flush(link);
@@ -312,6 +312,7 @@ CASE(more_links_than_batches_all_get_through)
 CASE(signals_wait_for_every_stripe)
 {
     open_wire(1, 4, 5);
+    wire_route((struct rdma_route){.lanes = 4, .peer_rail = {0, 1, 2, 3}});
     static uint8_t source[1 << 20];
     static uint8_t target[1 << 20];
     fill(source, sizeof(source), 9);

@@ -28,8 +28,8 @@ static struct rdma_batch *post(struct rdma_link *shared, struct rdma_batch *queu
     while (queue && !(wire.refuses && rand_r(&wire.seed) % 8 == 0)) {
         const struct rdma_work *work = &queue->work[queue->state.posted++];
         assert_true(work->opcode == RDMA_WRITE || work->opcode == RDMA_READ ||
-                    queue->state.rail == 0);
-        wire.rail_bytes[queue->state.rail] += work->length;
+                    queue->state.lane == 0);
+        wire.rail_bytes[queue->state.lane] += work->length;
         flights[n_flights++] =
             (struct flight){CONTAINER_OF(shared, struct wire_link, shared), queue, work, false};
         if (queue->state.posted == queue->state.count)
@@ -59,7 +59,8 @@ static void arrive(struct rdma_endpoint *target, struct flight flight)
         memset(buffer, 0xee, work->length);
     } else if (work->opcode == RDMA_WRITE) {
         memcpy(remote, work->local, work->length);
-        rdma_write_landed(target, flight.batch->state.write_tag);
+        if (flight.batch->state.reported)
+            rdma_write_landed(target, flight.batch->state.write_tag);
     } else if (work->opcode == RDMA_READ) {
         memcpy(work->local, remote, work->length);
     } else {
@@ -69,7 +70,7 @@ static void arrive(struct rdma_endpoint *target, struct flight flight)
 
 static bool can_move(const struct flight *flight)
 {
-    return !flight->link->stuck && !(wire.stuck_rails >> flight->batch->state.rail & 1);
+    return !flight->link->stuck && !(wire.stuck_rails >> flight->batch->state.lane & 1);
 }
 
 static void move_at(struct rdma_endpoint *endpoint, size_t index)
@@ -129,9 +130,17 @@ void wire_open(int n_links, uint32_t rails, net_am_handler *handler, unsigned se
             wire.links[side][channel].other_end = &wire.links[!side][channel];
         }
     }
-    for (int side = 0; side < 2; side++)
-        for (struct wire_link *link = wire.links[side]; link < wire.links[side] + n_links; link++)
-            rdma_connect_link(&link->shared, link->other_end->shared.name, rails);
+    wire_route((struct rdma_route){.lanes = rails, .peer_rail = {0, 1, 2, 3}, .landings = 64});
+}
+
+void wire_route(struct rdma_route route)
+{
+    for (int side = 0; side < 2; side++) {
+        for (int channel = 0; channel < wire.n_links; channel++) {
+            route.peer = wire.links[!side][channel].shared.name;
+            rdma_connect_link(&wire.links[side][channel].shared, &route);
+        }
+    }
 }
 
 void wire_close(void)
@@ -169,5 +178,5 @@ void wire_settle(void)
 
 struct net_key wire_key(void *base)
 {
-    return rdma_make_key((uintptr_t)base, (union rdma_rkey){0});
+    return rdma_make_key((uintptr_t)base, (uint64_t[RDMA_MAX_RAILS]){0});
 }

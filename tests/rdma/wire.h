@@ -25,6 +25,8 @@ struct wire {
 extern struct wire wire;
 
 void wire_open(int n_links, uint32_t rails, net_am_handler *handler, unsigned seed);
+// Connects the idle links anew, with other lanes or credit.
+void wire_route(struct rdma_route route);
 void wire_close(void);
 
 // Polls and acknowledges on both ends.

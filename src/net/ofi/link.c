@@ -59,7 +59,8 @@ void ofi_connect_link(struct net_link *base, const void *peer_info)
     struct fid_av *addresses = ofi_endpoint_of(base->endpoint)->port.addresses;
     if (fi_av_insert(addresses, peer.address, 1, &link->address, 0, NULL) != 1)
         ofi_report_failure(&link->shared, "its address is refused");
-    rdma_connect_link(&link->shared, peer.name, 1);
+    rdma_connect_link(&link->shared,
+                      &(struct rdma_route){.peer = peer.name, .lanes = 1, .landings = 64});
 }
 
 void ofi_close_link(struct net_link *base)
@@ -77,11 +78,11 @@ static ssize_t post_send(struct posting *posting)
     return fi_sendmsg(posting->endpoint, &message, posting->flags | FI_INJECT_COMPLETE);
 }
 
-static ssize_t post_transfer(struct posting *posting, uint32_t write_tag)
+static ssize_t post_transfer(struct posting *posting, const struct rdma_batch *batch)
 {
     const struct rdma_work *work = posting->work;
     struct iovec local = {work->local, work->length};
-    struct fi_rma_iov remote = {work->address, work->length, work->access.whole};
+    struct fi_rma_iov remote = {work->address, work->length, work->remote_key};
     struct fi_msg_rma message = {.msg_iov = &local,
                                  .desc = &posting->descriptor,
                                  .iov_count = 1,
@@ -89,12 +90,12 @@ static ssize_t post_transfer(struct posting *posting, uint32_t write_tag)
                                  .rma_iov = &remote,
                                  .rma_iov_count = 1,
                                  .context = posting->context,
-                                 .data = write_tag};
+                                 .data = batch->state.write_tag};
     if (work->opcode == RDMA_READ)
         return fi_readmsg(posting->endpoint, &message, posting->flags);
     return fi_writemsg(posting->endpoint, &message,
                        posting->flags | FI_DELIVERY_COMPLETE |
-                           (ofi.backend.reports_landings ? FI_REMOTE_CQ_DATA : 0));
+                           (batch->state.reported ? FI_REMOTE_CQ_DATA : 0));
 }
 
 static ssize_t post_atomic(struct posting *posting)
@@ -104,7 +105,7 @@ static ssize_t post_atomic(struct posting *posting)
     struct fi_ioc operand = {&operands->operand, 1};
     struct fi_ioc comparand = {&operands->comparand, 1};
     struct fi_ioc old = {&operands->old, 1};
-    struct fi_rma_ioc remote = {work->address, 1, work->access.whole};
+    struct fi_rma_ioc remote = {work->address, 1, work->remote_key};
     struct fi_msg_atomic message = {.msg_iov = &operand,
                                     .desc = &posting->descriptor,
                                     .iov_count = 1,
@@ -150,7 +151,7 @@ static bool post_next(struct ofi_endpoint *endpoint, struct ofi_link *link,
                               .context = operation,
                               .flags = FI_COMPLETION | (more ? FI_MORE : 0)};
     ssize_t error = work->opcode == RDMA_SEND   ? post_send(&posting)
-                    : work->opcode <= RDMA_READ ? post_transfer(&posting, batch->state.write_tag)
+                    : work->opcode <= RDMA_READ ? post_transfer(&posting, batch)
                                                 : post_atomic(&posting);
     if (unlikely(error)) {
         endpoint->free_operations = operation;

@@ -66,7 +66,7 @@ struct ofi_region *ofi_register(const struct net_memory *memory, bool for_peers,
     }
     region->descriptor = fi_mr_desc(region->registration);
     region->base.key = rdma_make_key(ofi_needs(FI_MR_VIRT_ADDR) ? (uintptr_t)memory->base : 0,
-                                     (union rdma_rkey){fi_mr_key(region->registration)});
+                                     (uint64_t[RDMA_MAX_RAILS]){fi_mr_key(region->registration)});
     return region;
 }
 

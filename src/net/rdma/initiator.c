@@ -61,8 +61,7 @@ bool rdma_send_am(struct net_link *base, const struct net_am *am)
     assert(am->header_length <= NET_AM_HEADER_MAX && am->header_length % 8 == 0);
     assert(am->payload_length <= NET_AM_PAYLOAD_MAX && am->reply_length <= NET_AM_PAYLOAD_MAX);
     struct rdma_link *link = link_of(base);
-    // It goes on rail 0, where it could overtake writes on the other rails.
-    if (unlikely(link->transfers.other_rail_writes > 0))
+    if (unlikely(link->transfers.holding_back > 0))
         return false;
     struct record record = {(uint32_t)(am->header_length + am->payload_length),
                             (uint32_t)am->reply_length};
@@ -108,6 +107,7 @@ static void complete_oldest_am(struct rdma_link *link)
         struct rdma_batch *batch = pending->head;
         pending->head = batch->next_pending;
         link->initiator.index = 0;
+        link->transfers.landings += batch->state.landings;
         batch->state.awaits_ack = false;
         if (batch->state.done)
             batch_release(batch);

@@ -35,11 +35,11 @@ void rdma_open_link(struct rdma_link *link, const struct net_link *common)
     link->name = (struct rdma_name){take_slot(endpoint_of(link), link), (uint32_t)rdma_random()};
 }
 
-void rdma_connect_link(struct rdma_link *link, struct rdma_name peer, uint32_t rails)
+void rdma_connect_link(struct rdma_link *link, const struct rdma_route *route)
 {
-    assert(rails >= 1 && rails <= RDMA_MAX_RAILS);
-    link->peer_name = peer;
-    link->transfers.rails = rails;
+    assert(route->lanes >= 1 && route->lanes <= RDMA_MAX_LANES && route->peer_rail[0] == 0);
+    link->route = *route;
+    link->transfers.landings = route->landings;
 }
 
 static void leave_lists(struct rdma_link *link)

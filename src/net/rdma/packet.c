@@ -9,13 +9,13 @@ void packet_queue(struct rdma_link *link, enum rdma_use use, enum packet_kind ki
 {
     struct rdma_batch *batch = batch_close(link, use);
     struct packet *packet = (struct packet *)batch->data;
-    *packet = (struct packet){.link = link->peer_name,
+    *packet = (struct packet){.link = link->route.peer,
                               .served = link->target.served,
                               .length = (uint16_t)batch->state.used,
                               .kind = kind};
     if (kind == PACKET_REQUESTS) {
         packet->sequence = link->initiator.sequence++;
-        packet->writes = link->initiator.writes;
+        packet->writes = batch->state.landings = link->initiator.writes;
         link->initiator.writes = 0;
     } else if (kind == PACKET_REPLIES) {
         packet->sequence = link->target.sequence++;

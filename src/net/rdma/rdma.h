@@ -6,7 +6,9 @@
 // - A batch is some operations and their registered bounce buffer. Back ends post whole batches.
 // - A packet is a batch that goes as one send. It carries active messages (requests), their
 //   replies, or only an acknowledgement. internal.h has the format.
-// - A rail is one of the NICs over which a link stripes large transfers. All else takes rail 0.
+// - A rail is one of the NICs through which peers reach a PE's memory.
+// - A lane is one of a link's connections, such as a queue pair, and ends at one of the peer's
+//   rails. A link stripes large transfers over its lanes. All else takes lane 0, to rail 0.
 // - A write has landed once its data is in the target's memory.
 //
 // A back end may complete batches, and deliver packets, in any order.
@@ -17,14 +19,14 @@
 #define RDMA_BATCH_BYTES 8192    // also the longest packet
 #define RDMA_BATCH_OPERATIONS 32 // operations in a batch
 #define RDMA_MAX_RAILS 4
+#define RDMA_MAX_LANES 16
 // No operation is longer, so that a healthy link completes some between two heartbeats.
 #define RDMA_LONGEST_TRANSFER ((size_t)1 << 20)
 // The credit of a link: at most so many of its request packets are unserved, which bounds what its
 // peer has to keep.
 #define RDMA_WINDOW 16
-// With `reports_landings`, each write carries the sequence number of the request packet that
-// follows it, modulo this: its tag. The target counts them, and serves that packet once all have
-// landed.
+// A write that is `reported` carries the sequence number of the request packet that follows it,
+// modulo this: its tag. The target counts them, and serves that packet once all have landed.
 #define RDMA_WRITE_TAGS (2 * RDMA_WINDOW)
 #define RDMA_ENDPOINT_BATCHES 512
 
@@ -38,18 +40,12 @@ enum rdma_opcode {
     RDMA_SEND
 };
 
-// A region's remote keys. A net_key holds the region's remote address, followed by this.
-union rdma_rkey {
-    uint64_t whole;                   // libfabric
-    uint32_t by_rail[RDMA_MAX_RAILS]; // verbs
-};
-
 // One operation, like a work request of verbs.
 struct rdma_work {
     void *local;
     const struct net_region *region; // NULL where `local` lies in the batch
     uint64_t address;
-    union rdma_rkey access;
+    uint64_t remote_key; // on the rail where its lane ends
     uint32_t length;
     enum rdma_opcode opcode;
     void *result; // where a fetched value goes at completion, or NULL
@@ -79,8 +75,12 @@ struct rdma_batch {
         uint32_t words;     // of those writes: the ones of up to 8 bytes that lie in `data`
         uint32_t n_ams;     // of `ams`
         uint32_t ams_end;   // it is needed until so many of the link's messages are complete
-        uint32_t write_tag; // with `reports_landings`: the target's link slot, and the tag
-        uint8_t rail;
+        uint32_t write_tag; // if `reported`: the target's link slot, and the tag
+        uint32_t limit;     // on `count`
+        uint32_t landings;  // of a request packet: the credit that its completion returns
+        uint8_t lane, peer_rail;
+        bool reported;             // the back end has each write reported at the target
+        bool holds_back;           // what must follow writes waits until this batch is done
         bool open;                 // still being filled
         bool fetches;              // some `work` has a `result`
         bool awaits_ack;           // its active messages are not all complete
@@ -122,9 +122,20 @@ struct rdma_name {
     uint32_t token; // random, so that only the peer can name the link
 };
 
+// What a back end has settled with the peer as a link connects.
+struct rdma_route {
+    struct rdma_name peer;
+    uint32_t lanes;
+    uint8_t peer_rail[RDMA_MAX_LANES]; // by lane
+    // With `reports_landings`: how many reports the peer's queues keep room for. Beyond that, a
+    // write goes unreported, and active messages wait here until it is complete.
+    uint32_t landings;
+};
+
 struct rdma_link {
     struct net_link base;
-    struct rdma_name name, peer_name;
+    struct rdma_name name;
+    struct rdma_route route;
     struct net_watch socket;            // carries heartbeats: see heartbeat.c
     uint8_t held[RDMA_USES];            // batches taken from each pool
     struct rdma_batch *open[RDMA_USES]; // the batches being filled, or NULL
@@ -142,16 +153,16 @@ struct rdma_link {
 
     struct {
         struct rdma_queue pending; // batches of writes, reads and atomics, oldest first
-        uint32_t rails;
-        uint32_t next_rail;
-        uint32_t other_rail_writes; // batches of writes in flight on rails other than 0
+        uint32_t next_lane;
+        uint32_t holding_back; // how many of them `holds_back`
+        uint32_t landings;     // the credit that is left of `route.landings`
     } transfers;
 
     // The active messages that this side sends.
     struct {
         struct rdma_queue pending;                  // request packets, oldest first
         uint32_t sequence;                          // of the next request packet
-        uint32_t writes;                            // since the last request packet
+        uint32_t writes;                            // reported since the last request packet
         uint32_t accepted, acknowledged, completed; // counts of messages
         uint32_t index;        // in pending.head, of the oldest message that is not complete
         uint32_t reply_offset; // how much of its reply is here
@@ -187,7 +198,7 @@ struct rdma_backend {
     void (*report_timeout)(struct rdma_link *link, const char *cause);
     size_t longest_transfer;
     bool needs_polling;    // posted work advances only during `reap`
-    bool reports_landings; // a send can overtake writes, and each write is reported at its target
+    bool reports_landings; // a send can overtake writes, but a write can be reported at its target
 };
 
 struct rdma_endpoint {
@@ -218,12 +229,12 @@ void *rdma_receive_buffer(const struct rdma_endpoint *endpoint, uint32_t index);
 // The size of an endpoint's `memory`.
 size_t rdma_endpoint_bytes(void);
 void rdma_open_link(struct rdma_link *link, const struct net_link *common);
-void rdma_connect_link(struct rdma_link *link, struct rdma_name peer, uint32_t rails);
+void rdma_connect_link(struct rdma_link *link, const struct rdma_route *route);
 void rdma_close_link(struct rdma_link *link);
 // Reports that `device` cannot reach the peer. If the job goes on, the link posts nothing more.
 void rdma_link_failed(struct rdma_link *link, const char *device, const char *format, ...)
     PRINTF_LIKE(3);
-struct net_key rdma_make_key(uint64_t address, union rdma_rkey access);
+struct net_key rdma_make_key(uint64_t address, const uint64_t by_rail[RDMA_MAX_RAILS]);
 uint64_t rdma_random(void);
 // The handler for a back end's completion descriptor, which only has to wake epoll_wait.
 void rdma_ignore_event(struct net_watch *watch, uint32_t events);

@@ -1,4 +1,4 @@
-// Writes, reads and atomics: gathers them in batches, and spreads large ones over the rails.
+// Writes, reads and atomics: gathers them in batches, and spreads large ones over the lanes.
 #include <assert.h>
 #include <string.h>
 
@@ -8,16 +8,16 @@
 // A batch that moves this much is posted at once, so that a long series of transfers completes
 // piece by piece.
 #define BATCH_ENOUGH_BYTES (64 << 10)
-// How much of a transfer goes on one rail before the next rail is used.
+// How much of a transfer goes on one lane before the next lane is used.
 #define STRIPE_BYTES (64 << 10)
 
-_Static_assert(sizeof(struct net_key) == sizeof(uint64_t) + sizeof(union rdma_rkey),
-               "a key is an address and its remote keys");
+_Static_assert(sizeof(struct net_key) == (1 + RDMA_MAX_RAILS) * sizeof(uint64_t),
+               "a key is an address and a remote key for each rail");
 
-struct net_key rdma_make_key(uint64_t address, union rdma_rkey access)
+struct net_key rdma_make_key(uint64_t address, const uint64_t by_rail[RDMA_MAX_RAILS])
 {
     struct net_key key = {{address}};
-    memcpy(&key.word[1], &access, sizeof(access));
+    memcpy(&key.word[1], by_rail, RDMA_MAX_RAILS * sizeof(*by_rail));
     return key;
 }
 
@@ -26,10 +26,12 @@ void transfers_queue(struct rdma_link *link)
     if (!link->open[RDMA_TRANSFERS])
         return;
     struct rdma_batch *batch = batch_close(link, RDMA_TRANSFERS);
-    batch->state.write_tag =
-        link->peer_name.slot * RDMA_WRITE_TAGS + link->initiator.sequence % RDMA_WRITE_TAGS;
-    if (endpoint_of(link)->backend->reports_landings)
+    if (batch->state.reported) {
+        batch->state.write_tag =
+            link->route.peer.slot * RDMA_WRITE_TAGS + link->initiator.sequence % RDMA_WRITE_TAGS;
         link->initiator.writes += batch->state.writes;
+        link->transfers.landings -= batch->state.writes;
+    }
     batch_queue(batch);
 }
 
@@ -37,6 +39,23 @@ static NOINLINE void send_open_batch(struct rdma_link *link)
 {
     transfers_queue(link);
     link_push(link);
+}
+
+// Has active messages and atomics wait for the batch, because they could overtake its writes.
+static void hold_back(struct rdma_link *link, struct rdma_batch *batch)
+{
+    link->transfers.holding_back += !batch->state.holds_back;
+    batch->state.holds_back = true;
+}
+
+// Each report takes a place in the target's completion queue, which it may not be polling.
+static void plan_reports(struct rdma_link *link, struct rdma_batch *batch)
+{
+    batch->state.reported = link->transfers.landings > 0;
+    if (batch->state.reported)
+        batch->state.limit = (uint32_t)min_size(batch->state.limit, link->transfers.landings);
+    else
+        hold_back(link, batch);
 }
 
 static NOINLINE struct rdma_batch *open_next_batch(struct rdma_link *link)
@@ -47,6 +66,9 @@ static NOINLINE struct rdma_batch *open_next_batch(struct rdma_link *link)
         return NULL;
     struct rdma_batch *batch = batch_open(link, RDMA_TRANSFERS);
     batch_add_pending(&link->transfers.pending, batch);
+    batch->state.limit = RDMA_BATCH_OPERATIONS;
+    if (endpoint_of(link)->backend->reports_landings)
+        plan_reports(link, batch);
     return batch;
 }
 
@@ -62,11 +84,11 @@ ALWAYS_INLINE struct rdma_batch *batch_with_room(struct rdma_link *link, size_t 
 ALWAYS_INLINE struct rdma_work *add_work(struct rdma_batch *batch, enum rdma_opcode opcode,
                                          const struct net_key *key, size_t offset, size_t length)
 {
-    assert(batch->state.count < RDMA_BATCH_OPERATIONS);
+    assert(batch->state.count < batch->state.limit);
     struct rdma_work *work = &batch->work[batch->state.count++];
     work->opcode = opcode;
     work->address = key->word[0] + offset;
-    memcpy(&work->access, &key->word[1], sizeof(work->access));
+    work->remote_key = key->word[1 + batch->state.peer_rail];
     work->length = (uint32_t)length;
     work->result = NULL;
     batch->state.writes += opcode == RDMA_WRITE;
@@ -85,7 +107,7 @@ ALWAYS_INLINE void place_in_batch(struct rdma_batch *batch, struct rdma_work *wo
 ALWAYS_INLINE void accept_work(struct rdma_link *link, const struct rdma_batch *batch, size_t count)
 {
     link->base.posted += count;
-    if (unlikely(batch->state.count == RDMA_BATCH_OPERATIONS ||
+    if (unlikely(batch->state.count == batch->state.limit ||
                  batch->state.bytes >= BATCH_ENOUGH_BYTES))
         send_open_batch(link);
 }
@@ -95,8 +117,10 @@ static struct rdma_batch *open_stripe(struct rdma_link *link, enum rdma_opcode o
     struct rdma_batch *batch = open_next_batch(link);
     if (!batch)
         return NULL;
-    batch->state.rail = (uint8_t)(link->transfers.next_rail++ % link->transfers.rails);
-    link->transfers.other_rail_writes += opcode == RDMA_WRITE && batch->state.rail != 0;
+    batch->state.lane = (uint8_t)(link->transfers.next_lane++ % link->route.lanes);
+    batch->state.peer_rail = link->route.peer_rail[batch->state.lane];
+    if (opcode == RDMA_WRITE && batch->state.lane != 0 && !batch->state.reported)
+        hold_back(link, batch);
     return batch;
 }
 
@@ -105,7 +129,7 @@ ALWAYS_INLINE size_t move_registered(struct rdma_link *link, enum rdma_opcode op
 {
     // NOLINTNEXTLINE(misc-redundant-expression): the two happen to be equal
     _Static_assert(STRIPE_BYTES >= BATCH_ENOUGH_BYTES, "a stripe has its batch to itself");
-    bool striped = transfer->length >= STRIPE_BYTES && link->transfers.rails > 1;
+    bool striped = transfer->length >= STRIPE_BYTES && link->route.lanes > 1;
     struct rdma_batch *batch = striped ? open_stripe(link, opcode) : batch_with_room(link, 0);
     if (unlikely(!batch))
         return 0;
@@ -156,16 +180,15 @@ static size_t add_words(struct rdma_batch *batch, const struct net_key *key, uin
                         const struct net_word *words, size_t count)
 {
     size_t room = (RDMA_BATCH_BYTES - batch->state.used) / sizeof(uint64_t);
-    count = min_size(count, min_size(room, RDMA_BATCH_OPERATIONS - batch->state.count));
+    count = min_size(count, min_size(room, batch->state.limit - batch->state.count));
     uint64_t base = key->word[0];
-    union rdma_rkey access;
-    memcpy(&access, &key->word[1], sizeof(access));
+    uint64_t remote_key = key->word[1];
     struct rdma_work *work = &batch->work[batch->state.count];
     char *data = batch->data + batch->state.used;
     for (size_t i = 0; i < count; i++, data += sizeof(uint64_t)) {
         memcpy(data, &words[i].value, sizeof(uint64_t));
-        work[i] =
-            (struct rdma_work){data, NULL, base + words[i].offset, access, width, RDMA_WRITE, NULL};
+        work[i] = (struct rdma_work){data,       NULL, base + words[i].offset, remote_key, width,
+                                     RDMA_WRITE, NULL};
     }
     batch->state.count += (uint32_t)count;
     batch->state.writes += (uint32_t)count;
@@ -193,8 +216,7 @@ size_t rdma_write_words(struct net_link *base, const struct net_key *key, uint32
 bool rdma_atomic(struct net_link *base, const struct net_atomic *atomic)
 {
     struct rdma_link *link = link_of(base);
-    // It goes on rail 0, where it could overtake writes on the other rails.
-    if (unlikely(link->transfers.other_rail_writes > 0))
+    if (unlikely(link->transfers.holding_back > 0))
         return false;
     struct rdma_batch *batch = batch_with_room(link, sizeof(struct rdma_operands));
     if (unlikely(!batch))
@@ -239,13 +261,13 @@ void transfers_done(struct rdma_batch *batch)
 {
     struct rdma_link *link = batch->link;
     assert(link && batch->state.done);
-    if (batch->state.rail != 0 && batch->work->opcode == RDMA_WRITE) {
+    if (batch->state.peer_rail != 0 && batch->work->opcode == RDMA_WRITE) {
         read_stripe_back(link, batch);
         return;
     }
     if (batch->state.fetches)
         deliver_results(batch);
-    link->transfers.other_rail_writes -= batch->state.rail != 0 && batch->state.writes > 0;
+    link->transfers.holding_back -= batch->state.holds_back;
 
     struct rdma_queue *pending = &link->transfers.pending;
     while (pending->head && pending->head->state.done) {

@@ -48,7 +48,7 @@ static void finish_send(const struct ibv_wc *completion)
         return;
     }
     if (batch->link)
-        verbs_link_of(batch->link)->rails[batch->state.rail].room += batch->state.count;
+        verbs_link_of(batch->link)->rails[batch->state.lane].room += batch->state.count;
     rdma_batch_done(batch);
 }
 

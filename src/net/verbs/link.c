@@ -193,15 +193,17 @@ void verbs_connect_link(struct net_link *base, const void *peer_info)
         if (peer_nic < 0)
             destroy_qp(link, nic);
     }
+    struct rdma_route route = {.peer = peer.name, .lanes = (uint32_t)plan.n_rails};
     for (int rail = 0; rail < plan.n_rails; rail++) {
         int nic = plan.sender[rail];
+        route.peer_rail[rail] = (uint8_t)plan.partner[nic];
         link->rails[rail] = (struct verbs_rail){.qp = link->qps[nic],
                                                 .nic = (uint8_t)nic,
                                                 .peer_nic = (uint8_t)plan.partner[nic],
                                                 .room = VERBS_SEND_DEPTH,
                                                 .peer = peer.side.addresses[plan.partner[nic]]};
     }
-    rdma_connect_link(&link->shared, peer.name, (uint32_t)plan.n_rails);
+    rdma_connect_link(&link->shared, &route);
 }
 
 void verbs_close_link(struct net_link *base)
@@ -225,7 +227,7 @@ void verbs_report_timeout(struct rdma_link *shared, const char *cause)
 {
     struct verbs_link *link = verbs_link_of(shared);
     const struct rdma_batch *oldest = shared->transfers.pending.head;
-    const struct verbs_rail *rail = &link->rails[oldest ? oldest->state.rail : 0];
+    const struct verbs_rail *rail = &link->rails[oldest ? oldest->state.lane : 0];
     report_unreachable(link, rail->nic, &rail->peer, cause);
 }
 
@@ -234,7 +236,7 @@ void verbs_report_failure(struct rdma_batch *batch, enum ibv_wc_status status)
     if (!batch->link)
         return;
     struct verbs_link *link = verbs_link_of(batch->link);
-    const struct verbs_rail *rail = &link->rails[batch->state.rail];
+    const struct verbs_rail *rail = &link->rails[batch->state.lane];
     if (status == IBV_WC_RETRY_EXC_ERR)
         report_unreachable(link, rail->nic, &rail->peer,
                            "every try has gone unanswered (FERRY_LINK_TIMEOUT)");

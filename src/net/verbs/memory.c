@@ -38,7 +38,7 @@ struct verbs_region *verbs_register(const struct net_memory *memory, bool for_pe
                                     struct net_reason *why)
 {
     struct verbs_region *region = must_allocate(1, sizeof(*region));
-    union rdma_rkey access = {.by_rail = {0}};
+    uint64_t keys[RDMA_MAX_RAILS] = {0};
     for (int nic = 0; nic < verbs.side.n_nics; nic++) {
         struct ibv_mr *registration =
             register_on(&verbs.nics[nic], memory, access_on(nic, for_peers));
@@ -51,9 +51,9 @@ struct verbs_region *verbs_register(const struct net_memory *memory, bool for_pe
         region->registrations[nic] = registration;
         region->local_keys[nic] = registration->lkey;
         if (nic < verbs.side.n_rails)
-            access.by_rail[nic] = registration->rkey;
+            keys[nic] = registration->rkey;
     }
-    region->base = (struct net_region){*memory, rdma_make_key((uintptr_t)memory->base, access)};
+    region->base = (struct net_region){*memory, rdma_make_key((uintptr_t)memory->base, keys)};
     return region;
 }
 

@@ -16,7 +16,7 @@ struct chain {
 
 // What is the same for every request of a chain.
 struct sender {
-    uint32_t nic, peer_nic;
+    uint32_t nic;
     uint32_t batch_key;
     uint32_t inline_bytes;
 };
@@ -63,7 +63,7 @@ ALWAYS_INLINE void describe_word(struct ibv_send_wr *request, struct ibv_sge *bu
     request->opcode = IBV_WR_RDMA_WRITE;
     request->send_flags = IBV_SEND_INLINE;
     request->wr.rdma.remote_addr = work->address;
-    request->wr.rdma.rkey = work->access.by_rail[sender.peer_nic];
+    request->wr.rdma.rkey = (uint32_t)work->remote_key;
 }
 
 static void add_batch(struct chain *chain, struct rdma_batch *batch, struct sender sender)
@@ -90,11 +90,11 @@ static void add_batch(struct chain *chain, struct rdma_batch *batch, struct send
 // Posts the first batch, and those after it that take its rail and fit. Returns the first one left.
 static struct rdma_batch *post_chain(struct verbs_link *link, struct rdma_batch *queue)
 {
-    uint8_t index = queue->state.rail;
+    uint8_t index = queue->state.lane;
     struct verbs_rail *rail = &link->rails[index];
     assert(queue->state.count <= rail->room);
     const struct verbs_endpoint *endpoint = verbs_endpoint_of(link->shared.base.endpoint);
-    struct sender sender = {rail->nic, rail->peer_nic, endpoint->buffers->local_keys[rail->nic],
+    struct sender sender = {rail->nic, endpoint->buffers->local_keys[rail->nic],
                             link->inline_bytes};
     size_t room = min_size(rail->room, CHAIN_MAX);
     struct chain chain;
@@ -102,7 +102,7 @@ static struct rdma_batch *post_chain(struct verbs_link *link, struct rdma_batch 
     do {
         add_batch(&chain, queue, sender);
         queue = queue->next_queued;
-    } while (queue && queue->state.rail == index && chain.length + queue->state.count <= room);
+    } while (queue && queue->state.lane == index && chain.length + queue->state.count <= room);
 
     chain.requests[chain.length - 1].next = NULL;
     rail->room -= chain.length;
@@ -118,7 +118,7 @@ static struct rdma_batch *post_chain(struct verbs_link *link, struct rdma_batch 
 struct rdma_batch *verbs_post(struct rdma_link *shared, struct rdma_batch *queue)
 {
     struct verbs_link *link = verbs_link_of(shared);
-    while (queue && queue->state.count <= link->rails[queue->state.rail].room)
+    while (queue && queue->state.count <= link->rails[queue->state.lane].room)
         queue = post_chain(link, queue);
     return queue;
 }
