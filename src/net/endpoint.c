@@ -19,8 +19,10 @@
 #include "net/connect/control.h"
 #include "socket/socket.h"
 
-// With a transport that polls its own queues, the epoll set is still checked this often.
+// While the transport finds its traffic without the epoll set, that is still checked this often.
 #define POLLS_PER_EPOLL 4
+// With `has_own_queues`, that is also at most once in this time, unless a link is coming up.
+#define EPOLL_INTERVAL (250 * MICROSECOND)
 #define EVENTS_PER_EPOLL 64
 // About how many channels a job has besides those of its created contexts.
 #define FIXED_CHANNELS 5
@@ -203,6 +205,17 @@ static void dispatch_events(struct net_endpoint *endpoint)
     handshake_free_ended(endpoint->control);
 }
 
+static bool epoll_is_due(struct net_endpoint *endpoint)
+{
+    if (!endpoint->has_own_queues || endpoint->control->handshakes)
+        return true;
+    uint64_t now = clock_now();
+    if (now < endpoint->epoll_due)
+        return false;
+    endpoint->epoll_due = now + EPOLL_INTERVAL;
+    return true;
+}
+
 void net_poll(struct net_endpoint *endpoint, bool woken)
 {
     if (woken) {
@@ -216,7 +229,8 @@ void net_poll(struct net_endpoint *endpoint, bool woken)
     unsigned period = endpoint->activity == activity ? POLLS_PER_EPOLL : POLLS_PER_EPOLL + 1;
     if (!may_skip || ++endpoint->control->polls >= period) {
         endpoint->control->polls = 0;
-        dispatch_events(endpoint);
+        if (epoll_is_due(endpoint))
+            dispatch_events(endpoint);
     }
 }
 

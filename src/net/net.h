@@ -140,6 +140,10 @@ struct net_endpoint {
     struct node_endpoint *node;  // its node links, in net/node, or NULL
     _Atomic int links;           // how many others have been opened; any thread may read it
     uint64_t activity;           // grows whenever something arrives or completes
+    // Set by a transport whose traffic needs no epoll_wait, which then only serves set-up and
+    // timers.
+    bool has_own_queues;
+    uint64_t epoll_due; // with `has_own_queues`: when to call it next
 };
 
 // Why a transport cannot do something: the device, the cause and the remedy.
@@ -159,6 +163,9 @@ struct net_abilities {
     // Bit k of keeps_order[j]: an operation of kind k takes effect after the link's earlier
     // operations of kind j.
     uint8_t keeps_order[NET_KINDS];
+    // Where each write costs much and active messages share packets: puts of up to `packed_bytes`
+    // had better be active messages, once `packs_from` operations of the link are under way.
+    uint16_t packed_bytes, packs_from;
 };
 
 struct net_transport {
@@ -217,7 +224,7 @@ struct net_transport {
 
     // Takes completions, serves active messages and sends their replies. Bare acknowledgements may
     // be deferred until `acknowledge`, so that they can travel with other traffic. Returns true if
-    // net_poll may skip epoll_wait this time, which it still calls every few polls.
+    // net_poll may skip epoll_wait this time, which it still calls now and then.
     bool (*poll)(struct net_endpoint *endpoint);
     void (*acknowledge)(struct net_endpoint *endpoint);
     // Returns true if the epoll set will signal everything that needs a poll from now on, including

@@ -123,11 +123,19 @@ static bool post_nic_atomic(struct path *path, const struct operation *operation
     return net.transport->atomic(path->link, &atomic);
 }
 
+static bool is_worth_packing(const struct path *path, const struct operation *operation)
+{
+    return operation->kind == REQUEST_PUT &&
+           (!operation->block || operation->way == STRIDED_BY_BLOCK) &&
+           path_packs(path, operation->remote.segment, operation->length);
+}
+
 // Only the NIC reaches a local side in GPU memory.
 static bool is_relayed(const struct path *path, const struct operation *operation)
 {
     const struct segment *local = operation->local_segment;
-    return path_relays(path, operation->remote.segment) && !(local && local->device);
+    return (operation->packed || path_relays(path, operation->remote.segment)) &&
+           !(local && local->device);
 }
 
 // The kind of the transport's operation that carries this one.
@@ -169,6 +177,9 @@ static bool is_early_set(const struct path *path, const struct operation *operat
 bool path_post(struct path *path, struct operation *operation)
 {
     assert(path->active);
+    if (!operation->begun)
+        operation->packed = is_worth_packing(path, operation);
+    operation->begun = true;
     enum net_kind kind = net_kind_of(path, operation);
     if (unlikely(operation->block) && operation->way == STRIDED_BY_BLOCK && kind == NET_AM)
         operation->way = STRIDED_BY_TARGET;

@@ -39,6 +39,8 @@ struct operation {
     // The registered segment that holds `local`, if the transport is to use it in place.
     const struct segment *local_segment;
     bool lent; // a put's source stays as it is until the put is complete, segment or not
+    // The first path_post decides whether a put is packed, because order is kept by kind.
+    bool begun, packed;
     // Unless NULL, receives the value of link->completed at which the operation is complete. For a
     // held set that happens after path_post has returned.
     uint64_t *sequence;
@@ -151,6 +153,22 @@ ALWAYS_INLINE bool path_relays(const struct path *path, const struct segment *se
     return segment->relayed || (path->link->on_node && !segment->device);
 }
 
+// Whether the link has so much under way that puts gain by sharing packets. Behind an active
+// message they lose nothing, since a quiet then waits for the target's engine in any case.
+ALWAYS_INLINE bool path_is_streaming(const struct path *path)
+{
+    const struct net_link *link = path->link;
+    return link->posted - link->completed >= net.abilities.packs_from ||
+           path->latest[NET_AM] > link->completed;
+}
+
+// Whether a put that could be a write should be packed: sent as an active message.
+ALWAYS_INLINE bool path_packs(const struct path *path, const struct segment *segment, size_t length)
+{
+    return length <= net.abilities.packed_bytes && segment_takes_runs(segment) &&
+           path_is_streaming(path);
+}
+
 // The next piece of a write or a read: it ends at the edge of the remote chunk.
 ALWAYS_INLINE struct net_transfer path_piece(const struct path *path, struct symmetric remote,
                                              const void *local, size_t length)
@@ -174,14 +192,14 @@ ALWAYS_INLINE size_t path_write_now(struct path *path, struct symmetric to, cons
     return taken;
 }
 
-// path_write for a segment that the path relays.
+// path_write for a put that the path relays or packs.
 size_t path_relay_put(struct path *path, struct symmetric to, const void *source, size_t length);
 
 // Like path_write_now, but takes nothing unless the path may post there now.
 ALWAYS_INLINE size_t path_write(struct path *path, struct symmetric to, const void *source,
                                 size_t length, bool lent)
 {
-    if (path_relays(path, to.segment))
+    if (path_relays(path, to.segment) || path_packs(path, to.segment, length))
         return path_relay_put(path, to, source, length);
     if (unlikely(!path_can_post(path, NET_WRITE)))
         return 0;

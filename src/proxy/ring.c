@@ -139,8 +139,7 @@ static size_t post_words(const struct ring *ring, struct path *path, struct ferr
                          uint64_t first)
 {
     const struct segment *segment = &segments[command.segment];
-    if (command.width - 1 >= sizeof(command.a) || path_relays(path, segment) ||
-        !path_can_post(path, NET_WRITE))
+    if (path_relays(path, segment) || !path_can_post(path, NET_WRITE))
         return 0;
     const struct key_chunk *chunk = key_table_find(segment->keys, command.offset);
     if (command.width > chunk->end - command.offset)
@@ -159,23 +158,27 @@ _Static_assert(sizeof(struct net_word) == sizeof(struct run_item) &&
                    offsetof(struct net_word, value) == offsetof(struct run_item, value),
                "words travel as a run's items");
 
-// The same for atomics, as one run (am.h). It ends before a bad one, which execute_head reports.
+// The same for atomics or packed puts, as one run (am.h). It ends before a bad atomic, which
+// execute_head reports.
 static size_t post_run(const struct ring *ring, struct path *path, struct ferry_command command,
                        uint64_t first)
 {
     const struct segment *segment = &segments[command.segment];
-    if (command.atomic == FERRY_ATOMIC_COMPARE_SWAP || !path_can_post(path, NET_AM))
+    bool is_put = command.opcode == FERRY_OP_PUT_VALUE;
+    if ((!is_put && command.atomic == FERRY_ATOMIC_COMPARE_SWAP) || !path_can_post(path, NET_AM))
         return 0;
     struct net_word words[PATH_MAX_WORDS];
     size_t gathered = gather_words(ring, first, 0, segment_extent(segment) - command.width, words);
-    size_t count = 0;
+    size_t count = is_put ? gathered : 0;
     while (count < gathered &&
            atomic_is_valid(segment->base + words[count].offset, command.atomic, command.width))
         count++;
     if (!count)
         return 0;
 
-    uint64_t op_word = am_op_word(REQUEST_ATOMIC, segment->id, command.atomic, command.width);
+    uint64_t op_word = is_put
+                           ? am_op_word(REQUEST_PUT, segment->id, 0, command.width)
+                           : am_op_word(REQUEST_ATOMIC, segment->id, command.atomic, command.width);
     struct am_header header = {
         .op_word = op_word | AM_RUN, .offset = words->offset, .operand = words->value};
     struct net_am am = {&header, AM_ATOMIC_BYTES, words + 1, (count - 1) * sizeof(*words), NULL, 0};
@@ -193,9 +196,10 @@ static NOINLINE size_t post_alike(struct ring *ring)
     load_slot(ring, ring->head, &slot);
     struct ferry_command command = ferry_slot_decode(&slot);
     struct path *path = ready_path(ring, &command);
-    if (!path)
+    if (!path || command.width - 1 >= sizeof(command.a))
         return 0;
-    size_t count = command.opcode == FERRY_OP_ATOMIC
+    size_t count = command.opcode == FERRY_OP_ATOMIC ||
+                           path_packs(path, &segments[command.segment], command.width)
                        ? post_run(ring, path, command, slot.word[0])
                        : post_words(ring, path, command, slot.word[0]);
     path->from_rings = true;

@@ -25,7 +25,8 @@ static bool begin_run(struct shard *shard, struct path *path, struct symmetric a
 {
     struct net_link *link = path->link;
     uint64_t sent = link->sent;
-    if (link->completed == sent || !path_can_post(path, NET_AM))
+    if (link->completed == sent || !path_can_post(path, NET_AM) ||
+        !(link->on_node || path_is_streaming(path)))
         return false;
     struct am_header header = {.op_word = op_word | AM_RUN, .offset = at.offset, .operand = value};
     struct net_am am = {.header = &header, .header_length = AM_ATOMIC_BYTES};

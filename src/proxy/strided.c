@@ -134,7 +134,8 @@ static bool post_block(struct path *path, struct operation *operation)
     struct operation rest = {.kind = operation->kind,
                              .remote = {operation->remote.segment, operation->remote.offset + done},
                              .length = left,
-                             .local = operation->local + done};
+                             .local = operation->local + done,
+                             .begun = true};
     bool finished = path_post(path, &rest);
     operation->length -= left - rest.length;
     move_places(operation, finished);

@@ -16,7 +16,7 @@ set_target_properties(ferry_test_net PROPERTIES
 ferry_test_program(net_conformance INTERNAL
   conformance/active_messages.c conformance/harness.c conformance/links.c
   conformance/main.c conformance/memory.c conformance/node_links.c conformance/order.c
-  ../support/cases.c)
+  conformance/system_calls.c ../support/cases.c)
 target_link_libraries(net_conformance PRIVATE net_wrapper)
 target_link_options(net_conformance PRIVATE LINKER:--wrap=epoll_wait,--wrap=sendto)
 

@@ -35,6 +35,10 @@ ferry_job_test(proxy.node_links.stats NODES 2 ENV FERRY_STATS=1
 if(FERRY_WITH_OFI)
   ferry_job_test(proxy.node_links.ofi NODES 3 ENV FERRY_TRANSPORT=ofi FI_PROVIDER=tcp FI_TCP_IFACE=lo
     ${every_case})
+  ferry_test_program(proxy_packing packing.c ../support/cases.c INTERNAL)
+  target_link_options(proxy_packing PRIVATE LINKER:--wrap=rdma_batch_done)
+  ferry_job_test(proxy.packing NODES 1,1 COMMAND $<TARGET_FILE:proxy_packing> all
+    ENV FERRY_TRANSPORT=ofi FI_PROVIDER=tcp FI_TCP_IFACE=lo)
 endif()
 
 ferry_test_program(proxy_node_copies node_copies.c ../support/cases.c INTERNAL)

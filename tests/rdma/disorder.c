@@ -146,6 +146,7 @@ static void start_counts_near_their_end(struct rdma_link *link)
 static void exchange_ams(unsigned seed)
 {
     open_wire(1, 1, seed);
+    wire_route((struct rdma_route){.lanes = 1, .landings = seed < 8 ? 64 : seed % 5});
     wire.refuses = seed & 1;
     puts_off_at_random = seed & 2;
     struct stream *streams = calloc(2, sizeof(*streams));
@@ -168,7 +169,7 @@ static void exchange_ams(unsigned seed)
 
 CASE(ams_keep_order_and_follow_writes)
 {
-    for (unsigned seed = 0; seed < 8; seed++)
+    for (unsigned seed = 0; seed < 13; seed++)
         exchange_ams(seed);
 }
 
@@ -180,7 +181,7 @@ CASE(later_writes_do_not_stand_in_for_an_earlier_one)
     assert_true(write_word(link, &words[0], 0));
     // Only the wire's own rule for what is stuck looks at this.
     wire.links[0][0].shared.open[RDMA_TRANSFERS]->state.lane = 1;
-    wire.stuck_rails = 1 << 1;
+    wire.stuck_lanes = 1 << 1;
     assert_true(send_am(link, (struct note){0, &words[0]}, 0, NULL, 0));
     rdma_flush(link);
     assert_true(write_word(link, &words[1], 1));
@@ -191,7 +192,7 @@ CASE(later_writes_do_not_stand_in_for_an_earlier_one)
     assert_int_equal(served[1][0], 0);
     assert_int_equal(link->completed, 0);
 
-    wire.stuck_rails = 0;
+    wire.stuck_lanes = 0;
     wire_settle();
     assert_int_equal(link->completed, 3);
     wire_close();
@@ -309,34 +310,94 @@ CASE(more_links_than_batches_all_get_through)
     wire_close();
 }
 
-CASE(signals_wait_for_every_stripe)
+// A target that does not poll keeps each report in a queue that may not overflow.
+CASE(reports_of_writes_stay_within_the_credit)
+{
+    static uint64_t words[500];
+    open_wire(1, 1, 7);
+    wire_route((struct rdma_route){.lanes = 1, .landings = 40});
+    struct net_link *link = wire_link(0, 0);
+    for (uint64_t round = 0; round < 3; round++) {
+        memset(words, 0xff, sizeof(words));
+        for (size_t i = 0; i < COUNT_OF(words); i++)
+            assert_true(write_word(link, &words[i], round));
+        struct note note = {round, &words[COUNT_OF(words) - 1]};
+        assert_false(send_am(link, note, 0, NULL, 0));
+        rdma_flush(link);
+        wire_settle();
+        assert_int_equal(link->completed, link->posted);
+        assert_int_equal(wire.reports, 40 * (round + 1));
+        // Its completion shows that the target has taken the reports.
+        assert_true(send_am(link, note, 0, NULL, 0));
+        rdma_flush(link);
+        wire_settle();
+    }
+    assert_int_equal(served[1][0], 3);
+    wire_close();
+}
+
+static uint8_t source[1 << 20], target[1 << 20];
+
+// Writes `source` to `target` in stripes, of which those on the last of four lanes are stuck.
+static struct net_link *write_stripes(struct rdma_route route)
 {
     open_wire(1, 4, 5);
-    wire_route((struct rdma_route){.lanes = 4, .peer_rail = {0, 1, 2, 3}});
-    static uint8_t source[1 << 20];
-    static uint8_t target[1 << 20];
+    wire_route(route);
     fill(source, sizeof(source), 9);
+    memset(target, 0, sizeof(target));
     struct net_link *link = wire_link(0, 0);
     struct net_key key = wire_key(target);
-    struct net_region region = {0};
-    wire.stuck_rails = 1 << 3;
+    static const struct net_region region;
+    wire.stuck_lanes = 1 << 3;
     for (size_t done = 0, taken; done < sizeof(source); done += taken) {
         taken = rdma_write(link, &(struct net_transfer){&key, done, source + done, &region,
                                                         sizeof(source) - done, false});
         assert_true(taken > 0);
     }
     wire_settle();
+    return link;
+}
+
+CASE(reported_stripes_hold_a_message_at_the_target)
+{
+    struct net_link *link =
+        write_stripes((struct rdma_route){.lanes = 4, .peer_rail = {0, 1, 2, 3}, .landings = 16});
+    assert_true(send_am(link, (struct note){0}, 0, NULL, 0));
+    rdma_flush(link);
+    wire_settle();
+    assert_int_equal(served[1][0], 0);
+    wire.stuck_lanes = 0;
+    wire_settle();
+    assert_true(served[1][0] == 1 && link->completed == link->posted);
+    assert_filled(target, sizeof(target), 9);
+    wire_close();
+}
+
+CASE(lanes_of_the_first_rail_hold_signals_but_need_no_read_back)
+{
+    struct net_link *link = write_stripes((struct rdma_route){.lanes = 4});
+    for (int lane = 0; lane < 4; lane++)
+        assert_int_equal(wire.lane_bytes[lane], sizeof(source) / 4);
+    assert_false(send_am(link, (struct note){0}, 0, NULL, 0));
+    wire_close();
+}
+
+CASE(signals_wait_for_every_stripe)
+{
+    struct net_link *link =
+        write_stripes((struct rdma_route){.lanes = 4, .peer_rail = {0, 1, 2, 3}});
+    struct net_key key = wire_key(target);
     // Off the first rail, a byte of each stripe is read back, but only once its write is done.
     const size_t read_back[] = {0, 4, 4, 0};
     for (int rail = 0; rail < 4; rail++)
-        assert_int_equal(wire.rail_bytes[rail], sizeof(source) / 4 + read_back[rail]);
+        assert_int_equal(wire.lane_bytes[rail], sizeof(source) / 4 + read_back[rail]);
     assert_int_equal(link->completed, 3);
     assert_false(send_am(link, (struct note){0}, 0, NULL, 0));
     assert_false(rdma_atomic(link, &(struct net_atomic){.key = &key}));
 
-    wire.stuck_rails = 0;
+    wire.stuck_lanes = 0;
     wire_settle();
-    assert_int_equal(wire.rail_bytes[3], sizeof(source) / 4 + 4);
+    assert_int_equal(wire.lane_bytes[3], sizeof(source) / 4 + 4);
     assert_filled(target, sizeof(target), 9);
     assert_true(send_am(link, (struct note){0}, 0, NULL, 0));
     wire_close();

@@ -29,7 +29,7 @@ static struct rdma_batch *post(struct rdma_link *shared, struct rdma_batch *queu
         const struct rdma_work *work = &queue->work[queue->state.posted++];
         assert_true(work->opcode == RDMA_WRITE || work->opcode == RDMA_READ ||
                     queue->state.lane == 0);
-        wire.rail_bytes[queue->state.lane] += work->length;
+        wire.lane_bytes[queue->state.lane] += work->length;
         flights[n_flights++] =
             (struct flight){CONTAINER_OF(shared, struct wire_link, shared), queue, work, false};
         if (queue->state.posted == queue->state.count)
@@ -59,6 +59,7 @@ static void arrive(struct rdma_endpoint *target, struct flight flight)
         memset(buffer, 0xee, work->length);
     } else if (work->opcode == RDMA_WRITE) {
         memcpy(remote, work->local, work->length);
+        wire.reports += flight.batch->state.reported;
         if (flight.batch->state.reported)
             rdma_write_landed(target, flight.batch->state.write_tag);
     } else if (work->opcode == RDMA_READ) {
@@ -70,7 +71,7 @@ static void arrive(struct rdma_endpoint *target, struct flight flight)
 
 static bool can_move(const struct flight *flight)
 {
-    return !flight->link->stuck && !(wire.stuck_rails >> flight->batch->state.lane & 1);
+    return !flight->link->stuck && !(wire.stuck_lanes >> flight->batch->state.lane & 1);
 }
 
 static void move_at(struct rdma_endpoint *endpoint, size_t index)

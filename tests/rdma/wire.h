@@ -17,8 +17,9 @@ struct wire {
     int n_links;
     unsigned seed;
     bool refuses;    // it sometimes takes no more
-    int stuck_rails; // a bit for each rail on which nothing moves
-    size_t rail_bytes[RDMA_MAX_RAILS];
+    int stuck_lanes; // a bit for each lane on which nothing moves
+    size_t lane_bytes[RDMA_MAX_RAILS];
+    size_t reports; // of writes, at their target
     int losses;
 };
 

@@ -72,6 +72,7 @@ static int set_up(void **state)
     static struct key_table table;
     job.n_pes = PES;
     net.transport = &transport; // which keeps no order
+    net.abilities = (struct net_abilities){0};
     shard_count = 1;
     shard_open(shards, NULL);
     shards->paths[CHANNEL_DEVICE] = calloc(PES, sizeof(struct path *));
@@ -84,6 +85,7 @@ static int set_up(void **state)
     table.chunks[0] = (struct key_chunk){.end = sizeof(heap), .keys = keys};
     struct segment *segment = segment_create(SEGMENT_GPU, heap);
     segment->keys = &table;
+    segment->domain = DOMAIN_CPU;
     segment->extent = sizeof(heap);
 
     void *memory = aligned_alloc(CACHE_LINE, ferry_ring_bytes(SLOTS));
@@ -233,6 +235,44 @@ FIXTURE_CASE(fixture, atomics_go_singly_if_they_compare_or_are_refused_or_the_ta
     publish_atomics(FERRY_ATOMIC_ADD, 3);
     ring_consume(&ring);
     assert_int_equal(links[1].posted, 9);
+}
+
+FIXTURE_CASE(fixture, puts_are_packed_once_enough_is_under_way)
+{
+    net.abilities = (struct net_abilities){.packed_bytes = 8, .packs_from = 3};
+    for (uint64_t i = 1; i <= 3; i++) {
+        publish(put_value(1, i), 1);
+        ring_consume(&ring);
+        assert_int_equal(last_value[1], i);
+    }
+    for (uint64_t i = 4; i < 44; i++)
+        publish(put_value(1, i), 1);
+    ring_consume(&ring);
+    assert_true(links[1].posted == 4 && last_value[1] == 3);
+    assert_true(last_header.kind == REQUEST_PUT && last_header.width == 8 && run_length == 40);
+    assert_true(run[0].value == 4 && run[39].value == 43);
+
+    complete_all_to(1);
+    publish(put_value(1, 44), 1);
+    ring_consume(&ring);
+    assert_int_equal(last_value[1], 44);
+}
+
+// It was held back as an active message, and could pass the put before it as a write.
+FIXTURE_CASE(fixture, a_held_put_stays_packed_when_the_link_has_less_under_way)
+{
+    net.abilities = (struct net_abilities){.packed_bytes = 8, .packs_from = 2};
+    struct ferry_command signal = put_value(1, 3);
+    signal.ordered = true;
+    for (uint64_t i = 1; i <= 3; i++) {
+        publish(i < 3 ? put_value(1, i) : signal, 1);
+        ring_consume(&ring);
+    }
+    links[1].completed = 1;
+    ring_retry_backlog(path_to(1));
+    assert_true(links[1].posted == 2 && !path_holds_sets(path_to(1)));
+    complete_all_to(1);
+    assert_true(links[1].posted == 3 && last_value[1] == 2);
 }
 
 FIXTURE_CASE(fixture, a_faster_put_does_not_stand_in_for_a_slower)

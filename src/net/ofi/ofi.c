@@ -55,6 +55,9 @@ static struct net_abilities abilities_of_provider(void)
     if (sends_follow_writes() || ofi.backend.reports_landings)
         abilities.keeps_order[NET_WRITE] = 1 << NET_AM;
     abilities.keeps_order[NET_AM] = 1 << NET_AM;
+    // A fabric's write needs no CPU at its target, so a few puts are quickest as writes.
+    abilities.packed_bytes = ofi_is_fabric(ofi.info) ? 1024 : RDMA_BATCH_BYTES - 64;
+    abilities.packs_from = ofi_is_fabric(ofi.info) ? 16 : 0;
     return abilities;
 }
 
@@ -116,6 +119,7 @@ static const struct net_transport transport = {
     .open_link = ofi_open_link,
     .connect_link = ofi_connect_link,
     .close_link = ofi_close_link,
+    .extend_am = rdma_extend_am,
     RDMA_SHARED_ENTRIES,
 };
 

@@ -33,6 +33,7 @@ void rdma_open_endpoint(struct rdma_endpoint *endpoint, const struct net_endpoin
                         const struct rdma_backend *backend)
 {
     *endpoint = (struct rdma_endpoint){.base = *common, .backend = backend};
+    endpoint->base.has_own_queues = true;
     pools_create(endpoint);
     endpoint->scratch = must_allocate(1, sizeof(*endpoint->scratch));
     endpoint->wakeup = (struct net_watch){eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC), clear_wakeup};

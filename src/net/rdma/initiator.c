@@ -15,8 +15,33 @@ struct rdma_batch *requests_open(struct rdma_link *link)
     return batch;
 }
 
+void rdma_extend_am(struct net_link *base, size_t length)
+{
+    struct rdma_link *link = link_of(base);
+    struct rdma_batch *batch = link->open[RDMA_REQUESTS];
+    if (!batch)
+        return;
+    base->room = packet_end(batch);
+    base->room_end = base->room + (PACKET_ROOM - batch->state.used) / 16 * 16;
+    link->initiator.extended = (struct record *)(base->room - length) - 1;
+    assert(link->initiator.extended->length == length);
+}
+
+// Ends what rdma_extend_am began. It must come before any other use of the open packet.
+ALWAYS_INLINE void take_room_back(struct rdma_link *link)
+{
+    if (likely(!link->base.room))
+        return;
+    struct rdma_batch *batch = link->open[RDMA_REQUESTS];
+    uint32_t added = (uint32_t)(link->base.room - packet_end(batch));
+    link->initiator.extended->length += added;
+    batch->state.used += added;
+    link->base.room = link->base.room_end = NULL;
+}
+
 void requests_queue(struct rdma_link *link)
 {
+    take_room_back(link);
     // An active message must follow the writes that were posted before it.
     transfers_queue(link);
     if (link->open[RDMA_REQUESTS])
@@ -26,6 +51,7 @@ void requests_queue(struct rdma_link *link)
 // Returns the open packet in which a record of this size can begin, or NULL.
 static struct rdma_batch *packet_with_room(struct rdma_link *link, size_t size)
 {
+    take_room_back(link);
     struct rdma_batch *batch = link->open[RDMA_REQUESTS];
     if (likely(batch && size <= PACKET_ROOM - batch->state.used &&
                batch->state.n_ams < PACKET_MAX_AMS))

@@ -164,8 +164,9 @@ struct rdma_link {
         uint32_t sequence;                          // of the next request packet
         uint32_t writes;                            // reported since the last request packet
         uint32_t accepted, acknowledged, completed; // counts of messages
-        uint32_t index;        // in pending.head, of the oldest message that is not complete
-        uint32_t reply_offset; // how much of its reply is here
+        uint32_t index;          // in pending.head, of the oldest message that is not complete
+        uint32_t reply_offset;   // how much of its reply is here
+        struct record *extended; // the message that grows at `base.room`, if that is set
         struct rdma_reorder_queue replies;
     } initiator;
 
@@ -252,6 +253,8 @@ size_t rdma_write_words(struct net_link *base, const struct net_key *key, uint32
 size_t rdma_read(struct net_link *base, const struct net_transfer *transfer);
 bool rdma_atomic(struct net_link *base, const struct net_atomic *atomic);
 bool rdma_send_am(struct net_link *base, const struct net_am *am);
+// Not among the shared entries: with it, the engine packs a stream of short puts into messages.
+void rdma_extend_am(struct net_link *base, size_t length);
 void rdma_flush(struct net_link *base);
 bool rdma_poll(struct net_endpoint *base);
 void rdma_acknowledge(struct net_endpoint *base);

@@ -30,6 +30,7 @@ struct harness {
 };
 
 extern struct harness harness;
+extern unsigned system_calls; // epoll_wait and sendto so far
 
 void harness_start(void);
 void harness_stop(void);

@@ -1,7 +1,6 @@
 // Checks what only node links have: their wake-ups, their move to the transport, what they cost
 // when idle, and their checks of shared memory. Without FERRY_TEST_NODE_LINKS these do nothing.
 #include <poll.h>
-#include <sys/epoll.h>
 #include <sys/socket.h>
 
 #include "harness.h"
@@ -12,28 +11,6 @@
 #define QUEUE_CHANNEL 20
 #define MOVING_CHANNEL 21
 #define FIRST_IDLE_CHANNEL 22
-
-static unsigned system_calls;
-
-int real_epoll_wait(int, struct epoll_event *, int, int) __asm__("__real_epoll_wait");
-int counted_epoll_wait(int, struct epoll_event *, int, int) __asm__("__wrap_epoll_wait");
-ssize_t real_sendto(int, const void *, size_t, int, const void *,
-                    socklen_t) __asm__("__real_sendto");
-ssize_t counted_sendto(int, const void *, size_t, int, const void *,
-                       socklen_t) __asm__("__wrap_sendto");
-
-int counted_epoll_wait(int epoll, struct epoll_event *events, int count, int timeout)
-{
-    __atomic_fetch_add(&system_calls, 1, __ATOMIC_RELAXED);
-    return real_epoll_wait(epoll, events, count, timeout);
-}
-
-ssize_t counted_sendto(int socket, const void *bytes, size_t length, int flags, const void *to,
-                       socklen_t to_length)
-{
-    __atomic_fetch_add(&system_calls, 1, __ATOMIC_RELAXED);
-    return real_sendto(socket, bytes, length, flags, to, to_length);
-}
 
 static uint64_t served;
 
