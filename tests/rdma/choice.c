@@ -135,15 +135,36 @@ CASE(likely_gpu_follows_the_visible_list)
     assert_int_equal(locality_likely_gpu("5", (struct locality_share){0, 1, 0}), 5);
 }
 
+static enum rdma_verdict judge(const char *list, const char *name, const char *other_name)
+{
+    settings.rdma_devices = list;
+    return rdma_judge_device((const char *[]){name, other_name}, 2);
+}
+
 CASE(device_names_match_whole)
 {
-    settings.rdma_devices = "mlx5_10, mlx5_2:1,,eth3";
-    assert_true(rdma_device_is_named("mlx5_10"));
-    assert_true(rdma_device_is_named("mlx5_2:1"));
-    assert_true(rdma_device_is_named("eth3"));
-    assert_false(rdma_device_is_named("mlx5_1"));
-    assert_false(rdma_device_is_named("mlx5_2"));
-    assert_false(rdma_device_is_named(""));
+    const char *list = "mlx5_10, mlx5_2:1,,eth3";
+    assert_int_equal(judge(list, "mlx5_10", ""), RDMA_NAMED);
+    assert_int_equal(judge(list, "mlx5_2", "mlx5_2:1"), RDMA_NAMED);
+    assert_int_equal(judge(list, "eth3", ""), RDMA_NAMED);
+    assert_int_equal(judge(list, "mlx5_1", "mlx5_2"), RDMA_RULED_OUT);
+    assert_int_equal(judge(list, "", ""), RDMA_RULED_OUT);
+    assert_int_equal(judge("=mlx5_1", "mlx5_1", ""), RDMA_NAMED);
+    assert_int_equal(judge(NULL, "mlx5_1", ""), RDMA_ALLOWED);
+}
+
+CASE(a_device_is_excluded_by_any_of_its_names)
+{
+    const char *const lists[] = {"^mlx5_1,eth3", "^mlx5_1,^eth3", " ^ mlx5_1 eth3",
+                                 "^=mlx5_1,eth3"};
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        assert_int_equal(judge(lists[i], "mlx5_1", "eth1"), RDMA_RULED_OUT);
+        assert_int_equal(judge(lists[i], "mlx5_3", "eth3"), RDMA_RULED_OUT);
+        assert_int_equal(judge(lists[i], "mlx5_10", ""), RDMA_ALLOWED);
+    }
+    assert_int_equal(judge("mlx5_0,^mlx5_0:2", "mlx5_0", "mlx5_0:1"), RDMA_NAMED);
+    assert_int_equal(judge("mlx5_0,^mlx5_0:2", "mlx5_0", "mlx5_0:2"), RDMA_RULED_OUT);
+    assert_int_equal(judge("mlx5_0,^mlx5_0:2", "mlx5_1", "mlx5_1:1"), RDMA_RULED_OUT);
 }
 
 CASE(spares_are_only_for_networks_out_of_reach)

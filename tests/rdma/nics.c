@@ -187,6 +187,15 @@ CASE(ports_that_cannot_serve_are_refused)
     check_refusal("FERRY_RDMA_DEVICES=mlx9 names no port of this machine; it has mock0, mock1");
 }
 
+CASE(excluded_ports_are_left_alone)
+{
+    settings.rdma_devices = "^mock0,mock1:1";
+    check_refusal("=^mock0,mock1:1 leaves no port of this machine; it has mock0, mock1");
+    settings.rdma_devices = "^mock0:1";
+    start();
+    CHECK_EQUAL(mock_verbs.receiving.ah_attr.dlid, 2);
+}
+
 static void run_and_restore(const struct test_case *test)
 {
     const struct settings usual_settings = settings;

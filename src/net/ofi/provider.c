@@ -79,8 +79,9 @@ static const char *nic_name(const struct fi_info *info)
 static bool domain_is_allowed(const struct fi_info *info)
 {
     const char *name = info->domain_attr->name;
-    if (settings.rdma_devices)
-        return rdma_device_is_named(name) || rdma_device_is_named(nic_name(info));
+    enum rdma_verdict verdict = rdma_judge_device((const char *[]){name, nic_name(info)}, 2);
+    if (verdict != RDMA_ALLOWED)
+        return verdict == RDMA_NAMED;
     if (ofi_is_fabric(info))
         return true;
     if (job.n_machines <= 1)

@@ -1,6 +1,5 @@
 #include "net/rdma/system.h"
 
-#include <assert.h>
 #include <dlfcn.h>
 #include <errno.h>
 #include <signal.h>
@@ -50,17 +49,30 @@ bool rdma_load_library(const char *file, const char *package, const struct rdma_
     return true;
 }
 
-bool rdma_device_is_named(const char *name)
+static bool is_among(const char *entry, size_t length, const char *const *names, size_t count)
 {
-    assert(settings.rdma_devices);
-    size_t wanted = strlen(name);
-    for (const char *entry = settings.rdma_devices; *entry; entry += strspn(entry, ", ")) {
-        size_t length = strcspn(entry, ", ");
-        if (wanted > 0 && length == wanted && memcmp(entry, name, length) == 0)
+    for (size_t i = 0; i < count; i++)
+        if (length > 0 && strlen(names[i]) == length && memcmp(entry, names[i], length) == 0)
             return true;
-        entry += length;
-    }
     return false;
+}
+
+// A ^ excludes every entry after it. NCCL's = asks for whole names, which these always are.
+enum rdma_verdict rdma_judge_device(const char *const *names, size_t count)
+{
+    enum rdma_verdict verdict = RDMA_ALLOWED;
+    bool excludes = false;
+    for (const char *entry = settings.rdma_devices; entry && *entry;) {
+        size_t length = strcspn(entry, ", ^=");
+        bool matches = is_among(entry, length, names, count);
+        excludes |= *entry == '^';
+        if (excludes && matches)
+            return RDMA_RULED_OUT;
+        if (!excludes && length > 0 && verdict != RDMA_NAMED)
+            verdict = matches ? RDMA_NAMED : RDMA_RULED_OUT;
+        entry += max_size(length, 1);
+    }
+    return verdict;
 }
 
 // Asks the kernel, because privileges lift the limit. No page is touched.

@@ -16,8 +16,14 @@ struct rdma_symbol {
 bool rdma_load_library(const char *file, const char *package, const struct rdma_symbol *symbols,
                        size_t count, struct net_reason *why_not);
 
-// Whether FERRY_RDMA_DEVICES, which must be set, holds this name.
-bool rdma_device_is_named(const char *name);
+enum rdma_verdict {
+    RDMA_RULED_OUT, // excluded, or left out of a list of the devices to use
+    RDMA_ALLOWED,
+    RDMA_NAMED
+};
+
+// What FERRY_RDMA_DEVICES says of a device, given all of its names. Some may be "".
+enum rdma_verdict rdma_judge_device(const char *const *names, size_t count);
 
 // Returns false if the memlock limit could not hold even the endpoints' buffers and a small heap.
 bool rdma_check_memlock(const char *device, struct net_reason *why_not);

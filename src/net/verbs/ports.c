@@ -18,7 +18,7 @@
 enum port_status {
     USABLE,
     UNUSABLE,
-    NOT_NAMED
+    RULED_OUT
 };
 
 struct port_scan {
@@ -58,11 +58,17 @@ static int read_gids(struct ibv_context *context, uint8_t port, int length, stru
     return count;
 }
 
-static int keep_gids_of_named_interfaces(struct verbs_gid *gids, int count)
+static bool is_ruled_out(const struct verbs_port *port, const char *interface)
+{
+    const char *names[] = {port->device->name, port->location.name, interface};
+    return rdma_judge_device(names, COUNT_OF(names)) == RDMA_RULED_OUT;
+}
+
+static int keep_allowed_gids(const struct verbs_port *port, struct verbs_gid *gids, int count)
 {
     int kept = 0;
     for (int i = 0; i < count; i++)
-        if (rdma_device_is_named(gids[i].interface))
+        if (!is_ruled_out(port, gids[i].interface))
             gids[kept++] = gids[i];
     return kept;
 }
@@ -149,13 +155,10 @@ static enum port_status examine_port(struct ibv_context *context, struct verbs_p
     int error = verbs_query_port(context, port->number, &attributes);
     port->ethernet = attributes.link_layer == IBV_LINK_LAYER_ETHERNET;
     struct verbs_gid gids[MAX_GIDS];
-    int count = read_gids(context, port->number, attributes.gid_tbl_len, gids);
-    if (settings.rdma_devices && !rdma_device_is_named(port->device->name) &&
-        !rdma_device_is_named(port->location.name)) {
-        count = keep_gids_of_named_interfaces(gids, count);
-        if (count == 0)
-            return NOT_NAMED;
-    }
+    int found = read_gids(context, port->number, attributes.gid_tbl_len, gids);
+    int count = keep_allowed_gids(port, gids, found);
+    if (found > 0 ? count == 0 : is_ruled_out(port, ""))
+        return RULED_OUT;
     if (error) {
         net_refuse(why, "cannot query port %s: %s; look in dmesg for the driver's reason",
                    port->location.name, strerror(error));
@@ -220,13 +223,14 @@ static bool scan_device(struct port_scan *scan, struct ibv_device *device, struc
 
 static void explain_no_match(struct ibv_device **devices, struct net_reason *why)
 {
+    const char *list = settings.rdma_devices ? settings.rdma_devices : "";
     char names[256] = "";
     size_t used = 0;
     for (; *devices && used < sizeof(names); devices++)
         used += (size_t)snprintf(names + used, sizeof(names) - used, "%s%s", used ? ", " : "",
                                  (*devices)->name);
-    net_refuse(why, "FERRY_RDMA_DEVICES=%s names no port of this machine; it has %s",
-               settings.rdma_devices ? settings.rdma_devices : "", names);
+    net_refuse(why, "FERRY_RDMA_DEVICES=%s %s no port of this machine; it has %s", list,
+               strchr(list, '^') ? "leaves" : "names", names);
 }
 
 int verbs_find_ports(struct ibv_device **devices, struct verbs_port ports[LOCALITY_MAX_NICS],
@@ -237,7 +241,7 @@ int verbs_find_ports(struct ibv_device **devices, struct verbs_port ports[LOCALI
         struct net_reason why;
         if (scan_device(&scan, *device, &why))
             continue;
-        if (!settings.rdma_devices || rdma_device_is_named((*device)->name))
+        if (rdma_judge_device((const char *[]){(*device)->name}, 1) != RDMA_RULED_OUT)
             note_unusable(&scan, &why);
     }
     if (scan.count == 0 && !scan.has_reason)
