@@ -109,8 +109,9 @@ static NOINLINE void put_slowly(struct context *context, int pe, struct symmetri
     struct host_op post = host_op_for(context, pe, REQUEST_PUT, to, source, length, flags);
     post.operation.local_segment =
         segment_in_place(&post, blocking ? IN_PLACE_BLOCKING_PUT_BYTES : IN_PLACE_BYTES);
-    post.operation.lent = !blocking;
-    if (blocking && post.operation.local_segment)
+    post.operation.lent =
+        !blocking || (net.abilities.borrows && length >= IN_PLACE_BLOCKING_PUT_BYTES);
+    if (blocking && (post.operation.local_segment || post.operation.lent))
         post.flags |= UNTIL_COMPLETE;
     post_and_wait(&post);
 }

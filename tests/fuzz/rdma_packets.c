@@ -78,7 +78,7 @@ static struct packet plausible_header(void)
     packet.served = the_link.initiator.completed + input_choose(stream, 4);
     packet.writes = input_choose(stream, 3);
     size_t length = padded(input_size(stream));
-    packet.length = (uint16_t)min_size(length, PACKET_ROOM);
+    packet.length = (uint16_t)min_size(length, packet_room(&the_link));
     return packet;
 }
 

@@ -1,5 +1,6 @@
 // On libfabric, a stream of short puts or atomics takes few operations of the provider.
 #include <shmem.h>
+#include <stdlib.h>
 
 #include "boot/boot.h"
 #include "net/rdma/rdma.h"
@@ -87,6 +88,26 @@ static void put_and_fence(long index)
 CASE(a_fence_between_packed_puts_takes_no_round_trip)
 {
     check_stream(put_and_fence, 1);
+}
+
+// From and to private memory, which has no region.
+CASE(a_long_transfer_is_not_cut_into_packets)
+{
+    const size_t length = 1 << 20;
+    char *remote = shmem_malloc(length), *local = malloc(length);
+    memset(local, 7, length);
+    unsigned before = operations;
+    if (job.pe == 0) {
+        shmem_putmem(remote, local, length, 1);
+        memset(local, 0, length);
+        shmem_quiet();
+        shmem_getmem(local, remote, length, 1);
+        CHECK(operations - before < 10);
+        for (size_t i = 0; i < length; i++)
+            CHECK_EQUAL(local[i], 7);
+    }
+    shmem_free(remote);
+    free(local);
 }
 
 int main(int argc, char **argv)

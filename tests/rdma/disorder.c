@@ -9,6 +9,7 @@
 
 #define LONGEST NET_AM_PAYLOAD_MAX
 #define AMS 1500
+#define PACKET_ROOM (RDMA_BATCH_BYTES - sizeof(struct packet))
 
 // An active message's number seeds its payload and its reply.
 struct note {

@@ -65,9 +65,9 @@ static void post_receives(struct ofi_endpoint *endpoint)
 {
     for (; endpoint->n_unposted > 0; endpoint->n_unposted--) {
         struct ofi_operation *receive = endpoint->unposted_receives[endpoint->n_unposted - 1];
-        ssize_t error = fi_recv(endpoint->port.endpoint, receive->buffer, RDMA_BATCH_BYTES,
-                                endpoint->buffers ? endpoint->buffers->descriptor : NULL,
-                                FI_ADDR_UNSPEC, receive);
+        ssize_t error = fi_recv(
+            endpoint->port.endpoint, receive->buffer, endpoint->shared.batch_bytes,
+            endpoint->buffers ? endpoint->buffers->descriptor : NULL, FI_ADDR_UNSPEC, receive);
         if (error == -FI_EAGAIN)
             return;
         if (error)

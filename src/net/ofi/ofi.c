@@ -56,8 +56,9 @@ static struct net_abilities abilities_of_provider(void)
         abilities.keeps_order[NET_WRITE] = 1 << NET_AM;
     abilities.keeps_order[NET_AM] = 1 << NET_AM;
     // A fabric's write needs no CPU at its target, so a few puts are quickest as writes.
-    abilities.packed_bytes = ofi_is_fabric(ofi.info) ? 1024 : RDMA_BATCH_BYTES - 64;
-    abilities.packs_from = ofi_is_fabric(ofi.info) ? 16 : 0;
+    abilities.packed_bytes = ofi.backend.is_software ? NET_AM_PAYLOAD_MAX : 1024;
+    abilities.packs_from = ofi.backend.is_software ? 0 : 16;
+    abilities.borrows = ofi.backend.is_software;
     return abilities;
 }
 
@@ -96,6 +97,7 @@ static bool start(struct net_abilities *abilities, struct net_reason *why_not)
         .arm = ofi_arm,
         .report_timeout = ofi_report_failure,
         .longest_transfer = min_size(ofi.info->ep_attr->max_msg_size, RDMA_LONGEST_TRANSFER),
+        .is_software = !ofi_is_fabric(ofi.info) && !ofi_needs(FI_MR_LOCAL),
         .needs_polling = true};
     ofi.backend.reports_landings = !sends_follow_writes() && writes_carry_data();
     *abilities = abilities_of_provider();

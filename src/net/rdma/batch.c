@@ -24,19 +24,24 @@ static uint32_t receive_count(void)
     return (uint32_t)min_size(max_size(4 * (size_t)job.n_pes, 64), 1024);
 }
 
+static size_t buffer_count(void)
+{
+    return RDMA_ENDPOINT_BATCHES + (size_t)receive_count();
+}
+
 size_t rdma_endpoint_bytes(void)
 {
-    return (size_t)(RDMA_ENDPOINT_BATCHES + receive_count()) * RDMA_BATCH_BYTES;
+    return buffer_count() * RDMA_BATCH_BYTES;
 }
 
 void *rdma_receive_buffer(const struct rdma_endpoint *endpoint, uint32_t index)
 {
     assert(index < endpoint->receives);
     return (char *)endpoint->memory.base +
-           (size_t)(RDMA_ENDPOINT_BATCHES + index) * RDMA_BATCH_BYTES;
+           (size_t)(RDMA_ENDPOINT_BATCHES + index) * endpoint->batch_bytes;
 }
 
-static void pool_create(struct rdma_pool *pool, enum rdma_use use, char *data)
+static void pool_create(struct rdma_pool *pool, enum rdma_use use, char *data, size_t bytes)
 {
     uint32_t size = shapes[use].size;
     *pool = (struct rdma_pool){.size = size, .available = size, .share = shapes[use].share};
@@ -46,7 +51,7 @@ static void pool_create(struct rdma_pool *pool, enum rdma_use use, char *data)
     for (size_t index = size; index-- > 0;) {
         struct rdma_batch *batch = &pool->batches[index];
         batch->pool = pool;
-        batch->data = data + index * RDMA_BATCH_BYTES;
+        batch->data = data + index * bytes;
         batch->ams = ams ? ams + index * PACKET_MAX_AMS : NULL;
         batch->next_queued = pool->free;
         pool->free = batch;
@@ -55,7 +60,9 @@ static void pool_create(struct rdma_pool *pool, enum rdma_use use, char *data)
 
 void pools_create(struct rdma_endpoint *endpoint)
 {
-    size_t length = rdma_endpoint_bytes();
+    endpoint->batch_bytes =
+        endpoint->backend->is_software ? RDMA_SOFTWARE_BATCH_BYTES : RDMA_BATCH_BYTES;
+    size_t length = buffer_count() * endpoint->batch_bytes;
     char *data = mmap(NULL, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (data == MAP_FAILED)
         fatal(NULL, "cannot map %zu bytes of network buffers: %s", length, strerror(errno));
@@ -64,8 +71,8 @@ void pools_create(struct rdma_endpoint *endpoint)
     endpoint->memory = (struct net_memory){.base = data, .length = length, .dmabuf = -1};
     endpoint->receives = receive_count();
     for (enum rdma_use use = 0; use < RDMA_USES; use++) {
-        pool_create(&endpoint->pools[use], use, data);
-        data += (size_t)shapes[use].size * RDMA_BATCH_BYTES;
+        pool_create(&endpoint->pools[use], use, data, endpoint->batch_bytes);
+        data += (size_t)shapes[use].size * endpoint->batch_bytes;
     }
 }
 

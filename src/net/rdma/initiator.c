@@ -22,7 +22,8 @@ void rdma_extend_am(struct net_link *base, size_t length)
     if (!batch)
         return;
     base->room = packet_end(batch);
-    base->room_end = base->room + (PACKET_ROOM - batch->state.used) / 16 * 16;
+    base->room_end =
+        base->room + min_size(packet_room(link) - batch->state.used, NET_AM_PAYLOAD_MAX) / 16 * 16;
     link->initiator.extended = (struct record *)(base->room - length) - 1;
     assert(link->initiator.extended->length == length);
 }
@@ -53,12 +54,13 @@ static struct rdma_batch *packet_with_room(struct rdma_link *link, size_t size)
 {
     take_room_back(link);
     struct rdma_batch *batch = link->open[RDMA_REQUESTS];
-    if (likely(batch && size <= PACKET_ROOM - batch->state.used &&
+    if (likely(batch && size <= packet_room(link) - batch->state.used &&
                batch->state.n_ams < PACKET_MAX_AMS))
         return batch;
     if (batch)
         rdma_flush(&link->base);
-    return batches_available(link, RDMA_REQUESTS, packets_for(size)) ? requests_open(link) : NULL;
+    return batches_available(link, RDMA_REQUESTS, packets_for(link, size)) ? requests_open(link)
+                                                                           : NULL;
 }
 
 static void pack_whole(struct rdma_batch *batch, struct record record, const struct net_am *am)
@@ -99,12 +101,12 @@ bool rdma_send_am(struct net_link *base, const struct net_am *am)
     batch->ams[batch->state.n_ams++] =
         (struct rdma_pending_am){base->posted++, am->reply, record.reply_length};
     batch->state.ams_end = link->initiator.accepted + 1;
-    if (likely(size <= PACKET_ROOM))
+    if (likely(size <= packet_room(link)))
         pack_whole(batch, record, am);
     else
         pack_in_parts(link, record, am);
     link->initiator.accepted++;
-    if (size > PACKET_ROOM)
+    if (size > packet_room(link))
         rdma_flush(base);
     return true;
 }

@@ -28,7 +28,6 @@ struct record {
     uint32_t reply_length;
 };
 
-#define PACKET_ROOM (RDMA_BATCH_BYTES - sizeof(struct packet))
 #define PACKET_MAX_AMS 128
 #define MESSAGE_MAX (NET_AM_HEADER_MAX + NET_AM_PAYLOAD_MAX)
 
@@ -41,10 +40,10 @@ struct rdma_pending_am {
 
 struct rdma_stashed {
     struct rdma_stashed *next;
-    _Alignas(8) char bytes[RDMA_BATCH_BYTES];
+    _Alignas(8) char bytes[]; // the endpoint's `batch_bytes`
 };
 
-// Room for a message and a reply that span packets.
+// Room for a message and a reply that span packets, which are then of RDMA_BATCH_BYTES.
 struct rdma_scratch {
     _Alignas(8) char record[sizeof(struct record) + MESSAGE_MAX + RDMA_BATCH_BYTES];
     _Alignas(8) char reply[NET_AM_PAYLOAD_MAX];
@@ -60,9 +59,15 @@ static inline struct rdma_endpoint *endpoint_of(const struct rdma_link *link)
     return CONTAINER_OF(link->base.endpoint, struct rdma_endpoint, base);
 }
 
-static inline uint32_t packets_for(size_t bytes)
+// The longest body of a packet.
+static inline size_t packet_room(const struct rdma_link *link)
 {
-    return (uint32_t)((bytes + PACKET_ROOM - 1) / PACKET_ROOM);
+    return endpoint_of(link)->batch_bytes - sizeof(struct packet);
+}
+
+static inline uint32_t packets_for(const struct rdma_link *link, size_t bytes)
+{
+    return (uint32_t)((bytes + packet_room(link) - 1) / packet_room(link));
 }
 
 // Compares counters that wrap.

@@ -45,10 +45,10 @@ void packet_append(struct rdma_link *link, enum rdma_use use, const void *bytes,
 {
     assert(link->open[use]);
     for (size_t done = 0; done < length;) {
-        if (link->open[use]->state.used == PACKET_ROOM)
+        if (link->open[use]->state.used == packet_room(link))
             turn_to_new_packet(link, use);
         struct rdma_batch *batch = link->open[use];
-        size_t part = min_size(length - done, PACKET_ROOM - batch->state.used);
+        size_t part = min_size(length - done, packet_room(link) - batch->state.used);
         memcpy(packet_end(batch), (const char *)bytes + done, part);
         batch->state.used += (uint32_t)part;
         done += part;
@@ -64,7 +64,7 @@ void reorder_stash(struct rdma_link *link, struct rdma_reorder_queue *queue,
     if (copy)
         endpoint->spare = copy->next;
     else
-        copy = must_allocate(1, sizeof(*copy));
+        copy = must_allocate(1, sizeof(*copy) + endpoint->batch_bytes);
     memcpy(copy->bytes, packet, sizeof(*packet) + packet->length);
 
     struct rdma_stashed **place = &queue->stashed;
@@ -116,7 +116,8 @@ static bool is_well_formed(const struct rdma_link *link, const struct packet *pa
         return is_awaited(&link->target.requests, packet->sequence, RDMA_WINDOW);
     if (packet->kind == PACKET_REPLIES)
         return is_awaited(&link->initiator.replies, packet->sequence,
-                          (ams_sent - link->initiator.completed) * packets_for(NET_AM_PAYLOAD_MAX));
+                          (ams_sent - link->initiator.completed) *
+                              packets_for(link, NET_AM_PAYLOAD_MAX));
     return packet->kind == PACKET_ACKNOWLEDGEMENT;
 }
 

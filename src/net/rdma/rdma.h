@@ -16,7 +16,10 @@
 
 #include "net/net.h"
 
-#define RDMA_BATCH_BYTES 8192    // also the longest packet
+// A batch's buffer, which is also the longest packet. The first fits one frame of EFA. The second,
+// for a back end that `is_software`, holds any active message.
+#define RDMA_BATCH_BYTES 8192
+#define RDMA_SOFTWARE_BATCH_BYTES (NET_AM_PAYLOAD_MAX + 1024)
 #define RDMA_BATCH_OPERATIONS 32 // operations in a batch
 #define RDMA_MAX_RAILS 4
 #define RDMA_MAX_LANES 16
@@ -43,7 +46,7 @@ enum rdma_opcode {
 // One operation, like a work request of verbs.
 struct rdma_work {
     void *local;
-    const struct net_region *region; // NULL where `local` lies in the batch
+    const struct net_region *region; // NULL in the batch, and with `is_software` anywhere
     uint64_t address;
     uint64_t remote_key; // on the rail where its lane ends
     uint32_t length;
@@ -63,7 +66,7 @@ struct rdma_batch {
     struct rdma_batch *next_pending; // in the link's `pending` queue
     struct rdma_pool *pool;
     struct rdma_link *link;      // NULL when free, or when the link has closed
-    char *data;                  // RDMA_BATCH_BYTES of registered memory
+    char *data;                  // the endpoint's `batch_bytes` of registered memory
     struct rdma_pending_am *ams; // of a request packet: those that begin in it
 
     struct rdma_batch_state {
@@ -198,6 +201,8 @@ struct rdma_backend {
     // Calls rdma_link_failed, because nothing has completed for too long.
     void (*report_timeout)(struct rdma_link *link, const char *cause);
     size_t longest_transfer;
+    // It runs on sockets: each operation is a system call, and local memory needs no region.
+    bool is_software;
     bool needs_polling;    // posted work advances only during `reap`
     bool reports_landings; // a send can overtake writes, but a write can be reported at its target
 };
@@ -208,7 +213,8 @@ struct rdma_endpoint {
     struct rdma_pool pools[RDMA_USES];
     // Every batch's data, and then the receive buffers. The back end registers it.
     struct net_memory memory;
-    uint32_t receives; // how many receive buffers
+    uint32_t batch_bytes; // of each of those
+    uint32_t receives;    // how many receive buffers
 
     struct rdma_link **links; // by slot
     uint32_t n_links, max_links;
@@ -227,7 +233,7 @@ void rdma_open_endpoint(struct rdma_endpoint *endpoint, const struct net_endpoin
                         const struct rdma_backend *backend);
 void rdma_close_endpoint(struct rdma_endpoint *endpoint);
 void *rdma_receive_buffer(const struct rdma_endpoint *endpoint, uint32_t index);
-// The size of an endpoint's `memory`.
+// The size of an endpoint's `memory` on a NIC.
 size_t rdma_endpoint_bytes(void);
 void rdma_open_link(struct rdma_link *link, const struct net_link *common);
 void rdma_connect_link(struct rdma_link *link, const struct rdma_route *route);

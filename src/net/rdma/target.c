@@ -21,13 +21,13 @@ static void queue_replies(struct rdma_link *link)
 static void *reserve_reply(struct rdma_link *link, size_t length)
 {
     struct rdma_batch *batch = link->open[RDMA_REPLIES];
-    if (!batch || length > PACKET_ROOM - batch->state.used) {
+    if (!batch || length > packet_room(link) - batch->state.used) {
         queue_replies(link);
-        if (!batches_available(link, RDMA_REPLIES, packets_for(length)))
+        if (!batches_available(link, RDMA_REPLIES, packets_for(link, length)))
             return NULL;
         batch = batch_open(link, RDMA_REPLIES);
     }
-    if (length > PACKET_ROOM)
+    if (length > packet_room(link))
         return endpoint_of(link)->scratch->reply;
     return packet_end(batch);
 }
@@ -35,7 +35,7 @@ static void *reserve_reply(struct rdma_link *link, size_t length)
 static void commit_reply(struct rdma_link *link, const void *reply, size_t length)
 {
     assert(length == 0 || link->open[RDMA_REPLIES]);
-    if (length > PACKET_ROOM)
+    if (length > packet_room(link))
         packet_append(link, RDMA_REPLIES, reply, padded(length));
     else if (length > 0)
         link->open[RDMA_REPLIES]->state.used += (uint32_t)padded(length);
@@ -70,10 +70,10 @@ static bool is_legal(const struct record *record)
     return record->length <= MESSAGE_MAX && record->reply_length <= NET_AM_PAYLOAD_MAX;
 }
 
-static bool spans_packets(const struct packet *packet)
+static bool spans_packets(const struct rdma_link *link, const struct packet *packet)
 {
-    return packet->length == PACKET_ROOM &&
-           record_size((const struct record *)packet_body(packet)) > PACKET_ROOM;
+    return packet->length == packet_room(link) &&
+           record_size((const struct record *)packet_body(packet)) > packet_room(link);
 }
 
 // The count of the writes that precede this packet and have landed.
@@ -122,14 +122,14 @@ static bool serve_parts(struct rdma_link *link, struct rdma_stashed *first)
         link_protocol_error(link);
         return false;
     }
-    uint32_t parts = packets_for(record_size(record));
+    uint32_t parts = packets_for(link, record_size(record));
     if (*landings_for(link, packet) != packet->writes || !has_all_parts(first, parts))
         return false;
 
     char *whole = endpoint_of(link)->scratch->record;
     struct rdma_stashed *stashed = first;
     for (uint32_t part = 0; part < parts; part++, stashed = stashed->next)
-        memcpy(whole + part * PACKET_ROOM, packet_body(stashed_packet(stashed)),
+        memcpy(whole + part * packet_room(link), packet_body(stashed_packet(stashed)),
                stashed_packet(stashed)->length);
     if (!serve_record(link, (const struct record *)whole))
         return false;
@@ -142,7 +142,7 @@ static bool serve_parts(struct rdma_link *link, struct rdma_stashed *first)
 static void serve_stashed(struct rdma_link *link)
 {
     for (struct rdma_stashed *next; (next = reorder_next(&link->target.requests));) {
-        if (spans_packets(stashed_packet(next))) {
+        if (spans_packets(link, stashed_packet(next))) {
             if (!serve_parts(link, next))
                 return;
         } else {
@@ -196,7 +196,7 @@ void target_resume(struct rdma_link *link)
 void target_take_requests(struct rdma_link *link, const struct packet *packet)
 {
     struct rdma_reorder_queue *requests = &link->target.requests;
-    if (packet->sequence == requests->expected && !spans_packets(packet) &&
+    if (packet->sequence == requests->expected && !spans_packets(link, packet) &&
         serve_packet(link, packet))
         requests->expected++;
     else

@@ -72,11 +72,16 @@ static NOINLINE struct rdma_batch *open_next_batch(struct rdma_link *link)
     return batch;
 }
 
+ALWAYS_INLINE size_t room_in(const struct rdma_batch *batch)
+{
+    return endpoint_of(batch->link)->batch_bytes - batch->state.used;
+}
+
 // Returns an open batch with so many bytes of its data free, or NULL.
 ALWAYS_INLINE struct rdma_batch *batch_with_room(struct rdma_link *link, size_t bytes)
 {
     struct rdma_batch *batch = link->open[RDMA_TRANSFERS];
-    if (likely(batch && bytes <= RDMA_BATCH_BYTES - batch->state.used))
+    if (likely(batch && bytes <= room_in(batch)))
         return batch;
     return open_next_batch(link);
 }
@@ -98,7 +103,7 @@ ALWAYS_INLINE struct rdma_work *add_work(struct rdma_batch *batch, enum rdma_opc
 
 ALWAYS_INLINE void place_in_batch(struct rdma_batch *batch, struct rdma_work *work, size_t bytes)
 {
-    assert(bytes <= RDMA_BATCH_BYTES - batch->state.used);
+    assert(bytes <= room_in(batch));
     work->region = NULL;
     work->local = batch->data + batch->state.used;
     batch->state.used += (uint32_t)padded(bytes);
@@ -124,8 +129,8 @@ static struct rdma_batch *open_stripe(struct rdma_link *link, enum rdma_opcode o
     return batch;
 }
 
-ALWAYS_INLINE size_t move_registered(struct rdma_link *link, enum rdma_opcode opcode,
-                                     const struct net_transfer *transfer)
+ALWAYS_INLINE size_t move_in_place(struct rdma_link *link, enum rdma_opcode opcode,
+                                   const struct net_transfer *transfer)
 {
     // NOLINTNEXTLINE(misc-redundant-expression): the two happen to be equal
     _Static_assert(STRIPE_BYTES >= BATCH_ENOUGH_BYTES, "a stripe has its batch to itself");
@@ -146,7 +151,7 @@ ALWAYS_INLINE size_t move_registered(struct rdma_link *link, enum rdma_opcode op
 ALWAYS_INLINE size_t move_through_batch(struct rdma_link *link, enum rdma_opcode opcode,
                                         const struct net_transfer *transfer)
 {
-    size_t length = min_size(transfer->length, RDMA_BATCH_BYTES);
+    size_t length = min_size(transfer->length, endpoint_of(link)->batch_bytes);
     struct rdma_batch *batch = batch_with_room(link, length);
     if (unlikely(!batch))
         return 0;
@@ -163,23 +168,31 @@ ALWAYS_INLINE size_t move_through_batch(struct rdma_link *link, enum rdma_opcode
     return length;
 }
 
+// `stays` says that the local side is the transport's until completion, even without a region.
+ALWAYS_INLINE size_t move(struct rdma_link *link, enum rdma_opcode opcode,
+                          const struct net_transfer *transfer, bool stays)
+{
+    if (transfer->region ||
+        (transfer->length > RDMA_BATCH_BYTES && stays && endpoint_of(link)->backend->is_software))
+        return move_in_place(link, opcode, transfer);
+    return move_through_batch(link, opcode, transfer);
+}
+
 size_t rdma_write(struct net_link *base, const struct net_transfer *transfer)
 {
-    return transfer->region ? move_registered(link_of(base), RDMA_WRITE, transfer)
-                            : move_through_batch(link_of(base), RDMA_WRITE, transfer);
+    return move(link_of(base), RDMA_WRITE, transfer, transfer->lent);
 }
 
 size_t rdma_read(struct net_link *base, const struct net_transfer *transfer)
 {
-    return transfer->region ? move_registered(link_of(base), RDMA_READ, transfer)
-                            : move_through_batch(link_of(base), RDMA_READ, transfer);
+    return move(link_of(base), RDMA_READ, transfer, true);
 }
 
 // Returns how many fitted in the batch.
 static size_t add_words(struct rdma_batch *batch, const struct net_key *key, uint32_t width,
                         const struct net_word *words, size_t count)
 {
-    size_t room = (RDMA_BATCH_BYTES - batch->state.used) / sizeof(uint64_t);
+    size_t room = room_in(batch) / sizeof(uint64_t);
     count = min_size(count, min_size(room, batch->state.limit - batch->state.count));
     uint64_t base = key->word[0];
     uint64_t remote_key = key->word[1];
