@@ -14,8 +14,9 @@ static const char usage[] =
     "Shows the build, this machine's GPUs, NICs and limits, the transport\n"
     "and GPU heap that a job would get and why each other one lost, and every setting.\n"
     "\n"
-    "  --check    under a launcher, test every pair of PEs instead, name those that\n"
-    "             fail, and exit with 1 if any does: ferryrun -n 8 ferry-info --check\n"
+    "  --check    under a launcher, test every pair of PEs instead: print its rails,\n"
+    "             latency and bandwidth, name the slowest and those that fail, and\n"
+    "             exit with 1 if any does: ferryrun -n 8 ferry-info --check\n"
     "  --json     print JSON\n"
     "  --help, --version\n";
 

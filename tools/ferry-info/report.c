@@ -1,16 +1,16 @@
 #include "report.h"
 
 #include <assert.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
-
-#include "base/compiler.h"
 
 #define VALUE_COLUMN 26
 
 struct level {
     bool is_list;
     bool is_item; // of a list
+    bool is_row;  // or inside one
     int members;
 };
 
@@ -48,7 +48,11 @@ static void print_json_string(const char *text)
 
 static void begin_json_member(const char *name)
 {
-    printf("%s\n%*s", levels[depth].members++ ? "," : "", 2 * depth + 2, "");
+    bool is_first = levels[depth].members++ == 0;
+    if (levels[depth].is_row)
+        fputs(is_first ? "" : ", ", stdout);
+    else
+        printf("%s\n%*s", is_first ? "" : ",", 2 * depth + 2, "");
     if (name)
         printf("\"%s\": ", name);
 }
@@ -91,7 +95,8 @@ static void open_level(const char *name, bool is_list)
             puts(":");
         }
     }
-    levels[++depth] = (struct level){.is_list = is_list, .is_item = !name};
+    bool is_row = levels[depth].is_row;
+    levels[++depth] = (struct level){.is_list = is_list, .is_item = !name, .is_row = is_row};
 }
 
 void report_begin(bool json)
@@ -124,11 +129,30 @@ void report_list(const char *name)
     open_level(name, true);
 }
 
+void report_row(void)
+{
+    assert(as_json);
+    report_group(NULL);
+    levels[depth].is_row = true;
+}
+
+void report_line(const char *format, ...)
+{
+    assert(!as_json);
+    levels[depth].members++;
+    printf("%*s", 2 * depth, "");
+    va_list arguments;
+    va_start(arguments, format);
+    vprintf(format, arguments);
+    va_end(arguments);
+    putchar('\n');
+}
+
 void report_close(void)
 {
     assert(depth > 0);
     const struct level *level = &levels[depth];
-    if (as_json && level->members)
+    if (as_json && level->members && !level->is_row)
         printf("\n%*s", 2 * depth, "");
     if (as_json)
         putchar(level->is_list ? ']' : '}');

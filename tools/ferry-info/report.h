@@ -4,6 +4,8 @@
 
 #include <stdbool.h>
 
+#include "base/compiler.h"
+
 void report_begin(bool json);
 bool report_is_json(void);
 // Returns false if the output could not be written.
@@ -14,7 +16,11 @@ void report_group(const char *name);
 void report_list(const char *name);
 void report_close(void);
 
-// NULL is null in JSON, and left out of text.
+// For a list that is a table. In JSON a row is a group on one line, and in text a line as given.
+void report_row(void);
+void report_line(const char *format, ...) PRINTF_LIKE(1);
+
+// A NULL value is null in JSON, and left out of text. In JSON a list may hold values without a name.
 void report_text(const char *name, const char *value);
 void report_flag(const char *name, bool value);
 void report_number(const char *name, unsigned long long value);

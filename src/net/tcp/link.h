@@ -203,3 +203,5 @@ void tcp_fail(struct tcp_link *tcp, int error);
 
 // Handles an endpoint's tick: fails the links whose data has gone unacknowledged for too long.
 void tcp_check_timeouts(struct net_watch *ticks, uint32_t events);
+
+int tcp_describe_link(const struct net_link *link, char *names, size_t size);

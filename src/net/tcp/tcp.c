@@ -219,6 +219,7 @@ const struct net_transport tcp_transport = {
     .connect_link = tcp_connect_link,
     .adopt_socket = tcp_adopt_socket,
     .close_link = tcp_close_link,
+    .describe_link = tcp_describe_link,
     .write = tcp_write,
     .write_words = tcp_write_words,
     .read = tcp_read,

@@ -1,30 +1,30 @@
-// --check: tests every pair of PEs, and has PE 0 name those that fail.
+// --check: tests and times every pair of PEs, and has PE 0 name those that fail.
+#include "check.h"
+
 #include <shmem.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/log.h"
-#include "boot/boot.h"
 #include "info.h"
-#include "probe.h"
+#include "links.h"
+#include "medium.h"
 #include "report.h"
 
-// Beyond this many, a PE's failures are only counted. It gives the cause of the first few.
-#define MAX_NAMED 256
-#define MAX_CAUSES 4
-
-struct pe_result {
-    char host[64];
-    int failures;
-    int peers[MAX_NAMED];
-    char causes[MAX_CAUSES][320];
-};
-
 static struct pe_result own;
+static bool *has_failed; // by peer
 
-static void note_failure(int peer, const char *cause)
+bool peer_has_failed(int peer)
 {
+    return has_failed[peer];
+}
+
+void fail_peer(int peer, const char *cause)
+{
+    if (has_failed[peer])
+        return;
+    has_failed[peer] = true;
     if (own.failures < MAX_NAMED)
         own.peers[own.failures] = peer;
     if (own.failures < MAX_CAUSES)
@@ -32,8 +32,8 @@ static void note_failure(int peer, const char *cause)
     own.failures++;
 }
 
-// Tests the node peers. They share memory, which only a running library maps.
-static void probe_node(void)
+// Tests the node peers' heaps, which only a running library maps.
+static void probe_heaps(void)
 {
     int *marks = shmem_calloc((size_t)job.n_pes + 1, sizeof *marks);
     if (!marks)
@@ -43,7 +43,7 @@ static void probe_node(void)
         shmem_int_p(&marks[job.pe], peer + 1, peer);
         shmem_quiet();
         if (shmem_int_atomic_fetch(&marks[job.pe], peer) != peer + 1)
-            note_failure(peer, "what was written to its heap came back changed");
+            fail_peer(peer, "what was written to its heap came back changed");
     }
     shmem_free(marks);
 }
@@ -64,17 +64,17 @@ static void report_failure(const struct pe_result *all, int pe, int index)
     report_close();
 }
 
-static bool report_results(const struct pe_result *all, const char *transport, bool json)
+static bool report_results(const struct pe_result *all, const char *transport)
 {
     unsigned long long failures = 0;
     for (int pe = 0; pe < job.n_pes; pe++)
         failures += (unsigned)all[pe].failures;
-    report_begin(json);
     report_list("failures");
     for (int pe = 0; pe < job.n_pes; pe++)
         for (int i = 0; i < all[pe].failures && i < MAX_NAMED; i++)
             report_failure(all, pe, i);
     report_close();
+    table_report_summary(all);
     report_group("check");
     report_number("pes", (unsigned)job.n_pes);
     report_number("nodes", (unsigned)job.n_nodes);
@@ -86,12 +86,15 @@ static bool report_results(const struct pe_result *all, const char *transport, b
 }
 
 // Collective.
-static bool gather_results(const char *transport, bool json)
+static bool gather_results(const char *transport, const struct figures *incoming, bool json)
 {
-    struct pe_result *all = must_allocate((size_t)job.n_pes, sizeof *all);
     gethostname(own.host, sizeof own.host - 1);
-    boot_allgather(&own, sizeof own, all);
-    bool written = job.pe != 0 || report_results(all, transport, json);
+    own.has_core = job.own_cores > 0;
+    struct pe_result *all = boot_gather(&own, sizeof own);
+    if (job.pe == 0)
+        report_begin(json);
+    table_report_pairs(all, incoming);
+    bool written = job.pe != 0 || report_results(all, transport);
     free(all);
     if (job.n_pes == 1)
         log_notice(TOOL, "this job has one PE and so no pairs; start it with a launcher, such as "
@@ -102,17 +105,24 @@ static bool gather_results(const char *transport, bool json)
 bool check_pairs(bool json)
 {
     boot_start(TOOL);
-    const char *transport = probe_network(note_failure);
+    has_failed = must_allocate((size_t)job.n_pes, sizeof *has_failed);
+    node_medium_open();
+    const char *transport = links_open();
+    probe_links();
+    struct figures *incoming = measure_pairs(&own);
+    links_close();
+    node_medium_close();
+
     // With a broken link, the library could not even pass a barrier.
-    if (!boot_all(own.failures == 0)) {
-        gather_results(transport, json);
+    bool library_can_start = boot_all(own.failures == 0);
+    if (library_can_start) {
         boot_stop();
-        return false;
+        shmem_init();
+        probe_heaps();
     }
-    boot_stop();
-    shmem_init();
-    probe_node();
-    bool passed = gather_results(transport, json);
-    shmem_finalize();
+    bool passed = gather_results(transport, incoming, json);
+    (library_can_start ? shmem_finalize : boot_stop)();
+    free(incoming);
+    free(has_failed);
     return passed;
 }
