@@ -24,7 +24,7 @@ function(softroce name)
     "${PROJECT_BINARY_DIR}" ${ARGN})
 endfunction()
 
-foreach(name unique_id one_core ipv6_only unreachable wrong_mtu cut_off)
+foreach(name unique_id one_core ipv6_only unreachable wrong_mtu cut_off slow_cable stalling_cable)
   scenario(nodes ${name})
 endforeach()
 scenario(nodes cut tcp)
@@ -78,7 +78,11 @@ ferry_job_test(cluster.64_pes.one_node NODES 64 COMMAND $<TARGET_FILE:cluster_al
 ferry_job_test(cluster.64_pes.eight_nodes NODES 8,8,8,8,8,8,8,8
   COMMAND $<TARGET_FILE:cluster_all_to_all> PRINTS "^verified 64" LABELS slow)
 
-foreach(name arguments report check)
+set(info_scenarios arguments report check check_one_core)
+if(FERRY_WITH_OFI)
+  list(APPEND info_scenarios check_ofi)
+endif()
+foreach(name IN LISTS info_scenarios)
   add_test(NAME cluster.info.${name}
     COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/info" "${PROJECT_BINARY_DIR}" ${name})
   set_tests_properties(cluster.info.${name} PROPERTIES TIMEOUT 120 SKIP_RETURN_CODE 77)

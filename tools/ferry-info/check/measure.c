@@ -19,6 +19,8 @@
 // A burst should last many round trips, since it ends with one in which nothing is sent.
 #define ROUND_TRIPS_PER_BURST 8
 #define LONGEST_BURST (100 * MILLISECOND)
+// A burst too short to cover the rails counts only if it takes longer than a wait for a core.
+#define SLOW_SHORT_BURST (30 * MILLISECOND)
 
 // Circle method: the PEs below `rounds`, which is odd, pair up so that their sum is the round's
 // number. That leaves one over, who gets the last PE if there is one. Returns -1 for no partner.
@@ -66,29 +68,35 @@ static uint64_t median_round_trip(int peer)
     return count ? times[count / 2] : 0;
 }
 
+static uint64_t burst_time(size_t bytes, uint64_t round_trip)
+{
+    return max_size(bytes < BULK_BYTES ? SLOW_SHORT_BURST : sample_time(),
+                    min_size(ROUND_TRIPS_PER_BURST * round_trip, LONGEST_BURST));
+}
+
 // Doubles a burst of writes until it lasts long enough twice in a row, and takes the quicker of the
-// two. So one hiccup makes no pair look slow, and a slow link takes no longer than a fast one.
+// two. So one hiccup makes no pair look slow, and a slow link gets little data.
 static uint64_t best_bandwidth(int peer, uint64_t round_trip)
 {
     const struct medium *medium = medium_to(peer);
-    uint64_t enough =
-        max_size(sample_time(), min_size(ROUND_TRIPS_PER_BURST * round_trip, LONGEST_BURST));
     size_t bytes = FIRST_BURST_BYTES;
-    uint64_t took = 0;
-    uint64_t before = 0;
-    while (!peer_has_failed(peer) && min_size(before, took) < enough) {
+    uint64_t quickest = UINT64_MAX;
+    for (int long_ones = 0; long_ones < 2 && !peer_has_failed(peer);) {
         uint64_t began = clock_now();
         medium->write(peer, bytes);
-        before = took;
-        took = clock_now() - began;
-        if (took < enough)
+        quickest = min_size(quickest, clock_now() - began);
+        long_ones++;
+        if (quickest < burst_time(bytes, round_trip)) {
             bytes *= 2;
+            quickest = UINT64_MAX;
+            long_ones = 0;
+        }
     }
     if (!peer_has_failed(peer) && !medium->verify(peer, min_size(bytes, BULK_BYTES)))
         fail_peer(peer, "long writes arrived changed");
     if (peer_has_failed(peer))
         return 0;
-    return (uint64_t)((double)bytes * (double)SECOND / (double)min_size(before, took));
+    return (uint64_t)((double)bytes * (double)SECOND / (double)quickest);
 }
 
 // Returns the rail's bit, and adds its name if that is new.

@@ -155,8 +155,11 @@ static void print_heading(const struct pe_result *all)
                 "host", "latency us", gigabits.name, "rails");
 }
 
-static void report_sender(const struct pe_result *all, int from, const struct figures *outgoing)
+static void report_sender(const struct pe_result *all, int from, struct figures *outgoing)
 {
+    // A pair may have failed after it was measured.
+    for (int i = 0; i < all[from].failures && i < MAX_NAMED; i++)
+        outgoing[all[from].peers[i]] = (struct figures){0};
     for (struct pair pair = {from, 0}; pair.to < job.n_pes; pair.to++) {
         if (pair.to == from)
             continue;
@@ -283,7 +286,7 @@ static void report_method(const struct pe_result *all)
     report_text("bandwidth", "one way, in writes of up to 256 KiB");
     report_text("other_traffic", "other PEs' pairs, which may share a NIC or a switch");
     report_number("pes_without_a_core", crowded);
-    report_text("caution", crowded ? "PEs waited for cores, so the figures are too poor" : NULL);
+    report_text("caution", crowded ? "PEs waited for cores, so the figures understate the hardware" : NULL);
     report_close();
 }
 
