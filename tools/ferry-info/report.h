@@ -20,7 +20,8 @@ void report_close(void);
 void report_row(void);
 void report_line(const char *format, ...) PRINTF_LIKE(1);
 
-// A NULL value is null in JSON, and left out of text. In JSON a list may hold values without a name.
+// A NULL value is null in JSON, and left out of text. In JSON a list may hold values without a
+// name.
 void report_text(const char *name, const char *value);
 void report_flag(const char *name, bool value);
 void report_number(const char *name, unsigned long long value);

@@ -35,12 +35,12 @@ static void write_request(struct route_message *message, const struct socket_add
     uint8_t bits = (uint8_t)address_ip_bits(to);
     uint8_t protocol = IPPROTO_TCP;
     uint16_t ports[] = {htons(address_port(from)), htons(address_port(to))};
-    *message = (struct route_message){
-        .header = {.nlmsg_len = NLMSG_LENGTH(sizeof(struct rtmsg)),
-                   .nlmsg_type = RTM_GETROUTE,
-                   .nlmsg_flags = NLM_F_REQUEST},
-        .route = {
-            .rtm_family = (uint8_t)to->any.sa_family, .rtm_dst_len = bits, .rtm_src_len = bits}};
+    *message = (struct route_message){.header = {.nlmsg_len = NLMSG_LENGTH(sizeof(struct rtmsg)),
+                                                 .nlmsg_type = RTM_GETROUTE,
+                                                 .nlmsg_flags = NLM_F_REQUEST},
+                                      .route = {.rtm_family = (uint8_t)to->any.sa_family,
+                                                .rtm_dst_len = bits,
+                                                .rtm_src_len = bits}};
     add_attribute(message, RTA_SRC, address_ip(from), bits / 8);
     add_attribute(message, RTA_DST, address_ip(to), bits / 8);
     add_attribute(message, RTA_IP_PROTO, &protocol, sizeof(protocol));

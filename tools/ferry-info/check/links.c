@@ -16,8 +16,8 @@
 #include "check.h"
 #include "info.h"
 
-// After the last activity, a PE with a core to itself spins for so long. Linux may still have put its
-// peer on that core, and a longer spin would then show as latency.
+// After the last activity, a PE with a core to itself spins for so long. Linux may still have put
+// its peer on that core, and a longer spin would then show as latency.
 #define SPIN_TIME (2 * MICROSECOND)
 // Then it yields between polls for so long.
 #define YIELD_TIME (100 * MILLISECOND)

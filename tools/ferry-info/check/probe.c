@@ -1,5 +1,5 @@
-// Tests the link from this PE to each PE of another node. Many are under test at once, so that those
-// that do not answer cost one wait between them, and not one in each round of measure.c.
+// Tests the link from this PE to each PE of another node. Many are under test at once, so that
+// those that do not answer cost one wait between them, and not one in each round of measure.c.
 #include <stdlib.h>
 #include <string.h>
 

@@ -138,11 +138,10 @@ static void print_text_row(const struct pe_result *all, struct pair pair, struct
     const char *rails = rails_text(&all[pair.from], figures.rails, names);
     if (on_same_node(pair.from, pair.to))
         rails = "shared memory";
-    report_line(ROW_FORMAT, pe_width, cells[0], host_width, all[pair.from].host, pe_width, cells[1],
-                host_width, all[pair.to].host,
-                figure_text(figures.latency, &microseconds, cells[2]),
-                figure_text(figures.bandwidth, &gigabits, cells[3]),
-                figures.bandwidth ? rails : "FAILED");
+    report_line(
+        ROW_FORMAT, pe_width, cells[0], host_width, all[pair.from].host, pe_width, cells[1],
+        host_width, all[pair.to].host, figure_text(figures.latency, &microseconds, cells[2]),
+        figure_text(figures.bandwidth, &gigabits, cells[3]), figures.bandwidth ? rails : "FAILED");
 }
 
 static void print_heading(const struct pe_result *all)
@@ -286,7 +285,8 @@ static void report_method(const struct pe_result *all)
     report_text("bandwidth", "one way, in writes of up to 256 KiB");
     report_text("other_traffic", "other PEs' pairs, which may share a NIC or a switch");
     report_number("pes_without_a_core", crowded);
-    report_text("caution", crowded ? "PEs waited for cores, so the figures understate the hardware" : NULL);
+    report_text("caution",
+                crowded ? "PEs waited for cores, so the figures understate the hardware" : NULL);
     report_close();
 }
 
