@@ -21,9 +21,11 @@
 #define SPIN_TIME (2 * MICROSECOND)
 // Then it yields between polls for so long.
 #define YIELD_TIME (100 * MILLISECOND)
-// The longest sleeps in a wait that is timed, and in any other.
-#define SHORT_SLEEP (20 * MICROSECOND)
+// How long a sleep lasts if nothing would wake it: in a wait that is timed, and in any other.
+#define SHORT_SLEEP (50 * MICROSECOND)
 #define LONG_SLEEP MILLISECOND
+// One that would be woken ends only so that deadlines are checked.
+#define WATCHED_SLEEP (20 * MILLISECOND)
 
 _Alignas(4096) struct exposed exposed;
 
@@ -159,18 +161,18 @@ static bool poll_once(bool woken)
     return true;
 }
 
-static void sleep_and_poll(uint64_t longest)
+static void sleep_and_poll(uint64_t unwatched, bool awaits_memory)
 {
     struct pollfd ready[] = {{links.endpoint->epoll, POLLIN, 0}, {links.exchange_ended, POLLIN, 0}};
-    struct timespec timeout = clock_duration(longest);
-    net.transport->prepare_to_sleep(links.endpoint);
+    bool watched = net.transport->prepare_to_sleep(links.endpoint) && !awaits_memory;
+    struct timespec timeout = clock_duration(watched ? WATCHED_SLEEP : unwatched);
     ppoll(ready, COUNT_OF(ready), &timeout, NULL);
     poll_once(ready[0].revents != 0);
 }
 
 void links_sleep(void)
 {
-    sleep_and_poll(LONG_SLEEP);
+    sleep_and_poll(LONG_SLEEP, false);
 }
 
 void links_note_activity(void)
@@ -178,21 +180,31 @@ void links_note_activity(void)
     links.active_at = clock_now();
 }
 
-bool links_may_spin(void)
+static bool may_spin(void)
 {
     return job.own_cores > 0 && clock_now() - links.active_at < SPIN_TIME;
 }
 
-void links_poll(void)
+static void let_others_run(bool awaits_memory)
 {
-    if (poll_once(false) || links_may_spin())
-        return;
     uint64_t now = clock_now();
     unsigned rivals = (unsigned)((job.machine_pes + job.machine_cpus - 1) / job.machine_cpus);
     if (now - links.active_at > YIELD_TIME)
-        sleep_and_poll(LONG_SLEEP);
+        sleep_and_poll(LONG_SLEEP, awaits_memory);
     else if (!yield_if_cheap(&links.yields, now, rivals))
-        sleep_and_poll(SHORT_SLEEP);
+        sleep_and_poll(SHORT_SLEEP, awaits_memory);
+}
+
+void links_poll(void)
+{
+    if (!poll_once(false) && !may_spin())
+        let_others_run(false);
+}
+
+void links_pause(void)
+{
+    if (!may_spin())
+        let_others_run(true);
 }
 
 static void *run_exchange(void *argument)

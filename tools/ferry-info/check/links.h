@@ -45,10 +45,10 @@ bool take_inbox(char *inbox, size_t bytes);
 // For a loop that waits, and is being timed: polls the links once. It lets other threads run when
 // nothing has happened for a moment, or at once if PEs outnumber cores.
 void links_poll(void);
-// Says that something has happened, so that polls come without a pause again.
+// The same for a loop that waits for a store to memory. It polls only once it has to sleep.
+void links_pause(void);
+// Says that something has happened, which those two cannot always see.
 void links_note_activity(void);
-// Whether a loop that waits for memory should go on spinning, or call links_poll.
-bool links_may_spin(void);
 // For a loop that nobody times: sleeps until something may have happened, and polls.
 void links_sleep(void);
 

@@ -50,12 +50,6 @@ void node_medium_close(void)
     free((void *)mailboxes);
 }
 
-static void wait_a_moment(void)
-{
-    if (!links_may_spin())
-        links_poll();
-}
-
 // It needs no deadline, as the death of a peer ends the job.
 static void ping(int peer)
 {
@@ -63,7 +57,7 @@ static void ping(int peer)
     uint64_t count = atomic_fetch_add_explicit(&box->pings, 1, memory_order_relaxed) + 1;
     links_note_activity();
     while (atomic_load_explicit(&box->pongs, memory_order_relaxed) != count)
-        wait_a_moment();
+        links_pause();
 }
 
 static void answer_ping(void)
@@ -71,7 +65,7 @@ static void answer_ping(void)
     static uint64_t answered;
     struct mailbox *box = mailboxes[job.pe];
     if (atomic_load_explicit(&box->pings, memory_order_relaxed) == answered) {
-        wait_a_moment();
+        links_pause();
         return;
     }
     atomic_store_explicit(&box->pongs, ++answered, memory_order_relaxed);
