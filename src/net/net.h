@@ -187,6 +187,9 @@ struct net_transport {
     // Returns a new link that begins as a copy of `common`. Writes its connection info, which
     // set-up sends to the peer: at most NET_CONNECTION_INFO_BYTES, such as queue pair numbers.
     struct net_link *(*open_link)(const struct net_link *common, void *info);
+    // Optional: begins, on another thread, the part of connecting that may block. Returns a
+    // descriptor of the link's own, which is readable once connect_link may be called.
+    int (*prepare_link)(struct net_link *link, const void *peer_info);
     // Connects the link with the peer's connection info, and makes it ready to receive.
     void (*connect_link)(struct net_link *link, const void *peer_info);
     // Both sides have connected, and the link is up on return. The transport takes over the socket

@@ -73,6 +73,36 @@ JOB_CASE(
     shmem_finalize();
 }
 
+JOB_CASE(limited_memlock_is_not_spent_twice, 1, ON_NICS, 0, "")
+{
+    shmem_init();
+    limit_locked_memory();
+    mock_verbs.counts = (struct mock_counts){0};
+    CHECK(shmem_malloc(8));
+    CHECK(mock_verbs.counts.by_address > 0 && mock_verbs.counts.relaxed_regions == 0);
+    shmem_finalize();
+}
+
+JOB_CASE(bad_partition, 1, ON_NICS " FERRY_VERBS_PKEY=0x18001", 1,
+         "FERRY_VERBS_PKEY is \"0x18001\", which is not valid; it takes a key such as 0x8001")
+{
+    shmem_init();
+}
+
+static int time_out(void)
+{
+    return ETIMEDOUT;
+}
+
+JOB_CASE(silent_neighbour, 1, ON_NICS " FERRY_CONNECT_TIMEOUT=0.2", 1,
+         "mock0:1 cannot reach PE 0: no neighbour has answered for 0.2 s (FERRY_CONNECT_TIMEOUT)")
+{
+    static long word;
+    shmem_init();
+    mock_verbs.resolve = time_out;
+    shmem_long_g(&word, 0);
+}
+
 // The mock's NICs go by address, so they would not show a page that is pinned. They count what
 // they carry, though.
 JOB_CASE(static_data_stays_off_the_nics, 1, ON_NICS, 0, "")

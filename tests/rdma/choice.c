@@ -1,7 +1,10 @@
 // Checks which GID, which ports, and which pairs of ports: on machines described by hand.
 #include <arpa/inet.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/settings.h"
 #include "net/rdma/system.h"
@@ -77,6 +80,31 @@ CASE(loopback_has_a_prefix_and_no_gateway)
     assert_int_equal(interface_prefix_bits(gid(0, "::ffff:127.0.0.1", true, 0).raw), 96 + 8);
     assert_int_equal(interface_prefix_bits(gid(0, "::ffff:127.0.0.2", true, 0).raw), 0);
     assert_false(interface_has_gateway(if_nametoindex("lo"), true));
+}
+
+static void write_file(const char *path, const char *line)
+{
+    FILE *file = fopen(path, "we");
+    assert_non_null(file);
+    fputs(line, file);
+    fclose(file);
+}
+
+CASE(bonds_count_the_members_that_carry_traffic)
+{
+    char vlan[] = "/tmp/ferry-bond-XXXXXX";
+    assert_true(mkdtemp(vlan) && chdir(vlan) == 0);
+    assert_int_equal(interface_bond_members(vlan), 1);
+    assert_true(mkdir("lower_bond0", 0700) == 0 && mkdir("lower_bond0/bonding", 0700) == 0);
+    write_file("lower_bond0/bonding/slaves", "eth0 eth1\n");
+    write_file("lower_bond0/bonding/mode", "802.3ad 4\n");
+    assert_int_equal(interface_bond_members("lower_bond0"), 2);
+    assert_int_equal(interface_bond_members(vlan), 2);
+    write_file("lower_bond0/bonding/mode", "active-backup 1\n");
+    assert_int_equal(interface_bond_members(vlan), 1);
+    assert_false(remove("lower_bond0/bonding/mode") || remove("lower_bond0/bonding/slaves") ||
+                 remove("lower_bond0/bonding") || remove("lower_bond0") || chdir("/") ||
+                 remove(vlan));
 }
 
 CASE(management_ports_are_dropped)
@@ -182,8 +210,8 @@ CASE(spares_are_only_for_networks_out_of_reach)
 
 CASE(separate_rails_are_entered_on_the_targets_side)
 {
-    struct verbs_side own = {3, 1, {ipv4(0, 1, 0), ipv4(1, 1, 0), ipv4(2, 1, 0)}};
-    struct verbs_side peer = {3, 1, {ipv4(2, 2, 0), ipv4(0, 2, 0), ipv4(1, 2, 0)}};
+    struct verbs_side own = {3, 1, 1, {ipv4(0, 1, 0), ipv4(1, 1, 0), ipv4(2, 1, 0)}};
+    struct verbs_side peer = {3, 1, 1, {ipv4(2, 2, 0), ipv4(0, 2, 0), ipv4(1, 2, 0)}};
     struct verbs_plan plan = plan_link(&own, &peer, true);
     ASSERT_INTS(plan.partner, 3, 1, -1, 0);
     ASSERT_INTS(plan.sender, plan.n_rails, 2);
@@ -191,10 +219,37 @@ CASE(separate_rails_are_entered_on_the_targets_side)
     ASSERT_INTS(plan.sender, plan.n_rails, 1);
 }
 
+// Three rails with gateways, which reach only their own positions.
+static struct verbs_side rail_only(int first, int subnet_of_position_0)
+{
+    struct verbs_side side = {.n_nics = 3, .n_rails = 1};
+    for (int nic = 0; nic < 3; nic++) {
+        int position = (first + nic) % 3;
+        side.addresses[nic] = ipv4(subnet_of_position_0 + position, 1, ADDRESS_ROUTED);
+        side.addresses[nic].position = (uint8_t)position;
+        side.addresses[nic].cut_off = 7 & ~(1U << position);
+    }
+    return side;
+}
+
+CASE(rails_are_matched_by_subnet_and_then_by_position)
+{
+    struct verbs_side own = rail_only(0, 10);
+    struct verbs_side peer = rail_only(2, 20);
+    struct verbs_plan plan = plan_link(&own, &peer, true);
+    ASSERT_INTS(plan.partner, 3, 1, -1, 0);
+
+    peer = rail_only(0, 10);
+    peer.addresses[0].gid[14] = 11;
+    peer.addresses[1].gid[14] = 10;
+    plan = plan_link(&own, &peer, true);
+    ASSERT_INTS(plan.partner, 3, 1, 0, -1);
+}
+
 CASE(stripes_take_every_rail_that_connects)
 {
-    struct verbs_side own = {3, 3, {ipv4(0, 1, 0), ipv4(1, 1, 0), ipv4(2, 1, 0)}};
-    struct verbs_side peer = {3, 3, {ipv4(1, 2, 0), ipv4(7, 2, 0), ipv4(0, 2, 0)}};
+    struct verbs_side own = {3, 3, 1, {ipv4(0, 1, 0), ipv4(1, 1, 0), ipv4(2, 1, 0)}};
+    struct verbs_side peer = {3, 3, 1, {ipv4(1, 2, 0), ipv4(7, 2, 0), ipv4(0, 2, 0)}};
     struct verbs_plan plan = plan_link(&own, &peer, false);
     ASSERT_INTS(plan.sender, plan.n_rails, 1, 0);
 }

@@ -2,39 +2,7 @@
 // their refusals.
 #include <errno.h>
 
-#include "base/settings.h"
-#include "mock/mock.h"
-#include "net/conformance/harness.h"
-#include "net/select.h"
-
-static char loss[1024];
-
-static void note_loss(const struct net_link *link, const char *message)
-{
-    (void)link;
-    snprintf(loss, sizeof loss, "%s", message);
-}
-
-static void check_says(const char *message, const char *part)
-{
-    if (!strstr(message, part))
-        fprintf(stderr, "'%s' lacks '%s'\n", message, part);
-    CHECK(strstr(message, part));
-}
-
-static struct net_link *start(void)
-{
-    harness_start();
-    mock_verbs.counts = (struct mock_counts){0};
-    return link_up(0, 0);
-}
-
-static void write_from(struct net_link *link, const struct net_region *region, size_t length)
-{
-    post_transfer(
-        link, NET_WRITE,
-        (struct net_transfer){harness.keys, 0, harness.registered, region, length, false});
-}
+#include "on_mock.h"
 
 CASE(routes_are_found_unaided)
 {
@@ -82,8 +50,8 @@ CASE(gpu_memory_goes_by_dmabuf_and_then_by_address)
 {
     struct net_link *link = start();
     struct net_reason why;
-    struct net_region *region = register_as_gpu_memory(&why);
-    CHECK(region && mock_verbs.counts.by_dmabuf == 1 && mock_verbs.dmabuf_offset == 4096);
+    struct net_region *region = register_as_gpu_memory(&why); // strict, and relaxed
+    CHECK(region && mock_verbs.counts.by_dmabuf == 2 && mock_verbs.dmabuf_offset == 4096);
     write_from(link, region, 8);
     drain(link);
     CHECK(mock_verbs.counts.inlined == 0 && mock_verbs.counts.by_address == 0);
@@ -91,7 +59,7 @@ CASE(gpu_memory_goes_by_dmabuf_and_then_by_address)
 
     mock_verbs.dmabuf_error = EOPNOTSUPP;
     region = register_as_gpu_memory(&why);
-    CHECK(region && mock_verbs.counts.by_address == 1);
+    CHECK(region && mock_verbs.counts.by_address == 2);
     net.transport->deregister_memory(region);
 
     mock_verbs.registration_error = EFAULT;
@@ -103,9 +71,11 @@ CASE(gpu_memory_goes_by_dmabuf_and_then_by_address)
 CASE(stripes_off_the_first_rail_are_read_back)
 {
     settings.verbs_rails = 2;
+    settings.verbs_relaxed_ordering = false;
     struct net_link *link = start();
     write_from(link, harness.registered_region, 1 << 20);
     drain(link);
+    check_rails(link, 2, "mock0:1,mock1:1");
     struct mock_counts seen = mock_verbs.counts;
     CHECK(seen.writes[0] == 8 && seen.writes[1] == 8 && seen.reads[0] == 0 && seen.reads[1] == 8);
 }
@@ -167,14 +137,6 @@ CASE(an_access_error_is_explained)
     check_says(loss, "mock0:1 cannot reach PE 0: remote access error; memory was freed");
 }
 
-static void check_refusal(const char *part)
-{
-    struct net_candidate candidates[NET_TRANSPORTS];
-    net_probe(candidates);
-    CHECK(!candidates[0].starts);
-    check_says(candidates[0].why_not.text, part);
-}
-
 CASE(ports_that_cannot_serve_are_refused)
 {
     settings.verbs_gid_index = 3;
@@ -196,25 +158,65 @@ CASE(excluded_ports_are_left_alone)
     CHECK_EQUAL(mock_verbs.receiving.ah_attr.dlid, 2);
 }
 
-static void run_and_restore(const struct test_case *test)
+static void check_partition(const char *setting, int index)
 {
-    const struct settings usual_settings = settings;
-    const struct mock_verbs usual_nics = mock_verbs;
-    loss[0] = '\0';
-    test->run();
-    if (net.transport)
-        harness_stop();
-    settings = usual_settings;
-    mock_verbs = usual_nics;
+    settings.verbs_pkey = setting;
+    struct net_link *link = start();
+    CHECK_EQUAL(mock_verbs.initial.pkey_index, index);
+    write_and_check(link, 8);
+    harness_stop();
 }
 
-int main(int argc, char **argv)
+// A cloud's tenant is only a limited member of the default partition.
+static void join_partitions(void)
 {
-    cases_choose(argc, argv, 0);
-    settings_load("nics");
-    boot_start("nics");
-    net.on_loss = note_loss;
-    cases_run(run_and_restore);
-    boot_stop();
-    return 0;
+    memcpy(mock_verbs.pkeys, (uint16_t[MOCK_PKEYS]){0x7fff, 0x000a, 0x8001, 0x800a},
+           sizeof(mock_verbs.pkeys));
+}
+
+CASE(the_partition_is_the_first_with_full_membership)
+{
+    join_partitions();
+    check_partition(NULL, 2);
+    check_partition(" ", 2);
+}
+
+CASE(a_partition_is_named_by_key_or_by_index)
+{
+    join_partitions();
+    const char *const spellings[] = {"0x800a", "0xA", " 800a", "32778", "3"};
+    for (size_t i = 0; i < COUNT_OF(spellings); i++)
+        check_partition(spellings[i], 3);
+    check_partition("8001", 2);
+}
+
+CASE(a_partition_that_the_port_lacks_is_refused)
+{
+    mock_verbs.pkeys[2] = 0x8001;
+    settings.verbs_pkey = "0x8002";
+    check_refusal("mock0:1 is in no partition that FERRY_VERBS_PKEY=0x8002 names; its keys, by "
+                  "index, are 0: 0xffff, 2: 0x8001; name one");
+    settings.verbs_pkey = "1";
+    check_refusal("FERRY_VERBS_PKEY=1 names");
+    settings.verbs_pkey = NULL;
+    memset(mock_verbs.pkeys, 0, sizeof(mock_verbs.pkeys));
+    check_refusal("mock0:1 is in no partition; have the subnet manager");
+}
+
+CASE(limited_members_are_told_why_they_cannot_talk)
+{
+    join_partitions();
+    settings.verbs_pkey = "0x7fff";
+    struct net_link *link = start();
+    write_from(link, NULL, 8);
+    net.transport->flush(link);
+    while (!loss[0])
+        progress();
+    check_says(loss, "partition keys 0x7fff and 0x7fff do not let them talk; choose");
+}
+
+CASE(roce_has_no_partitions)
+{
+    use_roce();
+    check_partition("0x8001", 0);
 }

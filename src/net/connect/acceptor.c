@@ -44,25 +44,27 @@ static struct connection *connection_to_accept(struct net_control *control, int 
     return *slot;
 }
 
-static void answer(struct handshake *handshake, const void *peer_info)
+static void send_answer(struct handshake *handshake)
 {
-    struct parties parties = handshake->challenge.parties;
-    struct connection *connection =
-        connection_to_accept(handshake->control, parties.initiator, (int)parties.purpose);
-    struct link_answer answer = {.refused = !connection};
-    if (connection) {
-        net.transport->connect_link(connection->link, peer_info);
-        connection->joined = true;
-        memcpy(answer.info, connection->info, sizeof(answer.info));
-    }
+    struct link_answer answer = {.refused = !handshake->connection};
+    if (handshake->connection)
+        memcpy(answer.info, handshake->connection->info, sizeof(answer.info));
     // If this cannot be sent, receive_ready finds the socket closed.
     challenge_answer(&handshake->challenge, handshake->watch.descriptor, &answer, sizeof(answer));
-    if (!connection) {
-        handshake_end(handshake);
-        return;
-    }
-    handshake->connection = connection;
     handshake->watch.ready = receive_ready;
+}
+
+static void accept_request(struct handshake *handshake, const void *peer_info)
+{
+    struct parties parties = handshake->challenge.parties;
+    handshake->connection =
+        connection_to_accept(handshake->control, parties.initiator, (int)parties.purpose);
+    if (handshake->connection) {
+        handshake_join(handshake, peer_info, send_answer);
+    } else {
+        send_answer(handshake);
+        handshake_end(handshake);
+    }
 }
 
 static bool look_alike(const struct challenge *a, const struct challenge *b)
@@ -106,7 +108,7 @@ static void receive_request(struct net_watch *watch, uint32_t events)
     if (status == CHALLENGE_FAILED || !names_a_link(challenge->parties)) {
         handshake_end(handshake);
     } else if (status == CHALLENGE_DONE) {
-        answer(handshake, info);
+        accept_request(handshake, info);
     } else if (challenge->step != step) {
         // A PE that has sent its hello may be stopped or busy for any time.
         handshake_set_deadline(handshake, 0);

@@ -6,8 +6,9 @@
 // A handshake is the challenge of socket/challenge.h under the job's secret, with the channel as
 // its purpose. The request is the initiator's connection info (for verbs, its queue pairs'
 // addresses), and the answer is the acceptor's. The initiator then sends one byte to say that it is
-// ready, and the socket goes to the transport. When two PEs connect to each other at once, the
-// lower PE's connection is kept.
+// ready, and the socket goes to the transport. Each side speaks only once its own end is connected,
+// however long that takes, so nothing is sent to an end that cannot receive. When two PEs connect
+// to each other at once, the lower PE's connection is kept.
 #pragma once
 
 #include "boot/boot.h"
@@ -27,7 +28,7 @@ struct connection {
     struct net_link *link;
     struct connection *next;
     struct handshake *outgoing; // this side's own attempt, while it is under way
-    bool joined;                // the transport's connect_link has run
+    bool joined;                // the transport has the peer's info, or is about to
     _Alignas(8) uint8_t info[NET_CONNECTION_INFO_BYTES];
 };
 
@@ -40,6 +41,11 @@ struct handshake {
     uint64_t deadline;                           // 0 for none
     void (*expire)(struct handshake *handshake); // runs at the deadline
     struct challenge challenge;
+
+    // While the transport connects this end: see join.c.
+    void (*joined)(struct handshake *handshake); // the next step, or NULL at other times
+    struct net_watch prepared;                   // `ready` is NULL until it is this one's turn
+    _Alignas(8) uint8_t peer_info[NET_CONNECTION_INFO_BYTES];
 
     // An initiator's way through the peer's addresses.
     int attempt; // the index of the address
@@ -58,6 +64,7 @@ struct net_control {
     struct connection **by_channel[NET_MAX_CHANNELS]; // each by PE, made on first use
     struct connection *connections;
     struct handshake *handshakes; // newest first
+    int preparing;                // how many of them have their turn in join.c
     struct handshake *ended;      // to be freed once no epoll event can name them
     unsigned polls;
 };
@@ -71,6 +78,9 @@ void control_accept(struct net_watch *listener, uint32_t events);
 void control_connect(struct net_control *control, struct connection *connection);
 
 struct handshake *handshake_begin(struct net_control *control);
+// Connects this end of the link, and then calls `joined`, at once or in a later poll.
+void handshake_join(struct handshake *handshake, const void *peer_info,
+                    void (*joined)(struct handshake *handshake));
 void handshake_close_socket(struct handshake *handshake);
 // Closes the socket. The handshake stays allocated until handshake_free_ended.
 void handshake_end(struct handshake *handshake);

@@ -68,11 +68,8 @@ static void attempt_failed(struct handshake *handshake, const char *cause, bool 
     handshake_set_deadline(handshake, resume_at);
 }
 
-static void join(struct handshake *handshake, const void *peer_info)
+static void send_ready(struct handshake *handshake)
 {
-    struct connection *connection = handshake->connection;
-    net.transport->connect_link(connection->link, peer_info);
-    connection->joined = true;
     // If this cannot be sent, the transport finds the socket closed.
     send(handshake->watch.descriptor, "", 1, MSG_NOSIGNAL);
     handshake_finish(handshake);
@@ -94,7 +91,7 @@ static void receive_answer(struct net_watch *watch, uint32_t events)
     if (status == CHALLENGE_DONE && answer.refused)
         handshake_end(handshake); // the peer's own connection brings the link up
     else if (status == CHALLENGE_DONE)
-        join(handshake, answer.info);
+        handshake_join(handshake, answer.info, send_ready);
     else if (errno == EKEYREJECTED)
         attempt_failed(handshake, "another program answered", false);
     else if (socket_is_cut(errno))

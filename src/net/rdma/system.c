@@ -103,6 +103,11 @@ static rlim_t memlock_limit(void)
     return limit.rlim_max;
 }
 
+bool rdma_memlock_is_limited(void)
+{
+    return memlock_limit() != RLIM_INFINITY;
+}
+
 bool rdma_check_memlock(const char *device, struct net_reason *why_not)
 {
     size_t needed = (size_t)settings.proxies * rdma_endpoint_bytes() +

@@ -25,6 +25,9 @@ enum rdma_verdict {
 // What FERRY_RDMA_DEVICES says of a device, given all of its names. Some may be "".
 enum rdma_verdict rdma_judge_device(const char *const *names, size_t count);
 
+// Whether registrations count against a limit on locked memory.
+bool rdma_memlock_is_limited(void);
+
 // Returns false if the memlock limit could not hold even the endpoints' buffers and a small heap.
 bool rdma_check_memlock(const char *device, struct net_reason *why_not);
 

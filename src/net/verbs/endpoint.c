@@ -8,9 +8,8 @@
 #include <sys/epoll.h>
 
 #include "base/log.h"
-#include "net/verbs/verbs.h"
+#include "net/verbs/burst.h"
 
-// The wr_id of a send is its batch's address. That of a receive is odd.
 #define RECEIVE_ID(index) ((uint64_t)(index) << 1 | 1)
 #define IS_RECEIVE(id) ((id)&1)
 #define RECEIVE_INDEX(id) ((uint32_t)((id) >> 1))
@@ -27,8 +26,9 @@ static void post_receives(struct verbs_endpoint *endpoint, const uint32_t *index
     struct ibv_recv_wr requests[VERBS_POLL_BATCH];
     struct ibv_sge buffers[VERBS_POLL_BATCH];
     for (int i = 0; i < count; i++) {
-        buffers[i] = (struct ibv_sge){(uintptr_t)rdma_receive_buffer(&endpoint->shared, indexes[i]),
-                                      RDMA_BATCH_BYTES, endpoint->buffers->local_keys[0]};
+        buffers[i] =
+            (struct ibv_sge){(uintptr_t)rdma_receive_buffer(&endpoint->shared, indexes[i]),
+                             RDMA_BATCH_BYTES, endpoint->buffers->local_keys[VERBS_STRICT][0]};
         requests[i] = (struct ibv_recv_wr){.wr_id = RECEIVE_ID(indexes[i]),
                                            .next = i + 1 < count ? &requests[i + 1] : NULL,
                                            .sg_list = &buffers[i],
@@ -42,14 +42,21 @@ static void post_receives(struct verbs_endpoint *endpoint, const uint32_t *index
 
 static void finish_send(const struct ibv_wc *completion)
 {
-    struct rdma_batch *batch = (struct rdma_batch *)(uintptr_t)completion->wr_id;
+    uint64_t proof = completion->wr_id & VERBS_PROOF_ID;
+    struct rdma_batch *batch = (struct rdma_batch *)(uintptr_t)(completion->wr_id - proof);
+    struct verbs_link *link = batch->link ? verbs_link_of(batch->link) : NULL;
     if (unlikely(completion->status != IBV_WC_SUCCESS)) {
         verbs_report_failure(batch, completion->status);
-        return;
+    } else if (likely(!proof)) {
+        if (link) {
+            link->lanes[batch->state.lane].room += batch->state.count;
+            burst_remove(&link->burst, batch);
+        }
+        rdma_batch_done(batch);
+    } else if (link) {
+        link->lanes[batch->state.lane].room++;
+        link->burst.proof = BURST_PROVEN;
     }
-    if (batch->link)
-        verbs_link_of(batch->link)->rails[batch->state.lane].room += batch->state.count;
-    rdma_batch_done(batch);
 }
 
 static void finish(struct verbs_endpoint *endpoint, const struct ibv_wc *completions, int count)
@@ -137,9 +144,9 @@ static void open_completions(struct verbs_endpoint *endpoint, int nic)
     completions->channel = ibv.create_comp_channel(context);
     if (!completions->channel || fcntl(completions->channel->fd, F_SETFL, O_NONBLOCK) != 0)
         queue_failed(nic, "make a completion channel", errno);
-    // A batch makes one completion, but a queue pair that fails flushes every request that it
-    // holds.
-    int entries = RDMA_ENDPOINT_BATCHES + (int)endpoint->shared.receives + 4 * VERBS_SEND_DEPTH;
+    // A batch makes one completion, or two with a proof, on whichever lane. But a queue pair that
+    // fails flushes every request that it holds.
+    int entries = 2 * RDMA_ENDPOINT_BATCHES + (int)endpoint->shared.receives + 4 * VERBS_SEND_DEPTH;
     completions->cq = ibv.create_cq(context, entries, NULL, completions->channel, 0);
     if (!completions->cq)
         queue_failed(nic, "make a completion queue", errno);

@@ -1,8 +1,11 @@
 #include "net/verbs/interface.h"
 
+#include <glob.h>
 #include <ifaddrs.h>
+#include <limits.h>
 #include <linux/rtnetlink.h>
 #include <netinet/in.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -108,4 +111,31 @@ bool interface_has_gateway(unsigned interface_index, bool ipv4)
                  read_routes(kernel, interface_index);
     close(kernel);
     return found;
+}
+
+// Reads the first line of a file of the bond's, or leaves `line` alone.
+static void read_bonding(const char *folder, const char *name, char *line, int size)
+{
+    char pattern[PATH_MAX];
+    snprintf(pattern, sizeof(pattern), "%s/{,lower_*/}bonding/%s", folder, name);
+    glob_t found;
+    FILE *file = glob(pattern, GLOB_BRACE, NULL, &found) == 0 ? fopen(*found.gl_pathv, "re") : NULL;
+    globfree(&found);
+    if (file && !fgets(line, size, file))
+        *line = '\0';
+    if (file)
+        fclose(file);
+}
+
+int interface_bond_members(const char *folder)
+{
+    char line[256] = "";
+    read_bonding(folder, "mode", line, sizeof(line));
+    if (!*line || strstr(line, "active-backup"))
+        return 1;
+    read_bonding(folder, "slaves", line, sizeof(line));
+    int members = 0;
+    for (char *rest = line; strtok_r(members ? NULL : line, " \n", &rest);)
+        members++;
+    return members > 0 ? members : 1;
 }

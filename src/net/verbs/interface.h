@@ -10,3 +10,7 @@ int interface_prefix_bits(const uint8_t gid[16]);
 
 // Whether any routing table leads through this interface to a gateway.
 bool interface_has_gateway(unsigned interface_index, bool ipv4);
+
+// How many members share the traffic of a bond, given the folder in sysfs of the bond or of a VLAN
+// on it. Any other interface has 1.
+int interface_bond_members(const char *folder);

@@ -9,7 +9,6 @@
 
 // The header hides these behind macros that call the symbols directly.
 #undef ibv_query_port
-#undef ibv_reg_mr
 #undef ibv_get_device_list
 
 #define VERBS_FUNCTIONS(X)                                                                         \
@@ -19,9 +18,10 @@
     X(close_device)                                                                                \
     X(query_device)                                                                                \
     X(query_port)                                                                                  \
+    X(query_pkey)                                                                                  \
     X(alloc_pd)                                                                                    \
     X(dealloc_pd)                                                                                  \
-    X(reg_mr)                                                                                      \
+    X(reg_mr_iova2)                                                                                \
     X(dereg_mr)                                                                                    \
     X(create_comp_channel)                                                                         \
     X(destroy_comp_channel)                                                                        \

@@ -1,4 +1,4 @@
-// A link's queue pairs: creates them, connects them to the peer's, and explains their failure.
+// A link's queue pairs: creates them, has them connected to the peer's, and makes them its lanes.
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -6,31 +6,42 @@
 
 #include "base/log.h"
 #include "base/settings.h"
-#include "net/verbs/verbs.h"
+#include "boot/boot.h"
+#include "net/verbs/connector.h"
 
 // With this much, an inline write fills two of mlx5's 64-byte queue entries.
 #define INLINE_BYTES 92
 #define PSN_MASK 0xffffff
-// The highest retry_cnt. Soft-RoCE takes it to mean for ever, and then the heartbeat ends the job.
-#define RETRIES 7
-// 7 means for ever here: a peer that is stopped, or has no buffer free, is not lost.
-#define RECEIVER_NOT_READY_RETRIES 7
-#define RECEIVER_NOT_READY_PAUSE 8 // 0.16 ms
-
-#define UNREACHABLE_REMEDY                                                                         \
-    "check that the PE is alive and that the two ports can reach each other, or choose others "    \
-    "with FERRY_RDMA_DEVICES or FERRY_VERBS_GID_INDEX"
+// The bits of a flow label that become the UDP source port unchanged.
+#define SOURCE_PORT_MASK 0x3fff
 
 struct connection_info {
     struct rdma_name name;
     uint32_t first_psn;
-    uint32_t qp_numbers[VERBS_MAX_NICS];
+    uint32_t qp_numbers[VERBS_MAX_QPS];
     struct verbs_side side;
 };
 
 _Static_assert(sizeof(struct connection_info) <= NET_CONNECTION_INFO_BYTES, "it must fit");
 
-static struct ibv_qp *create_qp(struct verbs_link *link, int nic)
+static struct verbs_link *link_from(const struct net_link *base)
+{
+    return CONTAINER_OF(base, struct verbs_link, shared.base);
+}
+
+// Where a side keeps the nth queue pair of one of its ports.
+static int qp_index(const struct verbs_side *side, int nic, int nth)
+{
+    return nic * side->qps_per_port + nth;
+}
+
+// A port's later queue pairs carry only stripes, each of which is one request.
+static uint16_t send_depth(int nth)
+{
+    return nth == 0 ? VERBS_SEND_DEPTH : RDMA_BATCH_OPERATIONS;
+}
+
+static struct ibv_qp *create_qp(struct verbs_link *link, int nic, int nth)
 {
     const struct verbs_endpoint *endpoint = verbs_endpoint_of(link->shared.base.endpoint);
     // No verb tells how much inline data a device takes.
@@ -38,7 +49,7 @@ static struct ibv_qp *create_qp(struct verbs_link *link, int nic)
         struct ibv_qp_init_attr attributes = {.send_cq = endpoint->completions[nic].cq,
                                               .recv_cq = endpoint->completions[nic].cq,
                                               .srq = nic == 0 ? endpoint->srq : NULL,
-                                              .cap = {.max_send_wr = VERBS_SEND_DEPTH,
+                                              .cap = {.max_send_wr = send_depth(nth),
                                                       .max_send_sge = 1,
                                                       .max_recv_wr = nic != 0,
                                                       .max_recv_sge = nic != 0,
@@ -53,19 +64,11 @@ static struct ibv_qp *create_qp(struct verbs_link *link, int nic)
     }
 }
 
-static void open_qp(struct verbs_link *link, int nic)
+static void open_qp(struct verbs_link *link, int nic, int nth)
 {
-    struct ibv_qp_attr attributes = {.qp_state = IBV_QPS_INIT,
-                                     .port_num = verbs.nics[nic].port.number,
-                                     .qp_access_flags =
-                                         IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ |
-                                         (verbs.nics[nic].atomics ? IBV_ACCESS_REMOTE_ATOMIC : 0)};
-    link->qps[nic] = create_qp(link, nic);
-    int error =
-        !link->qps[nic]
-            ? errno
-            : ibv.modify_qp(link->qps[nic], &attributes,
-                            IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS);
+    struct ibv_qp *qp = create_qp(link, nic, nth);
+    link->qps[qp_index(&verbs.side, nic, nth)] = qp;
+    int error = qp ? verbs_init_qp(qp, &verbs.nics[nic]) : errno;
     if (error)
         fatal(NULL,
               "%s cannot make a queue pair for PE %d: %s; raise `ulimit -l`, or lower "
@@ -73,7 +76,18 @@ static void open_qp(struct verbs_link *link, int nic)
               verbs.nics[nic].port.location.name, link->shared.base.peer, strerror(error));
 }
 
-// Which ports will be needed depends on the peer's, so each gets a queue pair now, and
+// mlx5 gives a bond's members to new queue pairs in turn. Links start at different places, or the
+// first queue pair of each, which has all the small operations, would get the same member.
+static void open_qps(struct verbs_link *link)
+{
+    int count = verbs.side.qps_per_port;
+    int start = link->shared.base.peer + link->shared.base.channel;
+    for (int nic = 0; nic < verbs.side.n_nics; nic++)
+        for (int i = 0; i < count; i++)
+            open_qp(link, nic, (start + i) % count);
+}
+
+// Which ports will be needed depends on the peer's, so each gets its queue pairs now, and
 // verbs_connect_link destroys the unused ones.
 struct net_link *verbs_open_link(const struct net_link *common, void *info)
 {
@@ -81,168 +95,151 @@ struct net_link *verbs_open_link(const struct net_link *common, void *info)
     rdma_open_link(&link->shared, common);
     link->first_psn = (uint32_t)rdma_random() & PSN_MASK;
     link->inline_bytes = INLINE_BYTES;
+    open_qps(link);
     struct connection_info own;
     memset(&own, 0, sizeof(own));
     own.name = link->shared.name;
     own.first_psn = link->first_psn;
     own.side = verbs.side;
-    for (int nic = 0; nic < verbs.side.n_nics; nic++) {
-        open_qp(link, nic);
-        own.qp_numbers[nic] = link->qps[nic]->qp_num;
-    }
+    for (int i = 0; i < VERBS_MAX_QPS && link->qps[i]; i++)
+        own.qp_numbers[i] = link->qps[i]->qp_num;
     memcpy(info, &own, sizeof(own));
     return &link->shared.base;
 }
 
-static struct ibv_ah_attr route_to(const struct verbs_port *port, const struct verbs_address *peer)
+// What the two ends of a link agree on, given their infos.
+struct agreement {
+    struct connection_info peer;
+    struct verbs_plan plan;
+    int qps_per_port;
+};
+
+static struct agreement agree(const struct net_link *base, const void *peer_info)
 {
-    struct ibv_ah_attr route = {
-        .dlid = peer->lid, .sl = (uint8_t)settings.verbs_service_level, .port_num = port->number};
-    if ((port->address.flags | peer->flags) & ADDRESS_NEEDS_GRH ||
-        !addresses_share_subnet(&port->address, peer)) {
-        route.is_global = 1;
-        route.grh =
-            (struct ibv_global_route){.sgid_index = (uint8_t)port->gid_index,
-                                      .hop_limit = 255,
-                                      .traffic_class = (uint8_t)settings.verbs_traffic_class};
-        memcpy(route.grh.dgid.raw, peer->gid, sizeof(peer->gid));
+    struct agreement agreed;
+    memcpy(&agreed.peer, peer_info, sizeof(agreed.peer));
+    // The ends of a link to this PE itself have equal sides, which get one plan whichever leads.
+    agreed.plan = plan_link(&verbs.side, &agreed.peer.side, job.pe < base->peer);
+    agreed.qps_per_port = (int)min_size(verbs.side.qps_per_port, agreed.peer.side.qps_per_port);
+    return agreed;
+}
+
+// Switches and bonds hash the UDP source port, which RoCE drivers make from the flow label. Ports
+// in sequence spread evenly over a hash by XOR, and the random start spreads the links.
+static uint32_t flow_label(const struct verbs_link *link, const struct agreement *agreed, int nth)
+{
+    if (agreed->qps_per_port == 1)
+        return 0;
+    return 1 + link->first_psn % (SOURCE_PORT_MASK - RDMA_MAX_LANES) + (uint32_t)nth;
+}
+
+static void add_task(struct verbs_link *link, const struct agreement *agreed, int nic, int nth)
+{
+    const struct connection_info *peer = &agreed->peer;
+    int peer_nic = agreed->plan.partner[nic];
+    struct verbs_connector_task *task = &link->connector->tasks[link->connector->count++];
+    task->qp = link->qps[qp_index(&verbs.side, nic, nth)];
+    task->nic = nic;
+    task->peer = peer->side.addresses[peer_nic];
+    task->path =
+        (struct verbs_path){.peer = &task->peer,
+                            .qp_number = peer->qp_numbers[qp_index(&peer->side, peer_nic, nth)],
+                            .send_psn = link->first_psn,
+                            .receive_psn = peer->first_psn,
+                            .flow_label = flow_label(link, agreed, nth)};
+}
+
+static bool is_used(const struct agreement *agreed, int nic, int nth)
+{
+    return agreed->plan.partner[nic] >= 0 && nth < agreed->qps_per_port;
+}
+
+int verbs_prepare_link(struct net_link *base, const void *peer_info)
+{
+    struct verbs_link *link = link_from(base);
+    struct agreement agreed = agree(base, peer_info);
+    link->connector = must_allocate(1, sizeof(*link->connector));
+    for (int nic = 0; nic < verbs.side.n_nics; nic++)
+        for (int nth = 0; is_used(&agreed, nic, nth); nth++)
+            add_task(link, &agreed, nic, nth);
+    return connector_start(link->connector);
+}
+
+static void report_connector(struct verbs_link *link)
+{
+    const struct verbs_connector *connector = link->connector;
+    const struct verbs_connector_task *task = &connector->tasks[connector->connected];
+    char silence[96];
+    snprintf(silence, sizeof(silence), "no neighbour has answered for %g s (FERRY_CONNECT_TIMEOUT)",
+             settings.connect_timeout);
+    verbs_report_unreachable(link, task->nic, &task->peer,
+                             connector->error == ETIMEDOUT ? silence : strerror(connector->error));
+}
+
+static void destroy_qp(struct verbs_link *link, int index)
+{
+    if (link->qps[index])
+        ibv.destroy_qp(link->qps[index]);
+    link->qps[index] = NULL;
+}
+
+// Lanes that follow one another take different rails.
+static void make_lanes(struct verbs_link *link, const struct agreement *agreed)
+{
+    const struct verbs_plan *plan = &agreed->plan;
+    struct rdma_route route = {.peer = agreed->peer.name,
+                               .lanes = (uint32_t)(plan->n_rails * agreed->qps_per_port)};
+    for (int lane = 0; lane < (int)route.lanes; lane++) {
+        int nic = plan->sender[lane % plan->n_rails];
+        int nth = lane / plan->n_rails;
+        route.peer_rail[lane] = (uint8_t)plan->partner[nic];
+        link->lanes[lane] = (struct verbs_lane){link->qps[qp_index(&verbs.side, nic, nth)],
+                                                (uint8_t)nic, send_depth(nth)};
     }
-    return route;
-}
-
-// One try lasts 4.096 us times two to this power, and all of them fit in FERRY_LINK_TIMEOUT.
-static uint8_t timeout_exponent(void)
-{
-    uint8_t exponent = 14;
-    while (exponent < 31 &&
-           4.096e-6 * (double)(UINT64_C(2) << exponent) * (RETRIES + 1) <= settings.link_timeout)
-        exponent++;
-    return exponent;
-}
-
-// Returns 0 or an errno.
-static int connect_qp(const struct verbs_link *link, int nic, const struct connection_info *peer,
-                      int peer_nic)
-{
-    const struct verbs_port *port = &verbs.nics[nic].port;
-    const struct verbs_address *address = &peer->side.addresses[peer_nic];
-    uint8_t reads = (uint8_t)min_size(port->address.reads, address->reads);
-    struct ibv_qp_attr to_receive = {.qp_state = IBV_QPS_RTR,
-                                     .path_mtu = min_size(port->address.mtu, address->mtu),
-                                     .dest_qp_num = peer->qp_numbers[peer_nic],
-                                     .rq_psn = peer->first_psn,
-                                     .max_dest_rd_atomic = reads,
-                                     .min_rnr_timer = RECEIVER_NOT_READY_PAUSE,
-                                     .ah_attr = route_to(port, address)};
-    int error = ibv.modify_qp(link->qps[nic], &to_receive,
-                              IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN |
-                                  IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER);
-    if (error)
-        return error;
-    struct ibv_qp_attr to_send = {.qp_state = IBV_QPS_RTS,
-                                  .sq_psn = link->first_psn,
-                                  .timeout = timeout_exponent(),
-                                  .retry_cnt = RETRIES,
-                                  .rnr_retry = RECEIVER_NOT_READY_RETRIES,
-                                  .max_rd_atomic = reads};
-    return ibv.modify_qp(link->qps[nic], &to_send,
-                         IBV_QP_STATE | IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT |
-                             IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC);
-}
-
-static void report_unreachable(struct verbs_link *link, int nic, const struct verbs_address *peer,
-                               const char *cause)
-{
-    const struct verbs_port *port = &verbs.nics[nic].port;
-    struct ibv_port_attr now;
-    if (verbs_query_port(verbs.nics[nic].context, port->number, &now) == 0 &&
-        now.state != IBV_PORT_ACTIVE) {
-        rdma_link_failed(&link->shared, port->location.name,
-                         "the port has gone down; check its cable and its interface");
-        return;
-    }
-    char from[VERBS_ADDRESS_TEXT];
-    char to[VERBS_ADDRESS_TEXT];
-    rdma_link_failed(&link->shared, port->location.name, "%s on the way from %s to %s%s; %s", cause,
-                     verbs_address_text(&port->address, from), verbs_address_text(peer, to),
-                     addresses_can_talk(&port->address, peer) ? "" : ", which is another subnet",
-                     UNREACHABLE_REMEDY);
-}
-
-static void destroy_qp(struct verbs_link *link, int nic)
-{
-    if (link->qps[nic])
-        ibv.destroy_qp(link->qps[nic]);
-    link->qps[nic] = NULL;
+    memcpy(link->peer_rails, agreed->peer.side.addresses, sizeof(link->peer_rails));
+    rdma_connect_link(&link->shared, &route);
 }
 
 void verbs_connect_link(struct net_link *base, const void *peer_info)
 {
-    struct verbs_link *link = CONTAINER_OF(base, struct verbs_link, shared.base);
-    struct connection_info peer;
-    memcpy(&peer, peer_info, sizeof(peer));
-    // Equal sides get the same plan whichever leads.
-    bool leads = memcmp(&verbs.side, &peer.side, sizeof(peer.side)) < 0;
-    struct verbs_plan plan = plan_link(&verbs.side, &peer.side, leads);
+    struct verbs_link *link = link_from(base);
+    connector_end(link->connector);
+    if (link->connector->error)
+        report_connector(link);
+    free(link->connector);
+    link->connector = NULL;
 
-    for (int nic = 0; nic < verbs.side.n_nics; nic++) {
-        int peer_nic = plan.partner[nic];
-        int error = peer_nic < 0 ? 0 : connect_qp(link, nic, &peer, peer_nic);
-        if (error)
-            report_unreachable(link, nic, &peer.side.addresses[peer_nic], strerror(error));
-        if (peer_nic < 0)
-            destroy_qp(link, nic);
-    }
-    struct rdma_route route = {.peer = peer.name, .lanes = (uint32_t)plan.n_rails};
-    for (int rail = 0; rail < plan.n_rails; rail++) {
-        int nic = plan.sender[rail];
-        route.peer_rail[rail] = (uint8_t)plan.partner[nic];
-        link->rails[rail] = (struct verbs_rail){.qp = link->qps[nic],
-                                                .nic = (uint8_t)nic,
-                                                .peer_nic = (uint8_t)plan.partner[nic],
-                                                .room = VERBS_SEND_DEPTH,
-                                                .peer = peer.side.addresses[plan.partner[nic]]};
-    }
-    rdma_connect_link(&link->shared, &route);
+    struct agreement agreed = agree(base, peer_info);
+    for (int nic = 0; nic < verbs.side.n_nics; nic++)
+        for (int nth = 0; nth < verbs.side.qps_per_port; nth++)
+            if (!is_used(&agreed, nic, nth))
+                destroy_qp(link, qp_index(&verbs.side, nic, nth));
+    make_lanes(link, &agreed);
 }
 
 void verbs_close_link(struct net_link *base)
 {
-    struct verbs_link *link = CONTAINER_OF(base, struct verbs_link, shared.base);
-    for (int nic = 0; nic < verbs.side.n_nics; nic++)
-        destroy_qp(link, nic);
+    struct verbs_link *link = link_from(base);
+    if (link->connector)
+        connector_end(link->connector);
+    free(link->connector);
+    for (int index = 0; index < VERBS_MAX_QPS; index++)
+        destroy_qp(link, index);
     rdma_close_link(&link->shared);
     free(link);
 }
 
-static const char *remedy_for(enum ibv_wc_status status)
+int verbs_describe_link(const struct net_link *base, char *names, size_t size)
 {
-    if (status == IBV_WC_LOC_PROT_ERR || status == IBV_WC_REM_ACCESS_ERR)
-        return "memory was freed or deregistered while in use, or the IOMMU or PCIe ACS keeps the "
-               "NIC from the GPU";
-    return "look for an earlier message from that PE, and in dmesg on both machines";
-}
-
-void verbs_report_timeout(struct rdma_link *shared, const char *cause)
-{
-    struct verbs_link *link = verbs_link_of(shared);
-    const struct rdma_batch *oldest = shared->transfers.pending.head;
-    const struct verbs_rail *rail = &link->rails[oldest ? oldest->state.lane : 0];
-    report_unreachable(link, rail->nic, &rail->peer, cause);
-}
-
-void verbs_report_failure(struct rdma_batch *batch, enum ibv_wc_status status)
-{
-    if (!batch->link)
-        return;
-    struct verbs_link *link = verbs_link_of(batch->link);
-    const struct verbs_rail *rail = &link->rails[batch->state.lane];
-    if (status == IBV_WC_RETRY_EXC_ERR)
-        report_unreachable(link, rail->nic, &rail->peer,
-                           "every try has gone unanswered (FERRY_LINK_TIMEOUT)");
-    else if (status == IBV_WC_WR_FLUSH_ERR) // with no error before it, as when there is no route
-        report_unreachable(link, rail->nic, &rail->peer, "the connection has broken");
-    else
-        rdma_link_failed(&link->shared, verbs.nics[rail->nic].port.location.name, "%s; %s",
-                         ibv.wc_status_str(status), remedy_for(status));
+    const struct verbs_link *link = link_from(base);
+    const struct rdma_route *route = &link->shared.route;
+    int count = 0;
+    size_t used = 0;
+    // The lanes go round the rails, and come back to rail 0.
+    do {
+        if (used < size)
+            used += (size_t)snprintf(names + used, size - used, "%s%s", count ? "," : "",
+                                     verbs.nics[link->lanes[count].nic].port.location.name);
+    } while (++count < (int)route->lanes && route->peer_rail[count] != 0);
+    return count;
 }

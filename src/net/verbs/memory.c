@@ -4,10 +4,10 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "base/settings.h"
 #include "net/rdma/system.h"
 #include "net/verbs/verbs.h"
 
-// Relaxed ordering is left off: it would let a write pass the one before it on the bus.
 static int access_on(int nic, bool for_peers)
 {
     int access = IBV_ACCESS_LOCAL_WRITE;
@@ -31,37 +31,68 @@ static struct ibv_mr *register_on(const struct verbs_nic *nic, const struct net_
         log_debug("%s takes no dma-buf (%s); registering by address", nic->port.location.name,
                   strerror(errno));
     }
-    return ibv.reg_mr(nic->pd, memory->base, memory->length, access);
+    return ibv.reg_mr_iova2(nic->pd, memory->base, memory->length, (uintptr_t)memory->base,
+                            (unsigned)access);
+}
+
+// The kernel counts host memory against the memlock limit each time that it is registered, and room
+// for the heap matters more than speed. A driver without relaxed ordering ignores the flag.
+static void add_relaxed(struct verbs_region *region, const struct net_memory *memory)
+{
+    if (!settings.verbs_relaxed_ordering || (!memory->device && rdma_memlock_is_limited()))
+        return;
+    for (int nic = 0; nic < verbs.side.n_rails; nic++) {
+        int access =
+            (access_on(nic, true) & ~IBV_ACCESS_REMOTE_ATOMIC) | IBV_ACCESS_RELAXED_ORDERING;
+        region->registrations[VERBS_RELAXED][nic] = register_on(&verbs.nics[nic], memory, access);
+        if (!region->registrations[VERBS_RELAXED][nic])
+            log_debug("%s does without relaxed ordering: %s", verbs.nics[nic].port.location.name,
+                      strerror(errno));
+    }
+}
+
+static void collect_keys(struct verbs_region *region, const struct net_memory *memory)
+{
+    uint64_t keys[RDMA_MAX_RAILS] = {0};
+    for (int nic = 0; nic < verbs.side.n_nics; nic++) {
+        const struct ibv_mr *strict = region->registrations[VERBS_STRICT][nic];
+        const struct ibv_mr *relaxed = region->registrations[VERBS_RELAXED][nic];
+        if (!relaxed)
+            relaxed = strict;
+        region->local_keys[VERBS_STRICT][nic] = strict->lkey;
+        region->local_keys[VERBS_RELAXED][nic] = relaxed->lkey;
+        if (nic < verbs.side.n_rails)
+            keys[nic] = (uint64_t)relaxed->rkey << 32 | strict->rkey;
+    }
+    region->base = (struct net_region){*memory, rdma_make_key((uintptr_t)memory->base, keys)};
 }
 
 struct verbs_region *verbs_register(const struct net_memory *memory, bool for_peers,
                                     struct net_reason *why)
 {
     struct verbs_region *region = must_allocate(1, sizeof(*region));
-    uint64_t keys[RDMA_MAX_RAILS] = {0};
     for (int nic = 0; nic < verbs.side.n_nics; nic++) {
-        struct ibv_mr *registration =
+        region->registrations[VERBS_STRICT][nic] =
             register_on(&verbs.nics[nic], memory, access_on(nic, for_peers));
-        if (!registration) {
+        if (!region->registrations[VERBS_STRICT][nic]) {
             rdma_explain_registration(verbs.nics[nic].port.location.name, memory, errno,
                                       strerror(errno), why);
             verbs_deregister(&region->base);
             return NULL;
         }
-        region->registrations[nic] = registration;
-        region->local_keys[nic] = registration->lkey;
-        if (nic < verbs.side.n_rails)
-            keys[nic] = registration->rkey;
     }
-    region->base = (struct net_region){*memory, rdma_make_key((uintptr_t)memory->base, keys)};
+    if (for_peers)
+        add_relaxed(region, memory);
+    collect_keys(region, memory);
     return region;
 }
 
 void verbs_deregister(struct net_region *base)
 {
     struct verbs_region *region = CONTAINER_OF(base, struct verbs_region, base);
-    for (int nic = 0; nic < VERBS_MAX_NICS; nic++)
-        if (region->registrations[nic])
-            ibv.dereg_mr(region->registrations[nic]);
+    for (int ordering = 0; ordering < VERBS_ORDERINGS; ordering++)
+        for (int nic = 0; nic < VERBS_MAX_NICS; nic++)
+            if (region->registrations[ordering][nic])
+                ibv.dereg_mr(region->registrations[ordering][nic]);
     free(region);
 }

@@ -13,14 +13,34 @@ bool addresses_share_subnet(const struct verbs_address *a, const struct verbs_ad
 {
     size_t bits = min_size(min_size(a->prefix_bits, b->prefix_bits), 128);
     size_t bytes = bits / 8;
-    return memcmp(a->gid, b->gid, bytes) == 0 &&
+    return a->manager_lid == b->manager_lid && memcmp(a->gid, b->gid, bytes) == 0 &&
            (bits % 8 == 0 || (a->gid[bytes] ^ b->gid[bytes]) >> (8 - bits % 8) == 0);
+}
+
+bool addresses_are_neighbours(const struct verbs_address *a, const struct verbs_address *b)
+{
+    return a->lid == 0 && a->prefix_bits > 0 && b->prefix_bits > 0 && addresses_share_subnet(a, b);
+}
+
+bool addresses_share_partition(const struct verbs_address *a, const struct verbs_address *b)
+{
+    return a->lid == 0 ||
+           (!((a->pkey ^ b->pkey) & PKEY_PARTITION) && (a->pkey | b->pkey) & PKEY_FULL_MEMBER);
+}
+
+// What holds between the ports of one machine is taken to hold between machines.
+static bool rails_are_apart(const struct verbs_address *a, const struct verbs_address *b)
+{
+    return (a->cut_off >> b->position | b->cut_off >> a->position) & 1;
 }
 
 bool addresses_can_talk(const struct verbs_address *a, const struct verbs_address *b)
 {
-    return gid_is_ipv4(a->gid) == gid_is_ipv4(b->gid) &&
-           (addresses_share_subnet(a, b) || (a->flags & b->flags & ADDRESS_ROUTED));
+    if (gid_is_ipv4(a->gid) != gid_is_ipv4(b->gid) || !addresses_share_partition(a, b))
+        return false;
+    return addresses_are_neighbours(a, b) ||
+           (!rails_are_apart(a, b) &&
+            (addresses_share_subnet(a, b) || (a->flags & b->flags & ADDRESS_ROUTED)));
 }
 
 // Higher is better, and 0 is unusable. Every port that is up has a link-local entry, configured or
@@ -80,6 +100,12 @@ int plan_add_spare_ports(const struct verbs_port *ports, int count, int picked[V
     return n_picked;
 }
 
+int plan_qps_per_port(const struct verbs_side *side, int wanted)
+{
+    return (int)min_size((size_t)wanted,
+                         min_size(RDMA_MAX_LANES / side->n_rails, VERBS_MAX_QPS / side->n_nics));
+}
+
 // For each port of each side, the other side's port that it connects to, or -1. Side 0 is the one
 // that `leads`.
 struct pairing {
@@ -103,11 +129,23 @@ static bool pair_port(struct pairing *pairing, int side, int port, int among, ad
     return pairing->partner[side][port] >= 0;
 }
 
+// Where rails are apart, a shared subnet is surer than a position.
+static bool share_separate_rail(const struct verbs_address *a, const struct verbs_address *b)
+{
+    return (a->cut_off || b->cut_off) && addresses_are_neighbours(a, b);
+}
+
+static bool pair_first_port(struct pairing *pairing, int side)
+{
+    int among = pairing->side[!side]->n_nics;
+    return pair_port(pairing, side, 0, among, share_separate_rail) ||
+           pair_port(pairing, side, 0, among, addresses_can_talk);
+}
+
 static void pair_first_ports(struct pairing *pairing)
 {
     memset(pairing->partner, -1, sizeof(pairing->partner));
-    if (pair_port(pairing, 0, 0, pairing->side[1]->n_nics, addresses_can_talk) &&
-        pair_port(pairing, 1, 0, pairing->side[0]->n_nics, addresses_can_talk))
+    if (pair_first_port(pairing, 0) && pair_first_port(pairing, 1))
         return;
     // By their addresses no two ports can talk, but there may still be a route: try the first ones.
     memset(pairing->partner, -1, sizeof(pairing->partner));
@@ -124,7 +162,7 @@ struct verbs_plan plan_link(const struct verbs_side *own, const struct verbs_sid
 {
     struct pairing pairing = {.side = {leads ? own : peer, leads ? peer : own}};
     pair_first_ports(&pairing);
-    pair_other_rails(&pairing, addresses_share_subnet);
+    pair_other_rails(&pairing, addresses_are_neighbours);
     pair_other_rails(&pairing, addresses_can_talk);
 
     struct verbs_plan plan = {0};

@@ -12,6 +12,12 @@
 
 // The most ports that a PE opens.
 #define VERBS_MAX_NICS 8
+// The most queue pairs that a link makes.
+#define VERBS_MAX_QPS 32
+
+// A partition key is a partition's number, and a bit for its full members.
+#define PKEY_PARTITION 0x7fff
+#define PKEY_FULL_MEMBER 0x8000
 
 enum address_flag {
     ADDRESS_ROUTED = 1,   // its interface has a gateway, so other subnets are within reach
@@ -21,7 +27,11 @@ enum address_flag {
 // A port as its peers see it.
 struct verbs_address {
     uint8_t gid[16];
+    uint64_t cut_off; // bit n: it does not reach its machine's port at position n
     uint16_t lid;
+    uint16_t manager_lid; // the subnet manager's
+    uint16_t pkey;
+    uint8_t position; // among its machine's ports. Those at one position are taken to be one rail
     uint8_t prefix_bits; // of the GID, that name its subnet
     uint8_t mtu;         // an enum ibv_mtu
     uint8_t reads;       // reads and atomics that it can have in flight, in each role
@@ -46,6 +56,8 @@ struct verbs_port {
     bool ethernet;
     int gigabits;
     int gid_index;
+    uint16_t pkey_index;
+    int bond_members;
     struct verbs_address address;
 };
 
@@ -53,6 +65,7 @@ struct verbs_port {
 // active messages to the very first. The rest are spares, for peers that those cannot reach.
 struct verbs_side {
     uint8_t n_nics, n_rails;
+    uint8_t qps_per_port; // of each link
     struct verbs_address addresses[VERBS_MAX_NICS];
 };
 
@@ -65,6 +78,9 @@ struct verbs_plan {
 
 bool gid_is_ipv4(const uint8_t gid[16]);
 bool addresses_share_subnet(const struct verbs_address *a, const struct verbs_address *b);
+// Whether they are RoCE ports with no router between them.
+bool addresses_are_neighbours(const struct verbs_address *a, const struct verbs_address *b);
+bool addresses_share_partition(const struct verbs_address *a, const struct verbs_address *b);
 bool addresses_can_talk(const struct verbs_address *a, const struct verbs_address *b);
 
 // Returns the best entry, or NULL if none is of use.
@@ -77,6 +93,9 @@ int plan_keep_best_ports(struct verbs_port *ports, int count);
 // new count.
 int plan_add_spare_ports(const struct verbs_port *ports, int count, int picked[VERBS_MAX_NICS],
                          int n_picked);
+
+// `wanted` queue pairs, or as many as a link can have on each of these ports.
+int plan_qps_per_port(const struct verbs_side *side, int wanted);
 
 // The two ends of a link get matching plans, if just one of them says that it `leads`.
 struct verbs_plan plan_link(const struct verbs_side *own, const struct verbs_side *peer,

@@ -109,6 +109,7 @@ static void set_address(struct verbs_port *port, const struct ibv_port_attr *att
         address->mtu = (uint8_t)settings.verbs_mtu; // its values are numbered like enum ibv_mtu
     if (!port->ethernet) {
         address->lid = attributes->lid;
+        address->manager_lid = attributes->sm_lid;
         address->prefix_bits = INFINIBAND_PREFIX_BITS;
         address->flags = attributes->flags & IBV_QPF_GRH_REQUIRED ? ADDRESS_NEEDS_GRH : 0;
         return;
@@ -118,6 +119,13 @@ static void set_address(struct verbs_port *port, const struct ibv_port_attr *att
     address->flags = ADDRESS_NEEDS_GRH;
     if (gid->version2 && interface_has_gateway(gid->interface_index, gid_is_ipv4(gid->raw)))
         address->flags |= ADDRESS_ROUTED;
+}
+
+static int count_bond_members(const struct verbs_gid *gid)
+{
+    char folder[32 + IF_NAMESIZE];
+    snprintf(folder, sizeof(folder), "/sys/class/net/%s", gid->interface);
+    return gid->interface[0] ? interface_bond_members(folder) : 1;
 }
 
 static int read_gigabits(const struct verbs_port *port)
@@ -166,9 +174,11 @@ static enum port_status examine_port(struct ibv_context *context, struct verbs_p
     }
     const struct verbs_gid *gid =
         is_up(port, &attributes, why) ? choose_gid(port, gids, count, why) : NULL;
-    if (!gid)
+    if (!gid ||
+        !(port->ethernet || verbs_choose_partition(context, port, attributes.pkey_tbl_len, why)))
         return UNUSABLE;
     set_address(port, &attributes, gid);
+    port->bond_members = count_bond_members(gid);
     port->gigabits = read_gigabits(port);
     locality_find_pci(&port->location, port->device->ibdev_path);
     return USABLE;

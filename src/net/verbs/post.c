@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "net/verbs/verbs.h"
+#include "net/verbs/burst.h"
 
 #define CHAIN_MAX (2 * RDMA_BATCH_OPERATIONS)
 
@@ -34,11 +34,15 @@ static void describe_atomic(struct ibv_send_wr *request, const struct rdma_work 
 }
 
 // Amends a request that describe_word has filled in, for work of any kind.
-static void amend(struct ibv_send_wr *request, const struct rdma_work *work, struct sender sender)
+static void amend(struct ibv_send_wr *request, const struct rdma_work *work, struct sender sender,
+                  enum verbs_ordering of_bulk_writes)
 {
     const struct verbs_region *region = (const struct verbs_region *)work->region;
     if (region)
-        request->sg_list->lkey = region->local_keys[sender.nic];
+        request->sg_list->lkey =
+            region->local_keys[verbs_is_bulk(work) ? VERBS_RELAXED : VERBS_STRICT][sender.nic];
+    if (work->opcode == RDMA_WRITE && verbs_is_bulk(work))
+        request->wr.rdma.rkey = verbs_remote_key(work->remote_key, of_bulk_writes);
     bool carries_data = work->opcode == RDMA_WRITE || work->opcode == RDMA_SEND;
     // The CPU copies inline data, so GPU memory cannot be sent inline.
     if (!carries_data || work->length > sender.inline_bytes ||
@@ -63,10 +67,11 @@ ALWAYS_INLINE void describe_word(struct ibv_send_wr *request, struct ibv_sge *bu
     request->opcode = IBV_WR_RDMA_WRITE;
     request->send_flags = IBV_SEND_INLINE;
     request->wr.rdma.remote_addr = work->address;
-    request->wr.rdma.rkey = (uint32_t)work->remote_key;
+    request->wr.rdma.rkey = verbs_remote_key(work->remote_key, VERBS_STRICT);
 }
 
-static void add_batch(struct chain *chain, struct rdma_batch *batch, struct sender sender)
+static void add_batch(struct chain *chain, struct rdma_batch *batch, struct sender sender,
+                      struct verbs_burst *burst)
 {
     struct ibv_send_wr *requests = chain->requests + chain->length;
     struct ibv_sge *buffers = chain->buffers + chain->length;
@@ -81,35 +86,63 @@ static void add_batch(struct chain *chain, struct rdma_batch *batch, struct send
     }
     if (batch->state.words < count || sender.inline_bytes < sizeof(uint64_t))
         for (uint32_t i = 0; i < count; i++)
-            amend(&requests[i], &batch->work[i], sender);
+            amend(&requests[i], &batch->work[i], sender, burst_ordering(burst, batch));
     requests[count - 1].send_flags |= IBV_SEND_SIGNALED;
     batch->state.posted = count;
     chain->length += count;
+    burst_add(burst, batch);
 }
 
-// Posts the first batch, and those after it that take its rail and fit. Returns the first one left.
+static void add_proof(struct chain *chain, const struct rdma_batch *batch, struct sender sender)
+{
+    struct ibv_send_wr *request = &chain->requests[chain->length];
+    struct rdma_work read = *batch_relaxable_write(batch);
+    read.local = batch->data + batch->state.used;
+    read.length = 1;
+    describe_word(request, &chain->buffers[chain->length++], &read, sender);
+    request->wr_id = (uintptr_t)batch + VERBS_PROOF_ID;
+    request->opcode = IBV_WR_RDMA_READ;
+    request->send_flags = IBV_SEND_SIGNALED;
+}
+
+// Adds the batch to the chain, unless it has to wait or would make that longer than `room`.
+static bool try_batch(struct chain *chain, size_t room, struct rdma_batch *batch,
+                      struct sender sender, struct verbs_burst *burst)
+{
+    if (chain->length + batch->state.count > room || unlikely(burst_holds(burst, batch)))
+        return false;
+    if (unlikely(burst_wants_proof(burst, batch)) && chain->length + batch->state.count < room) {
+        add_proof(chain, batch, sender);
+        burst->proof = BURST_PROVING;
+    }
+    add_batch(chain, batch, sender, burst);
+    return true;
+}
+
+// Posts the batches at the head of the queue that take one lane, as far as they can go now. Returns
+// the first one left.
 static struct rdma_batch *post_chain(struct verbs_link *link, struct rdma_batch *queue)
 {
     uint8_t index = queue->state.lane;
-    struct verbs_rail *rail = &link->rails[index];
-    assert(queue->state.count <= rail->room);
+    struct verbs_lane *lane = &link->lanes[index];
     const struct verbs_endpoint *endpoint = verbs_endpoint_of(link->shared.base.endpoint);
-    struct sender sender = {rail->nic, endpoint->buffers->local_keys[rail->nic],
+    struct sender sender = {lane->nic, endpoint->buffers->local_keys[VERBS_STRICT][lane->nic],
                             link->inline_bytes};
-    size_t room = min_size(rail->room, CHAIN_MAX);
+    size_t room = min_size(lane->room, CHAIN_MAX);
     struct chain chain;
     chain.length = 0;
-    do {
-        add_batch(&chain, queue, sender);
+    while (queue && queue->state.lane == index &&
+           try_batch(&chain, room, queue, sender, &link->burst))
         queue = queue->next_queued;
-    } while (queue && queue->state.lane == index && chain.length + queue->state.count <= room);
+    if (chain.length == 0)
+        return queue;
 
     chain.requests[chain.length - 1].next = NULL;
-    rail->room -= chain.length;
+    lane->room -= chain.length;
     struct ibv_send_wr *refused;
-    int error = ibv_post_send(rail->qp, chain.requests, &refused);
+    int error = ibv_post_send(lane->qp, chain.requests, &refused);
     if (unlikely(error))
-        rdma_link_failed(&link->shared, verbs.nics[rail->nic].port.location.name,
+        rdma_link_failed(&link->shared, verbs.nics[lane->nic].port.location.name,
                          "it refuses work: %s; look in dmesg for the driver's reason",
                          strerror(abs(error)));
     return queue;
@@ -117,8 +150,9 @@ static struct rdma_batch *post_chain(struct verbs_link *link, struct rdma_batch 
 
 struct rdma_batch *verbs_post(struct rdma_link *shared, struct rdma_batch *queue)
 {
-    struct verbs_link *link = verbs_link_of(shared);
-    while (queue && queue->state.count <= link->rails[queue->state.lane].room)
-        queue = post_chain(link, queue);
+    for (const struct rdma_batch *tried = NULL; queue && queue != tried;) {
+        tried = queue;
+        queue = post_chain(verbs_link_of(shared), queue);
+    }
     return queue;
 }

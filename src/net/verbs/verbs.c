@@ -14,32 +14,41 @@
 
 struct verbs verbs;
 
-static void stop(void)
+bool verbs_open_nic(struct verbs_nic *nic, const struct verbs_port *port)
 {
-    for (int i = 0; i < verbs.side.n_nics; i++) {
-        if (verbs.nics[i].pd)
-            ibv.dealloc_pd(verbs.nics[i].pd);
-        if (verbs.nics[i].context)
-            ibv.close_device(verbs.nics[i].context);
-    }
-    verbs = (struct verbs){0};
-    locality_forget();
-}
-
-static bool open_nic(const struct verbs_port *port, struct net_reason *why_not)
-{
-    verbs.side.addresses[verbs.side.n_nics] = port->address;
-    struct verbs_nic *nic = &verbs.nics[verbs.side.n_nics++];
     *nic = (struct verbs_nic){.port = *port, .context = ibv.open_device(port->device)};
     if (nic->context)
         nic->pd = ibv.alloc_pd(nic->context);
     struct ibv_device_attr limits;
     if (!nic->pd || ibv.query_device(nic->context, &limits) != 0)
-        return net_refuse(why_not, "cannot open %s: %s; look in dmesg for the driver's reason",
-                          port->location.name, strerror(errno));
+        return false;
     nic->atomics = limits.atomic_cap != IBV_ATOMIC_NONE;
     nic->max_receives = limits.max_srq_wr;
     return true;
+}
+
+void verbs_close_nic(struct verbs_nic *nic)
+{
+    if (nic->pd)
+        ibv.dealloc_pd(nic->pd);
+    if (nic->context)
+        ibv.close_device(nic->context);
+}
+
+static void stop(void)
+{
+    for (int i = 0; i < verbs.side.n_nics; i++)
+        verbs_close_nic(&verbs.nics[i]);
+    verbs = (struct verbs){0};
+    locality_forget();
+}
+
+static bool add_nic(const struct verbs_port *port, struct net_reason *why_not)
+{
+    verbs.side.addresses[verbs.side.n_nics] = port->address;
+    return verbs_open_nic(&verbs.nics[verbs.side.n_nics++], port) ||
+           net_refuse(why_not, "cannot open %s: %s; look in dmesg for the driver's reason",
+                      port->location.name, strerror(errno));
 }
 
 static int compare_names(const void *a, const void *b)
@@ -63,12 +72,15 @@ static bool open_nics(struct ibv_device **devices, struct net_reason *why_not)
     int picked[VERBS_MAX_NICS];
     verbs.side.n_rails =
         (uint8_t)locality_choose(locations, count, (int)settings.verbs_rails, picked);
-    int n_picked = plan_add_spare_ports(ports, count, picked, verbs.side.n_rails);
     if (!rdma_check_memlock(ports[picked[0]].location.name, why_not))
         return false;
+    verbs_find_reach(ports, count, picked[0]);
+    int n_picked = plan_add_spare_ports(ports, count, picked, verbs.side.n_rails);
     for (int i = 0; i < n_picked; i++)
-        if (!open_nic(&ports[picked[i]], why_not))
+        if (!add_nic(&ports[picked[i]], why_not))
             return false;
+    int qps = settings.verbs_qps ? (int)settings.verbs_qps : ports[picked[0]].bond_members;
+    verbs.side.qps_per_port = (uint8_t)plan_qps_per_port(&verbs.side, qps);
     return true;
 }
 
@@ -121,8 +133,10 @@ static const struct net_transport transport = {
     .open_endpoint = verbs_open_endpoint,
     .close_endpoint = verbs_close_endpoint,
     .open_link = verbs_open_link,
+    .prepare_link = verbs_prepare_link,
     .connect_link = verbs_connect_link,
     .close_link = verbs_close_link,
+    .describe_link = verbs_describe_link,
     RDMA_SHARED_ENTRIES,
 };
 
@@ -155,6 +169,21 @@ static const char *fabric_of(const struct verbs_port *port)
     return gid_is_ipv4(port->address.gid) ? "RoCE over IPv4" : "RoCE over IPv6";
 }
 
+// What the port has that most do not, each part after a comma.
+static const char *port_notes(int nic, char *text, size_t size)
+{
+    const struct verbs_port *port = &verbs.nics[nic].port;
+    char partition[24] = "";
+    char qps[24] = "";
+    if (!port->ethernet && port->address.pkey != UINT16_MAX)
+        snprintf(partition, sizeof(partition), ", pkey 0x%04x", port->address.pkey);
+    if (verbs.side.qps_per_port > 1)
+        snprintf(qps, sizeof(qps), ", %d queue pairs", verbs.side.qps_per_port);
+    snprintf(text, size, "%s%s%s%s", partition, qps, port->address.cut_off ? ", own rail" : "",
+             nic < verbs.side.n_rails ? "" : ", spare");
+    return text;
+}
+
 static void describe(struct net_hardware *hardware)
 {
     snprintf(hardware->fabric, sizeof(hardware->fabric), "%s", fabric_of(&verbs.nics[0].port));
@@ -162,12 +191,13 @@ static void describe(struct net_hardware *hardware)
     for (int i = 0; i < verbs.side.n_nics && used < sizeof(hardware->devices); i++) {
         const struct verbs_port *port = &verbs.nics[i].port;
         char address[VERBS_ADDRESS_TEXT];
+        char notes[72];
         used += (size_t)snprintf(hardware->devices + used, sizeof(hardware->devices) - used,
                                  "%s%s (%s%s, GID %d, MTU %d%s)", i ? ", " : "",
                                  port->location.name, verbs_address_text(&port->address, address),
                                  port->address.flags & ADDRESS_ROUTED ? ", routed" : "",
                                  port->gid_index, 128 << port->address.mtu,
-                                 i < verbs.side.n_rails ? "" : ", spare");
+                                 port_notes(i, notes, sizeof(notes)));
     }
 }
 

@@ -164,6 +164,11 @@ static struct net_link *open_link(const struct net_link *common, void *info)
     return &link->outer;
 }
 
+static int prepare_link(struct net_link *outer, const void *peer_info)
+{
+    return wrapper.inner->prepare_link(link_of(outer)->inner, peer_info);
+}
+
 static void connect_link(struct net_link *outer, const void *peer_info)
 {
     wrapper.inner->connect_link(link_of(outer)->inner, peer_info);
@@ -173,6 +178,11 @@ static void adopt_socket(struct net_link *outer, int socket)
 {
     wrapper.inner->adopt_socket(link_of(outer)->inner, socket);
     link_of(outer)->inner->up = true;
+}
+
+static int describe_link(const struct net_link *outer, char *names, size_t size)
+{
+    return wrapper.inner->describe_link(link_of((struct net_link *)outer)->inner, names, size);
 }
 
 static void close_link(struct net_link *outer)
@@ -362,9 +372,11 @@ void wrapper_fill_link_functions(struct net_transport *table)
     table->open_endpoint = open_endpoint;
     table->close_endpoint = close_endpoint;
     table->open_link = open_link;
+    table->prepare_link = wrapper.inner->prepare_link ? prepare_link : NULL;
     table->connect_link = connect_link;
     table->adopt_socket = adopt_socket;
     table->close_link = close_link;
+    table->describe_link = describe_link;
     table->write = post_write;
     table->write_words = NULL;
     table->extend_am = NULL;

@@ -1,4 +1,5 @@
-// The way from a NIC to memory, on which writes keep their order but may take their time.
+// The way from a NIC to memory, on which writes may take their time. They keep their order, except
+// that a relaxed one passes all before it.
 #include <string.h>
 #include <sys/queue.h>
 
@@ -11,8 +12,9 @@ struct posted_write {
     char bytes[];
 };
 
-static STAILQ_HEAD(bus, posted_write) buses[MOCK_NICS] = {STAILQ_HEAD_INITIALIZER(buses[0]),
-                                                          STAILQ_HEAD_INITIALIZER(buses[1])};
+static STAILQ_HEAD(bus, posted_write) buses[MOCK_NICS] = {
+    STAILQ_HEAD_INITIALIZER(buses[0]), STAILQ_HEAD_INITIALIZER(buses[1]),
+    STAILQ_HEAD_INITIALIZER(buses[2]), STAILQ_HEAD_INITIALIZER(buses[3])};
 
 static void land(void *place, const void *bytes, size_t length)
 {
@@ -21,8 +23,9 @@ static void land(void *place, const void *bytes, size_t length)
         mock_verbs.on_landing();
 }
 
-void bus_write(int nic, void *place, const void *bytes, size_t length)
+void bus_write(int nic, void *place, const void *bytes, size_t length, bool relaxed)
 {
+    mock_verbs.counts.relaxed_bytes += relaxed ? (long)length : 0;
     if (!mock_verbs.slow_bus[nic]) {
         land(place, bytes, length);
         return;
@@ -30,7 +33,10 @@ void bus_write(int nic, void *place, const void *bytes, size_t length)
     struct posted_write *write = malloc(sizeof(*write) + length);
     *write = (struct posted_write){.place = place, .length = length};
     memcpy(write->bytes, bytes, length);
-    STAILQ_INSERT_TAIL(&buses[nic], write, next);
+    if (relaxed)
+        STAILQ_INSERT_HEAD(&buses[nic], write, next);
+    else
+        STAILQ_INSERT_TAIL(&buses[nic], write, next);
 }
 
 void bus_drain(int nic)

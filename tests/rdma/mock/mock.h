@@ -1,33 +1,56 @@
-// A libibverbs for tests, with InfiniBand NICs that join the queue pairs of one process. It has
-// what Soft-RoCE lacks, and ends the process when a caller breaks a rule of the verbs.
+// A libibverbs for tests, with InfiniBand or RoCE NICs that join the queue pairs of one process. It
+// has what Soft-RoCE lacks, and ends the process when a caller breaks a rule of the verbs.
 #pragma once
 
 #include <infiniband/verbs.h>
 #include <stdbool.h>
 
-#define MOCK_NICS 2
+#define MOCK_NICS 4 // at most
+#define MOCK_PKEYS 4
+#define MOCK_ROUTES 64
+#define MOCK_BOND_MEMBERS 2
 
 struct mock_verbs {
     // What a test may change about the NICs.
+    int n_nics;
+    // A NIC reaches only those of its own network. Each network numbers its LIDs from 1, and all
+    // have the default subnet prefix.
+    int network[MOCK_NICS];
+    bool loses_silently; // work that reaches nobody never completes
+    uint16_t manager_lid[MOCK_NICS];
+    uint16_t pkeys[MOCK_PKEYS];
     enum ibv_port_state port_state;
     bool needs_grh;
-    bool is_ethernet; // with no GID but a link-local one
+    bool is_ethernet;   // with no GID but a link-local one
+    bool has_addresses; // and, on Ethernet, NIC n has 10.0.n.1 too
     uint32_t max_inline;
     int dmabuf_error;                     // an errno for ibv_reg_dmabuf_mr, or 0
     int registration_error;               // likewise for ibv_reg_mr
+    int relaxed_error;                    // likewise for a registration with relaxed ordering
     enum ibv_wc_status completion_status; // of every work request from now on
     bool slow_bus[MOCK_NICS]; // a write is acknowledged, but lands only when other work follows it
     void (*on_landing)(void); // unless NULL, called when a write has reached memory
+    // Unless NULL, stands for the kernel's search for the neighbour in a move to RTR, which blocks
+    // the caller for up to a second. Returns 0 or an errno.
+    int (*resolve)(void);
     // Unless NULL, decides whether a call from `site` fails, and then sets errno.
     bool (*refuses)(const char *function, const void *site);
 
     // What they have seen.
-    struct ibv_qp_attr receiving, sending; // the last moves to RTR and RTS
+    struct ibv_qp_attr initial, receiving, sending; // the last moves to INIT, RTR and RTS
     uint64_t dmabuf_offset;
     struct mock_counts {
         long by_dmabuf, by_address;
         long doorbells, requests, signalled, inlined;
         long reads[MOCK_NICS], writes[MOCK_NICS];
+        long relaxed_regions, relaxed_bytes;
+        long pairs_used;                   // that have had work
+        long by_member[MOCK_BOND_MEMBERS]; // requests, were each NIC a bond
+        int n_routes;                      // moves to RTR, of which the first are kept
+        struct mock_route {
+            int from, to; // NICs. `to` is -1 unless a GID names it
+            uint32_t flow_label;
+        } routes[MOCK_ROUTES];
     } counts;
 };
 

@@ -1,4 +1,5 @@
 // The mock's devices, ports and registrations.
+#include <endian.h>
 #include <errno.h>
 #include <stdatomic.h>
 #include <string.h>
@@ -7,11 +8,19 @@
 
 #define MAX_REGIONS 1024
 
-struct mock_verbs mock_verbs = {.port_state = IBV_PORT_ACTIVE, .max_inline = 220};
+struct mock_verbs mock_verbs = {
+    .n_nics = 2, .pkeys = {0xffff}, .port_state = IBV_PORT_ACTIVE, .max_inline = 220};
 
 static struct ibv_device nics[MOCK_NICS] = {
     {.node_type = IBV_NODE_CA, .transport_type = IBV_TRANSPORT_IB, .name = "mock0"},
-    {.node_type = IBV_NODE_CA, .transport_type = IBV_TRANSPORT_IB, .name = "mock1"}};
+    {.node_type = IBV_NODE_CA, .transport_type = IBV_TRANSPORT_IB, .name = "mock1"},
+    {.node_type = IBV_NODE_CA, .transport_type = IBV_TRANSPORT_IB, .name = "mock2"},
+    {.node_type = IBV_NODE_CA, .transport_type = IBV_TRANSPORT_IB, .name = "mock3"}};
+
+struct context {
+    struct ibv_context shown;
+    int pairs;
+};
 
 // A region's keys are its index.
 static struct region {
@@ -25,12 +34,45 @@ int nic_of(const struct ibv_context *context)
     return (int)(context->device - nics);
 }
 
+uint16_t lid_of(int nic)
+{
+    uint16_t lid = 1;
+    for (int other = 0; other < nic; other++)
+        lid += mock_verbs.network[other] == mock_verbs.network[nic];
+    return mock_verbs.is_ethernet ? 0 : lid;
+}
+
+int nic_named_by(const struct ibv_ah_attr *route)
+{
+    const uint8_t *gid = route->grh.dgid.raw;
+    if (!route->is_global)
+        return -1;
+    return mock_verbs.is_ethernet ? gid[14] : gid[15] - 1;
+}
+
+// Switches go by the LID alone. A port drops a packet that has another's GID.
+int nic_at_end_of(const struct ibv_ah_attr *route, int from)
+{
+    for (int nic = 0; nic < mock_verbs.n_nics; nic++)
+        if (mock_verbs.network[nic] == mock_verbs.network[from] && lid_of(nic) == route->dlid &&
+            (!route->is_global || nic_named_by(route) == nic))
+            return nic;
+    return -1;
+}
+
+int next_bond_member(struct ibv_context *context)
+{
+    return ((struct context *)context)->pairs++ % MOCK_BOND_MEMBERS;
+}
+
 struct ibv_device **ibv_get_device_list(int *num_devices)
 {
     if (IS_REFUSED)
         return NULL;
-    static struct ibv_device *list[] = {&nics[0], &nics[1], NULL};
-    *num_devices = MOCK_NICS;
+    static struct ibv_device *list[MOCK_NICS + 1];
+    for (int nic = 0; nic < MOCK_NICS; nic++)
+        list[nic] = nic < mock_verbs.n_nics ? &nics[nic] : NULL;
+    *num_devices = mock_verbs.n_nics;
     return list;
 }
 
@@ -43,7 +85,7 @@ struct ibv_context *ibv_open_device(struct ibv_device *device)
 {
     if (IS_REFUSED)
         return NULL;
-    struct ibv_context *context = calloc(1, sizeof(*context));
+    struct ibv_context *context = calloc(1, sizeof(struct context));
     context->device = device;
     queues_fill_functions(&context->ops);
     return context;
@@ -79,7 +121,9 @@ int ibv_query_port(struct ibv_context *context, uint8_t port_num,
         .state = mock_verbs.port_state,
         .active_mtu = IBV_MTU_4096,
         .gid_tbl_len = 8,
-        .lid = (uint16_t)(nic_of(context) + 1),
+        .pkey_tbl_len = MOCK_PKEYS,
+        .lid = lid_of(nic_of(context)),
+        .sm_lid = mock_verbs.manager_lid[nic_of(context)],
         .link_layer = mock_verbs.is_ethernet ? IBV_LINK_LAYER_ETHERNET : IBV_LINK_LAYER_INFINIBAND,
         .flags = mock_verbs.needs_grh ? IBV_QPF_GRH_REQUIRED : 0};
     return 0;
@@ -89,9 +133,24 @@ int _ibv_query_gid_ex(struct ibv_context *context, uint32_t port_num, uint32_t g
                       struct ibv_gid_entry *entry, uint32_t flags, size_t entry_size)
 {
     CHECK(port_num == 1 && flags == 0 && entry_size == sizeof(*entry));
+    if (mock_verbs.has_addresses && gid_index == 1) {
+        *entry = (struct ibv_gid_entry){
+            .gid.raw = {[10] = 0xff, 0xff, 10, 0, (uint8_t)nic_of(context), 1},
+            .gid_type = IBV_GID_TYPE_ROCE_V2,
+            .ndev_ifindex = 1};
+        return 0;
+    }
     *entry = (struct ibv_gid_entry){.gid.raw = {0xfe, 0x80, [15] = (uint8_t)(nic_of(context) + 1)},
                                     .gid_type = IBV_GID_TYPE_IB};
     return gid_index == 0 ? 0 : ENODATA;
+}
+
+int ibv_query_pkey(struct ibv_context *context, uint8_t port_num, int index, __be16 *pkey)
+{
+    (void)context;
+    CHECK(port_num == 1 && index >= 0 && index < MOCK_PKEYS);
+    *pkey = htobe16(mock_verbs.pkeys[index]);
+    return 0;
 }
 
 struct ibv_pd *ibv_alloc_pd(struct ibv_context *context)
@@ -113,6 +172,12 @@ int ibv_dealloc_pd(struct ibv_pd *pd)
 
 static struct ibv_mr *add_region(struct ibv_pd *domain, void *base, size_t length, int access)
 {
+    if (access & IBV_ACCESS_RELAXED_ORDERING) {
+        errno = mock_verbs.relaxed_error;
+        if (errno)
+            return NULL;
+        mock_verbs.counts.relaxed_regions++;
+    }
     uint32_t key = 1;
     while (atomic_exchange(&regions[key].taken, true))
         CHECK(++key < MAX_REGIONS);
@@ -121,15 +186,17 @@ static struct ibv_mr *add_region(struct ibv_pd *domain, void *base, size_t lengt
     return &regions[key].shown;
 }
 
-struct ibv_mr *ibv_reg_mr(struct ibv_pd *pd, void *addr, size_t length, int access)
+struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova,
+                                unsigned int access)
 {
+    CHECK_EQUAL(iova, (uintptr_t)addr);
     if (IS_REFUSED)
         return NULL;
     errno = (uintptr_t)addr <= 4096 ? EFAULT : mock_verbs.registration_error;
     if (errno)
         return NULL;
     mock_verbs.counts.by_address++;
-    return add_region(pd, addr, length, access);
+    return add_region(pd, addr, length, (int)access);
 }
 
 struct ibv_mr *ibv_reg_dmabuf_mr(struct ibv_pd *pd, uint64_t offset, size_t length, uint64_t iova,
@@ -149,6 +216,11 @@ int ibv_dereg_mr(struct ibv_mr *mr)
     mr->pd = NULL;
     regions[mr->lkey].taken = false;
     return 0;
+}
+
+bool region_is_relaxed(uint32_t key)
+{
+    return regions[key].access & IBV_ACCESS_RELAXED_ORDERING;
 }
 
 bool region_allows(const struct ibv_pd *domain, uint32_t key, uint64_t address, size_t length,

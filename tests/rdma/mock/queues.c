@@ -1,7 +1,8 @@
 // The mock's queues. Work is carried out at the next poll, and a send that then finds no buffer is
 // an error. As under adaptive routing, a pair's writes and reads keep no order among themselves:
-// each run of them is carried out backwards. One thread at a time may use the queues.
+// each run of them is carried out backwards.
 #include <errno.h>
+#include <pthread.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
@@ -41,7 +42,11 @@ struct work {
 struct pair {
     struct ibv_qp shown;
     struct ibv_qp_cap limits;
-    uint32_t peer, lid, send_psn, receive_psn;
+    struct ibv_ah_attr route;
+    uint32_t peer, send_psn, receive_psn;
+    uint16_t pkey;
+    int bond_member;
+    bool used;
     uint32_t occupied, unsignalled;
     uint32_t n_posted;
     struct work *posted; // and not yet carried out
@@ -50,6 +55,17 @@ struct pair {
 static struct pair *pairs[MAX_PAIRS]; // by number
 static uint32_t highest_pair;
 static struct completions *by_channel[1024];
+
+static pthread_mutex_t queues_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static void unlock(const int *unused)
+{
+    (void)unused;
+    pthread_mutex_unlock(&queues_lock);
+}
+
+// Holds the lock until the function returns.
+#define LOCKED __attribute__((cleanup(unlock), unused)) int held = pthread_mutex_lock(&queues_lock)
 
 struct ibv_comp_channel *ibv_create_comp_channel(struct ibv_context *context)
 {
@@ -72,18 +88,20 @@ struct ibv_cq *ibv_create_cq(struct ibv_context *context, int cqe, void *cq_cont
 {
     if (IS_REFUSED)
         return NULL;
-    CHECK(comp_vector == 0 && channel->fd < 1024);
+    CHECK(comp_vector == 0 && (!channel || channel->fd < 1024));
     struct completions *queue = calloc(1, sizeof(*queue) + (size_t)cqe * sizeof(struct completion));
     queue->shown = (struct ibv_cq){
         .context = context, .channel = channel, .cq_context = cq_context, .cqe = cqe};
-    by_channel[channel->fd] = queue;
+    if (channel)
+        by_channel[channel->fd] = queue;
     return &queue->shown;
 }
 
 int ibv_destroy_cq(struct ibv_cq *cq)
 {
     CHECK_EQUAL(((struct completions *)cq)->events, 0); // or the real call would wait for ever
-    by_channel[cq->channel->fd] = NULL;
+    if (cq->channel)
+        by_channel[cq->channel->fd] = NULL;
     free(cq);
     return 0;
 }
@@ -134,6 +152,7 @@ static int mock_poll_cq(struct ibv_cq *cq, int most, struct ibv_wc *found)
 {
     if (IS_REFUSED)
         return -1;
+    LOCKED;
     for (uint32_t number = 1; number <= highest_pair; number++)
         if (pairs[number])
             run_pair(pairs[number]);
@@ -188,6 +207,7 @@ struct ibv_qp *ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *qp_init
     errno = EINVAL;
     if (qp_init_attr->cap.max_inline_data > mock_verbs.max_inline)
         return NULL;
+    LOCKED;
     uint32_t number = 1;
     while (pairs[number])
         CHECK(++number < MAX_PAIRS);
@@ -207,10 +227,24 @@ struct ibv_qp *ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *qp_init
 
 int ibv_destroy_qp(struct ibv_qp *qp)
 {
+    LOCKED;
     pairs[qp->qp_num] = NULL;
     free(((struct pair *)qp)->posted);
     free(qp);
     return 0;
+}
+
+static void set_route(struct pair *pair, const struct ibv_qp_attr *attr)
+{
+    CHECK(attr->ah_attr.is_global || !(mock_verbs.needs_grh || mock_verbs.is_ethernet));
+    mock_verbs.receiving = *attr;
+    pair->peer = attr->dest_qp_num;
+    pair->route = attr->ah_attr;
+    pair->receive_psn = attr->rq_psn;
+    if (mock_verbs.counts.n_routes < MOCK_ROUTES)
+        mock_verbs.counts.routes[mock_verbs.counts.n_routes] = (struct mock_route){
+            nic_of(pair->shown.context), nic_named_by(&pair->route), pair->route.grh.flow_label};
+    mock_verbs.counts.n_routes++;
 }
 
 int ibv_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int attr_mask)
@@ -228,14 +262,19 @@ int ibv_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int attr_mask)
     CHECK(attr->qp_state == qp->state + 1 && attr->qp_state <= IBV_QPS_RTS);
     CHECK_EQUAL(attr_mask, IBV_QP_STATE | required[attr->qp_state]);
     CHECK(attr->max_rd_atomic <= MOCK_READS && attr->max_dest_rd_atomic <= MOCK_READS);
+    int error = attr->qp_state == IBV_QPS_RTR && mock_verbs.resolve ? mock_verbs.resolve() : 0;
+    if (error)
+        return error;
+    LOCKED;
     qp->state = attr->qp_state;
-    if (qp->state == IBV_QPS_RTR) {
-        CHECK(attr->ah_attr.is_global || !mock_verbs.needs_grh);
-        mock_verbs.receiving = *attr;
-        pair->peer = attr->dest_qp_num;
-        pair->lid = attr->ah_attr.dlid;
-        pair->receive_psn = attr->rq_psn;
-    } else if (qp->state == IBV_QPS_RTS) {
+    if (qp->state == IBV_QPS_INIT) {
+        CHECK(attr->pkey_index < MOCK_PKEYS);
+        mock_verbs.initial = *attr;
+        pair->pkey = mock_verbs.pkeys[attr->pkey_index];
+        pair->bond_member = next_bond_member(qp->context);
+    } else if (qp->state == IBV_QPS_RTR) {
+        set_route(pair, attr);
+    } else {
         mock_verbs.sending = *attr;
         pair->send_psn = attr->sq_psn;
     }
@@ -261,7 +300,8 @@ static bool transfer(const struct ibv_qp *peer, const struct ibv_send_wr *reques
                        writes ? IBV_ACCESS_REMOTE_WRITE : IBV_ACCESS_REMOTE_READ))
         return false;
     if (writes)
-        bus_write(nic_of(peer->context), remote, local, request->sg_list->length);
+        bus_write(nic_of(peer->context), remote, local, request->sg_list->length,
+                  region_is_relaxed(request->wr.rdma.rkey));
     else
         memmove(local, remote, request->sg_list->length);
     (writes ? mock_verbs.counts.writes : mock_verbs.counts.reads)[nic_of(peer->context)]++;
@@ -272,6 +312,7 @@ static bool apply_atomic(const struct ibv_qp *peer, const struct ibv_send_wr *re
 {
     uint64_t *word = (uint64_t *)(uintptr_t)request->wr.atomic.remote_addr;
     CHECK((uintptr_t)word % 8 == 0 && request->sg_list->length == 8);
+    CHECK(!region_is_relaxed(request->wr.atomic.rkey));
     if (!region_allows(peer->pd, request->wr.atomic.rkey, (uintptr_t)word, 8,
                        IBV_ACCESS_REMOTE_ATOMIC))
         return false;
@@ -283,8 +324,21 @@ static bool apply_atomic(const struct ibv_qp *peer, const struct ibv_send_wr *re
     return true;
 }
 
+// Two limited members of a partition cannot talk.
+static bool reaches_peer(const struct pair *pair)
+{
+    const struct pair *peer = pairs[pair->peer];
+    int nic = nic_at_end_of(&pair->route, nic_of(pair->shown.context));
+    CHECK(nic < 0 || nic == nic_of(peer->shown.context)); // or a stranger gets the packet
+    return nic >= 0 && (pair->pkey & 0x7fff) != 0 && ((pair->pkey | peer->pkey) & 0x8000);
+}
+
 static enum ibv_wc_status carry_out(const struct pair *pair, const struct ibv_send_wr *request)
 {
+    if (!reaches_peer(pair))
+        return IBV_WC_RETRY_EXC_ERR;
+    if (request->num_sge == 0) // which needs no key
+        return IBV_WC_SUCCESS;
     const struct ibv_sge *buffer = request->sg_list;
     bool fetches = request->opcode != IBV_WR_SEND && request->opcode != IBV_WR_RDMA_WRITE;
     if (request->send_flags & IBV_SEND_INLINE)
@@ -329,6 +383,8 @@ static void report(struct pair *pair, const struct work *work)
 static void run_pair(struct pair *pair)
 {
     struct work *posted = pair->posted;
+    if (mock_verbs.loses_silently && pair->n_posted > 0 && !reaches_peer(pair))
+        return;
     for (uint32_t first = 0, end = 1; first < pair->n_posted; first = end++) {
         while (end < pair->n_posted && is_unordered(&posted[first]) && is_unordered(&posted[end]))
             end++;
@@ -345,7 +401,7 @@ static void copy_request(struct pair *pair, const struct ibv_send_wr *request)
 {
     struct work *work = &pair->posted[pair->n_posted++];
     work->request = *request;
-    work->buffer = *request->sg_list;
+    work->buffer = request->num_sge ? *request->sg_list : (struct ibv_sge){0};
     work->request.sg_list = &work->buffer;
     if (!(request->send_flags & IBV_SEND_INLINE))
         return;
@@ -361,13 +417,17 @@ static int mock_post_send(struct ibv_qp *qp, struct ibv_send_wr *request,
     if (IS_REFUSED)
         return errno;
     (void)refused;
+    LOCKED;
     struct pair *pair = (struct pair *)qp;
     const struct pair *peer = pairs[pair->peer];
     CHECK(qp->state == IBV_QPS_RTS && peer->shown.state >= IBV_QPS_RTR && peer->peer == qp->qp_num);
-    CHECK(peer->receive_psn == pair->send_psn && nic_of(peer->shown.context) + 1 == (int)pair->lid);
+    CHECK(peer->receive_psn == pair->send_psn);
+    mock_verbs.counts.pairs_used += !pair->used;
+    pair->used = true;
     mock_verbs.counts.doorbells++;
     for (; request; request = request->next) {
-        CHECK(++pair->occupied <= pair->limits.max_send_wr && request->num_sge == 1);
+        CHECK(++pair->occupied <= pair->limits.max_send_wr && request->num_sge <= 1);
+        mock_verbs.counts.by_member[pair->bond_member]++;
         mock_verbs.counts.requests++;
         copy_request(pair, request);
     }

@@ -1,0 +1,101 @@
+// Checks which ports two PEs connect, on fabrics whose rails do and do not reach one another. PE n
+// is nearest to NIC n. The mock carries nothing between processes, so these look at the routes.
+#include "on_mock.h"
+
+static struct net_link *connect_pes(void)
+{
+    struct net_link *link = start();
+    polling_barrier();
+    CHECK(!loss[0]);
+    return link;
+}
+
+static void separate_networks(int count)
+{
+    mock_verbs.n_nics = MOCK_NICS;
+    for (int nic = 0; nic < MOCK_NICS; nic++)
+        mock_verbs.network[nic] = nic % count;
+}
+
+// Each PE enters the other's network from its own machine, and names the port there by its GID.
+static void check_keeps_to_rails(int n_open)
+{
+    struct net_link *link = connect_pes();
+    CHECK_EQUAL(mock_verbs.counts.n_routes, 2);
+    for (int i = 0; i < 2; i++)
+        CHECK_EQUAL(mock_verbs.counts.routes[i].to, mock_verbs.counts.routes[i].from);
+    check_rails(link, 1, job.pe == 0 ? "mock1:1" : "mock0:1");
+
+    net.transport->deregister_memory(must_register(harness.plain, 4096));
+    CHECK_EQUAL(mock_verbs.counts.by_address - mock_verbs.counts.relaxed_regions, n_open);
+}
+
+static void check_takes_nearest(void)
+{
+    struct net_link *link = connect_pes();
+    CHECK_EQUAL(mock_verbs.counts.n_routes, 1);
+    check_rails(link, 1, job.pe == 0 ? "mock0:1" : "mock1:1");
+
+    net.transport->deregister_memory(must_register(harness.plain, 4096));
+    CHECK_EQUAL(mock_verbs.counts.by_address - mock_verbs.counts.relaxed_regions, 1);
+}
+
+CASE(one_infiniband_subnet_keeps_the_nearest_port)
+{
+    separate_networks(1);
+    check_takes_nearest();
+    CHECK(!mock_verbs.receiving.ah_attr.is_global);
+}
+
+CASE(fully_routed_roce_keeps_the_nearest_port)
+{
+    use_roce();
+    separate_networks(1);
+    check_takes_nearest();
+}
+
+CASE(infiniband_subnets_with_one_prefix)
+{
+    separate_networks(MOCK_NICS);
+    check_keeps_to_rails(MOCK_NICS);
+}
+
+CASE(two_planes_need_one_spare_port)
+{
+    separate_networks(2);
+    check_keeps_to_rails(2);
+}
+
+CASE(rail_only_roce_that_drops_packets)
+{
+    use_roce();
+    mock_verbs.loses_silently = true;
+    mock_verbs.network[1] = 1;
+    check_keeps_to_rails(2);
+}
+
+CASE(crossing_can_be_forbidden)
+{
+    use_roce();
+    separate_networks(1);
+    settings.verbs_cross_nic = 0;
+    check_keeps_to_rails(MOCK_NICS);
+}
+
+CASE(crossing_can_be_taken_on_trust)
+{
+    separate_networks(2);
+    settings.verbs_cross_nic = 1;
+    check_takes_nearest();
+}
+
+// The second machine has its cables the other way round.
+CASE(subnet_managers_tell_networks_apart)
+{
+    mock_verbs.network[1] = 1;
+    mock_verbs.manager_lid[job.pe] = 7;
+    mock_verbs.manager_lid[!job.pe] = 9;
+    struct net_link *link = connect_pes();
+    check_rails(link, 1, job.pe == 0 ? "mock0:1" : "mock1:1");
+    CHECK(mock_verbs.counts.n_routes == 1 && mock_verbs.counts.routes[0].to == !job.pe);
+}
