@@ -1,5 +1,6 @@
 #include "boot/environment.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -11,6 +12,9 @@
 #include "socket/key.h"
 
 #define NO_PMIX "this launcher does not offer PMIx; use ferryrun, or set FERRY_UNIQUE_ID"
+#define SRUN_WITHOUT_PMIX                                                                          \
+    "srun started these tasks without PMIx; use `srun --mpi=pmix`, or set FERRY_UNIQUE_ID"
+#define SLURM_NAMESPACE "slurm.pmix." // and then JOB.STEP
 
 // The variables in which launchers give a process its number and the job's size, by precedence.
 static const struct numbering {
@@ -26,8 +30,7 @@ static const struct numbering {
     {"MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE", NO_PMIX},
     {"HOROVOD_RANK", "HOROVOD_SIZE", NO_PMIX},
     {"FLUX_TASK_RANK", "FLUX_JOB_SIZE", NO_PMIX},
-    {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS",
-     "srun started these tasks without PMIx; use `srun --mpi=pmix`, or set FERRY_UNIQUE_ID"}};
+    {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", SRUN_WITHOUT_PMIX}};
 
 // Some launchers do not give the job's size. A value of `least` or more in one of these shows that
 // there are other ranks.
@@ -59,6 +62,35 @@ static const struct numbering *numbering_in_use(void)
     return &numberings[0];
 }
 
+// srun and sbatch pass on the variables of the step in which they run. In a heterogeneous job,
+// both the namespace and SLURM_JOB_ID have the first component's number.
+static bool is_of_another_step(const char *namespace)
+{
+    const char *job_id = value_of("SLURM_JOB_ID");
+    const char *step_id = value_of("SLURM_STEP_ID");
+    if (!job_id || !step_id)
+        return false;
+    char own[64];
+    snprintf(own, sizeof own, SLURM_NAMESPACE "%s.%s", job_id, step_id);
+    return strcmp(namespace, own) != 0;
+}
+
+// The mpiexec of MPICH and Intel MPI has srun start a helper on each node. All of that node's
+// ranks inherit the helper's rank of PMIx.
+static bool hydra_shares_task(void)
+{
+    return value_of("MPI_LOCALNRANKS") && count_in("PMI_SIZE") > count_in("SLURM_STEP_NUM_TASKS");
+}
+
+bool environment_offers_pmix(void)
+{
+    const char *namespace = getenv("PMIX_NAMESPACE");
+    if (!namespace)
+        return false;
+    bool from_slurm = strncmp(namespace, SLURM_NAMESPACE, strlen(SLURM_NAMESPACE)) == 0;
+    return !from_slurm || !(is_of_another_step(namespace) || hydra_shares_task());
+}
+
 static uint64_t add_text(uint64_t digest, const char *text)
 {
     return text ? key_hash((struct key){{digest, 0}}, text, strlen(text)) : digest;
@@ -69,7 +101,7 @@ static uint64_t add_text(uint64_t digest, const char *text)
 static uint64_t pmix_identity(void)
 {
     static const char server[] = "PMIX_SERVER_URI";
-    if (!getenv("PMIX_NAMESPACE"))
+    if (!environment_offers_pmix())
         return 0;
     uint64_t digest = 0;
     for (char **entry = environ; *entry; entry++)
@@ -135,13 +167,21 @@ static long torchrun_size(void)
     return getenv("TORCHELASTIC_RUN_ID") ? count_in("WORLD_SIZE") : 0;
 }
 
+// Slurm's pmi2 and cray_shasta plug-ins set PMI_SIZE too.
+static const char *cause_for(const struct numbering *numbering)
+{
+    bool from_srun = strcmp(numbering->size, "PMI_SIZE") == 0 &&
+                     count_in("PMI_SIZE") == count_in("SLURM_STEP_NUM_TASKS");
+    return from_srun ? SRUN_WITHOUT_PMIX : numbering->without_id;
+}
+
 void environment_require_alone(const char *call)
 {
     if (count_in("FERRY_SIZE") == 1 || (settings.unique_id && torchrun_size() == 1))
         return;
     for (size_t i = 0; i < COUNT_OF(numberings); i++)
         if (count_in(numberings[i].size) > 1)
-            refuse_job_of_one(call, numberings[i].size, numberings[i].without_id);
+            refuse_job_of_one(call, numberings[i].size, cause_for(&numberings[i]));
     for (size_t i = 0; i < COUNT_OF(hints); i++)
         if (count_in(hints[i].name) >= hints[i].least)
             refuse_job_of_one(call, hints[i].name, NO_PMIX);

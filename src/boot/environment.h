@@ -6,6 +6,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+// Whether a launcher has given this process a rank of PMIx. Variables that Slurm set for another
+// process, and that this one has only inherited, do not count.
+bool environment_offers_pmix(void);
+
 // Both digests are 0 if no launcher has set its variables.
 
 // A digest of this process's identity: a unique ID with a rank and a size, or else a PMIx job and

@@ -63,7 +63,8 @@ static struct membership find_membership(const char *call)
     nesting_require_free_rank(call);
     if (settings.unique_id) {
         read_unique_id(call, &found);
-    } else if (launcher_connect(call, &found.pe, &found.n_pes)) {
+    } else if (environment_offers_pmix()) {
+        launcher_connect(call, &found.pe, &found.n_pes);
         environment_require_pmix_size(call, found.n_pes);
         found.origin = FROM_LAUNCHER;
         return found;

@@ -9,9 +9,9 @@
 
 #include "socket/key.h"
 
-// Returns false if no launcher with PMIx started this process. The connection lasts until the
-// process ends, as it cannot be made again after it has been closed.
-bool launcher_connect(const char *call, int *pe, int *n_pes);
+// For a process to which the environment offers PMIx. The connection lasts until the process ends,
+// as it cannot be made again after it has been closed.
+void launcher_connect(const char *call, int *pe, int *n_pes);
 
 // Collective. Returns, on PE 0, whether every PE passed the same key.
 bool launcher_all_same(const char *call, struct key mine);

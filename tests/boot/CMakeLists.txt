@@ -65,9 +65,12 @@ endforeach()
 
 set(prefix)
 foreach(case settings disagreement alone bad_membership two_jobs death death_after_fork stopped_pe
-             single_cpu)
+             single_cpu inherited_pmix)
   boot_scenario(${case} start-up ${case})
 endforeach()
+if(FERRY_WITH_PMIX)
+  boot_scenario(pmix_symbols start-up pmix_symbols)
+endif()
 boot_scenario(random_kills start-up random_kills LABELS slow)
 # ferryrun gives the PEs of each of its 40 jobs up to 3 s to leave by themselves.
 set_tests_properties(boot.random_kills PROPERTIES TIMEOUT 600)

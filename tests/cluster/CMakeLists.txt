@@ -58,6 +58,7 @@ if(FERRY_WITH_PMIX)
   scenario(nodes launcher prterun)
   scenario(slurm launcher srun)
   scenario(slurm plain_srun)
+  scenario(slurm heterogeneous)
   scenario(slurm job_script)
 
   pkg_check_modules(OPEN_MPI QUIET IMPORTED_TARGET ompi-c)

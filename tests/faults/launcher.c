@@ -9,15 +9,22 @@
 #include "boot/launcher.h"
 #include "faults/harness.h"
 
+// The event with which libpmix says that its server has gone, before version 4 and since.
+enum {
+    LOST_IN_PMIX_3 = -101,
+    LOST_IN_PMIX_4 = -61
+};
+
 static struct {
     pmix_status_t init, fence;
     uint32_t n_pes;
     size_t key_bytes; // of PE 1's machine, which is another
+    pmix_status_t loss;
     pmix_notification_fn_t on_loss;
     bool has_no_network;
     bool fence_hangs;
     _Atomic bool clock_leaps;
-} launcher = {.n_pes = 2, .key_bytes = sizeof(struct key)};
+} launcher = {.n_pes = 2, .key_bytes = sizeof(struct key), .loss = LOST_IN_PMIX_4};
 
 pmix_status_t __wrap_PMIx_Init(pmix_proc_t *self, pmix_info_t *info, size_t count)
 {
@@ -72,8 +79,9 @@ pmix_status_t __wrap_PMIx_Register_event_handler(pmix_status_t *codes, size_t n_
                                                  pmix_notification_fn_t handler)
 {
     (void)info, (void)count;
-    CHECK(n_codes == 1 && codes[0] == PMIX_ERR_LOST_CONNECTION);
-    launcher.on_loss = handler;
+    CHECK_EQUAL(n_codes, 1);
+    if (codes[0] == launcher.loss)
+        launcher.on_loss = handler;
     return PMIX_SUCCESS;
 }
 
@@ -100,13 +108,20 @@ uint64_t __wrap_awake_next_sleep(uint64_t deadline)
         shmem_init();                                                                              \
     }
 
-UNDER_PMIX(no_server, "", "cannot reach the launcher's PMIx server: *; to run as one PE, unset",
+UNDER_PMIX(no_server, "",
+           "cannot reach the launcher's PMIx server: *; a container *network and user ID*; to run "
+           "as one PE, unset",
            launcher.init = PMIX_ERR_UNREACH)
 UNDER_PMIX(too_many_pes, "", "the job has 16777217 PEs, and the most is 16777216",
            launcher.n_pes = (1 << 24) + 1)
 UNDER_PMIX(failed_fence, "",
            "PMIx_Fence failed: *; another PE may have ended*PMIx_Abort: * status 1",
            launcher.fence = PMIX_ERROR)
+// libpmix fails what is under way at once, and reports the loss a second later.
+UNDER_PMIX(launcher_dies_in_fence, "", "PMIx_Fence failed: *; the launcher has died",
+           launcher.fence = PMIX_ERR_UNREACH)
+UNDER_PMIX(slurm_ends_fence, "", "PMIx_Fence failed: *; *raise SLURM_PMIX_TIMEOUT",
+           launcher.fence = PMIX_ERR_TIMEOUT)
 UNDER_PMIX(endless_fence, SHORT_TIMEOUT,
            "waited 10.0 s for the launcher's other processes to make this call; FERRY_TIMEOUT ends",
            launcher.fence_hangs = true)
@@ -123,12 +138,24 @@ static void note_handled(pmix_status_t status, pmix_info_t *results, size_t coun
     *(bool *)handled = status == PMIX_SUCCESS;
 }
 
+static void lose_launcher(pmix_status_t code)
+{
+    launcher.loss = code;
+    launcher.n_pes = 1;
+    shmem_init();
+    CHECK(launcher.on_loss);
+    launcher.on_loss(0, code, NULL, NULL, 0, NULL, 0, NULL, NULL);
+}
+
+UNDER_PMIX(loss_in_pmix_3, "", "the launcher has died", lose_launcher(LOST_IN_PMIX_3))
+UNDER_PMIX(loss_in_pmix_4, "", "the launcher has died", lose_launcher(LOST_IN_PMIX_4))
+
 JOB_CASE(launcher_leaves_after_the_pe, 1, "PMIX_NAMESPACE=test", 0, "")
 {
     int pe, n_pes;
     bool handled = false;
-    CHECK(launcher_connect("start", &pe, &n_pes));
+    launcher_connect("start", &pe, &n_pes);
     launcher_disconnect();
-    launcher.on_loss(0, PMIX_ERR_LOST_CONNECTION, NULL, NULL, 0, NULL, 0, note_handled, &handled);
+    launcher.on_loss(0, launcher.loss, NULL, NULL, 0, NULL, 0, note_handled, &handled);
     CHECK(handled);
 }

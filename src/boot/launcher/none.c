@@ -1,18 +1,15 @@
 // For a build without PMIx, which never has a launcher.
 #include "boot/launcher.h"
 
-#include <stdlib.h>
-
 #include "base/log.h"
 
-bool launcher_connect(const char *call, int *pe, int *n_pes)
+// NOLINTNEXTLINE(readability-non-const-parameter): the interface's
+void launcher_connect(const char *call, int *pe, int *n_pes)
 {
-    if (getenv("PMIX_NAMESPACE"))
-        fatal(call, "this build of Ferry has no PMIx, so it cannot start under this launcher; "
-                    "use ferryrun, set FERRY_UNIQUE_ID, or build with FERRY_WITH_PMIX");
-    *pe = 0;
-    *n_pes = 1;
-    return false;
+    (void)pe;
+    (void)n_pes;
+    fatal(call, "this build of Ferry has no PMIx, so it cannot start under this launcher; "
+                "use ferryrun, set FERRY_UNIQUE_ID, or build with FERRY_WITH_PMIX");
 }
 
 bool launcher_all_same(const char *call, struct key mine)

@@ -23,11 +23,20 @@ static _Atomic pid_t callback_thread;
 static pmix_status_t fence_status;
 static _Atomic uint32_t fence_is_over; // a futex; end_fence sets it after fence_status
 
+static const char *likely_cause(pmix_status_t status)
+{
+    if (status == PMIX_ERR_UNREACH)
+        return "the launcher has died";
+    if (status == PMIX_ERR_TIMEOUT)
+        return "the launcher gave up waiting for the other PEs; if they are slow to start, under "
+               "Slurm raise SLURM_PMIX_TIMEOUT, which is in seconds";
+    return "another PE may have ended before it started Ferry";
+}
+
 static void check(const char *call, const char *step, pmix_status_t status)
 {
     if (status != PMIX_SUCCESS)
-        fatal(call, "%s failed: %s; another PE may have ended before it started Ferry", step,
-              PMIx_Error_string(status));
+        fatal(call, "%s failed: %s; %s", step, PMIx_Error_string(status), likely_cause(status));
 }
 
 // A launcher that is killed leaves its PEs running, so they have to leave by themselves.
@@ -42,6 +51,18 @@ static void on_lost_connection(size_t handler, pmix_status_t status, const pmix_
         fatal(NULL, "the launcher has died, so the job ends");
     if (done)
         done(PMIX_SUCCESS, NULL, 0, NULL, NULL, argument);
+}
+
+// The library that is loaded decides the code, whichever headers this was built with. Each code is
+// registered alone, as such a handler runs before those for several codes, or for all.
+static void watch_connection(void)
+{
+    pmix_status_t codes[] = {
+        -61, // PMIX_ERR_LOST_CONNECTION, from PMIx 4 on
+        -101 // PMIX_ERR_LOST_CONNECTION_TO_SERVER, before it
+    };
+    for (size_t i = 0; i < COUNT_OF(codes); i++)
+        PMIx_Register_event_handler(&codes[i], 1, NULL, 0, on_lost_connection, NULL, NULL);
 }
 
 // PMIx leaves its socket open across exec, where the program's children would hold it.
@@ -80,9 +101,12 @@ static pmix_value_t *get(const char *call, pmix_rank_t rank, const char *key)
     return value;
 }
 
+// For a number or a byte object. PMIX_VALUE_RELEASE calls functions that older libraries lack.
 static void release(pmix_value_t *value)
 {
-    PMIX_VALUE_RELEASE(value);
+    if (value->type == PMIX_BYTE_OBJECT)
+        free(value->data.bo.bytes);
+    free(value);
 }
 
 static void connect_once(const char *call)
@@ -92,24 +116,20 @@ static void connect_once(const char *call)
     pmix_status_t status = initialize();
     if (status != PMIX_SUCCESS)
         fatal(call,
-              "cannot reach the launcher's PMIx server: %s; to run as one PE, unset "
-              "PMIX_NAMESPACE",
+              "cannot reach the launcher's PMIx server: %s; a container needs the host's network "
+              "and user ID, and its PMIX_ variables; to run as one PE, unset PMIX_NAMESPACE",
               PMIx_Error_string(status));
     connected = true;
-    pmix_status_t lost = PMIX_ERR_LOST_CONNECTION;
-    PMIx_Register_event_handler(&lost, 1, NULL, 0, on_lost_connection, NULL, NULL);
+    watch_connection();
 }
 
-bool launcher_connect(const char *call, int *pe, int *n_pes)
+void launcher_connect(const char *call, int *pe, int *n_pes)
 {
-    if (!getenv("PMIX_NAMESPACE"))
-        return false;
     connect_once(call);
     pmix_value_t *size = get(call, PMIX_RANK_WILDCARD, PMIX_JOB_SIZE);
     *n_pes = job_size = (int)size->data.uint32;
     *pe = (int)self.rank;
     release(size);
-    return true;
 }
 
 // PEs can come back from another job. PMIx would give them the value that it has cached for a key,
