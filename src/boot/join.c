@@ -1,5 +1,6 @@
 #include "boot/join.h"
 
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -140,12 +141,22 @@ static void build_tree(const char *call)
     rendezvous_serve(call, listener);
 }
 
+// Once a PE has exited with an error, the launcher terminates the others. If one died of that, srun
+// would report the signal and not the job's status.
+static void protect_exit_status(void)
+{
+    signal(SIGTERM, SIG_IGN);
+    monitor_exit_together();
+}
+
 // Tells the other PEs that the job ends. If the monitor cannot reach them all, the launcher kills
 // them.
 static void abort_job(int status, const char *cause)
 {
     bool all_know = monitor_end_job(status, cause) && tree_is_whole;
     launcher_end_job(status, !all_know && job.n_pes > 1);
+    if (all_know && current.origin == FROM_LAUNCHER)
+        protect_exit_status();
 }
 
 static bool is_another_job(const struct membership *other)

@@ -292,9 +292,12 @@ static void await_exited(const struct neighbour *neighbour, uint64_t deadline)
         knows |= notice.kind == EXITING;
 }
 
-// A barrier, up the tree and down again. The parent is the first neighbour.
-static void finish_exit(uint64_t deadline)
+// A barrier, up the tree and down again. The parent is the first neighbour. Returns whether it
+// ended in time.
+static bool finish_exit(void)
 {
+    uint64_t limit = clock_span(settings.exit_timeout);
+    uint64_t deadline = limit ? awake_now() + limit + ACK_TIMEOUT : NO_DEADLINE;
     struct notice notice = {.kind = EXITED};
     for (int i = job.pe != 0; i < n_neighbours; i++)
         await_exited(&neighbours[i], deadline);
@@ -302,18 +305,21 @@ static void finish_exit(uint64_t deadline)
         await_exited(&neighbours[0], deadline);
     for (int i = job.pe != 0; i < n_neighbours; i++)
         socket_send(neighbours[i].socket, &notice, sizeof notice);
+    return awake_now() < deadline;
+}
+
+void monitor_exit_together(void)
+{
+    if (exiting && running)
+        finish_exit();
 }
 
 // The notice spreads along the tree, and each PE sends it back as an acknowledgement once all
 // beyond it have. The PE that began then exits, and the closing of its sockets releases the others.
 bool monitor_end_job(int status, const char *cause)
 {
-    if (exiting) {
-        uint64_t limit = clock_span(settings.exit_timeout);
-        if (running)
-            finish_exit(limit ? awake_now() + limit + ACK_TIMEOUT : NO_DEADLINE);
-        return running;
-    }
+    if (exiting)
+        return running && finish_exit();
     pthread_mutex_lock(&lock);
     struct notice notice = {
         .kind = ENDING, .pe = job.pe, .status = status, .error_file = error_file()};

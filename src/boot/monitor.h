@@ -35,8 +35,10 @@ void monitor_announce_exit(int status);
 
 // Tells every PE that the job ends. While the monitor runs, this returns only when all have
 // acknowledged or two seconds have passed, so that no PE mistakes another's exit for the cause.
-// Returns whether the monitor was running.
+// Returns false if the monitor was not running, or if a global exit gave up on some PE.
 bool monitor_end_job(int status, const char *cause);
+// After that, in a global exit, waits for the other PEs once more. Otherwise it does nothing.
+void monitor_exit_together(void);
 
 // Ends the job because a socket to `pe` has failed with errno. If that PE has sent a cause, that is
 // used.

@@ -7,10 +7,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/global_exit.h"
 #include "base/log.h"
 #include "base/settings.h"
 #include "base/thread.h"
 #include "boot/boot.h"
+#include "boot/monitor.h"
 #include "support/cases.h"
 #include "support/check.h"
 #include "support/descriptors.h"
@@ -240,6 +242,26 @@ CASE(exits)
 {
     single_out();
     exit((int)case_number(1));
+}
+
+static void terminate_in_global_exit(void)
+{
+    if (global_exit_runs_here())
+        kill(getpid(), SIGTERM);
+}
+
+// The handler is older than the library's, so it runs after the PEs have waited for each other.
+__attribute__((constructor(101))) static void add_last_handler(void)
+{
+    atexit(terminate_in_global_exit);
+}
+
+// A launcher sends SIGTERM to the other PEs as soon as one has exited with an error.
+CASE(terminated_in_global_exit)
+{
+    global_exit_on_begin(monitor_announce_exit);
+    single_out();
+    global_exit(7);
 }
 
 CASE(never_stops)

@@ -45,7 +45,7 @@ add_dependencies(faults_driver standin_gdrcopy standin_nvml)
 if(FERRY_WITH_PMIX)
   fault_test(launcher CASES SOURCES launcher.c
     WRAP PMIx_Init PMIx_Get PMIx_Put PMIx_Commit PMIx_Fence_nb PMIx_Abort PMIx_Register_event_handler
-         PMIx_Finalize awake_next_sleep getifaddrs)
+         PMIx_Finalize PMIx_Initialized awake_next_sleep getifaddrs)
 endif()
 if(FERRY_WITH_VERBS)
   fault_test(verbs SOURCES sweep.c faults.c verbs.c LIBRARIES mock_verbs)

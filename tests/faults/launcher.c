@@ -23,6 +23,7 @@ static struct {
     pmix_notification_fn_t on_loss;
     bool has_no_network;
     bool fence_hangs;
+    bool finalized;
     _Atomic bool clock_leaps;
 } launcher = {.n_pes = 2, .key_bytes = sizeof(struct key), .loss = LOST_IN_PMIX_4};
 
@@ -72,7 +73,18 @@ pmix_status_t __wrap_PMIx_Commit(void)
 }
 
 pmix_status_t __wrap_PMIx_Put(void) __attribute__((alias("__wrap_PMIx_Commit")));
-pmix_status_t __wrap_PMIx_Finalize(void) __attribute__((alias("__wrap_PMIx_Commit")));
+
+int __wrap_PMIx_Initialized(void)
+{
+    return !launcher.finalized;
+}
+
+pmix_status_t __wrap_PMIx_Finalize(void)
+{
+    launcher.finalized = true;
+    log_notice("PMIx_Finalize", "called");
+    return PMIX_SUCCESS;
+}
 
 pmix_status_t __wrap_PMIx_Register_event_handler(pmix_status_t *codes, size_t n_codes,
                                                  pmix_info_t *info, size_t count,
@@ -149,6 +161,14 @@ static void lose_launcher(pmix_status_t code)
 
 UNDER_PMIX(loss_in_pmix_3, "", "the launcher has died", lose_launcher(LOST_IN_PMIX_3))
 UNDER_PMIX(loss_in_pmix_4, "", "the launcher has died", lose_launcher(LOST_IN_PMIX_4))
+
+// Without that call Slurm kills the step, and so any wrapper that still has work to do.
+JOB_CASE(global_exit_finalizes, 1, "FERRY_UNIQUE_ID= PMIX_NAMESPACE=test", 7, "PMIx_Finalize")
+{
+    launcher.n_pes = 1;
+    shmem_init();
+    shmem_global_exit(7);
+}
 
 JOB_CASE(launcher_leaves_after_the_pe, 1, "PMIX_NAMESPACE=test", 0, "")
 {

@@ -12,6 +12,7 @@
 
 #include "base/foreign_leaks.h"
 #include "base/futex.h"
+#include "base/global_exit.h"
 #include "base/log.h"
 #include "base/settings.h"
 #include "socket/deadline.h"
@@ -245,8 +246,9 @@ void launcher_end_job(int status, bool kill_others)
 {
     if (!atomic_exchange(&connected, false))
         return;
-    if (status == 0) {
-        // Launchers count an exit without this as a failure. MPI may hold a reference of its own.
+    if (status == 0 || (!kill_others && global_exit_runs_here())) {
+        // Launchers count an exit without this as a crash, and Slurm then kills the step. MPI may
+        // hold a reference of its own.
         while (PMIx_Initialized() && PMIx_Finalize(NULL, 0) == PMIX_SUCCESS)
             continue;
     } else if (kill_others) {
