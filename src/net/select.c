@@ -32,6 +32,7 @@ struct vote {
 };
 
 struct net net;
+struct net_reason net_gpu_refusal;
 static net_wrapper *wrapper;
 
 static bool always(void)

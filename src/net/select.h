@@ -34,6 +34,10 @@ void net_probe(struct net_candidate candidates[NET_TRANSPORTS]);
 // NIC is taken. Afterwards it gives a notice if another would have been nearer.
 void net_set_gpu(const char *pci_address);
 
+// Why this PE's transport has given up GPU memory that its provider offers, or "". The transport
+// sets it as it starts, and src/gpu tells the user once a heap is the slower for it.
+extern HIDDEN struct net_reason net_gpu_refusal;
+
 // For test builds, to set before net_start. It is given the chosen transport, already started, and
 // returns the one to use, whose `start` is never called. It may change the abilities.
 typedef const struct net_transport *net_wrapper(const struct net_transport *chosen,

@@ -13,7 +13,7 @@
 
 #include "base/settings.h"
 #include "faults/faults.h"
-#include "net/net.h"
+#include "net/ofi/ofi.h"
 #include "support/check.h"
 
 // Defines refusing_NAME, which passes on to real_NAME and then does `then`.
@@ -173,17 +173,17 @@ void *__wrap_dlsym(void *library, const char *name)
                                                                          : (void *)refusing_fabric;
 }
 
-struct fi_info *__real_ofi_choose(struct net_reason *why_not);
+uint32_t __real_ofi_choose(bool for_gpu, struct ofi_rail *rails, struct net_reason *why_not);
 
 // A provider like Slingshot's, in a job with two proxies.
-struct fi_info *__wrap_ofi_choose(struct net_reason *why_not)
+uint32_t __wrap_ofi_choose(bool for_gpu, struct ofi_rail *rails, struct net_reason *why_not)
 {
-    struct fi_info *info = __real_ofi_choose(why_not);
-    if (info && INJECT_FAULT("ofi_choose", ENOSYS)) {
-        info->domain_attr->mr_mode |= FI_MR_ENDPOINT;
+    uint32_t count = __real_ofi_choose(for_gpu, rails, why_not);
+    if (count > 0 && INJECT_FAULT("ofi_choose", ENOSYS)) {
+        rails->info->domain_attr->mr_mode |= FI_MR_ENDPOINT;
         settings.proxies = 2;
     }
-    return info;
+    return count;
 }
 
 // Finding the providers takes longer than a job does, so the PEs inherit them.

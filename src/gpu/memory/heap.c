@@ -15,6 +15,7 @@
 #include "gpu/kernels/teams.h"
 #include "gpu/memory/heap_memory.h"
 #include "gpu/runtime.h"
+#include "net/select.h"
 
 // Far beyond any memory, and small enough to reserve address space for.
 #define LARGEST_HEAP ((size_t)1 << 42)
@@ -136,6 +137,14 @@ static bool try_mode(const struct gpu_mode *mode, struct rejections *rejections)
     return false;
 }
 
+// Collective. A NIC that should reach the GPU and does not is a failure, which users can mend.
+static void note_refusal(struct rejections *rejections)
+{
+    if (!gpu_agree(!net_gpu_refusal.text[0] || gpu_fail("%s", net_gpu_refusal.text)) &&
+        !rejections->failure[0])
+        snprintf(rejections->failure, sizeof(rejections->failure), "%s", gpu_error());
+}
+
 static const char *main_cause(const struct rejections *rejections)
 {
     return rejections->failure[0] ? rejections->failure : rejections->lacks;
@@ -166,6 +175,8 @@ bool gpu_heap_open(const char *call)
             return true;
         }
         log_debug("GPU heap: not mode %s: %s", mode->name, gpu_error());
+        if (mode == &gpu_modes[MODE_GDRCOPY_NIC] && gpu_mode_is_allowed(mode))
+            note_refusal(&rejections);
     }
     return gpu_fail(
         "the heap cannot be in device memory (%.350s); FERRY_GPU_HEAP=auto would put it "

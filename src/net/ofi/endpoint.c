@@ -1,78 +1,29 @@
-// An endpoint: one reliable, connectionless libfabric endpoint that carries all of its links.
+// An endpoint: a port on each rail, which carry all of its links, and their completions.
 #include <assert.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 
 #include "base/log.h"
-#include "boot/boot.h"
 #include "net/ofi/ofi.h"
 
 #define POLL_BATCH 32
-#define MAX_SENDS 4096
-#define MAX_RECEIVES 1024
-
-static int open_completions(struct ofi_port *port)
-{
-    struct fi_cq_attr attributes = {
-        .size = 2 * (min_size(ofi.info->tx_attr->size, MAX_SENDS) + MAX_RECEIVES),
-        .format = FI_CQ_FORMAT_DATA,
-        .wait_obj = FI_WAIT_FD};
-    if (fi_cq_open(ofi.domain, &attributes, &port->completions, NULL) == 0) {
-        if (fi_control(&port->completions->fid, FI_GETWAIT, &port->wait_descriptor) != 0)
-            port->wait_descriptor = -1;
-        return 0;
-    }
-    attributes.wait_obj = FI_WAIT_NONE;
-    port->completions = NULL;
-    return fi_cq_open(ofi.domain, &attributes, &port->completions, NULL);
-}
-
-static int open_and_bind(struct ofi_port *port)
-{
-    struct fi_av_attr addresses = {.type = FI_AV_TABLE, .count = (size_t)job.n_pes + 16};
-    int error = open_completions(port);
-    if (!error)
-        error = fi_av_open(ofi.domain, &addresses, &port->addresses, NULL);
-    if (!error)
-        error = fi_endpoint(ofi.domain, ofi.info, &port->endpoint, NULL);
-    if (!error)
-        error = fi_ep_bind(port->endpoint, &port->completions->fid, FI_TRANSMIT | FI_RECV);
-    if (!error)
-        error = fi_ep_bind(port->endpoint, &port->addresses->fid, 0);
-    if (!error && (ofi.info->caps & FI_HMEM))
-        ofi_forbid_cuda_calls(port->endpoint);
-    return error ? error : fi_enable(port->endpoint);
-}
-
-bool ofi_open_port(struct ofi_port *port, struct net_reason *why_not)
-{
-    *port = (struct ofi_port){.wait_descriptor = -1};
-    int error = open_and_bind(port);
-    return !error || net_refuse(why_not,
-                                "cannot open an endpoint on %s: %s; FI_LOG_LEVEL=warn shows the "
-                                "reason",
-                                ofi.device, libfabric.strerror(-error));
-}
-
-void ofi_close_port(struct ofi_port *port)
-{
-    OFI_CLOSE(port->endpoint);
-    OFI_CLOSE(port->addresses);
-    OFI_CLOSE(port->completions);
-}
+// A rail other than the first is idle after so many polls without work, and is then read only at
+// every IDLE_PERIOD-th.
+#define POLLS_UNTIL_IDLE 64
+#define IDLE_PERIOD 16
 
 static void post_receives(struct ofi_endpoint *endpoint)
 {
     for (; endpoint->n_unposted > 0; endpoint->n_unposted--) {
         struct ofi_operation *receive = endpoint->unposted_receives[endpoint->n_unposted - 1];
         ssize_t error = fi_recv(
-            endpoint->port.endpoint, receive->buffer, endpoint->shared.batch_bytes,
-            endpoint->buffers ? endpoint->buffers->descriptor : NULL, FI_ADDR_UNSPEC, receive);
+            endpoint->queues[0].port.endpoint, receive->buffer, endpoint->shared.batch_bytes,
+            endpoint->buffers ? endpoint->buffers->descriptors[0] : NULL, FI_ADDR_UNSPEC, receive);
         if (error == -FI_EAGAIN)
             return;
         if (error)
             fatal(NULL, "%s cannot post a receive: %s; FI_LOG_LEVEL=warn shows the reason",
-                  ofi.device, libfabric.strerror((int)-error));
+                  ofi.rails[0].device, libfabric.strerror((int)-error));
     }
 }
 
@@ -88,6 +39,7 @@ static void finish_send(struct ofi_endpoint *endpoint, struct ofi_operation *ope
     struct rdma_batch *batch = operation->batch;
     assert(batch->state.finished < batch->state.posted);
     free_operation(endpoint, operation);
+    endpoint->queues[ofi_rail_of(batch->state.lane)].in_flight--;
     if (batch->link)
         ofi_link_of(batch->link)->in_flight--;
     if (++batch->state.finished == batch->state.count)
@@ -114,50 +66,84 @@ static bool is_own(const struct ofi_endpoint *endpoint, const struct ofi_operati
 }
 
 // An incoming operation that fails is reported by its sender.
-static COLD void take_error(struct ofi_endpoint *endpoint)
+static COLD void take_error(struct ofi_endpoint *endpoint, uint32_t rail)
 {
-    struct fi_cq_err_entry entry = {0};
-    if (fi_cq_readerr(endpoint->port.completions, &entry, 0) != 1 ||
-        !is_own(endpoint, entry.op_context))
+    struct net_reason cause;
+    struct ofi_operation *operation =
+        ofi_read_error(endpoint->queues[rail].port.completions, &cause);
+    if (!is_own(endpoint, operation))
         return;
-    struct ofi_operation *operation = entry.op_context;
     if (operation->receives)
         endpoint->unposted_receives[endpoint->n_unposted++] = operation;
     else if (operation->batch->link)
-        ofi_report_failure(operation->batch->link, libfabric.strerror(entry.err));
+        ofi_report_failure(operation->batch->link, rail, cause.text);
+}
+
+static void reap_rail(struct ofi_endpoint *endpoint, uint32_t rail)
+{
+    struct ofi_queue *queue = &endpoint->queues[rail];
+    struct fi_cq_data_entry entries[POLL_BATCH];
+    ssize_t count = fi_cq_read(queue->port.completions, entries, POLL_BATCH);
+    if (count == -FI_EAGAIN)
+        return;
+    queue->idle_polls = 0;
+    if (unlikely(count == -FI_EAVAIL))
+        take_error(endpoint, rail);
+    else if (unlikely(count < 0))
+        fatal(NULL, "%s cannot read completions: %s; FI_LOG_LEVEL=warn shows the reason",
+              ofi.rails[rail].device, libfabric.strerror((int)-count));
+    for (ssize_t i = 0; i < count; i++)
+        finish(endpoint, &entries[i]);
+}
+
+// Even an idle rail has to be read now and then: a peer's write may be reported there, or need the
+// provider's help. Rails take their turns at different polls.
+static bool is_due(struct ofi_queue *queue, uint32_t rail)
+{
+    uint32_t idle = queue->idle_polls++;
+    return queue->in_flight > 0 || idle < POLLS_UNTIL_IDLE || idle % IDLE_PERIOD == rail;
 }
 
 void ofi_reap(struct rdma_endpoint *shared)
 {
     struct ofi_endpoint *endpoint = ofi_endpoint_of(&shared->base);
-    struct fi_cq_data_entry entries[POLL_BATCH];
-    ssize_t count = fi_cq_read(endpoint->port.completions, entries, POLL_BATCH);
-    if (unlikely(count == -FI_EAVAIL))
-        take_error(endpoint);
-    else if (unlikely(count < 0 && count != -FI_EAGAIN))
-        fatal(NULL, "%s cannot read completions: %s; FI_LOG_LEVEL=warn shows the reason",
-              ofi.device, libfabric.strerror((int)-count));
-    for (ssize_t i = 0; i < count; i++)
-        finish(endpoint, &entries[i]);
+    reap_rail(endpoint, 0);
+    for (uint32_t rail = 1; rail < ofi.n_rails; rail++)
+        if (is_due(&endpoint->queues[rail], rail))
+            reap_rail(endpoint, rail);
     post_receives(endpoint);
 }
 
-enum rdma_arming ofi_arm(struct rdma_endpoint *shared)
+static enum rdma_arming arm_rail(struct ofi_port *port, uint32_t rail)
 {
-    struct ofi_endpoint *endpoint = ofi_endpoint_of(&shared->base);
-    if (endpoint->port.wait_descriptor < 0 || endpoint->n_unposted > 0)
+    if (port->wait_descriptor < 0)
         return RDMA_CANNOT_ARM;
-    struct fid *queue = &endpoint->port.completions->fid;
-    int error = fi_trywait(ofi.fabric, &queue, 1);
+    struct fid *queue = &port->completions->fid;
+    int error = fi_trywait(ofi.rails[rail].fabric, &queue, 1);
     if (error == -FI_EAGAIN)
         return RDMA_HAS_WORK;
     return error ? RDMA_CANNOT_ARM : RDMA_ARMED;
 }
 
+enum rdma_arming ofi_arm(struct rdma_endpoint *shared)
+{
+    struct ofi_endpoint *endpoint = ofi_endpoint_of(&shared->base);
+    enum rdma_arming arming = endpoint->n_unposted > 0 ? RDMA_CANNOT_ARM : RDMA_ARMED;
+    for (uint32_t rail = 0; rail < ofi.n_rails; rail++) {
+        struct ofi_queue *queue = &endpoint->queues[rail];
+        // The poll after a sleep reads every rail.
+        queue->idle_polls = (uint32_t)min_size(queue->idle_polls, POLLS_UNTIL_IDLE - 1);
+        if (arming == RDMA_ARMED)
+            arming = arm_rail(&queue->port, rail);
+    }
+    return arming;
+}
+
 static void create_operations(struct ofi_endpoint *endpoint)
 {
-    endpoint->n_sends = (uint32_t)min_size(ofi.info->tx_attr->size, MAX_SENDS);
-    endpoint->n_receives = (uint32_t)min_size(ofi.info->rx_attr->size, endpoint->shared.receives);
+    endpoint->n_sends = (uint32_t)min_size(ofi.info->tx_attr->size, OFI_MAX_SENDS);
+    endpoint->n_receives = (uint32_t)min_size(min_size(ofi.info->rx_attr->size, OFI_MAX_RECEIVES),
+                                              endpoint->shared.receives);
     endpoint->operations =
         must_allocate(endpoint->n_sends + endpoint->n_receives, sizeof(struct ofi_operation));
     endpoint->unposted_receives =
@@ -172,48 +158,66 @@ static void create_operations(struct ofi_endpoint *endpoint)
     }
 }
 
-static bool open_port_and_buffers(struct ofi_endpoint *endpoint, struct net_reason *why_not)
+static void open_queue(struct ofi_endpoint *endpoint, uint32_t rail)
 {
+    struct ofi_queue *queue = &endpoint->queues[rail];
+    struct net_reason why;
     if (ofi_needs(FI_MR_ENDPOINT))
-        endpoint->port = ofi.only_port;
-    else if (!ofi_open_port(&endpoint->port, why_not))
-        return false;
-    if (!ofi_needs(FI_MR_LOCAL))
-        return true;
-    endpoint->buffers = ofi_register(&endpoint->shared.memory, false, why_not);
-    return endpoint->buffers != NULL;
+        queue->port = ofi.rails[rail].only_port;
+    else if (!ofi_open_port(&ofi.rails[rail], &queue->port, &why))
+        fatal(NULL, "%s", why.text);
+    if (rail == 0 || queue->port.landings < endpoint->all_landings)
+        endpoint->landings = endpoint->all_landings = queue->port.landings;
+    queue->wait_watch = (struct net_watch){queue->port.wait_descriptor, rdma_ignore_event};
+    if (queue->port.wait_descriptor >= 0)
+        net_watch(&endpoint->shared.base, &queue->wait_watch, EPOLLIN);
+}
+
+// A fabric that does not insist on this would look the buffer up for each operation.
+static void register_buffers(struct ofi_endpoint *endpoint)
+{
+    if (!ofi_needs(FI_MR_LOCAL) && !ofi.traits->is_fabric)
+        return;
+    struct net_reason why;
+    endpoint->buffers = ofi_register(&endpoint->shared.memory, false, &why);
+    if (!endpoint->buffers)
+        fatal(NULL, "%s", why.text);
 }
 
 struct net_endpoint *ofi_open_endpoint(const struct net_endpoint *common)
 {
     struct ofi_endpoint *endpoint = must_allocate(1, sizeof(*endpoint));
     rdma_open_endpoint(&endpoint->shared, common, &ofi.backend);
-    struct net_reason why;
-    if (!open_port_and_buffers(endpoint, &why))
-        fatal(NULL, "%s", why.text);
+    for (uint32_t rail = 0; rail < ofi.n_rails; rail++)
+        open_queue(endpoint, rail);
+    register_buffers(endpoint);
     create_operations(endpoint);
     post_receives(endpoint);
-    endpoint->wait_watch = (struct net_watch){endpoint->port.wait_descriptor, rdma_ignore_event};
-    if (endpoint->port.wait_descriptor >= 0)
-        net_watch(&endpoint->shared.base, &endpoint->wait_watch, EPOLLIN);
     return &endpoint->shared.base;
 }
 
 static void cancel_receives(struct ofi_endpoint *endpoint)
 {
     for (uint32_t i = 0; i < endpoint->n_receives; i++)
-        fi_cancel(&endpoint->port.endpoint->fid, &endpoint->operations[endpoint->n_sends + i]);
+        fi_cancel(&endpoint->queues[0].port.endpoint->fid,
+                  &endpoint->operations[endpoint->n_sends + i]);
+}
+
+static void close_queue(struct ofi_endpoint *endpoint, struct ofi_queue *queue)
+{
+    if (queue->port.wait_descriptor >= 0)
+        net_unwatch(&endpoint->shared.base, &queue->wait_watch);
+    if (!ofi_needs(FI_MR_ENDPOINT))
+        ofi_close_port(&queue->port);
 }
 
 void ofi_close_endpoint(struct net_endpoint *base)
 {
     struct ofi_endpoint *endpoint = ofi_endpoint_of(base);
-    if (endpoint->port.wait_descriptor >= 0)
-        net_unwatch(base, &endpoint->wait_watch);
     if (ofi_needs(FI_MR_ENDPOINT))
         cancel_receives(endpoint);
-    else
-        ofi_close_port(&endpoint->port);
+    for (uint32_t rail = 0; rail < ofi.n_rails; rail++)
+        close_queue(endpoint, &endpoint->queues[rail]);
     if (endpoint->buffers)
         ofi_deregister(&endpoint->buffers->base);
     free(endpoint->operations);

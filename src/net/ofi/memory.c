@@ -1,4 +1,4 @@
-// Registration, in whichever modes the provider asks for.
+// Registration on every rail, in whichever modes the provider asks for.
 #include <stdlib.h>
 
 #include "base/log.h"
@@ -13,8 +13,8 @@ static uint64_t random_key(void)
                                                  : rdma_random() >> 1;
 }
 
-static int register_once(const struct net_memory *memory, bool for_peers,
-                         struct fid_mr **registration)
+static int register_once(const struct ofi_rail *rail, const struct net_memory *memory,
+                         bool for_peers, struct fid_mr **registration)
 {
     struct iovec range = {memory->base, memory->length};
     struct fi_mr_attr attributes = {.mr_iov = &range,
@@ -23,34 +23,49 @@ static int register_once(const struct net_memory *memory, bool for_peers,
                                               (for_peers ? FI_REMOTE_READ | FI_REMOTE_WRITE : 0),
                                     .requested_key = random_key(),
                                     .iface = memory->device ? FI_HMEM_CUDA : FI_HMEM_SYSTEM};
-    if (memory->dmabuf >= 0 && ofi_register_dmabuf(memory, attributes, registration) == 0)
+    if (memory->dmabuf >= 0 && !ofi.traits->no_dmabuf &&
+        ofi_regattr(rail->domain, &attributes, memory, registration) == 0)
         return 0;
-    return fi_mr_regattr(ofi.domain, &attributes, 0, registration);
+    return ofi_regattr(rail->domain, &attributes, NULL, registration);
 }
 
-static int enable(struct fid_mr *registration)
+static int enable(struct fid_mr *registration, const struct ofi_port *port)
 {
     if (!ofi_needs(FI_MR_ENDPOINT))
         return 0;
-    int error = fi_mr_bind(registration, &ofi.only_port.endpoint->fid, 0);
+    int error = fi_mr_bind(registration, &port->endpoint->fid, 0);
     return error ? error : fi_mr_enable(registration);
 }
 
 // Returns 0 or a negative error.
-static int register_region(struct ofi_region *region, bool for_peers)
+static int register_and_enable(const struct ofi_rail *rail, const struct ofi_port *port,
+                               const struct net_memory *memory, bool for_peers,
+                               struct fid_mr **registration)
 {
-    const struct net_memory *memory = &region->base.memory;
     if (memory->device && !(ofi.info->caps & FI_HMEM))
         return -FI_EOPNOTSUPP;
-    struct fid_mr *registration = NULL;
     int error = -FI_ENOKEY;
     // That error means that the key is taken.
     for (int tries = 0; error == -FI_ENOKEY && tries < 16; tries++)
-        error = register_once(memory, for_peers, &registration);
+        error = register_once(rail, memory, for_peers, registration);
     if (error)
         return error;
-    region->registration = registration;
-    return enable(registration);
+    error = enable(*registration, port);
+    if (error)
+        OFI_CLOSE(*registration);
+    return error;
+}
+
+struct fid_mr *ofi_register_on(const struct ofi_rail *rail, const struct ofi_port *port,
+                               const struct net_memory *memory, bool for_peers,
+                               struct net_reason *why)
+{
+    struct fid_mr *registration = NULL;
+    int error = register_and_enable(rail, port, memory, for_peers, &registration);
+    if (!error)
+        return registration;
+    rdma_explain_registration(rail->device, memory, -error, libfabric.strerror(-error), why);
+    return NULL;
 }
 
 struct ofi_region *ofi_register(const struct net_memory *memory, bool for_peers,
@@ -58,21 +73,25 @@ struct ofi_region *ofi_register(const struct net_memory *memory, bool for_peers,
 {
     struct ofi_region *region = must_allocate(1, sizeof(*region));
     region->base.memory = *memory;
-    int error = register_region(region, for_peers);
-    if (error) {
-        rdma_explain_registration(ofi.device, memory, -error, libfabric.strerror(-error), why);
-        ofi_deregister(&region->base);
-        return NULL;
+    uint64_t keys[RDMA_MAX_RAILS] = {0};
+    for (uint32_t i = 0; i < ofi.n_rails; i++) {
+        const struct ofi_rail *rail = &ofi.rails[i];
+        region->registrations[i] = ofi_register_on(rail, &rail->only_port, memory, for_peers, why);
+        if (!region->registrations[i]) {
+            ofi_deregister(&region->base);
+            return NULL;
+        }
+        region->descriptors[i] = fi_mr_desc(region->registrations[i]);
+        keys[i] = fi_mr_key(region->registrations[i]);
     }
-    region->descriptor = fi_mr_desc(region->registration);
-    region->base.key = rdma_make_key(ofi_needs(FI_MR_VIRT_ADDR) ? (uintptr_t)memory->base : 0,
-                                     (uint64_t[RDMA_MAX_RAILS]){fi_mr_key(region->registration)});
+    region->base.key = rdma_make_key(ofi_remote_address(memory), keys);
     return region;
 }
 
 void ofi_deregister(struct net_region *base)
 {
     struct ofi_region *region = CONTAINER_OF(base, struct ofi_region, base);
-    OFI_CLOSE(region->registration);
+    for (uint32_t i = 0; i < ofi.n_rails; i++)
+        OFI_CLOSE(region->registrations[i]);
     free(region);
 }

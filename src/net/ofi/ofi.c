@@ -12,22 +12,31 @@
 
 struct ofi ofi;
 
-static void stop(void)
+static void close_rails(void)
 {
-    ofi_close_port(&ofi.only_port);
-    OFI_CLOSE(ofi.domain);
-    OFI_CLOSE(ofi.fabric);
-    libfabric.freeinfo(ofi.info);
+    for (struct ofi_rail *rail = ofi.rails; rail < ofi.rails + ofi.n_rails; rail++) {
+        ofi_close_port(&rail->only_port);
+        OFI_CLOSE(rail->domain);
+        OFI_CLOSE(rail->fabric);
+        libfabric.freeinfo(rail->info);
+    }
     ofi = (struct ofi){0};
     locality_forget();
 }
 
+static void stop(void)
+{
+    close_rails();
+    net_gpu_refusal.text[0] = '\0';
+}
+
 static bool has_atomics(void)
 {
+    struct fid_domain *domain = ofi.rails[0].domain;
     struct fi_atomic_attr limits;
     return (ofi.info->caps & FI_ATOMIC) &&
-           fi_query_atomic(ofi.domain, FI_UINT64, FI_SUM, &limits, FI_FETCH_ATOMIC) == 0 &&
-           fi_query_atomic(ofi.domain, FI_UINT64, FI_CSWAP, &limits, FI_COMPARE_ATOMIC) == 0;
+           fi_query_atomic(domain, FI_UINT64, FI_SUM, &limits, FI_FETCH_ATOMIC) == 0 &&
+           fi_query_atomic(domain, FI_UINT64, FI_CSWAP, &limits, FI_COMPARE_ATOMIC) == 0;
 }
 
 // FI_ORDER_SAW orders messages, and says nothing of their data beyond the provider's maximum
@@ -39,11 +48,9 @@ static bool sends_follow_writes(void)
            !(ofi.info->caps & FI_HMEM);
 }
 
-// Slingshot's completion data is for messages alone.
 static bool writes_carry_data(void)
 {
-    return ofi.info->domain_attr->cq_data_size >= sizeof(uint32_t) &&
-           !ofi_provider_is(ofi.info, "cxi");
+    return ofi.info->domain_attr->cq_data_size >= sizeof(uint32_t) && !ofi.traits->no_write_data;
 }
 
 // FI_ORDER_WAW and FI_ORDER_RAW are no use to a fence: they order the data of one address only, and
@@ -62,52 +69,96 @@ static struct net_abilities abilities_of_provider(void)
     return abilities;
 }
 
-static bool open_domain(struct net_reason *why_not)
+static bool open_domain(struct ofi_rail *rail, struct net_reason *why_not)
 {
-    if (ofi_is_fabric(ofi.info) && !rdma_check_memlock(ofi.device, why_not))
+    snprintf(rail->device, sizeof(rail->device), "%s (%s)", rail->info->domain_attr->name,
+             rail->info->fabric_attr->prov_name);
+    if (ofi.traits->is_fabric && !rdma_check_memlock(rail->device, why_not))
         return false;
-    int error = libfabric.fabric(ofi.info->fabric_attr, &ofi.fabric, NULL);
+    int error = libfabric.fabric(rail->info->fabric_attr, &rail->fabric, NULL);
     if (!error)
-        error = fi_domain(ofi.fabric, ofi.info, &ofi.domain, NULL);
+        error = fi_domain(rail->fabric, rail->info, &rail->domain, NULL);
     if (error)
         return net_refuse(why_not, "cannot open %s: %s; FI_LOG_LEVEL=warn shows the reason",
-                          ofi.device, libfabric.strerror(-error));
+                          rail->device, libfabric.strerror(-error));
+    if (ofi.traits->tune_domain)
+        ofi.traits->tune_domain(rail->domain);
+    return true;
+}
+
+static bool open_rail(struct ofi_rail *rail, struct net_reason *why_not)
+{
+    if (!open_domain(rail, why_not) ||
+        ((ofi.info->caps & FI_HMEM) && !ofi_can_avoid_cuda(rail, &net_gpu_refusal)))
+        return false;
     if (!ofi_needs(FI_MR_ENDPOINT))
         return true;
     if (settings.proxies > 1)
         return net_refuse(why_not, "%s ties memory to one endpoint; use FERRY_PROXIES=1",
-                          ofi.device);
-    return ofi_open_port(&ofi.only_port, why_not);
+                          rail->device);
+    return ofi_open_port(rail, &rail->only_port, why_not);
 }
 
-static bool start(struct net_abilities *abilities, struct net_reason *why_not)
+static void set_up_backend(void)
 {
-    ofi.info = ofi_choose(why_not);
-    if (!ofi.info)
-        return false;
-    snprintf(ofi.device, sizeof(ofi.device), "%s (%s)", ofi.info->domain_attr->name,
-             ofi.info->fabric_attr->prov_name);
-    if (!open_domain(why_not)) {
-        stop();
-        return false;
-    }
     ofi.backend = (struct rdma_backend){
         .post = ofi_post,
         .reap = ofi_reap,
         .arm = ofi_arm,
-        .report_timeout = ofi_report_failure,
+        .report_timeout = ofi_report_timeout,
         .longest_transfer = min_size(ofi.info->ep_attr->max_msg_size, RDMA_LONGEST_TRANSFER),
         .is_software = !ofi_is_fabric(ofi.info) && !ofi_needs(FI_MR_LOCAL),
         .needs_polling = true};
     ofi.backend.reports_landings = !sends_follow_writes() && writes_carry_data();
+}
+
+static bool open_rails(bool for_gpu, struct net_reason *why_not)
+{
+    ofi.n_rails = ofi_choose(for_gpu, ofi.rails, why_not);
+    if (ofi.n_rails == 0)
+        return false;
+    ofi.info = ofi.rails[0].info;
+    ofi.traits = ofi_traits_of(ofi.info);
+    set_up_backend();
+    for (uint32_t i = 0; i < ofi.n_rails; i++) {
+        if (!open_rail(&ofi.rails[i], why_not)) {
+            close_rails();
+            return false;
+        }
+    }
+    return true;
+}
+
+// After a refusal it starts afresh, as a domain with FI_HMEM may ask CUDA about host memory too.
+static bool start(struct net_abilities *abilities, struct net_reason *why_not)
+{
+    if (!open_rails(true, why_not) && !(net_gpu_refusal.text[0] && open_rails(false, why_not))) {
+        stop();
+        return false;
+    }
     *abilities = abilities_of_provider();
+    return true;
+}
+
+// Threads that race here only probe twice.
+static bool prove_gpu(const struct net_memory *memory, struct net_reason *why_not)
+{
+    for (uint32_t i = 0; !ofi.gpu_proven && i < ofi.n_rails; i++)
+        if (!ofi_probe(&ofi.rails[i], memory, why_not))
+            return false;
+    ofi.gpu_proven = true;
     return true;
 }
 
 static struct net_region *register_memory(const struct net_memory *memory, struct net_reason *why)
 {
     struct ofi_region *region = ofi_register(memory, true, why);
-    return region ? &region->base : NULL;
+    if (!region)
+        return NULL;
+    if (!memory->device || prove_gpu(memory, why))
+        return &region->base;
+    ofi_deregister(&region->base);
+    return NULL;
 }
 
 static const struct net_transport transport = {
@@ -121,6 +172,7 @@ static const struct net_transport transport = {
     .open_link = ofi_open_link,
     .connect_link = ofi_connect_link,
     .close_link = ofi_close_link,
+    .describe_link = ofi_describe_link,
     .extend_am = rdma_extend_am,
     RDMA_SHARED_ENTRIES,
 };
@@ -133,14 +185,22 @@ static bool has_hardware(void)
     return found;
 }
 
+static const char *describe_order(void)
+{
+    if (ofi.backend.reports_landings)
+        return "wait for writes at the target";
+    return sends_follow_writes() ? "follow writes" : "wait for writes at the source";
+}
+
 static void describe(struct net_hardware *hardware)
 {
+    char names[160];
+    ofi_describe_link(NULL, names, sizeof(names));
     snprintf(hardware->fabric, sizeof(hardware->fabric), "%s", ofi.info->fabric_attr->prov_name);
-    snprintf(hardware->devices, sizeof(hardware->devices), "%s (%s, active messages %s)",
-             ofi.info->domain_attr->name, ofi.info->fabric_attr->name,
-             ofi.backend.reports_landings ? "wait for writes at the target"
-             : sends_follow_writes()      ? "follow writes"
-                                          : "wait for writes at the source");
+    snprintf(hardware->devices, sizeof(hardware->devices),
+             "%s (%.40s, libfabric API %u.%u, active messages %s)%s%.170s", names,
+             ofi.info->fabric_attr->name, FI_MAJOR(ofi_api_version()), FI_MINOR(ofi_api_version()),
+             describe_order(), net_gpu_refusal.text[0] ? "; " : "", net_gpu_refusal.text);
 }
 
 static bool is_emulated(void)

@@ -1,4 +1,4 @@
-// Chooses the provider, its capabilities and the device.
+// Chooses the provider, its capabilities and the devices.
 #include <assert.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -28,25 +28,9 @@ static bool load(struct net_reason *why_not)
            net_refuse(why_not, "libfabric is older than 1.9; install a newer one");
 }
 
-// A layered provider is named like "verbs;ofi_rxm".
-bool ofi_provider_is(const struct fi_info *info, const char *name)
+static struct fi_info *get_offers(uint64_t extra, bool for_gpu)
 {
-    const char *full = info->fabric_attr->prov_name;
-    return strcspn(full, ";") == strlen(name) && strncmp(full, name, strlen(name)) == 0;
-}
-
-bool ofi_is_fabric(const struct fi_info *info)
-{
-    static const char *const fabrics[] = {"efa", "cxi", "verbs", "opx", "psm2", "gni"};
-    for (size_t i = 0; i < COUNT_OF(fabrics); i++)
-        if (ofi_provider_is(info, fabrics[i]))
-            return true;
-    return false;
-}
-
-static struct fi_info *get_offers(uint64_t extra)
-{
-    if ((extra & FI_HMEM) && access("/dev/nvidiactl", F_OK) != 0)
+    if ((extra & FI_HMEM) && (!for_gpu || access("/dev/nvidiactl", F_OK) != 0))
         return NULL;
     struct fi_info *hints = libfabric.dupinfo(NULL);
     if (!hints)
@@ -60,10 +44,8 @@ static struct fi_info *get_offers(uint64_t extra)
     hints->domain_attr->data_progress = FI_PROGRESS_MANUAL;
     hints->domain_attr->mr_mode = FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY |
                                   FI_MR_ENDPOINT | FI_MR_HMEM;
-    uint32_t version =
-        (uint32_t)min_size(libfabric.version(), FI_VERSION(FI_MAJOR_VERSION, FI_MINOR_VERSION));
     struct fi_info *offers = NULL;
-    int error = libfabric.getinfo(version, NULL, NULL, 0, hints, &offers);
+    int error = libfabric.getinfo(ofi_api_version(), NULL, NULL, 0, hints, &offers);
     libfabric.freeinfo(hints);
     return error ? NULL : offers;
 }
@@ -91,13 +73,12 @@ static bool domain_is_allowed(const struct fi_info *info)
 }
 
 // A provider that moves GPU memory, or does atomics on it, in software would call CUDA from the
-// proxy. Of the fabrics, only Slingshot has atomics in the NIC. Those that ofi_rxm adds to verbs
-// also stop working on a region once a part of it has been registered and released.
+// proxy.
 static bool has_native_support(const struct fi_info *info, uint64_t extra)
 {
     if (!ofi_is_fabric(info))
         return !(extra & FI_HMEM);
-    return !(extra & FI_ATOMIC) || ofi_provider_is(info, "cxi");
+    return !(extra & FI_ATOMIC) || ofi_traits_of(info)->native_atomics;
 }
 
 static bool suits(const struct fi_info *info, uint64_t extra, bool fabrics_only)
@@ -134,11 +115,34 @@ static bool is_alternative(const struct fi_info *info, struct fi_info *const *fo
     for (int i = 0; i < count; i++)
         if (strcmp(found[i]->domain_attr->name, info->domain_attr->name) == 0)
             return false;
-    return ofi_is_fabric(info) && info->addr_format == found[0]->addr_format &&
+    return (ofi_is_fabric(info) || settings.ofi_rails > 1) &&
+           info->addr_format == found[0]->addr_format &&
            strcmp(info->fabric_attr->prov_name, found[0]->fabric_attr->prov_name) == 0;
 }
 
-static struct fi_info *choose_among(struct fi_info *offers, uint64_t extra, bool fabrics_only)
+// Unless every device is known to reach every other, only the user can ask for several.
+static int rails_wanted(const struct fi_info *info)
+{
+    return settings.ofi_rails || ofi_traits_of(info)->one_network ? settings.ofi_rails : 1;
+}
+
+// Returns how many rails it has filled in.
+static uint32_t keep_picked(struct fi_info *const *found, const int *picked, int count,
+                            struct ofi_rail *rails)
+{
+    uint32_t kept = 0;
+    for (; kept < (uint32_t)count; kept++) {
+        struct fi_info *info = rails[kept].info = libfabric.dupinfo(found[picked[kept]]);
+        if (!info)
+            break;
+        if (ofi_traits_of(info)->avoid_local_comm)
+            info->caps &= ~FI_LOCAL_COMM;
+    }
+    return kept;
+}
+
+static uint32_t choose_among(struct fi_info *offers, uint64_t extra, bool fabrics_only,
+                             struct ofi_rail *rails)
 {
     struct fi_info *found[LOCALITY_MAX_NICS];
     struct locality_nic locations[LOCALITY_MAX_NICS];
@@ -150,10 +154,10 @@ static struct fi_info *choose_among(struct fi_info *offers, uint64_t extra, bool
         found[count++] = info;
     }
     if (count == 0)
-        return NULL;
-    int picked;
-    locality_choose(locations, count, 1, &picked);
-    return libfabric.dupinfo(found[picked]);
+        return 0;
+    int picked[RDMA_MAX_RAILS];
+    count = locality_choose(locations, count, rails_wanted(found[0]), picked);
+    return keep_picked(found, picked, count, rails);
 }
 
 static void explain_no_provider(struct net_reason *why)
@@ -167,18 +171,18 @@ static void explain_no_provider(struct net_reason *why)
                settings.rdma_devices ? settings.rdma_devices : "any device");
 }
 
-struct fi_info *ofi_choose(struct net_reason *why_not)
+uint32_t ofi_choose(bool for_gpu, struct ofi_rail *rails, struct net_reason *why_not)
 {
     if (!load(why_not))
-        return NULL;
+        return 0;
     struct fi_info *offers[COUNT_OF(extras)] = {NULL};
-    struct fi_info *chosen = NULL;
+    uint32_t chosen = 0;
     for (size_t i = 0; !chosen && i < COUNT_OF(extras); i++) {
-        offers[i] = get_offers(extras[i]);
-        chosen = choose_among(offers[i], extras[i], true);
+        offers[i] = get_offers(extras[i], for_gpu);
+        chosen = choose_among(offers[i], extras[i], true, rails);
     }
     for (size_t i = 0; !chosen && i < COUNT_OF(extras); i++)
-        chosen = choose_among(offers[i], extras[i], false);
+        chosen = choose_among(offers[i], extras[i], false, rails);
     for (size_t i = 0; i < COUNT_OF(extras); i++)
         libfabric.freeinfo(offers[i]);
     if (!chosen)
