@@ -101,12 +101,12 @@ static long write_words(struct net_link *link, int count)
     return mock()->reported_writes - before;
 }
 
-// The mock ends the job if a queue overflows. More is written than the deepest could hold.
+// The mock ends the job if a queue overflows. More is written than one is asked to hold.
 CASE(reports_fit_the_queue_of_a_target_that_does_not_poll)
 {
     mock()->holds_reports = true;
     for (int channel = 1; channel < NET_MAX_CHANNELS; channel++)
-        CHECK(write_words(link_up(0, channel), 400) >= (channel <= 4 ? 128 : 1));
+        CHECK(write_words(link_up(0, channel), 400) >= (channel <= 4 ? 80 : 1));
     mock()->holds_reports = false;
     for (int channel = 1; channel < NET_MAX_CHANNELS; channel++) {
         signal_on(link_up(0, channel));

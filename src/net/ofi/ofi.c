@@ -86,17 +86,24 @@ static bool open_domain(struct ofi_rail *rail, struct net_reason *why_not)
     return true;
 }
 
+// Only an endpoint can be asked whether it will do without CUDA, so a rail for GPU memory tries
+// one.
 static bool open_rail(struct ofi_rail *rail, struct net_reason *why_not)
 {
-    if (!open_domain(rail, why_not) ||
-        ((ofi.info->caps & FI_HMEM) && !ofi_can_avoid_cuda(rail, &net_gpu_refusal)))
+    if (!open_domain(rail, why_not))
         return false;
-    if (!ofi_needs(FI_MR_ENDPOINT))
-        return true;
-    if (settings.proxies > 1)
+    bool keeps_port = ofi_needs(FI_MR_ENDPOINT);
+    if (keeps_port && settings.proxies > 1)
         return net_refuse(why_not, "%s ties memory to one endpoint; use FERRY_PROXIES=1",
                           rail->device);
-    return ofi_open_port(rail, &rail->only_port, why_not);
+    if (!keeps_port && !(ofi.info->caps & FI_HMEM))
+        return true;
+    bool opened = ofi_open_port(rail, &rail->only_port, why_not);
+    if (rail->only_port.needs_cuda)
+        net_gpu_refusal = *why_not;
+    if (!keeps_port)
+        ofi_close_port(&rail->only_port);
+    return opened;
 }
 
 static void set_up_backend(void)

@@ -48,6 +48,7 @@ struct ofi_port {
     struct fid_av *addresses;
     int wait_descriptor; // -1 where the provider has none
     uint32_t landings;   // places in `completions` that are kept for reports of peers' writes
+    bool needs_cuda;     // it did not open, as the provider would call CUDA from the proxy
 };
 
 struct ofi_rail {
@@ -164,11 +165,9 @@ int ofi_regattr(struct fid_domain *domain, const struct fi_mr_attr *attributes,
 void *ofi_read_error(struct fid_cq *completions, struct net_reason *cause);
 
 // port.c
-// After a failure too, the port has to be closed.
+// After a failure too, the port has to be closed. Closing it twice does no harm.
 bool ofi_open_port(const struct ofi_rail *rail, struct ofi_port *port, struct net_reason *why_not);
 void ofi_close_port(struct ofi_port *port);
-// Whether the provider can do without calls to CUDA, which could deadlock a proxy.
-bool ofi_can_avoid_cuda(const struct ofi_rail *rail, struct net_reason *why_not);
 
 // memory.c
 // Registers on one rail, for use through `port`. Returns NULL on failure.

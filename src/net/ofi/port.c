@@ -59,21 +59,23 @@ static int open_and_bind(const struct ofi_rail *rail, struct ofi_port *port)
     if (!error)
         error = fi_ep_bind(port->endpoint, &port->addresses->fid, 0);
     if (!error && (rail->info->caps & FI_HMEM))
-        error = ofi_forbid_cuda_calls(port->endpoint);
+        port->needs_cuda = ofi_forbid_cuda_calls(port->endpoint) != 0;
     return error ? error : fi_enable(port->endpoint);
-}
-
-static bool explain_port(const struct ofi_rail *rail, int error, struct net_reason *why)
-{
-    return net_refuse(why, "cannot open an endpoint on %s: %s; FI_LOG_LEVEL=warn shows the reason",
-                      rail->device, libfabric.strerror(-error));
 }
 
 bool ofi_open_port(const struct ofi_rail *rail, struct ofi_port *port, struct net_reason *why_not)
 {
     *port = (struct ofi_port){.wait_descriptor = -1};
     int error = open_and_bind(rail, port);
-    return !error || explain_port(rail, error, why_not);
+    if (port->needs_cuda)
+        return net_refuse(why_not,
+                          "%s reaches GPU memory only by calling CUDA, which could deadlock; EFA "
+                          "needs GPUDirect RDMA, and Slingshot a libfabric with GDRCopy",
+                          rail->device);
+    return !error || net_refuse(why_not,
+                                "cannot open an endpoint on %s: %s; FI_LOG_LEVEL=warn shows the "
+                                "reason",
+                                rail->device, libfabric.strerror(-error));
 }
 
 void ofi_close_port(struct ofi_port *port)
@@ -81,21 +83,5 @@ void ofi_close_port(struct ofi_port *port)
     OFI_CLOSE(port->endpoint);
     OFI_CLOSE(port->addresses);
     OFI_CLOSE(port->completions);
-}
-
-// Only an endpoint can be asked. EFA refuses where it cannot register GPU memory, and cxi where it
-// has no GDRCopy.
-bool ofi_can_avoid_cuda(const struct ofi_rail *rail, struct net_reason *why_not)
-{
-    struct fid_ep *endpoint = NULL;
-    int error = fi_endpoint(rail->domain, rail->info, &endpoint, NULL);
-    if (error)
-        return explain_port(rail, error, why_not);
-    error = ofi_forbid_cuda_calls(endpoint);
-    OFI_CLOSE(endpoint);
-    return !error ||
-           net_refuse(why_not,
-                      "%s reaches GPU memory only by calling CUDA, which could deadlock; EFA needs "
-                      "GPUDirect RDMA, and Slingshot a libfabric with GDRCopy",
-                      rail->device);
+    *port = (struct ofi_port){.wait_descriptor = -1};
 }

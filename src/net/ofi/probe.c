@@ -103,8 +103,7 @@ static void clean_up(struct probe *probe)
         ofi_close_port(&probe->port);
     OFI_CLOSE(probe->gpu_registration);
     OFI_CLOSE(probe->host_registration);
-    if (ofi_needs(FI_MR_ENDPOINT))
-        ofi_close_port(&probe->port);
+    ofi_close_port(&probe->port);
     free(probe->host.base);
 }
 
