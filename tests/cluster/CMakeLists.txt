@@ -32,6 +32,7 @@ scenario(nodes stop tcp)
 
 if(FERRY_WITH_OFI)
   scenario(nodes libfabric)
+  scenario(nodes dead_rail)
   scenario(nodes cut ofi)
   scenario(nodes stop ofi)
 endif()

@@ -116,12 +116,6 @@ const struct net_key *links_key(int peer)
     return &links.keys[peer];
 }
 
-int links_rails(const struct net_link *link, char *names, size_t size)
-{
-    *names = '\0';
-    return net.transport->describe_link ? net.transport->describe_link(link, names, size) : 0;
-}
-
 uint64_t links_deadline(void)
 {
     // Longer than the link's own connect timeout, whose message says more.

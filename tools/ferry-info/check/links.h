@@ -26,8 +26,6 @@ void links_close(void);
 
 struct net_link *links_to(int peer);
 const struct net_key *links_key(int peer);
-// Writes the names of the rails of a link that is up, separated by commas. Returns their number.
-int links_rails(const struct net_link *link, char *names, size_t size);
 // When to give up on a step that begins now, by awake_now.
 uint64_t links_deadline(void);
 

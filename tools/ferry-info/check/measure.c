@@ -117,7 +117,7 @@ static uint16_t rails_to(int peer, struct pe_result *own)
     uint16_t rails = 0;
     if (on_same_node(job.pe, peer))
         return 0;
-    links_rails(links_to(peer), names, sizeof names);
+    net.transport->describe_link(links_to(peer), names, sizeof names);
     char *rest;
     for (char *name = strtok_r(names, ", ", &rest); name; name = strtok_r(NULL, ", ", &rest))
         rails |= rail_bit(own, name);

@@ -90,7 +90,7 @@ static bool push(struct test *test)
 static size_t bytes_for_every_rail(const struct net_link *link)
 {
     char names[MAX_RAILS * sizeof(((struct pe_result *)NULL)->rails[0])];
-    size_t rails = (size_t)links_rails(link, names, sizeof names);
+    size_t rails = (size_t)net.transport->describe_link(link, names, sizeof names);
     return rails > 1 ? rails * STRIPE_BYTES : 0;
 }
 
