@@ -4,6 +4,7 @@
 // on the threads that net/net.h names. `ofi` is constant from start to stop, but for `gpu_proven`.
 #pragma once
 
+#include <assert.h>
 #include <rdma/fabric.h>
 #include <rdma/fi_domain.h>
 #include <rdma/fi_endpoint.h>
@@ -120,6 +121,7 @@ struct ofi_link {
 // The rail of this PE at which a lane starts.
 static inline uint32_t ofi_rail_of(uint32_t lane)
 {
+    assert(ofi.n_rails > 0);
     return lane < ofi.n_rails ? lane : lane % ofi.n_rails;
 }
 

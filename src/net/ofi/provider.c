@@ -123,7 +123,7 @@ static bool is_alternative(const struct fi_info *info, struct fi_info *const *fo
 // Unless every device is known to reach every other, only the user can ask for several.
 static int rails_wanted(const struct fi_info *info)
 {
-    return settings.ofi_rails || ofi_traits_of(info)->one_network ? settings.ofi_rails : 1;
+    return settings.ofi_rails || ofi_traits_of(info)->one_network ? (int)settings.ofi_rails : 1;
 }
 
 // Returns how many rails it has filled in.

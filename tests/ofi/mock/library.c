@@ -206,13 +206,13 @@ static int try_wait(struct fid_fabric *fid, struct fid **queues, int count)
     return queue_try_wait(((struct fabric *)fid)->real, (struct queue *)queues[0]);
 }
 
-EXPORT int fi_fabric(struct fi_fabric_attr *attr, struct fid_fabric **opened, void *context)
+EXPORT int fi_fabric(struct fi_fabric_attr *attr, struct fid_fabric **fabric, void *context)
 {
     static struct fi_ops base_ops = {sizeof(base_ops), .close = close_fabric};
     static struct fi_ops_fabric ops = {sizeof(ops), .domain = domain, .trywait = try_wait};
     CHECK(strcmp(attr->name, "efa-direct") != 0);
-    struct fabric *fabric = allocate(sizeof(*fabric));
-    fabric->fid = (struct fid_fabric){.fid.ops = &base_ops, .ops = &ops};
-    *opened = &fabric->fid;
-    return REAL(fi_fabric)(real_info->fabric_attr, &fabric->real, context);
+    struct fabric *own = allocate(sizeof(*own));
+    own->fid = (struct fid_fabric){.fid.ops = &base_ops, .ops = &ops};
+    *fabric = &own->fid;
+    return REAL(fi_fabric)(real_info->fabric_attr, &own->real, context);
 }
