@@ -89,6 +89,32 @@ JOB_CASE(bad_partition, 1, ON_NICS " FERRY_VERBS_PKEY=0x18001", 1,
     shmem_init();
 }
 
+JOB_CASE(overrun_queue, 1, ON_NICS, 1, "mock0:1 has failed: CQ error; look in dmesg")
+{
+    static long word;
+    shmem_init();
+    mock_raise(0, IBV_EVENT_CQ_ERR);
+    for (;;)
+        shmem_long_g(&word, 0);
+}
+
+// bnxt_re leaves errno alone when a limit is exceeded.
+static bool refuses_pairs_silently(const char *function, const void *site)
+{
+    (void)site;
+    errno = 0;
+    return strcmp(function, "ibv_create_qp") == 0;
+}
+
+JOB_CASE(no_queue_pair_and_no_reason, 1, ON_NICS, 1,
+         "mock0:1 cannot make a queue pair for PE 0: Invalid argument")
+{
+    static long word;
+    mock_verbs.refuses = refuses_pairs_silently;
+    shmem_init();
+    shmem_long_g(&word, 0);
+}
+
 static int time_out(void)
 {
     return ETIMEDOUT;

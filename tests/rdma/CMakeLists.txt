@@ -17,8 +17,9 @@ if(FERRY_WITH_VERBS)
   target_include_directories(rdma_on_mock PRIVATE "${PROJECT_SOURCE_DIR}/tests")
   target_link_libraries(rdma_on_mock PUBLIC ferry_internal mock_verbs)
   target_link_options(rdma_on_mock INTERFACE LINKER:--wrap=interface_prefix_bits
-    LINKER:--wrap=interface_has_gateway LINKER:--wrap=interface_bond_members)
-  ferry_test_program(rdma_nics INTERNAL nics.c connect.c lanes.c relaxed.c)
+    LINKER:--wrap=interface_has_gateway LINKER:--wrap=interface_bond_members
+    LINKER:--wrap=interface_number)
+  ferry_test_program(rdma_nics INTERNAL nics.c connect.c lanes.c relaxed.c vendors.c)
   ferry_test_program(rdma_rails INTERNAL rails.c)
   ferry_test_program(rdma_put_cost INTERNAL put_cost.c)
   ferry_test_program(rdma_fence INTERNAL fence.c)
@@ -44,6 +45,9 @@ if(FERRY_WITH_VERBS)
   endforeach()
   ferry_job_test(net.mock_verbs.conformance.lanes NODES 1 COMMAND $<TARGET_FILE:net_conformance> all
     ENV ${on_mock} FERRY_VERBS_RAILS=2 FERRY_VERBS_QPS=2 PRINTS "verbs: everything_starts_again")
+  ferry_job_test(net.mock_verbs.conformance.broadcom NODES 1
+    COMMAND $<TARGET_FILE:net_conformance> all
+    ENV ${on_mock} FERRY_TEST_MOCK_VENDOR=0x14e4 PRINTS "verbs: everything_starts_again")
   ferry_job_test(net.mock_verbs.fence.lanes NODES 1 COMMAND $<TARGET_FILE:rdma_fence>
     ENV ${on_mock} FERRY_VERBS_RAILS=1 FERRY_VERBS_QPS=3 FERRY_DIRECT=0)
   if(CMAKE_BUILD_TYPE MATCHES "^(Release|RelWithDebInfo)$" AND NOT FERRY_SANITIZE)

@@ -116,11 +116,26 @@ CASE(management_ports_are_dropped)
     assert_int_equal(plan_keep_best_ports(roce, 4), 2);
     assert_int_equal(roce[0].number, 1);
     assert_int_equal(roce[1].number, 3);
+}
 
-    struct verbs_port mixed[] = {{.number = 0, .ethernet = true, .gigabits = 400},
-                                 {.number = 1, .gigabits = 200}};
-    assert_int_equal(plan_keep_best_ports(mixed, 2), 1);
-    assert_int_equal(mixed[0].number, 1);
+static bool takes_roce(int n_infiniband, int infiniband_gigabits, int n_roce, int roce_gigabits)
+{
+    struct verbs_port ports[16];
+    for (int i = 0; i < n_infiniband + n_roce; i++)
+        ports[i] = (struct verbs_port){
+            .ethernet = i < n_roce, .gigabits = i < n_roce ? roce_gigabits : infiniband_gigabits};
+    int kept = plan_keep_best_ports(ports, n_infiniband + n_roce);
+    assert_int_equal(kept, ports[0].ethernet ? n_roce : n_infiniband);
+    return ports[0].ethernet;
+}
+
+CASE(roce_beats_infiniband_only_if_it_is_faster)
+{
+    assert_true(takes_roce(4, 100, 8, 400)); // an HGX B200 manages its NVSwitches by InfiniBand
+    assert_true(takes_roce(4, 100, 1, 400));
+    assert_false(takes_roce(8, 200, 2, 400));
+    assert_false(takes_roce(1, 400, 2, 400));
+    assert_false(takes_roce(1, 0, 1, 25));
 }
 
 CASE(each_pe_takes_a_near_port_of_its_own)

@@ -64,7 +64,9 @@ CASE(gpu_memory_goes_by_dmabuf_and_then_by_address)
 
     mock_verbs.registration_error = EFAULT;
     CHECK(!register_as_gpu_memory(&why));
-    check_says(why.text, "mock0:1 cannot register 8192 bytes of GPU memory: Bad address; ");
+    check_says(why.text, "mock0:1 cannot register 8192 bytes of GPU memory: Bad address (and by "
+                         "dma-buf, Operation not supported); ");
+    check_says(why.text, "rdma-core");
     check_says(why.text, "nvidia-peermem");
 }
 
@@ -127,6 +129,44 @@ CASE(a_port_that_goes_down_is_named)
     while (!loss[0])
         progress();
     check_says(loss, "mock0:1 cannot reach PE 0: the port has gone down; check its cable");
+}
+
+// Each queue pair flushes all that it holds, and the completion queue has to take it.
+CASE(many_links_fail_at_once)
+{
+    start();
+    struct net_link *links[24];
+    for (int channel = 0; channel < (int)COUNT_OF(links); channel++)
+        links[channel] = link_up(0, channel);
+    for (size_t i = 0; i < COUNT_OF(links) * 128; i++)
+        write_from(links[i / 128], NULL, 8);
+    mock_verbs.completion_status = IBV_WC_RETRY_EXC_ERR;
+    while (!loss[0])
+        progress();
+    check_says(loss, "every try has gone unanswered");
+}
+
+// A good stripe and a bad one complete together, and the good one is due to be read back.
+CASE(a_failure_is_reported_before_more_is_posted)
+{
+    const size_t length = 128 << 10;
+    settings.verbs_rails = 2;
+    struct net_link *link = start();
+    write_from(link, harness.registered_region, length);
+    post_transfer(link, NET_WRITE,
+                  (struct net_transfer){harness.keys, ARENA_BYTES - length / 2, harness.registered,
+                                        harness.registered_region, length, false});
+    while (!loss[0])
+        progress();
+    check_says(loss, "mock1:1 cannot reach PE 0: remote access error");
+}
+
+CASE(harmless_events_are_acknowledged)
+{
+    struct net_link *link = start();
+    mock_raise(0, IBV_EVENT_COMM_EST);
+    sleep_on_endpoints(true);
+    write_and_check(link, 8);
 }
 
 CASE(an_access_error_is_explained)

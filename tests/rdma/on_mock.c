@@ -3,12 +3,14 @@
 #include "net/select.h"
 
 char loss[1024];
-int bond_members;
+int bond_members, interface_mtu;
+long interface_speeds[MOCK_NICS];
+static int examined; // the NIC whose GIDs were read last
 
 // These stand for the kernel's knowledge of the mock's interfaces.
 int __wrap_interface_prefix_bits(const uint8_t gid[16])
 {
-    (void)gid;
+    examined = gid[14];
     return 96 + 24;
 }
 
@@ -22,6 +24,14 @@ int __wrap_interface_bond_members(const char *folder)
 {
     CHECK(strcmp(folder, "/sys/class/net/lo") == 0);
     return bond_members;
+}
+
+long __wrap_interface_number(const char *folder, const char *name)
+{
+    if (strcmp(name, "rate") == 0)
+        return 400;
+    CHECK(strcmp(folder, "/sys/class/net/lo") == 0);
+    return strcmp(name, "mtu") == 0 ? interface_mtu : interface_speeds[examined];
 }
 
 void use_roce(void)
@@ -89,6 +99,8 @@ static void run_and_restore(const struct test_case *test)
     const struct mock_verbs usual_nics = mock_verbs;
     loss[0] = '\0';
     bond_members = 1;
+    interface_mtu = 9000;
+    memset(interface_speeds, -1, sizeof(interface_speeds));
     test->run();
     if (net.transport)
         harness_stop();

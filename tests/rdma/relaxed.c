@@ -51,6 +51,10 @@ static void check_later_payload_wins(void)
     mock_verbs.slow_bus[0] = true;
     struct net_link *link = start();
     for (unsigned seed = 1; seed <= 4; seed++) {
+        fill(harness.registered, ARENA_BYTES, 10 + seed);
+        for (size_t offset = 0; offset < ARENA_BYTES; offset += PIECE)
+            write_at(link, offset, 8);
+        drain(link);
         write_stream(link, seed);
         drain(link);
     }

@@ -124,8 +124,9 @@ bool rdma_check_memlock(const char *device, struct net_reason *why_not)
 static const char *registration_remedy(const struct net_memory *memory, int error)
 {
     if (memory->device)
-        return "GPUDirect needs dma-buf support in the NVIDIA open kernel modules and in the NIC's "
-               "driver, or the nvidia-peermem module";
+        return "GPUDirect needs dma-buf support in the NVIDIA open kernel modules, in the NIC's "
+               "driver and in rdma-core (45 for Intel, 48 for Broadcom), or the nvidia-peermem "
+               "module";
     if (error == EFAULT)
         return "the whole range has to be mapped and writable";
     if (error == ENOMEM)

@@ -1,7 +1,35 @@
-// Explains why a link has failed.
+// Explains why a link, a queue or a device has failed.
 #include <stdio.h>
+#include <string.h>
 
+#include "base/log.h"
 #include "net/verbs/verbs.h"
+
+void verbs_queue_failed(int nic, const char *action, int error)
+{
+    fatal(NULL, "%s cannot %s: %s; look in dmesg for the driver's reason, and check `ulimit -l`",
+          verbs.nics[nic].port.location.name, action, strerror(error));
+}
+
+// After these nothing completes, not even with an error. Other failures show on their links.
+static bool stops_every_link(enum ibv_event_type type)
+{
+    return type == IBV_EVENT_DEVICE_FATAL || type == IBV_EVENT_CQ_ERR || type == IBV_EVENT_SRQ_ERR;
+}
+
+void verbs_take_events(struct net_watch *watch, uint32_t events)
+{
+    (void)events;
+    const struct verbs_nic *nic = &verbs.nics[CONTAINER_OF(watch, struct verbs_events, watch)->nic];
+    for (struct ibv_async_event event; ibv.get_async_event(nic->context, &event) == 0;) {
+        const char *text = ibv.event_type_str(event.event_type);
+        if (stops_every_link(event.event_type) && !net.closing)
+            fatal(NULL, "%s has failed: %s; look in dmesg for the driver's reason",
+                  nic->port.location.name, text);
+        log_debug("%s reports: %s", nic->port.location.name, text);
+        ibv.ack_async_event(&event);
+    }
+}
 
 static void explain_path(const struct verbs_address *own, const struct verbs_address *peer,
                          char *text, size_t size)

@@ -6,6 +6,7 @@
 #include <linux/rtnetlink.h>
 #include <netinet/in.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -113,23 +114,36 @@ bool interface_has_gateway(unsigned interface_index, bool ipv4)
     return found;
 }
 
-// Reads the first line of a file of the bond's, or leaves `line` alone.
-static void read_bonding(const char *folder, const char *name, char *line, int size)
+static void read_line(const char *path, char *line, int size)
 {
-    char pattern[PATH_MAX];
-    snprintf(pattern, sizeof(pattern), "%s/{,lower_*/}bonding/%s", folder, name);
-    glob_t found;
-    FILE *file = glob(pattern, GLOB_BRACE, NULL, &found) == 0 ? fopen(*found.gl_pathv, "re") : NULL;
-    globfree(&found);
-    if (file && !fgets(line, size, file))
+    FILE *file = fopen(path, "re");
+    if (!file || !fgets(line, size, file))
         *line = '\0';
     if (file)
         fclose(file);
 }
 
+long interface_number(const char *folder, const char *name)
+{
+    char path[PATH_MAX];
+    char line[32];
+    snprintf(path, sizeof(path), "%s/%s", folder, name);
+    read_line(path, line, sizeof(line));
+    return *line ? strtol(line, NULL, 10) : -1;
+}
+
+static void read_bonding(const char *folder, const char *name, char *line, int size)
+{
+    char pattern[PATH_MAX];
+    snprintf(pattern, sizeof(pattern), "%s/{,lower_*/}bonding/%s", folder, name);
+    glob_t found;
+    read_line(glob(pattern, GLOB_BRACE, NULL, &found) == 0 ? *found.gl_pathv : "", line, size);
+    globfree(&found);
+}
+
 int interface_bond_members(const char *folder)
 {
-    char line[256] = "";
+    char line[256];
     read_bonding(folder, "mode", line, sizeof(line));
     if (!*line || strstr(line, "active-backup"))
         return 1;

@@ -11,6 +11,10 @@ int interface_prefix_bits(const uint8_t gid[16]);
 // Whether any routing table leads through this interface to a gateway.
 bool interface_has_gateway(unsigned interface_index, bool ipv4);
 
+// Reads a number such as "mtu" from the sysfs folder of an interface or a port. Returns
+// -1 if it is unknown.
+long interface_number(const char *folder, const char *name);
+
 // How many members share the traffic of a bond, given the folder in sysfs of the bond or of a VLAN
 // on it. Any other interface has 1.
 int interface_bond_members(const char *folder);

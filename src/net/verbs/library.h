@@ -19,6 +19,9 @@
     X(query_device)                                                                                \
     X(query_port)                                                                                  \
     X(query_pkey)                                                                                  \
+    X(get_async_event)                                                                             \
+    X(ack_async_event)                                                                             \
+    X(event_type_str)                                                                              \
     X(alloc_pd)                                                                                    \
     X(dealloc_pd)                                                                                  \
     X(reg_mr_iova2)                                                                                \

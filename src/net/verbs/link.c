@@ -9,8 +9,6 @@
 #include "boot/boot.h"
 #include "net/verbs/connector.h"
 
-// With this much, an inline write fills two of mlx5's 64-byte queue entries.
-#define INLINE_BYTES 92
 #define PSN_MASK 0xffffff
 // The bits of a flow label that become the UDP source port unchanged.
 #define SOURCE_PORT_MASK 0x3fff
@@ -44,17 +42,22 @@ static uint16_t send_depth(int nth)
 static struct ibv_qp *create_qp(struct verbs_link *link, int nic, int nth)
 {
     const struct verbs_endpoint *endpoint = verbs_endpoint_of(link->shared.base.endpoint);
+    bool takes_packets = nic == 0 && nth == 0;
+    struct ibv_srq *srq = takes_packets ? endpoint->receives.srq : NULL;
+    uint32_t receives = takes_packets ? VERBS_LINK_RECEIVES : 1;
+    link->inline_bytes = (uint32_t)min_size(link->inline_bytes, verbs.nics[nic].inline_bytes);
     // No verb tells how much inline data a device takes.
     for (uint32_t bytes = link->inline_bytes;; bytes /= 2) {
         struct ibv_qp_init_attr attributes = {.send_cq = endpoint->completions[nic].cq,
                                               .recv_cq = endpoint->completions[nic].cq,
-                                              .srq = nic == 0 ? endpoint->srq : NULL,
+                                              .srq = srq,
                                               .cap = {.max_send_wr = send_depth(nth),
                                                       .max_send_sge = 1,
-                                                      .max_recv_wr = nic != 0,
-                                                      .max_recv_sge = nic != 0,
+                                                      .max_recv_wr = srq ? 0 : receives,
+                                                      .max_recv_sge = !srq,
                                                       .max_inline_data = bytes},
                                               .qp_type = IBV_QPT_RC};
+        errno = 0; // which bnxt_re does not always set
         struct ibv_qp *qp = ibv.create_qp(verbs.nics[nic].pd, &attributes);
         if (qp)
             link->inline_bytes =
@@ -69,11 +72,12 @@ static void open_qp(struct verbs_link *link, int nic, int nth)
     struct ibv_qp *qp = create_qp(link, nic, nth);
     link->qps[qp_index(&verbs.side, nic, nth)] = qp;
     int error = qp ? verbs_init_qp(qp, &verbs.nics[nic]) : errno;
-    if (error)
+    if (!qp || error)
         fatal(NULL,
               "%s cannot make a queue pair for PE %d: %s; raise `ulimit -l`, or lower "
               "FERRY_CONTEXT_CONNECTIONS",
-              verbs.nics[nic].port.location.name, link->shared.base.peer, strerror(error));
+              verbs.nics[nic].port.location.name, link->shared.base.peer,
+              strerror(error ? error : EINVAL));
 }
 
 // mlx5 gives a bond's members to new queue pairs in turn. Links start at different places, or the
@@ -94,8 +98,10 @@ struct net_link *verbs_open_link(const struct net_link *common, void *info)
     struct verbs_link *link = must_allocate(1, sizeof(*link));
     rdma_open_link(&link->shared, common);
     link->first_psn = (uint32_t)rdma_random() & PSN_MASK;
-    link->inline_bytes = INLINE_BYTES;
+    link->inline_bytes = UINT32_MAX;
     open_qps(link);
+    if (!verbs.nics[0].shared_receives)
+        verbs_open_link_receives(&link->receives, link->qps[0]);
     struct connection_info own;
     memset(&own, 0, sizeof(own));
     own.name = link->shared.name;
@@ -225,6 +231,7 @@ void verbs_close_link(struct net_link *base)
     free(link->connector);
     for (int index = 0; index < VERBS_MAX_QPS; index++)
         destroy_qp(link, index);
+    verbs_close_receives(&link->receives);
     rdma_close_link(&link->shared);
     free(link);
 }

@@ -1,5 +1,6 @@
 // Registration: on every open port for local use, and on the rails for peers too.
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -19,8 +20,10 @@ static int access_on(int nic, bool for_peers)
     return access;
 }
 
+// With NULL, errno is why it failed by address, and `dmabuf_error` why by dma-buf, if that was
+// tried.
 static struct ibv_mr *register_on(const struct verbs_nic *nic, const struct net_memory *memory,
-                                  int access)
+                                  int access, int *dmabuf_error)
 {
     if (memory->dmabuf >= 0 && ibv.reg_dmabuf_mr) {
         struct ibv_mr *registration =
@@ -28,11 +31,30 @@ static struct ibv_mr *register_on(const struct verbs_nic *nic, const struct net_
                               (uintptr_t)memory->base, memory->dmabuf, access);
         if (registration)
             return registration;
+        *dmabuf_error = errno;
         log_debug("%s takes no dma-buf (%s); registering by address", nic->port.location.name,
                   strerror(errno));
     }
     return ibv.reg_mr_iova2(nic->pd, memory->base, memory->length, (uintptr_t)memory->base,
                             (unsigned)access);
+}
+
+static bool add_strict(struct verbs_region *region, const struct net_memory *memory, int nic,
+                       bool for_peers, struct net_reason *why)
+{
+    int dmabuf_error = 0;
+    region->registrations[VERBS_STRICT][nic] =
+        register_on(&verbs.nics[nic], memory, access_on(nic, for_peers), &dmabuf_error);
+    if (region->registrations[VERBS_STRICT][nic])
+        return true;
+    int error = errno;
+    char cause[160];
+    size_t used = (size_t)snprintf(cause, sizeof(cause), "%s", strerror(error));
+    if (dmabuf_error && used < sizeof(cause))
+        snprintf(cause + used, sizeof(cause) - used, " (and by dma-buf, %s)",
+                 strerror(dmabuf_error));
+    rdma_explain_registration(verbs.nics[nic].port.location.name, memory, error, cause, why);
+    return false;
 }
 
 // The kernel counts host memory against the memlock limit each time that it is registered, and room
@@ -44,7 +66,8 @@ static void add_relaxed(struct verbs_region *region, const struct net_memory *me
     for (int nic = 0; nic < verbs.side.n_rails; nic++) {
         int access =
             (access_on(nic, true) & ~IBV_ACCESS_REMOTE_ATOMIC) | IBV_ACCESS_RELAXED_ORDERING;
-        region->registrations[VERBS_RELAXED][nic] = register_on(&verbs.nics[nic], memory, access);
+        region->registrations[VERBS_RELAXED][nic] =
+            register_on(&verbs.nics[nic], memory, access, &(int){0});
         if (!region->registrations[VERBS_RELAXED][nic])
             log_debug("%s does without relaxed ordering: %s", verbs.nics[nic].port.location.name,
                       strerror(errno));
@@ -54,7 +77,7 @@ static void add_relaxed(struct verbs_region *region, const struct net_memory *me
 static void collect_keys(struct verbs_region *region, const struct net_memory *memory)
 {
     uint64_t keys[RDMA_MAX_RAILS] = {0};
-    for (int nic = 0; nic < verbs.side.n_nics; nic++) {
+    for (int nic = 0; nic < VERBS_MAX_NICS && region->registrations[VERBS_STRICT][nic]; nic++) {
         const struct ibv_mr *strict = region->registrations[VERBS_STRICT][nic];
         const struct ibv_mr *relaxed = region->registrations[VERBS_RELAXED][nic];
         if (!relaxed)
@@ -67,21 +90,17 @@ static void collect_keys(struct verbs_region *region, const struct net_memory *m
     region->base = (struct net_region){*memory, rdma_make_key((uintptr_t)memory->base, keys)};
 }
 
-struct verbs_region *verbs_register(const struct net_memory *memory, bool for_peers,
+struct verbs_region *verbs_register(const struct net_memory *memory, enum verbs_use use,
                                     struct net_reason *why)
 {
     struct verbs_region *region = must_allocate(1, sizeof(*region));
-    for (int nic = 0; nic < verbs.side.n_nics; nic++) {
-        region->registrations[VERBS_STRICT][nic] =
-            register_on(&verbs.nics[nic], memory, access_on(nic, for_peers));
-        if (!region->registrations[VERBS_STRICT][nic]) {
-            rdma_explain_registration(verbs.nics[nic].port.location.name, memory, errno,
-                                      strerror(errno), why);
+    for (int nic = 0; nic < (use == VERBS_RECEIVING ? 1 : verbs.side.n_nics); nic++) {
+        if (!add_strict(region, memory, nic, use == VERBS_FOR_PEERS, why)) {
             verbs_deregister(&region->base);
             return NULL;
         }
     }
-    if (for_peers)
+    if (use == VERBS_FOR_PEERS)
         add_relaxed(region, memory);
     collect_keys(region, memory);
     return region;

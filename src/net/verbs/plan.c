@@ -66,22 +66,48 @@ const struct verbs_gid *plan_gid(const struct verbs_gid *entries, int count)
     return best;
 }
 
-// Higher is better. On a machine that also has InfiniBand, or a faster port, an Ethernet port is
-// taken to be for storage or management.
-static long port_score(const struct verbs_port *port)
+// The fastest ports of one link layer.
+struct port_class {
+    bool ethernet;
+    int score, count;
+};
+
+// Higher is better.
+static int port_score(const struct verbs_port *port)
 {
-    return (port->ethernet ? 0 : 1L << 30) + 2L * port->gigabits + gid_is_ipv4(port->address.gid);
+    return 2 * port->gigabits + gid_is_ipv4(port->address.gid);
+}
+
+static struct port_class best_class(const struct verbs_port *ports, int count, bool ethernet)
+{
+    struct port_class best = {.ethernet = ethernet};
+    for (const struct verbs_port *port = ports; port < ports + count; port++) {
+        if (port->ethernet == ethernet && port_score(port) > best.score)
+            best = (struct port_class){ethernet, port_score(port), 0};
+        best.count += port->ethernet == ethernet && port_score(port) == best.score;
+    }
+    return best;
+}
+
+// Beside InfiniBand, Ethernet is taken to be for storage or management, unless its ports are faster
+// and together have no less. Then it is the other way round: an HGX B200 on RoCE has InfiniBand
+// ports too, which lead only to its NVSwitches.
+static bool ethernet_wins(struct port_class ethernet, struct port_class infiniband)
+{
+    int ours = ethernet.score / 2;
+    int theirs = infiniband.score / 2;
+    return infiniband.count == 0 ||
+           (theirs > 0 && ours > theirs && ours * ethernet.count >= theirs * infiniband.count);
 }
 
 int plan_keep_best_ports(struct verbs_port *ports, int count)
 {
-    long best = 0;
-    for (int i = 0; i < count; i++)
-        if (port_score(&ports[i]) > best)
-            best = port_score(&ports[i]);
+    struct port_class ethernet = best_class(ports, count, true);
+    struct port_class infiniband = best_class(ports, count, false);
+    struct port_class best = ethernet_wins(ethernet, infiniband) ? ethernet : infiniband;
     int kept = 0;
     for (int i = 0; i < count; i++)
-        if (port_score(&ports[i]) == best)
+        if (ports[i].ethernet == best.ethernet && port_score(&ports[i]) == best.score)
             ports[kept++] = ports[i];
     return kept;
 }

@@ -14,6 +14,8 @@
 // An address vector has 8 bits for the index.
 #define MAX_GIDS 256
 #define INFINIBAND_PREFIX_BITS 64
+// IPv6, UDP, the transport headers and the checksum.
+#define ROCE_HEADER_BYTES 96
 
 enum port_status {
     USABLE,
@@ -121,24 +123,28 @@ static void set_address(struct verbs_port *port, const struct ibv_port_attr *att
         address->flags |= ADDRESS_ROUTED;
 }
 
-static int count_bond_members(const struct verbs_gid *gid)
-{
-    char folder[32 + IF_NAMESIZE];
-    snprintf(folder, sizeof(folder), "/sys/class/net/%s", gid->interface);
-    return gid->interface[0] ? interface_bond_members(folder) : 1;
-}
-
 static int read_gigabits(const struct verbs_port *port)
 {
-    char path[IBV_SYSFS_PATH_MAX + 32];
-    char rate[32] = "";
-    snprintf(path, sizeof(path), "%s/ports/%u/rate", port->device->ibdev_path, port->number);
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return 0;
-    bool read = fgets(rate, sizeof(rate), file) != NULL;
-    fclose(file);
-    return read ? (int)strtol(rate, NULL, 10) : 0;
+    char folder[IBV_SYSFS_PATH_MAX + 32];
+    snprintf(folder, sizeof(folder), "%s/ports/%u", port->device->ibdev_path, port->number);
+    long rate = interface_number(folder, "rate");
+    return rate > 0 ? (int)rate : 0;
+}
+
+// The interface knows better than the port: the kernel rounds an Ethernet speed to one of
+// InfiniBand's, or to 2.5 Gb/s if it has no match, and irdma's MTU leaves no room for headers.
+static void consult_interface(struct verbs_port *port, const char *interface)
+{
+    char folder[32 + IF_NAMESIZE];
+    snprintf(folder, sizeof(folder), "/sys/class/net/%s", interface);
+    port->bond_members = interface_bond_members(folder);
+    long megabits = interface_number(folder, "speed");
+    if (megabits > 0)
+        port->gigabits = (int)(megabits / 1000 / port->bond_members);
+    long mtu = interface_number(folder, "mtu");
+    while (mtu > 0 && port->address.mtu > IBV_MTU_256 &&
+           (128 << port->address.mtu) + ROCE_HEADER_BYTES > mtu)
+        port->address.mtu--;
 }
 
 static bool is_up(const struct verbs_port *port, const struct ibv_port_attr *attributes,
@@ -178,8 +184,10 @@ static enum port_status examine_port(struct ibv_context *context, struct verbs_p
         !(port->ethernet || verbs_choose_partition(context, port, attributes.pkey_tbl_len, why)))
         return UNUSABLE;
     set_address(port, &attributes, gid);
-    port->bond_members = count_bond_members(gid);
     port->gigabits = read_gigabits(port);
+    port->bond_members = 1;
+    if (gid->interface[0])
+        consult_interface(port, gid->interface);
     locality_find_pci(&port->location, port->device->ibdev_path);
     return USABLE;
 }
@@ -213,6 +221,23 @@ static void scan_ports(struct port_scan *scan, struct ibv_device *device,
     }
 }
 
+// Some NICs without shared receive queues, such as a cloud's front-end one, lack more than that.
+static bool is_suitable(struct ibv_context *context, struct ibv_device_attr *limits,
+                        struct net_reason *why)
+{
+    const char *name = context->device->name;
+    int error = ibv.query_device(context, limits);
+    if (error)
+        return net_refuse(why, "cannot query %s: %s; look in dmesg for the driver's reason", name,
+                          strerror(error));
+    return limits->max_srq > 0 || limits->vendor_id == VENDOR_INTEL ||
+           rdma_judge_device(&name, 1) == RDMA_NAMED ||
+           net_refuse(why,
+                      "%s is of an unknown kind that has no shared receive queues; name it in "
+                      "FERRY_RDMA_DEVICES to try it, or use FERRY_TRANSPORT=ofi",
+                      name);
+}
+
 static bool scan_device(struct port_scan *scan, struct ibv_device *device, struct net_reason *why)
 {
     if (device->transport_type != IBV_TRANSPORT_IB)
@@ -223,12 +248,11 @@ static bool scan_device(struct port_scan *scan, struct ibv_device *device, struc
         return net_refuse(why, "cannot open %s: %s; give this user or container /dev/infiniband",
                           device->name, strerror(errno));
     struct ibv_device_attr limits;
-    bool suits = ibv.query_device(context, &limits) == 0 && limits.max_srq > 0;
+    bool suits = is_suitable(context, &limits, why);
     if (suits)
         scan_ports(scan, device, context, &limits);
     ibv.close_device(context);
-    return suits || net_refuse(why, "%s has no shared receive queues; use FERRY_TRANSPORT=ofi",
-                               device->name);
+    return suits;
 }
 
 static void explain_no_match(struct ibv_device **devices, struct net_reason *why)

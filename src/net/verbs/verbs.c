@@ -14,16 +14,34 @@
 
 struct verbs verbs;
 
+// With this much, an inline write fills two of mlx5's 64-byte queue entries.
+#define INLINE_BYTES 92
+
+// libibverbs does not tell its version, and Broadcom's provider has faults in many releases. From
+// 47 to 56 it garbles inline data. Before 64 it crashes if a queue pair with a shared receive queue
+// fails. Before 47 its fetch-add adds the wrong operand.
+static void set_limits(struct verbs_nic *nic, const struct ibv_device_attr *limits)
+{
+    bool broadcom = limits->vendor_id == VENDOR_BROADCOM;
+    // IBV_ATOMIC_GLOB, as on Broadcom, means atomics of PCIe, which a GPU need not complete.
+    nic->atomics = limits->atomic_cap == IBV_ATOMIC_HCA;
+    nic->inline_bytes = broadcom ? 0 : INLINE_BYTES;
+    nic->shared_receives = broadcom || limits->max_srq == 0 ? 0 : (uint32_t)limits->max_srq_wr;
+    nic->completions = (uint32_t)limits->max_cqe;
+}
+
 bool verbs_open_nic(struct verbs_nic *nic, const struct verbs_port *port)
 {
     *nic = (struct verbs_nic){.port = *port, .context = ibv.open_device(port->device)};
     if (nic->context)
         nic->pd = ibv.alloc_pd(nic->context);
-    struct ibv_device_attr limits;
-    if (!nic->pd || ibv.query_device(nic->context, &limits) != 0)
+    if (!nic->pd)
         return false;
-    nic->atomics = limits.atomic_cap != IBV_ATOMIC_NONE;
-    nic->max_receives = limits.max_srq_wr;
+    struct ibv_device_attr limits;
+    errno = ibv.query_device(nic->context, &limits);
+    if (errno)
+        return false;
+    set_limits(nic, &limits);
     return true;
 }
 
@@ -120,7 +138,7 @@ static bool start(struct net_abilities *abilities, struct net_reason *why_not)
 
 static struct net_region *register_memory(const struct net_memory *memory, struct net_reason *why)
 {
-    struct verbs_region *region = verbs_register(memory, true, why);
+    struct verbs_region *region = verbs_register(memory, VERBS_FOR_PEERS, why);
     return region ? &region->base : NULL;
 }
 

@@ -16,6 +16,13 @@
 // The wr_id of a send is its batch's address, or VERBS_PROOF_ID more for a proof (burst.h). That
 // of a receive is odd.
 #define VERBS_PROOF_ID 2
+#define VERBS_RECEIVE_ID 1
+// The buffers of a link that has a receive queue of its own. A packet that finds none is sent
+// again.
+#define VERBS_LINK_RECEIVES RDMA_WINDOW
+
+#define VENDOR_BROADCOM 0x14e4
+#define VENDOR_INTEL 0x8086
 
 // An open port.
 struct verbs_nic {
@@ -23,7 +30,9 @@ struct verbs_nic {
     struct ibv_context *context;
     struct ibv_pd *pd;
     bool atomics;
-    int max_receives;
+    uint32_t inline_bytes;    // to ask for
+    uint32_t shared_receives; // the most in a shared receive queue, or 0 to use none
+    uint32_t completions;     // the most in a completion queue
 };
 
 struct verbs {
@@ -58,6 +67,18 @@ struct verbs_region {
     struct ibv_mr *registrations[VERBS_ORDERINGS][VERBS_MAX_NICS];
 };
 
+// A receive queue on the first port, to which all packets come, and its buffers. It is an
+// endpoint's shared one, or where the NIC has none, a link's own.
+struct verbs_receives {
+    struct ibv_srq *srq;
+    struct ibv_qp *qp;
+    struct verbs_region *region;
+    struct verbs_receive {
+        struct verbs_receives *queue;
+        char *buffer;
+    } * slots;
+};
+
 struct verbs_completions {
     struct net_watch channel_watch;
     struct ibv_comp_channel *channel;
@@ -70,7 +91,11 @@ struct verbs_completions {
 struct verbs_endpoint {
     struct rdma_endpoint shared;
     struct verbs_region *buffers;
-    struct ibv_srq *srq; // on the first port, to which all packets come
+    struct verbs_receives receives;
+    struct verbs_events {
+        struct net_watch watch;
+        int nic;
+    } events[VERBS_MAX_NICS]; // on the first endpoint
     struct verbs_completions completions[VERBS_MAX_NICS];
 };
 
@@ -97,6 +122,7 @@ struct verbs_link {
     uint32_t first_psn;
     uint32_t inline_bytes;
     struct verbs_burst burst;
+    struct verbs_receives receives; // unless the endpoint has a shared queue
     struct verbs_lane lanes[RDMA_MAX_LANES];
     struct verbs_address peer_rails[RDMA_MAX_RAILS];
     struct ibv_qp *qps[VERBS_MAX_QPS]; // `qps_per_port` for each port in turn
@@ -149,9 +175,24 @@ int verbs_connect_qp(struct ibv_qp *qp, const struct verbs_port *port,
                      const struct verbs_path *path);
 
 // memory.c
-struct verbs_region *verbs_register(const struct net_memory *memory, bool for_peers,
+enum verbs_use {
+    VERBS_RECEIVING, // on the first port alone
+    VERBS_LOCAL,
+    VERBS_FOR_PEERS
+};
+
+struct verbs_region *verbs_register(const struct net_memory *memory, enum verbs_use use,
                                     struct net_reason *why);
 void verbs_deregister(struct net_region *base);
+
+// receive.c
+void verbs_open_shared_receives(struct verbs_endpoint *endpoint);
+void verbs_open_link_receives(struct verbs_receives *queue, struct ibv_qp *qp);
+// The queue pairs have to be gone. Does nothing for a queue that was never opened.
+void verbs_close_receives(struct verbs_receives *queue);
+// Hands on the packets among at most VERBS_POLL_BATCH completions, and posts their buffers again.
+void verbs_take_receives(struct verbs_endpoint *endpoint, const struct ibv_wc *completions,
+                         int count);
 
 // endpoint.c
 struct net_endpoint *verbs_open_endpoint(const struct net_endpoint *common);
@@ -165,6 +206,9 @@ void verbs_close_link(struct net_link *base);
 int verbs_describe_link(const struct net_link *base, char *names, size_t size);
 
 // failure.c
+_Noreturn void verbs_queue_failed(int nic, const char *action, int error);
+// The handler of an endpoint's `events`.
+void verbs_take_events(struct net_watch *watch, uint32_t events);
 void verbs_report_unreachable(struct verbs_link *link, int nic, const struct verbs_address *peer,
                               const char *cause);
 void verbs_report_timeout(struct rdma_link *shared, const char *cause);

@@ -8,9 +8,11 @@
 #undef ibv_query_port
 #undef ibv_get_device_list
 
+#define MOCK_SRQ_LIMIT 4096
 #define MOCK_READS 8 // in flight on a queue pair
 
 int nic_of(const struct ibv_context *context);
+bool has_srq(void);
 uint16_t lid_of(int nic);
 // The NIC whose GID the route has, or -1 if it has none.
 int nic_named_by(const struct ibv_ah_attr *route);

@@ -10,9 +10,21 @@
 #define MOCK_ROUTES 64
 #define MOCK_BOND_MEMBERS 2
 
+// Whose NICs they are. FERRY_TEST_MOCK_VENDOR may hold one of these numbers.
+enum mock_vendor {
+    MOCK_MELLANOX = 0x02c9,
+    // As bnxt_re in some releases of rdma-core: a fetch-add adds a stale value, inline data is
+    // garbled, and a queue pair that fails while it has a shared receive queue ends the process.
+    MOCK_BROADCOM = 0x14e4,
+    // These have no shared receive queues.
+    MOCK_INTEL = 0x8086,
+    MOCK_MICROSOFT = 0x1414
+};
+
 struct mock_verbs {
     // What a test may change about the NICs.
     int n_nics;
+    enum mock_vendor vendor;
     // A NIC reaches only those of its own network. Each network numbers its LIDs from 1, and all
     // have the default subnet prefix.
     int network[MOCK_NICS];
@@ -39,6 +51,7 @@ struct mock_verbs {
     // What they have seen.
     struct ibv_qp_attr initial, receiving, sending; // the last moves to INIT, RTR and RTS
     uint64_t dmabuf_offset;
+    int unacknowledged_events;
     struct mock_counts {
         long by_dmabuf, by_address;
         long doorbells, requests, signalled, inlined;
@@ -55,3 +68,6 @@ struct mock_verbs {
 };
 
 extern struct mock_verbs mock_verbs;
+
+// Raises an asynchronous event on the NIC, as it was last opened.
+void mock_raise(int nic, enum ibv_event_type type);

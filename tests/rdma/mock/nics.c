@@ -3,13 +3,18 @@
 #include <errno.h>
 #include <stdatomic.h>
 #include <string.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
 
 #include "internal.h"
 
 #define MAX_REGIONS 1024
 
-struct mock_verbs mock_verbs = {
-    .n_nics = 2, .pkeys = {0xffff}, .port_state = IBV_PORT_ACTIVE, .max_inline = 220};
+struct mock_verbs mock_verbs = {.n_nics = 2,
+                                .vendor = MOCK_MELLANOX,
+                                .pkeys = {0xffff},
+                                .port_state = IBV_PORT_ACTIVE,
+                                .max_inline = 220};
 
 static struct ibv_device nics[MOCK_NICS] = {
     {.node_type = IBV_NODE_CA, .transport_type = IBV_TRANSPORT_IB, .name = "mock0"},
@@ -20,7 +25,10 @@ static struct ibv_device nics[MOCK_NICS] = {
 struct context {
     struct ibv_context shown;
     int pairs;
+    enum ibv_event_type event;
 };
+
+static struct context *last_opened[MOCK_NICS];
 
 // A region's keys are its index.
 static struct region {
@@ -28,6 +36,18 @@ static struct region {
     int access;
     atomic_bool taken;
 } regions[MAX_REGIONS];
+
+__attribute__((constructor)) static void read_vendor(void)
+{
+    const char *number = getenv("FERRY_TEST_MOCK_VENDOR");
+    if (number)
+        mock_verbs.vendor = (enum mock_vendor)strtol(number, NULL, 0);
+}
+
+bool has_srq(void)
+{
+    return mock_verbs.vendor != MOCK_INTEL && mock_verbs.vendor != MOCK_MICROSOFT;
+}
 
 int nic_of(const struct ibv_context *context)
 {
@@ -87,14 +107,45 @@ struct ibv_context *ibv_open_device(struct ibv_device *device)
         return NULL;
     struct ibv_context *context = calloc(1, sizeof(struct context));
     context->device = device;
+    context->async_fd = eventfd(0, EFD_CLOEXEC);
+    last_opened[nic_of(context)] = (struct context *)context;
     queues_fill_functions(&context->ops);
     return context;
 }
 
 int ibv_close_device(struct ibv_context *context)
 {
+    CHECK_EQUAL(mock_verbs.unacknowledged_events, 0);
+    close(context->async_fd);
     free(context);
     return 0;
+}
+
+void mock_raise(int nic, enum ibv_event_type type)
+{
+    last_opened[nic]->event = type;
+    eventfd_write(last_opened[nic]->shown.async_fd, 1);
+}
+
+int ibv_get_async_event(struct ibv_context *context, struct ibv_async_event *event)
+{
+    eventfd_t count;
+    if (eventfd_read(context->async_fd, &count) != 0)
+        return -1;
+    *event = (struct ibv_async_event){.event_type = ((struct context *)context)->event};
+    mock_verbs.unacknowledged_events++;
+    return 0;
+}
+
+void ibv_ack_async_event(struct ibv_async_event *event)
+{
+    (void)event;
+    mock_verbs.unacknowledged_events--;
+}
+
+const char *ibv_event_type_str(enum ibv_event_type event)
+{
+    return event == IBV_EVENT_CQ_ERR ? "CQ error" : "some event";
 }
 
 int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *device_attr)
@@ -102,12 +153,15 @@ int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *device
     if (IS_REFUSED)
         return errno;
     (void)context;
-    *device_attr = (struct ibv_device_attr){.phys_port_cnt = 1,
-                                            .atomic_cap = IBV_ATOMIC_HCA,
-                                            .max_srq = 64,
-                                            .max_srq_wr = 4096,
-                                            .max_qp_rd_atom = MOCK_READS,
-                                            .max_qp_init_rd_atom = 2 * MOCK_READS};
+    *device_attr = (struct ibv_device_attr){
+        .phys_port_cnt = 1,
+        .vendor_id = mock_verbs.vendor,
+        .atomic_cap = mock_verbs.vendor == MOCK_BROADCOM ? IBV_ATOMIC_GLOB : IBV_ATOMIC_HCA,
+        .max_cqe = 1 << 20,
+        .max_srq = has_srq() ? 64 : 0,
+        .max_srq_wr = has_srq() ? MOCK_SRQ_LIMIT : 0,
+        .max_qp_rd_atom = MOCK_READS,
+        .max_qp_init_rd_atom = 2 * MOCK_READS};
     return 0;
 }
 

@@ -1,6 +1,6 @@
-// The mock's queues. Work is carried out at the next poll, and a send that then finds no buffer is
-// an error. As under adaptive routing, a pair's writes and reads keep no order among themselves:
-// each run of them is carried out backwards.
+// The mock's queues. Work is carried out at the next poll, and a send that then finds no buffer in
+// a shared queue is an error. As under adaptive routing, a pair's writes and reads keep no order
+// among themselves: each run of them is carried out backwards.
 #include <errno.h>
 #include <pthread.h>
 #include <string.h>
@@ -47,6 +47,8 @@ struct pair {
     uint16_t pkey;
     int bond_member;
     bool used;
+    bool failed, failure_seen; // all later work is flushed, and then refused, as by bnxt_re
+    struct receives *receives; // its own, or the shared ones
     uint32_t occupied, unsignalled;
     uint32_t n_posted;
     struct work *posted; // and not yet carried out
@@ -162,19 +164,25 @@ static int mock_poll_cq(struct ibv_cq *cq, int most, struct ibv_wc *found)
         const struct completion *entry = &queue->entries[queue->first++ % (unsigned)cq->cqe];
         found[count] = entry->shown;
         pairs[entry->shown.qp_num]->occupied -= entry->frees;
+        pairs[entry->shown.qp_num]->failure_seen |= entry->shown.status != IBV_WC_SUCCESS;
     }
     return count;
+}
+
+static struct receives *make_receives(struct ibv_pd *pd, unsigned size)
+{
+    struct receives *queue = calloc(1, sizeof(*queue) + size * sizeof(struct receive));
+    queue->shown = (struct ibv_srq){.context = pd->context, .pd = pd};
+    queue->size = size;
+    return queue;
 }
 
 struct ibv_srq *ibv_create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *srq_init_attr)
 {
     if (IS_REFUSED)
         return NULL;
-    unsigned size = srq_init_attr->attr.max_wr;
-    struct receives *queue = calloc(1, sizeof(*queue) + size * sizeof(struct receive));
-    queue->shown = (struct ibv_srq){.context = pd->context, .pd = pd};
-    queue->size = size;
-    return &queue->shown;
+    CHECK(has_srq() && srq_init_attr->attr.max_wr < MOCK_SRQ_LIMIT);
+    return &make_receives(pd, srq_init_attr->attr.max_wr)->shown;
 }
 
 int ibv_destroy_srq(struct ibv_srq *srq)
@@ -183,20 +191,39 @@ int ibv_destroy_srq(struct ibv_srq *srq)
     return 0;
 }
 
+static void add_receives(struct receives *queue, const struct ibv_recv_wr *request)
+{
+    for (; request; request = request->next) {
+        struct ibv_sge buffer = *request->sg_list;
+        CHECK(queue->end - queue->first < queue->size);
+        CHECK(region_allows(queue->shown.pd, buffer.lkey, buffer.addr, buffer.length,
+                            IBV_ACCESS_LOCAL_WRITE));
+        queue->entries[queue->end++ % queue->size] = (struct receive){request->wr_id, buffer};
+    }
+}
+
 static int mock_post_srq_recv(struct ibv_srq *srq, struct ibv_recv_wr *request,
                               struct ibv_recv_wr **refused)
 {
     if (IS_REFUSED)
         return errno;
     (void)refused;
-    struct receives *queue = (struct receives *)srq;
-    for (; request; request = request->next) {
-        struct ibv_sge buffer = *request->sg_list;
-        CHECK(queue->end - queue->first < queue->size);
-        CHECK(region_allows(srq->pd, buffer.lkey, buffer.addr, buffer.length,
-                            IBV_ACCESS_LOCAL_WRITE));
-        queue->entries[queue->end++ % queue->size] = (struct receive){request->wr_id, buffer};
-    }
+    LOCKED;
+    add_receives((struct receives *)srq, request);
+    return 0;
+}
+
+static int mock_post_recv(struct ibv_qp *qp, struct ibv_recv_wr *request,
+                          struct ibv_recv_wr **refused)
+{
+    (void)refused;
+    LOCKED;
+    struct pair *pair = (struct pair *)qp;
+    CHECK(!qp->srq && qp->state >= IBV_QPS_INIT);
+    if (pair->failure_seen)
+        return EINVAL;
+    add_receives(pair->receives, request);
+    raise_event(qp->recv_cq); // so that a send that waits is tried again
     return 0;
 }
 
@@ -221,6 +248,8 @@ struct ibv_qp *ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *qp_init
                                 .qp_num = number},
                       .limits = qp_init_attr->cap,
                       .posted = calloc(qp_init_attr->cap.max_send_wr, sizeof(struct work))};
+    pairs[number]->receives = qp_init_attr->srq ? (struct receives *)qp_init_attr->srq
+                                                : make_receives(pd, qp_init_attr->cap.max_recv_wr);
     highest_pair = number > highest_pair ? number : highest_pair;
     return &pairs[number]->shown;
 }
@@ -229,6 +258,8 @@ int ibv_destroy_qp(struct ibv_qp *qp)
 {
     LOCKED;
     pairs[qp->qp_num] = NULL;
+    if (!qp->srq)
+        free(((struct pair *)qp)->receives);
     free(((struct pair *)qp)->posted);
     free(qp);
     return 0;
@@ -283,8 +314,8 @@ int ibv_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int attr_mask)
 
 static void deliver(struct ibv_qp *peer, const void *bytes, uint32_t length)
 {
-    struct receives *queue = (struct receives *)peer->srq;
-    CHECK(queue && queue->first != queue->end);
+    struct receives *queue = ((struct pair *)peer)->receives;
+    CHECK(queue->first != queue->end);
     const struct receive *receive = &queue->entries[queue->first++ % queue->size];
     CHECK(length <= receive->buffer.length);
     memcpy((void *)(uintptr_t)receive->buffer.addr, bytes, length);
@@ -318,7 +349,7 @@ static bool apply_atomic(const struct ibv_qp *peer, const struct ibv_send_wr *re
         return false;
     memcpy(old, word, 8);
     if (request->opcode == IBV_WR_ATOMIC_FETCH_AND_ADD)
-        *word += request->wr.atomic.compare_add;
+        *word += mock_verbs.vendor == MOCK_BROADCOM ? 0xbad : request->wr.atomic.compare_add;
     else if (*word == request->wr.atomic.compare_add)
         *word = request->wr.atomic.swap;
     return true;
@@ -365,8 +396,24 @@ static bool is_unordered(const struct work *work)
     return work->request.opcode == IBV_WR_RDMA_WRITE || work->request.opcode == IBV_WR_RDMA_READ;
 }
 
-static void report(struct pair *pair, const struct work *work)
+static void fail(struct pair *pair)
 {
+    CHECK(mock_verbs.vendor != MOCK_BROADCOM || !pair->shown.srq);
+    pair->failed = true;
+    for (struct receives *own = pair->receives; !pair->shown.srq && own->first != own->end;)
+        complete(pair->shown.recv_cq,
+                 (struct ibv_wc){.wr_id = own->entries[own->first++ % own->size].id,
+                                 .status = IBV_WC_WR_FLUSH_ERR,
+                                 .qp_num = pair->shown.qp_num},
+                 0);
+}
+
+static void report(struct pair *pair, struct work *work)
+{
+    if (pair->failed)
+        work->status = IBV_WC_WR_FLUSH_ERR;
+    else if (work->status != IBV_WC_SUCCESS)
+        fail(pair);
     pair->unsignalled++;
     if (work->status == IBV_WC_SUCCESS && !(work->request.send_flags & IBV_SEND_SIGNALED))
         return;
@@ -379,13 +426,34 @@ static void report(struct pair *pair, const struct work *work)
     pair->unsignalled = 0;
 }
 
+static bool receiver_is_not_ready(const struct pair *pair, const struct work *work)
+{
+    const struct pair *peer = pairs[pair->peer];
+    return work->request.opcode == IBV_WR_SEND && !peer->shown.srq &&
+           peer->receives->first == peer->receives->end;
+}
+
+// Removes the work that has been carried out.
+static void retire(struct pair *pair, uint32_t count)
+{
+    pair->n_posted -= count;
+    memmove(pair->posted, pair->posted + count, pair->n_posted * sizeof(struct work));
+    for (struct work *work = pair->posted; work < pair->posted + pair->n_posted; work++) {
+        work->request.sg_list = &work->buffer;
+        if (work->request.send_flags & IBV_SEND_INLINE)
+            work->buffer.addr = (uintptr_t)work->inline_data;
+    }
+}
+
 // Completions still come in the order of posting.
 static void run_pair(struct pair *pair)
 {
     struct work *posted = pair->posted;
     if (mock_verbs.loses_silently && pair->n_posted > 0 && !reaches_peer(pair))
         return;
-    for (uint32_t first = 0, end = 1; first < pair->n_posted; first = end++) {
+    uint32_t first = 0;
+    for (uint32_t end = 1; first < pair->n_posted && !receiver_is_not_ready(pair, &posted[first]);
+         first = end++) {
         while (end < pair->n_posted && is_unordered(&posted[first]) && is_unordered(&posted[end]))
             end++;
         for (uint32_t i = end; i-- > first;)
@@ -394,7 +462,7 @@ static void run_pair(struct pair *pair)
         for (uint32_t i = first; i < end; i++)
             report(pair, &posted[i]);
     }
-    pair->n_posted = 0;
+    retire(pair, first);
 }
 
 static void copy_request(struct pair *pair, const struct ibv_send_wr *request)
@@ -408,6 +476,8 @@ static void copy_request(struct pair *pair, const struct ibv_send_wr *request)
     CHECK(work->buffer.length <= pair->limits.max_inline_data && work->buffer.length <= MAX_INLINE);
     memcpy(work->inline_data, (void *)(uintptr_t)work->buffer.addr, work->buffer.length);
     work->buffer.addr = (uintptr_t)work->inline_data;
+    if (mock_verbs.vendor == MOCK_BROADCOM)
+        work->inline_data[0] ^= 0x55;
     mock_verbs.counts.inlined++;
 }
 
@@ -420,6 +490,8 @@ static int mock_post_send(struct ibv_qp *qp, struct ibv_send_wr *request,
     LOCKED;
     struct pair *pair = (struct pair *)qp;
     const struct pair *peer = pairs[pair->peer];
+    if (pair->failure_seen)
+        return EINVAL;
     CHECK(qp->state == IBV_QPS_RTS && peer->shown.state >= IBV_QPS_RTR && peer->peer == qp->qp_num);
     CHECK(peer->receive_psn == pair->send_psn);
     mock_verbs.counts.pairs_used += !pair->used;
@@ -440,5 +512,6 @@ void queues_fill_functions(struct ibv_context_ops *functions)
     *functions = (struct ibv_context_ops){.poll_cq = mock_poll_cq,
                                           .req_notify_cq = request_event,
                                           .post_srq_recv = mock_post_srq_recv,
+                                          .post_recv = mock_post_recv,
                                           .post_send = mock_post_send};
 }
