@@ -45,7 +45,7 @@ CASE(links_take_turns_with_a_bonds_members_for_small_puts)
 
 CASE(queue_pairs_are_limited_to_the_lanes)
 {
-    mock_verbs.n_nics = settings.verbs_rails = 4;
+    settings.verbs_rails = mock_verbs.n_nics = 4;
     settings.verbs_qps = 16;
     struct net_link *link = start();
     write_and_check(link, ARENA_BYTES);

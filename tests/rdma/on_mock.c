@@ -3,7 +3,7 @@
 #include "net/select.h"
 
 char loss[1024];
-int bond_members, interface_mtu;
+int bond_members, interface_mtu, subnet_bits;
 long interface_speeds[MOCK_NICS];
 static int examined; // the NIC whose GIDs were read last
 
@@ -11,7 +11,7 @@ static int examined; // the NIC whose GIDs were read last
 int __wrap_interface_prefix_bits(const uint8_t gid[16])
 {
     examined = gid[14];
-    return 96 + 24;
+    return 96 + subnet_bits;
 }
 
 bool __wrap_interface_has_gateway(unsigned interface_index, bool ipv4)
@@ -100,6 +100,7 @@ static void run_and_restore(const struct test_case *test)
     loss[0] = '\0';
     bond_members = 1;
     interface_mtu = 9000;
+    subnet_bits = 24;
     memset(interface_speeds, -1, sizeof(interface_speeds));
     test->run();
     if (net.transport)

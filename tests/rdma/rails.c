@@ -82,6 +82,14 @@ CASE(crossing_can_be_forbidden)
     check_keeps_to_rails(MOCK_NICS);
 }
 
+CASE(even_within_one_subnet)
+{
+    use_roce();
+    subnet_bits = 16;
+    settings.verbs_cross_nic = 0;
+    check_keeps_to_rails(2);
+}
+
 CASE(crossing_can_be_taken_on_trust)
 {
     separate_networks(2);

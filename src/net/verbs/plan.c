@@ -19,7 +19,8 @@ bool addresses_share_subnet(const struct verbs_address *a, const struct verbs_ad
 
 bool addresses_are_neighbours(const struct verbs_address *a, const struct verbs_address *b)
 {
-    return a->lid == 0 && a->prefix_bits > 0 && b->prefix_bits > 0 && addresses_share_subnet(a, b);
+    return a->lid == 0 && a->prefix_bits > 0 && b->prefix_bits > 0 &&
+           !((a->flags | b->flags) & ADDRESS_SPANS_RAILS) && addresses_share_subnet(a, b);
 }
 
 bool addresses_share_partition(const struct verbs_address *a, const struct verbs_address *b)

@@ -20,8 +20,9 @@
 #define PKEY_FULL_MEMBER 0x8000
 
 enum address_flag {
-    ADDRESS_ROUTED = 1,   // its interface has a gateway, so other subnets are within reach
-    ADDRESS_NEEDS_GRH = 2 // packets to it carry its GID
+    ADDRESS_ROUTED = 1,     // its interface has a gateway, so other subnets are within reach
+    ADDRESS_NEEDS_GRH = 2,  // packets to it carry its GID
+    ADDRESS_SPANS_RAILS = 4 // its subnet has ports that it must not send to
 };
 
 // A port as its peers see it.
@@ -78,7 +79,7 @@ struct verbs_plan {
 
 bool gid_is_ipv4(const uint8_t gid[16]);
 bool addresses_share_subnet(const struct verbs_address *a, const struct verbs_address *b);
-// Whether they are RoCE ports with no router between them.
+// Whether they are RoCE ports whose subnet shows that they reach each other.
 bool addresses_are_neighbours(const struct verbs_address *a, const struct verbs_address *b);
 bool addresses_share_partition(const struct verbs_address *a, const struct verbs_address *b);
 bool addresses_can_talk(const struct verbs_address *a, const struct verbs_address *b);

@@ -184,9 +184,16 @@ static void probe_ports(struct survey *survey, int first)
 
 static void cut_off_all(struct survey *survey)
 {
-    for (int a = 0; a < survey->count; a++)
-        for (int b = 0; b < a; b++)
+    for (int a = 0; a < survey->count; a++) {
+        struct verbs_address *address = &survey->ports[a].address;
+        for (int b = 0; b < survey->count; b++) {
+            if (a == b)
+                continue;
             cut_off(survey, a, b);
+            if (addresses_share_subnet(address, &survey->ports[b].address))
+                address->flags |= ADDRESS_SPANS_RAILS;
+        }
+    }
 }
 
 // Among several subnets, a link on the wrong one must not reach a stranger either.

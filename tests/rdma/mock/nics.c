@@ -105,10 +105,10 @@ struct ibv_context *ibv_open_device(struct ibv_device *device)
 {
     if (IS_REFUSED)
         return NULL;
-    struct ibv_context *context = calloc(1, sizeof(struct context));
+    last_opened[device - nics] = calloc(1, sizeof(struct context));
+    struct ibv_context *context = &last_opened[device - nics]->shown;
     context->device = device;
     context->async_fd = eventfd(0, EFD_CLOEXEC);
-    last_opened[nic_of(context)] = (struct context *)context;
     queues_fill_functions(&context->ops);
     return context;
 }

@@ -471,7 +471,7 @@ static void copy_request(struct pair *pair, const struct ibv_send_wr *request)
     work->request = *request;
     work->buffer = request->num_sge ? *request->sg_list : (struct ibv_sge){0};
     work->request.sg_list = &work->buffer;
-    if (!(request->send_flags & IBV_SEND_INLINE))
+    if (!request->num_sge || !(request->send_flags & IBV_SEND_INLINE))
         return;
     CHECK(work->buffer.length <= pair->limits.max_inline_data && work->buffer.length <= MAX_INLINE);
     memcpy(work->inline_data, (void *)(uintptr_t)work->buffer.addr, work->buffer.length);
