@@ -176,7 +176,8 @@ struct net_transport {
     bool (*start)(struct net_abilities *abilities, struct net_reason *why_not);
     void (*stop)(void);
 
-    // Called from any thread, while endpoints are in use. Returns NULL on failure.
+    // Called from any thread, while endpoints are in use. Returns NULL on failure. Until it has
+    // accepted some GPU memory, it may try such memory out, and so overwrite it.
     struct net_region *(*register_memory)(const struct net_memory *memory, struct net_reason *why);
     void (*deregister_memory)(struct net_region *region);
 

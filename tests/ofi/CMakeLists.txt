@@ -18,9 +18,11 @@ ferry_test_program(ofi_start INTERNAL start.c machine.c ../support/cases.c)
 ferry_test_program(ofi_links INTERNAL links.c machine.c ../net/conformance/harness.c
   ../support/cases.c)
 ferry_test_program(ofi_gpu_heap INTERNAL gpu_heap.c machine.c)
+ferry_test_program(ofi_order order.c machine.c)
 target_compile_definitions(ofi_start PRIVATE WITH_HWLOC=$<BOOL:${FERRY_WITH_HWLOC}>)
+target_link_options(ofi_start PRIVATE LINKER:--wrap=glob)
 add_dependencies(ofi_gpu_heap standin_cuda standin_gdrcopy standin_nvml)
-foreach(program ofi_start ofi_links ofi_gpu_heap)
+foreach(program ofi_start ofi_links ofi_gpu_heap ofi_order)
   target_link_options(${program} PRIVATE LINKER:--wrap=access)
   add_dependencies(${program} mock_fabric)
 endforeach()
@@ -45,9 +47,16 @@ mock_test(efa.uneven_rails 3 efa,devices=4:3:1 ${conformance}
   ENV FERRY_OFI_RAILS=4 SHMEM_DEBUG=1 PRINTS "PE 1: .*on efa: efa.-rdm,efa.-rdm,efa.-rdm .efa,")
 mock_test(cxi.conformance 2 cxi,any-endpoint,devices=4 ${conformance}
   ENV SHMEM_DEBUG=1 PRINTS "cxi.,cxi. .*active messages wait for writes at the source")
-if(FERRY_WITH_HWLOC)
-  mock_test(cxi.start 1 cxi $<TARGET_FILE:ofi_start> a_slingshot*)
-endif()
+mock_test(cxi.start 1 cxi $<TARGET_FILE:ofi_start> a_slingshot*)
+mock_test(cxi.promise 1 cxi,any-endpoint,devices=2,send-queue=16 $<TARGET_FILE:ofi_links>
+  the_operation_that_fi_more*)
+
+# Whole programs, with three rails. The mock's Slingshot ties memory to its endpoints here.
+foreach(fabric efa cxi)
+  mock_test(${fabric}.order 1,1 ${fabric},devices=3 $<TARGET_FILE:ofi_order> ENV FERRY_OFI_RAILS=3)
+  mock_test(${fabric}.host 1,1 ${fabric},devices=3 $<TARGET_FILE:host_test> rma_* sync_* lock_*
+    ENV FERRY_OFI_RAILS=3)
+endforeach()
 
 # heap_test(NAME FABRIC EXPECTED_TEXT)
 function(heap_test name fabric text)
@@ -58,6 +67,7 @@ set(falls_back "the GPU heap falls back to mode gdrcopy ")
 heap_test(efa.gpu efa,devices=2,no-peermem "GPU heap on .*: mode gdrcopy-nic")
 heap_test(efa.gpu_needs_cuda efa,devices=2,needs-cuda=1 "${falls_back}.*only by calling CUDA")
 heap_test(efa.gpu_blocked efa,devices=2,blocked=1 "${falls_back}.*cannot transfer it")
+heap_test(efa.gpu_no_rdma efa,devices=2,no-rdma "${falls_back}.*cannot transfer it")
 heap_test(cxi.gpu cxi,devices=2,version=1.22 "GPU heap on .*: mode gpudirect")
 heap_test(cxi.gpu_needs_cuda cxi,devices=2,needs-cuda "${falls_back}.*only by calling CUDA")
 

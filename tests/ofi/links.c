@@ -115,6 +115,37 @@ CASE(reports_fit_the_queue_of_a_target_that_does_not_poll)
     }
 }
 
+static void write_now(struct net_link *link, int count, size_t length)
+{
+    for (int i = 0; i < count; i++)
+        transfer(link, NET_WRITE, length);
+    net.transport->flush(link);
+}
+
+// With a send queue of 16, a link that has operations in flight has to leave 8 for the others.
+CASE_WITH(CASE_NOT_IN_ALL, the_operation_that_fi_more_promised_is_posted_beyond_the_share)
+{
+    const size_t stripe = 64 << 10;
+    struct net_link *links[4];
+    for (int i = 0; i < 4; i++)
+        links[i] = link_up(0, i);
+    // Its next stripe takes another rail, and so rings another doorbell.
+    write_now(links[3], 1, stripe);
+    drain(links[3]);
+    mock()->stalls = true;
+    write_now(links[0], 3, 8);
+    write_now(links[1], 3, 8);
+    mock()->refuses_promised = true;
+    write_now(links[2], 2, 8);
+    write_now(links[3], 1, stripe);
+    CHECK_EQUAL(mock()->unrung, 1);
+    net.transport->poll(harness.endpoints[0]);
+    CHECK_EQUAL(mock()->unrung, 0);
+    mock()->stalls = false;
+    for (int i = 0; i < 4; i++)
+        drain(links[i]);
+}
+
 int main(int argc, char **argv)
 {
     cases_choose(argc, argv, 0);

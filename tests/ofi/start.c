@@ -1,4 +1,5 @@
 // What the transport makes of a machine as it starts: the API version, GPU memory, and the devices.
+#include <glob.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -59,6 +60,20 @@ CASE(the_api_is_the_newest_that_is_known)
     check_api(VERSION(3, 0), VERSION(2, 6), "libfabric API 2.6,");
 }
 
+// libfabric skips a provider that claims an older API than is asked for.
+CASE_WITH(CASE_NOT_IN_ALL, a_slingshot_provider_may_lag_behind_its_library)
+{
+    mock()->provider_api = VERSION(1, 21);
+    check_api(VERSION(1, 22), VERSION(1, 20), "libfabric API 1.20,");
+    mock()->provider_api = VERSION(2, 2);
+    check_api(VERSION(2, 3), VERSION(2, 0), "libfabric API 2.0,");
+}
+
+CASE_WITH(CASE_NOT_IN_ALL, a_slingshot_library_that_cannot_forbid_cuda_gets_no_gpu_memory)
+{
+    check_api(VERSION(1, 15), VERSION(1, 15), "needs libfabric 1.18");
+}
+
 CASE(gpu_memory_is_a_dmabuf_where_the_library_allows)
 {
     mock()->version = VERSION(1, 19);
@@ -86,6 +101,51 @@ CASE(gpu_memory_is_tried_on_every_rail)
     CHECK(!registers_gpu_memory());
     CHECK(strstr(why.text, "efa2-rdm (efa) registers GPU memory but cannot transfer it"));
     CHECK(strstr(why.text, "device status 1"));
+}
+
+CASE(gpu_memory_is_tried_in_both_directions)
+{
+    mock()->no_rdma = true;
+    CHECK(!registers_gpu_memory() && strstr(why.text, "FI_EFA_USE_DEVICE_RDMA"));
+}
+
+CASE(what_arrives_in_gpu_memory_is_checked)
+{
+    mock()->loses_gpu_writes = true;
+    CHECK(!registers_gpu_memory() && strstr(why.text, "the data is wrong"));
+}
+
+static bool takes(const char *list, const char *devices)
+{
+    settings.rdma_devices = list;
+    start_and_stop();
+    return strncmp(hardware.devices, devices, strlen(devices)) == 0;
+}
+
+CASE(devices_are_named_or_excluded_by_nic_or_domain)
+{
+    mock()->devices = 4;
+    CHECK(takes("efa1,efa3-rdm", "efa1-rdm,efa3-rdm ("));
+    CHECK(takes("^efa0", "efa1-rdm,efa2-rdm,efa3-rdm ("));
+    CHECK(takes("^efa1-rdm,efa2", "efa0-rdm,efa3-rdm ("));
+    CHECK(takes("efa1,efa2,^efa1-rdm", "efa2-rdm ("));
+    settings.rdma_devices = "^efa0,efa1,efa2,efa3";
+    CHECK(!ofi_component.transport->start(&abilities, &why));
+    CHECK(strstr(why.text, settings.rdma_devices));
+}
+
+static int listed_gpus;
+
+int __real_glob(const char *pattern, int flags, int (*failed)(const char *, int), glob_t *found);
+
+// The NVIDIA driver's list has an entry for each GPU. Only their number is real.
+int __wrap_glob(const char *pattern, int flags, int (*failed)(const char *, int), glob_t *found)
+{
+    if (!listed_gpus || !strstr(pattern, "/nvidia/gpus/"))
+        return __real_glob(pattern, flags, failed, found);
+    for (int gpu = 0; gpu < listed_gpus; gpu++)
+        CHECK_EQUAL(__real_glob("/", gpu ? GLOB_APPEND : 0, NULL, found), 0);
+    return 0;
 }
 
 #if WITH_HWLOC
@@ -161,6 +221,7 @@ static void become(struct machine machine)
     topology_forget();
     mock()->devices = machine.gpus * machine.per_gpu;
     mock()->per_gpu = machine.per_gpu;
+    listed_gpus = machine.gpus;
 }
 
 // Checks that a PE takes `count` devices, all beside its GPU, and returns them as a set.
@@ -190,10 +251,23 @@ CASE(a_p5_uses_all_of_its_32_cards)
         taken |= devices_of(pe, 8, pe, 4);
     CHECK_EQUAL(taken, UINT32_MAX);
     devices_of(0, 1, 5, 4);
-    // Two PEs on one GPU.
-    CHECK_EQUAL(devices_of(2, 16, 1, 2) | devices_of(3, 16, 1, 2), 0xf0);
     settings.ofi_rails = 3;
     devices_of(6, 8, 6, 3);
+}
+
+CASE(pes_on_one_gpu_share_out_its_cards_in_either_order)
+{
+    become((struct machine){.numa_nodes = 2, .gpus = 8, .per_gpu = 4, .switches = true});
+    for (int sharers = 2; sharers <= 4; sharers += 2) {
+        uint32_t in_blocks = 0;
+        uint32_t in_rounds = 0;
+        for (int pe = 0; pe < 8 * sharers; pe++) {
+            in_blocks |= devices_of(pe, 8 * sharers, pe / sharers, 4 / sharers);
+            in_rounds |= devices_of(pe, 8 * sharers, pe % 8, 4 / sharers);
+        }
+        CHECK_EQUAL(in_blocks, UINT32_MAX);
+        CHECK_EQUAL(in_rounds, UINT32_MAX);
+    }
 }
 
 // As on Perlmutter, where PEs often take the GPUs in reverse.
@@ -210,6 +284,8 @@ static void run(const struct test_case *test)
 {
     struct mock_fabric before = *mock();
     settings.ofi_rails = 0;
+    settings.rdma_devices = NULL;
+    listed_gpus = 0;
     test->run();
     *mock() = before;
     job = (struct job){0};

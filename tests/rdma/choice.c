@@ -146,7 +146,7 @@ CASE(each_pe_takes_a_near_port_of_its_own)
         for (int nic = 0; nic < 8; nic++)
             distances[nic] = nic / 2 == rank / 2 ? 1 : nic / 4 == rank / 4 ? 3 : 5;
         int picked[RDMA_MAX_RAILS];
-        int count = locality_pick(distances, 8, (struct locality_share){rank, 8, 0}, picked);
+        int count = locality_pick(distances, 8, (struct locality_share){rank, 8, 0, 8}, picked);
         ASSERT_INTS(picked, count, rank);
     }
 }
@@ -155,27 +155,27 @@ CASE(few_pes_share_out_the_nearest)
 {
     int picked[RDMA_MAX_RAILS];
     const int even[8] = {0};
-    ASSERT_INTS(picked, locality_pick(even, 4, (struct locality_share){1, 2, 0}, picked), 2, 3);
-    ASSERT_INTS(picked, locality_pick(even, 8, (struct locality_share){0, 1, 0}, picked), 0, 1, 2,
+    ASSERT_INTS(picked, locality_pick(even, 4, (struct locality_share){1, 2, 0, 0}, picked), 2, 3);
+    ASSERT_INTS(picked, locality_pick(even, 8, (struct locality_share){0, 1, 0, 0}, picked), 0, 1, 2,
                 3);
-    ASSERT_INTS(picked, locality_pick(even, 2, (struct locality_share){5, 8, 0}, picked), 1);
-    ASSERT_INTS(picked, locality_pick(even, 2, (struct locality_share){1, 2, 2}, picked), 1, 0);
-    ASSERT_INTS(picked, locality_pick(even, 1, (struct locality_share){3, 4, 4}, picked), 0);
+    ASSERT_INTS(picked, locality_pick(even, 2, (struct locality_share){5, 8, 0, 0}, picked), 1);
+    ASSERT_INTS(picked, locality_pick(even, 2, (struct locality_share){1, 2, 2, 0}, picked), 1, 0);
+    ASSERT_INTS(picked, locality_pick(even, 1, (struct locality_share){3, 4, 4, 0}, picked), 0);
 
     const int uneven[] = {5, 3, 1, 5};
-    ASSERT_INTS(picked, locality_pick(uneven, 4, (struct locality_share){0, 1, 0}, picked), 2);
-    ASSERT_INTS(picked, locality_pick(uneven, 4, (struct locality_share){0, 1, 3}, picked), 2, 1,
+    ASSERT_INTS(picked, locality_pick(uneven, 4, (struct locality_share){0, 1, 0, 0}, picked), 2);
+    ASSERT_INTS(picked, locality_pick(uneven, 4, (struct locality_share){0, 1, 3, 0}, picked), 2, 1,
                 0);
 }
 
 CASE(likely_gpu_follows_the_visible_list)
 {
-    struct locality_share third_of_four = {2, 4, 0};
+    struct locality_share third_of_four = {2, 4, 0, 0};
     assert_int_equal(locality_likely_gpu(NULL, third_of_four), 2);
     assert_int_equal(locality_likely_gpu("4,5,6,7", third_of_four), 6);
     assert_int_equal(locality_likely_gpu("0", third_of_four), 2);
     assert_int_equal(locality_likely_gpu("GPU-8932f937,1,2,3", third_of_four), 2);
-    assert_int_equal(locality_likely_gpu("5", (struct locality_share){0, 1, 0}), 5);
+    assert_int_equal(locality_likely_gpu("5", (struct locality_share){0, 1, 0, 0}), 5);
 }
 
 static enum rdma_verdict judge(const char *list, const char *name, const char *other_name)

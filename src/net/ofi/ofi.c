@@ -147,7 +147,7 @@ static bool start(struct net_abilities *abilities, struct net_reason *why_not)
     return true;
 }
 
-// Threads that race here only probe twice.
+// The first GPU memory is the start of the heap, which one thread registers before anything uses it.
 static bool prove_gpu(const struct net_memory *memory, struct net_reason *why_not)
 {
     for (uint32_t i = 0; !ofi.gpu_proven && i < ofi.n_rails; i++)
@@ -206,7 +206,7 @@ static void describe(struct net_hardware *hardware)
     snprintf(hardware->fabric, sizeof(hardware->fabric), "%s", ofi.info->fabric_attr->prov_name);
     snprintf(hardware->devices, sizeof(hardware->devices),
              "%s (%.40s, libfabric API %u.%u, active messages %s)%s%.170s", names,
-             ofi.info->fabric_attr->name, FI_MAJOR(ofi_api_version()), FI_MINOR(ofi_api_version()),
+             ofi.info->fabric_attr->name, FI_MAJOR(ofi_api()), FI_MINOR(ofi_api()),
              describe_order(), net_gpu_refusal.text[0] ? "; " : "", net_gpu_refusal.text);
 }
 

@@ -12,6 +12,7 @@
 
 #include "net/rdma/rdma.h"
 
+#define OFI_OLDEST_API FI_VERSION(1, 9)
 #define OFI_ADDRESS_BYTES 120 // the longest that a port may have
 #define OFI_MAX_SENDS 4096    // operations that an endpoint has in flight
 #define OFI_MAX_RECEIVES 1024
@@ -68,7 +69,7 @@ struct ofi {
     const struct fi_info *info; // of rail 0, for what all rails have in common
     const struct ofi_traits *traits;
     struct rdma_backend backend;
-    _Atomic bool gpu_proven; // every rail has moved data out of GPU memory
+    _Atomic bool gpu_proven; // every rail has passed ofi_probe
 };
 
 extern HIDDEN struct ofi ofi;
@@ -135,6 +136,12 @@ static inline struct ofi_endpoint *ofi_endpoint_of(struct net_endpoint *base)
     return CONTAINER_OF(base, struct ofi_endpoint, shared.base);
 }
 
+// The version of the API that is in use.
+static inline uint32_t ofi_api(void)
+{
+    return ofi.info->fabric_attr->api_version;
+}
+
 // Whether the provider requires this FI_MR_* mode.
 static inline bool ofi_needs(int memory_mode)
 {
@@ -156,9 +163,11 @@ static inline bool ofi_is_fabric(const struct fi_info *info)
 // Loads libfabric, and fills in the `info` of this PE's rails. Returns how many, or 0.
 uint32_t ofi_choose(bool for_gpu, struct ofi_rail *rails, struct net_reason *why_not);
 
-// versions.c: what newer libraries have, whatever the age of the headers. These return 0 or a
-// negative error.
-uint32_t ofi_api_version(void);
+// versions.c: what newer libraries have, whatever the age of the headers.
+uint32_t ofi_newest_api(void);
+// The next to try after `api`, or 0.
+uint32_t ofi_older_api(uint32_t api);
+// These two return 0 or a negative error.
 int ofi_forbid_cuda_calls(struct fid_ep *endpoint);
 // fi_mr_regattr, through the memory's dma-buf unless `dmabuf` is NULL.
 int ofi_regattr(struct fid_domain *domain, const struct fi_mr_attr *attributes,
@@ -187,7 +196,8 @@ static inline uint64_t ofi_remote_address(const struct net_memory *memory)
 }
 
 // probe.c
-// Whether the rail's NIC can really move this GPU memory, which it only reads. It blocks.
+// Whether the rail's NIC can really move data into this GPU memory and out of it. It blocks, and
+// overwrites the start of the memory.
 bool ofi_probe(const struct ofi_rail *rail, const struct net_memory *memory,
                struct net_reason *why_not);
 

@@ -69,8 +69,8 @@ bool ofi_open_port(const struct ofi_rail *rail, struct ofi_port *port, struct ne
     int error = open_and_bind(rail, port);
     if (port->needs_cuda)
         return net_refuse(why_not,
-                          "%s reaches GPU memory only by calling CUDA, which could deadlock; EFA "
-                          "needs GPUDirect RDMA, and Slingshot a libfabric with GDRCopy",
+                          "%s reaches GPU memory only by calling CUDA, which could deadlock; it "
+                          "needs libfabric 1.18, with GPUDirect RDMA on EFA and GDRCopy elsewhere",
                           rail->device);
     return !error || net_refuse(why_not,
                                 "cannot open an endpoint on %s: %s; FI_LOG_LEVEL=warn shows the "

@@ -5,6 +5,7 @@
 #include <rdma/fi_rma.h>
 #include <sched.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/awake.h"
 #include "base/log.h"
@@ -33,15 +34,15 @@ static bool address_self(struct probe *probe)
            net_refuse(&probe->cause, "its own address is refused");
 }
 
-// Both kinds copy from the GPU to the host: a read uses the remote key, and a write the local one.
-static ssize_t post(struct probe *probe, enum rdma_opcode opcode)
+// Where the GPU is the local side, the provider uses its descriptor, and otherwise its key.
+static ssize_t post(struct probe *probe, enum rdma_opcode opcode, bool gpu_is_local)
 {
-    bool reads = opcode == RDMA_READ;
-    struct iovec local = {reads ? probe->host.base : probe->gpu.base, probe->gpu.length};
-    void *descriptor = fi_mr_desc(reads ? probe->host_registration : probe->gpu_registration);
+    struct iovec local = {gpu_is_local ? probe->gpu.base : probe->host.base, probe->gpu.length};
+    void *descriptor =
+        fi_mr_desc(gpu_is_local ? probe->gpu_registration : probe->host_registration);
     struct fi_rma_iov remote = {
-        ofi_remote_address(reads ? &probe->gpu : &probe->host), probe->gpu.length,
-        fi_mr_key(reads ? probe->gpu_registration : probe->host_registration)};
+        ofi_remote_address(gpu_is_local ? &probe->host : &probe->gpu), probe->gpu.length,
+        fi_mr_key(gpu_is_local ? probe->host_registration : probe->gpu_registration)};
     struct fi_msg_rma message = {.msg_iov = &local,
                                  .desc = &descriptor,
                                  .iov_count = 1,
@@ -49,17 +50,17 @@ static ssize_t post(struct probe *probe, enum rdma_opcode opcode)
                                  .rma_iov = &remote,
                                  .rma_iov_count = 1,
                                  .context = &probe->context};
-    return reads
+    return opcode == RDMA_READ
                ? fi_readmsg(probe->port.endpoint, &message, FI_COMPLETION)
                : fi_writemsg(probe->port.endpoint, &message, FI_COMPLETION | FI_DELIVERY_COMPLETE);
 }
 
-static bool transfer(struct probe *probe, enum rdma_opcode opcode)
+static bool transfer(struct probe *probe, enum rdma_opcode opcode, bool gpu_is_local)
 {
     ssize_t posted = -FI_EAGAIN;
     while (awake_now() < probe->deadline) {
         if (posted == -FI_EAGAIN)
-            posted = post(probe, opcode);
+            posted = post(probe, opcode, gpu_is_local);
         struct fi_cq_data_entry entry;
         ssize_t found = posted == 0 || posted == -FI_EAGAIN
                             ? fi_cq_read(probe->port.completions, &entry, 1)
@@ -77,6 +78,22 @@ static bool transfer(struct probe *probe, enum rdma_opcode opcode)
     return net_refuse(&probe->cause, "nothing completes within FERRY_CONNECT_TIMEOUT");
 }
 
+// Fills the GPU memory with `value`, and fetches it back.
+static bool round_trip(struct probe *probe, bool gpu_is_local, uint8_t value)
+{
+    uint8_t *bytes = probe->host.base;
+    memset(bytes, value, probe->gpu.length);
+    if (!transfer(probe, gpu_is_local ? RDMA_READ : RDMA_WRITE, gpu_is_local))
+        return false;
+    memset(bytes, ~value, probe->gpu.length);
+    if (!transfer(probe, gpu_is_local ? RDMA_WRITE : RDMA_READ, gpu_is_local))
+        return false;
+    for (size_t i = 0; i < probe->gpu.length; i++)
+        if (bytes[i] != value)
+            return net_refuse(&probe->cause, "the data is wrong");
+    return true;
+}
+
 static bool run(struct probe *probe, const struct ofi_rail *rail, struct net_reason *why_not)
 {
     if (!ofi_open_port(rail, &probe->port, why_not))
@@ -88,10 +105,12 @@ static bool run(struct probe *probe, const struct ofi_rail *rail, struct net_rea
     if (!probe->host_registration)
         return false;
     probe->deadline = awake_now() + clock_span(settings.connect_timeout);
-    return (address_self(probe) && transfer(probe, RDMA_READ) && transfer(probe, RDMA_WRITE)) ||
+    // The local side goes first. EFA without RDMA cannot copy into the GPU, and then fails a read,
+    // but aborts the process at a write.
+    return (address_self(probe) && round_trip(probe, true, 0xa5) && round_trip(probe, false, 0)) ||
            net_refuse(why_not,
-                      "%s registers GPU memory but cannot transfer it: %.160s; check that neither "
-                      "the IOMMU nor PCIe ACS keeps the NIC from the GPU",
+                      "%s registers GPU memory but cannot transfer it: %.120s; check that neither "
+                      "the IOMMU, PCIe ACS nor FI_EFA_USE_DEVICE_RDMA=0 keeps the NIC from the GPU",
                       rail->device, probe->cause.text);
 }
 

@@ -11,11 +11,9 @@
 #include "net/rdma/locality.h"
 #include "net/rdma/system.h"
 
-#define OLDEST_VERSION FI_VERSION(1, 9)
-
 struct ofi_library libfabric;
 
-// What to ask for beyond messages and RMA, best first.
+// What to ask a fabric for beyond messages and RMA, best first.
 static const uint64_t extras[] = {FI_HMEM | FI_ATOMIC, FI_HMEM, FI_ATOMIC, 0};
 
 static bool load(struct net_reason *why_not)
@@ -24,14 +22,12 @@ static bool load(struct net_reason *why_not)
     static const struct rdma_symbol symbols[] = {OFI_FUNCTIONS(SYMBOL)};
     if (!rdma_load_library("libfabric.so.1", "libfabric", symbols, COUNT_OF(symbols), why_not))
         return false;
-    return libfabric.version() >= OLDEST_VERSION ||
+    return libfabric.version() >= OFI_OLDEST_API ||
            net_refuse(why_not, "libfabric is older than 1.9; install a newer one");
 }
 
-static struct fi_info *get_offers(uint64_t extra, bool for_gpu)
+static struct fi_info *get_offers(uint32_t api, uint64_t extra)
 {
-    if ((extra & FI_HMEM) && (!for_gpu || access("/dev/nvidiactl", F_OK) != 0))
-        return NULL;
     struct fi_info *hints = libfabric.dupinfo(NULL);
     if (!hints)
         return NULL;
@@ -45,7 +41,7 @@ static struct fi_info *get_offers(uint64_t extra, bool for_gpu)
     hints->domain_attr->mr_mode = FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY |
                                   FI_MR_ENDPOINT | FI_MR_HMEM;
     struct fi_info *offers = NULL;
-    int error = libfabric.getinfo(ofi_api_version(), NULL, NULL, 0, hints, &offers);
+    int error = libfabric.getinfo(api, NULL, NULL, 0, hints, &offers);
     libfabric.freeinfo(hints);
     return error ? NULL : offers;
 }
@@ -72,24 +68,31 @@ static bool domain_is_allowed(const struct fi_info *info)
                                   : strcmp(name, "lo") != 0;
 }
 
-// A provider that moves GPU memory, or does atomics on it, in software would call CUDA from the
-// proxy.
-static bool has_native_support(const struct fi_info *info, uint64_t extra)
+static bool is_usable(const struct fi_info *info)
 {
-    if (!ofi_is_fabric(info))
-        return !(extra & FI_HMEM);
-    return !(extra & FI_ATOMIC) || ofi_traits_of(info)->native_atomics;
-}
-
-static bool suits(const struct fi_info *info, uint64_t extra, bool fabrics_only)
-{
-    bool wanted = ofi_is_fabric(info) ||
-                  (!fabrics_only && (ofi_provider_is(info, "tcp") || getenv("FI_PROVIDER")));
     // EFA's direct fabric leaves it to the sender to know that a receive is posted.
-    return wanted && has_native_support(info, extra) && domain_is_allowed(info) &&
-           strcmp(info->fabric_attr->name, "efa-direct") != 0 &&
+    return domain_is_allowed(info) && strcmp(info->fabric_attr->name, "efa-direct") != 0 &&
            info->ep_attr->max_msg_size >= RDMA_BATCH_BYTES &&
            info->domain_attr->mr_key_size <= sizeof(uint64_t);
+}
+
+typedef bool offer_filter(const struct fi_info *info);
+
+// Atomics in a provider's software are slower than the engine's, and on GPU memory call CUDA.
+static bool has_native_atomics(const struct fi_info *info)
+{
+    return ofi_traits_of(info)->native_atomics;
+}
+
+// Since 1.18 tcp needs no ofi_rxm on top, which adds a round trip to each long packet.
+static bool is_plain_tcp(const struct fi_info *info)
+{
+    return strcmp(info->fabric_attr->prov_name, "tcp") == 0;
+}
+
+static bool is_tcp_or_named(const struct fi_info *info)
+{
+    return ofi_provider_is(info, "tcp") || getenv("FI_PROVIDER");
 }
 
 static struct locality_nic location_of(const struct fi_info *info)
@@ -141,14 +144,13 @@ static uint32_t keep_picked(struct fi_info *const *found, const int *picked, int
     return kept;
 }
 
-static uint32_t choose_among(struct fi_info *offers, uint64_t extra, bool fabrics_only,
-                             struct ofi_rail *rails)
+static uint32_t choose_among(struct fi_info *offers, offer_filter *wanted, struct ofi_rail *rails)
 {
     struct fi_info *found[LOCALITY_MAX_NICS];
     struct locality_nic locations[LOCALITY_MAX_NICS];
     int count = 0;
     for (struct fi_info *info = offers; info && count < LOCALITY_MAX_NICS; info = info->next) {
-        if (!suits(info, extra, fabrics_only) || (count > 0 && !is_alternative(info, found, count)))
+        if (!wanted(info) || !is_usable(info) || (count > 0 && !is_alternative(info, found, count)))
             continue;
         locations[count] = location_of(info);
         found[count++] = info;
@@ -171,20 +173,56 @@ static void explain_no_provider(struct net_reason *why)
                settings.rdma_devices ? settings.rdma_devices : "any device");
 }
 
+static bool offers_fabric(uint32_t api)
+{
+    struct fi_info *offers = get_offers(api, 0);
+    bool found = false;
+    for (const struct fi_info *info = offers; info && !found; info = info->next)
+        found = ofi_is_fabric(info) && is_usable(info);
+    libfabric.freeinfo(offers);
+    return found;
+}
+
+// libfabric hides a provider that claims an older API than is asked for, and cxi lags behind its
+// own library in 1.22 and 2.3. Returns 0 if there is no fabric.
+static uint32_t api_of_fabric(void)
+{
+    uint32_t api = ofi_newest_api();
+    while (api && !offers_fabric(api))
+        api = ofi_older_api(api);
+    return api;
+}
+
+static uint32_t choose_fabric(uint32_t api, bool for_gpu, struct ofi_rail *rails)
+{
+    uint32_t chosen = 0;
+    for (const uint64_t *extra = extras; !chosen && extra < extras + COUNT_OF(extras); extra++) {
+        if ((*extra & FI_HMEM) && (!for_gpu || access("/dev/nvidiactl", F_OK) != 0))
+            continue;
+        struct fi_info *offers = get_offers(api, *extra);
+        chosen =
+            choose_among(offers, *extra & FI_ATOMIC ? has_native_atomics : ofi_is_fabric, rails);
+        libfabric.freeinfo(offers);
+    }
+    return chosen;
+}
+
+static uint32_t choose_software(struct ofi_rail *rails)
+{
+    struct fi_info *offers = get_offers(ofi_newest_api(), 0);
+    uint32_t chosen = choose_among(offers, is_plain_tcp, rails);
+    if (!chosen)
+        chosen = choose_among(offers, is_tcp_or_named, rails);
+    libfabric.freeinfo(offers);
+    return chosen;
+}
+
 uint32_t ofi_choose(bool for_gpu, struct ofi_rail *rails, struct net_reason *why_not)
 {
     if (!load(why_not))
         return 0;
-    struct fi_info *offers[COUNT_OF(extras)] = {NULL};
-    uint32_t chosen = 0;
-    for (size_t i = 0; !chosen && i < COUNT_OF(extras); i++) {
-        offers[i] = get_offers(extras[i], for_gpu);
-        chosen = choose_among(offers[i], extras[i], true, rails);
-    }
-    for (size_t i = 0; !chosen && i < COUNT_OF(extras); i++)
-        chosen = choose_among(offers[i], extras[i], false, rails);
-    for (size_t i = 0; i < COUNT_OF(extras); i++)
-        libfabric.freeinfo(offers[i]);
+    uint32_t api = api_of_fabric();
+    uint32_t chosen = api ? choose_fabric(api, for_gpu, rails) : choose_software(rails);
     if (!chosen)
         explain_no_provider(why_not);
     return chosen;

@@ -27,19 +27,28 @@ _Static_assert(offsetof(struct dmabuf_range, base) == offsetof(struct fi_mr_dmab
                "as in the headers");
 #endif
 
-uint32_t ofi_api_version(void)
+uint32_t ofi_newest_api(void)
 {
     return (uint32_t)min_size(libfabric.version(), NEWEST_VERSION);
 }
 
-// Before 1.18 there is no such option, and providers make no such calls by default.
+uint32_t ofi_older_api(uint32_t api)
+{
+    // Ferry uses nothing that came between these.
+    static const uint32_t steps[] = {FI_VERSION(2, 0), FI_VERSION(1, 20), FI_VERSION(1, 18),
+                                     OFI_OLDEST_API};
+    for (size_t i = 0; i < COUNT_OF(steps); i++)
+        if (steps[i] < api)
+            return steps[i];
+    return 0;
+}
+
+// Before 1.18 this fails, and nothing else keeps a provider from calling cudaMemcpy.
 int ofi_forbid_cuda_calls(struct fid_ep *endpoint)
 {
     bool permitted = false;
-    return ofi_api_version() < FI_VERSION(1, 18)
-               ? 0
-               : fi_setopt(&endpoint->fid, FI_OPT_ENDPOINT, OPTION_CUDA_API_PERMITTED, &permitted,
-                           sizeof(permitted));
+    return fi_setopt(&endpoint->fid, FI_OPT_ENDPOINT, OPTION_CUDA_API_PERMITTED, &permitted,
+                     sizeof(permitted));
 }
 
 int ofi_regattr(struct fid_domain *domain, const struct fi_mr_attr *attributes,
@@ -51,7 +60,7 @@ int ofi_regattr(struct fid_domain *domain, const struct fi_mr_attr *attributes,
     } padded = {.known = *attributes};
     if (!dmabuf)
         return fi_mr_regattr(domain, &padded.known, 0, registration);
-    if (ofi_api_version() < FI_VERSION(1, 20))
+    if (ofi_api() < FI_VERSION(1, 20))
         return -FI_ENOSYS;
     struct dmabuf_range range = {dmabuf->dmabuf, dmabuf->dmabuf_offset, dmabuf->length,
                                  (char *)dmabuf->base - dmabuf->dmabuf_offset};

@@ -52,6 +52,17 @@ static int nearest_beyond(const int *distances, int count, int beyond, int *near
     return found;
 }
 
+// Where a PE starts among `tied` NICs, if each starts `step` after the last. The PEs on one GPU may
+// have consecutive ranks, or ranks that lie `gpus` apart. So whenever the starts and the GPUs have
+// both come full circle, one start is skipped.
+static int first_of(struct locality_share share, int step, int tied)
+{
+    int period = share.gpus;
+    while (period * step % tied != 0)
+        period += share.gpus;
+    return (share.rank + (period ? share.rank / period : 0)) * step;
+}
+
 int locality_pick(const int *distances, int count, struct locality_share share, int *picked)
 {
     assert(count > 0 && count <= LOCALITY_MAX_NICS && share.pes > 0);
@@ -62,7 +73,7 @@ int locality_pick(const int *distances, int count, struct locality_share share, 
     int taken = 0;
     while (tied > 0) {
         // Each PE starts at a different one, since its first NIC carries the most.
-        int start = share.rank * (wanted < tied ? wanted : 1);
+        int start = first_of(share, wanted < tied ? wanted : 1, tied);
         for (int i = 0; i < tied && taken < wanted; i++)
             picked[taken++] = nearest[(start + i) % tied];
         tied = nearest_beyond(distances, count, distances[nearest[0]], nearest);
@@ -95,16 +106,10 @@ long locality_likely_gpu(const char *visible, struct locality_share share)
 }
 
 // Programs choose their GPU after start-up, and nearly all take the one of their local rank.
-static bool guess_gpu(struct locality_share share, char pci[PCI_TEXT])
+static const char *guess_gpu(struct locality_share share, const glob_t *gpus)
 {
-    glob_t gpus;
-    bool found = glob("/proc/driver/nvidia/gpus/*", 0, NULL, &gpus) == 0;
-    if (found) {
-        size_t index = (size_t)locality_likely_gpu(getenv("CUDA_VISIBLE_DEVICES"), share);
-        snprintf(pci, PCI_TEXT, "%s", strrchr(gpus.gl_pathv[index % gpus.gl_pathc], '/') + 1);
-    }
-    globfree(&gpus);
-    return found;
+    size_t index = (size_t)locality_likely_gpu(getenv("CUDA_VISIBLE_DEVICES"), share);
+    return gpus->gl_pathc ? strrchr(gpus->gl_pathv[index % gpus->gl_pathc], '/') + 1 : NULL;
 }
 
 // The NUMA node that this PE runs on, if it is bound to at most half of the CPUs.
@@ -116,18 +121,16 @@ static int bound_numa_node(void)
     return bound && getcpu(&cpu, &node) == 0 ? (int)node : NUMA_UNKNOWN;
 }
 
-static void measure(struct locality_share share, int *distances)
+// `gpu` may be NULL.
+static void measure(const char *gpu, int *distances)
 {
-    char gpu[PCI_TEXT];
-    memcpy(gpu, known_gpu, sizeof(gpu));
-    bool has_gpu = gpu[0] || guess_gpu(share, gpu);
     int node = bound_numa_node();
     for (int nic = 0; nic < choice.count; nic++) {
         const char *pci = choice.nics[nic].pci;
-        distances[nic] = has_gpu ? (int)topology_distance(gpu, pci)
-                                 : node != NUMA_UNKNOWN && topology_numa_node(pci) != node;
+        distances[nic] = gpu ? (int)topology_distance(gpu, pci)
+                             : node != NUMA_UNKNOWN && topology_numa_node(pci) != node;
         log_debug("%s is at distance %d from %s%s", choice.nics[nic].name, distances[nic],
-                  has_gpu ? "GPU " : "this PE's CPUs", has_gpu ? gpu : "");
+                  gpu ? "GPU " : "this PE's CPUs", gpu ? gpu : "");
     }
 }
 
@@ -138,8 +141,13 @@ int locality_choose(const struct locality_nic *nics, int count, int wanted, int 
     choice.count = count;
     struct locality_share share = share_of_machine(wanted);
     int distances[LOCALITY_MAX_NICS] = {0};
-    if (count > 1)
-        measure(share, distances);
+    if (count > 1) {
+        glob_t gpus = {0};
+        glob("/proc/driver/nvidia/gpus/*", 0, NULL, &gpus);
+        share.gpus = (int)gpus.gl_pathc;
+        measure(known_gpu[0] ? known_gpu : guess_gpu(share, &gpus), distances);
+        globfree(&gpus);
+    }
     int taken = locality_pick(distances, count, share, picked);
     choice.first = picked[0];
     return taken;

@@ -15,6 +15,7 @@ struct locality_share {
     int rank;
     int pes;
     int wanted; // how many NICs, or 0 for a fair share of the nearest
+    int gpus;   // on the machine, or 0 if that is unknown
 };
 
 // Writes the indexes of the NICs to take, at most RDMA_MAX_RAILS, and returns how many. `distances`

@@ -67,7 +67,8 @@ int open_endpoint(struct fid_domain *fid, struct fi_info *info, struct fid_ep **
                                     .rma = &rma_ops,
                                     .atomic = &atomic_ops};
     endpoint->domain = (struct domain *)fid;
-    endpoint->may_call_cuda = info->fabric_attr->api_version >= FI_VERSION(1, 18);
+    endpoint->may_call_cuda =
+        mock_fabric.cxi || info->fabric_attr->api_version >= FI_VERSION(1, 18);
     *opened = &endpoint->fid;
     return fi_endpoint(endpoint->domain->real, real_info, &endpoint->real, context);
 }

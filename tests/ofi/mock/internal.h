@@ -61,11 +61,10 @@ struct queue {
     size_t n_reports, room_for_reports;
 };
 
-// The sizes of a device's work queues.
-#define SEND_QUEUE (mock_fabric.cxi ? 1024U : 4096U)
 #define RECEIVE_QUEUE (mock_fabric.cxi ? 1024U : 8192U)
 
 // A key holds its region's address above a serial number, because the real library wants offsets.
+// That number is odd for GPU memory.
 #define KEY_SERIAL_BITS 16
 
 static inline bool ties_memory_to_endpoint(void)

@@ -45,19 +45,27 @@ static bool holds_here(const char *name)
     return value && (*value != '=' || strtol(value + 1, NULL, 10) == own_pe());
 }
 
+static uint32_t version_in(const char *name, uint32_t otherwise)
+{
+    const char *value = option(name);
+    return value ? FI_VERSION((uint32_t)number(name, 0),
+                              (uint32_t)strtol(strchr(value, '.') + 1, NULL, 10))
+                 : otherwise;
+}
+
 __attribute__((constructor)) static void read_options(void)
 {
-    const char *version = option("version=");
     mock_fabric.cxi = option("cxi");
     mock_fabric.devices = number("devices=", 1);
     mock_fabric.per_gpu = number("per-gpu=", 4);
-    mock_fabric.version = version ? FI_VERSION((uint32_t)number("version=", 0),
-                                               (uint32_t)strtol(strchr(version, '.') + 1, NULL, 10))
-                                  : FI_VERSION(2, 6);
+    mock_fabric.version = version_in("version=", FI_VERSION(2, 6));
+    mock_fabric.provider_api = version_in("provider-api=", UINT32_MAX);
+    mock_fabric.send_queue = (size_t)number("send-queue=", mock_fabric.cxi ? 1024 : 4096);
     mock_fabric.max_queue = (size_t)number("max-queue=", 32768);
     mock_fabric.needs_cuda = holds_here("needs-cuda");
     mock_fabric.no_peermem = holds_here("no-peermem");
     mock_fabric.blocked = holds_here("blocked");
+    mock_fabric.no_rdma = holds_here("no-rdma");
     mock_fabric.any_endpoint = holds_here("any-endpoint");
 }
 
@@ -133,7 +141,7 @@ static struct fi_info *offer(uint32_t version, uint64_t caps, int device, const 
     info->fabric_attr->api_version = version;
     info->caps = caps;
     info->tx_attr->msg_order = info->rx_attr->msg_order = 0;
-    info->tx_attr->size = SEND_QUEUE;
+    info->tx_attr->size = mock_fabric.send_queue;
     info->rx_attr->size = RECEIVE_QUEUE;
     info->domain_attr->cq_data_size = mock_fabric.cxi ? 8 : 4;
     info->domain_attr->mr_mode = memory_modes();
@@ -147,6 +155,8 @@ EXPORT int fi_getinfo(uint32_t version, const char *node, const char *service, u
     mock_fabric.api_version = version;
     if (version > mock_fabric.version)
         return -FI_ENOSYS;
+    if (version > mock_fabric.provider_api)
+        return -FI_ENODATA;
     // The EFA of a p4d has device RDMA, and with it GPU memory, only from this version.
     if ((memory_modes() & ~hints->domain_attr->mr_mode) ||
         (!mock_fabric.cxi && (hints->caps & FI_HMEM) && version < FI_VERSION(1, 18)))

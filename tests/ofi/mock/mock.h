@@ -3,14 +3,18 @@
 // the provider's rules. FERRY_TEST_LIBFABRIC may name another real library.
 //
 // FERRY_TEST_FABRIC lists, with commas, the provider and what to change about it:
-//   devices=N     how many there are; "4:3:1" gives each PE a number of its own
-//   per-gpu=N     how many share a PCI bus range: see mock_bus
-//   version=M.N   what the library claims to be, instead of 2.6
-//   max-queue=N   the deepest completion queue that a device allows
-//   needs-cuda    it reaches GPU memory only by calling CUDA; "needs-cuda=P" only on PE P
-//   no-peermem    GPU memory registers only as a dma-buf
-//   blocked       transfers of GPU memory fail on the last device; "blocked=P" only on PE P
-//   any-endpoint  cxi does not tie memory to an endpoint
+//   devices=N         how many there are; "4:3:1" gives each PE a number of its own
+//   per-gpu=N         how many share a PCI bus range: see mock_bus
+//   version=M.N       what the library claims to be, instead of 2.6
+//   provider-api=M.N  the newest API that its provider claims, where that lags behind the library
+//   send-queue=N      the size of a device's send queue
+//   max-queue=N       the deepest completion queue that a device allows
+//   needs-cuda        it reaches GPU memory only by calling CUDA; with "=P" only on PE P
+//   no-peermem        GPU memory registers only as a dma-buf
+//   blocked           transfers of GPU memory fail on the last device; with "=P" only on PE P
+//   no-rdma           efa can send from GPU memory, but not receive into it, as with
+//                     FI_EFA_USE_DEVICE_RDMA=0
+//   any-endpoint      cxi does not tie memory to an endpoint
 #pragma once
 
 #include <stdbool.h>
@@ -24,12 +28,17 @@
 struct mock_fabric {
     bool cxi; // otherwise efa
     int devices, per_gpu;
-    uint32_t version;
-    size_t max_queue;
-    bool needs_cuda, no_peermem, blocked, any_endpoint;
+    uint32_t version, provider_api;
+    size_t send_queue, max_queue;
+    bool needs_cuda, no_peermem, blocked, no_rdma, any_endpoint;
+    bool loses_gpu_writes; // they complete, as a write on PCIe has no reply
 
     // While set, reports of peers' writes stay in their queues, as at a target that is not polling.
     _Atomic bool holds_reports;
+    // While set, no operation leaves its device, as if the peers had stopped.
+    _Atomic bool stalls;
+    // The operation after the next with FI_MORE is refused.
+    _Atomic bool refuses_promised;
 
     _Atomic uint32_t api_version; // that was asked for
     _Atomic long shm_domains;     // efa's that have the shared-memory path on
@@ -37,7 +46,8 @@ struct mock_fabric {
     _Atomic long dmabufs;         // registered
     _Atomic long optimized_regions;
     _Atomic long saved_doorbells;
-    _Atomic long reported_writes;
+    _Atomic long unrung; // operations that wait for a doorbell
+    _Atomic long reported_writes, word_writes;
     _Atomic long bytes_sent[MOCK_MAX_DEVICES]; // by writes and reads
     _Atomic long polls[MOCK_MAX_DEVICES];
 };

@@ -71,7 +71,7 @@ static ssize_t pass_on(struct fid_ep *real, const struct operation *op)
 
 static void run_device(struct endpoint *endpoint)
 {
-    while (endpoint->rung.head) {
+    while (endpoint->rung.head && !mock_fabric.stalls) {
         ssize_t error = pass_on(endpoint->real, endpoint->rung.head);
         if (error == -FI_EAGAIN)
             return;
@@ -84,11 +84,12 @@ static void run_device(struct endpoint *endpoint)
 static void stage(struct endpoint *endpoint, struct operation *operation)
 {
     push(&endpoint->staged, operation);
+    mock_fabric.unrung++;
     if (operation->flags & FI_MORE) {
         mock_fabric.saved_doorbells++;
         return;
     }
-    while (endpoint->staged.head)
+    for (; endpoint->staged.head; mock_fabric.unrung--)
         push(&endpoint->rung, pop(&endpoint->staged));
     run_device(endpoint);
 }
@@ -138,19 +139,38 @@ static void *reach(const struct endpoint *endpoint, char *buffer, size_t length,
     return region->bus_address + (buffer - region->base);
 }
 
-static bool is_blocked(const struct endpoint *endpoint, const struct region *region)
+static bool is_refused(struct endpoint *endpoint)
 {
-    return mock_fabric.blocked && region && region->device &&
-           endpoint->domain->device == mock_fabric.devices - 1;
+    bool breaks_promise = mock_fabric.refuses_promised && endpoint->staged.head;
+    if (breaks_promise)
+        mock_fabric.refuses_promised = false;
+    return breaks_promise || ++endpoint->posts % REFUSAL_PERIOD == 0;
+}
+
+// Returns whether the operation fails.
+static bool spoil_on_gpu(const struct endpoint *endpoint, struct operation *operation,
+                         const struct region *region)
+{
+    bool local = region && region->device;
+    bool remote = operation->remote.key % 2;
+    bool writes_in = remote && operation->kind == WRITE;
+    bool reads_in = local && operation->kind == READ;
+    // Where efa cannot copy a peer's write, it has no operation to fail, and aborts.
+    CHECK(!mock_fabric.no_rdma || !writes_in);
+    if (mock_fabric.loses_gpu_writes && writes_in)
+        operation->local.iov_len = operation->remote.len = 1;
+    return (mock_fabric.no_rdma && reads_in) ||
+           (mock_fabric.blocked && (local || remote) &&
+            endpoint->domain->device == mock_fabric.devices - 1);
 }
 
 // Neither provider rings the doorbell when it refuses an operation.
 static ssize_t post(struct fid_ep *fid, struct operation operation, const struct region *region)
 {
     struct endpoint *endpoint = (struct endpoint *)fid;
-    if (++endpoint->posts % REFUSAL_PERIOD == 0)
+    if (is_refused(endpoint))
         return -FI_EAGAIN;
-    if (is_blocked(endpoint, region)) {
+    if (spoil_on_gpu(endpoint, &operation, region)) {
         endpoint->failed = operation.context;
         return 0;
     }
@@ -160,6 +180,7 @@ static ssize_t post(struct fid_ep *fid, struct operation operation, const struct
         operation.remote.addr -= operation.remote.key >> KEY_SERIAL_BITS;
     mock_fabric.bytes_sent[endpoint->domain->device] += (long)operation.remote.len;
     mock_fabric.reported_writes += (operation.flags & FI_REMOTE_CQ_DATA) != 0;
+    mock_fabric.word_writes += operation.kind == WRITE && operation.remote.len == sizeof(long);
     struct operation *copy = allocate(sizeof(*copy));
     *copy = operation;
     if (is_postponed(endpoint, copy))

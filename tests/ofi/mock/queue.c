@@ -100,7 +100,7 @@ int open_queue(struct fid_domain *fid, struct fi_cq_attr *attr, struct fid_cq **
     bool silent = !mock_fabric.cxi && attr->wait_obj == FI_WAIT_FD;
     if (silent && (domain->shm || mock_fabric.version < FI_VERSION(2, 5)))
         return -FI_ENOSYS;
-    size_t own = SEND_QUEUE + RECEIVE_QUEUE;
+    size_t own = mock_fabric.send_queue + RECEIVE_QUEUE;
     size_t depth = attr->size > own ? attr->size : own;
     if (depth > mock_fabric.max_queue)
         return -FI_EINVAL;
