@@ -84,6 +84,6 @@ function(libfabric_2_test name fabric text)
   _ferry_test_properties(net.ofi.libfabric_2.${name} "" job
     "${on_tcp};SHMEM_DEBUG=1;FERRY_TEST_FABRIC=${fabric}")
 endfunction()
-libfabric_2_test(tcp "" "on tcp.*libfabric API 2\\.[0-9]")
+libfabric_2_test(tcp "" "on tcp: lo .*libfabric API 2\\.[0-9]")
 libfabric_2_test(efa efa,devices=4 "on efa: efa.-rdm,efa.-rdm ")
 libfabric_2_test(cxi cxi,any-endpoint,devices=4 "on cxi: cxi.,cxi. ")

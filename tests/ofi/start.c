@@ -261,12 +261,12 @@ CASE(pes_on_one_gpu_share_out_its_cards_in_either_order)
     for (int sharers = 2; sharers <= 4; sharers += 2) {
         uint32_t in_blocks = 0;
         uint32_t in_rounds = 0;
-        for (int pe = 0; pe < 8 * sharers; pe++) {
-            in_blocks |= devices_of(pe, 8 * sharers, pe / sharers, 4 / sharers);
-            in_rounds |= devices_of(pe, 8 * sharers, pe % 8, 4 / sharers);
+        for (int i = 0; i < sharers; i++) {
+            in_blocks |= devices_of(5 * sharers + i, 8 * sharers, 5, 4 / sharers);
+            in_rounds |= devices_of(5 + 8 * i, 8 * sharers, 5, 4 / sharers);
         }
-        CHECK_EQUAL(in_blocks, UINT32_MAX);
-        CHECK_EQUAL(in_rounds, UINT32_MAX);
+        CHECK_EQUAL(in_blocks, 0xf00000);
+        CHECK_EQUAL(in_rounds, 0xf00000);
     }
 }
 

@@ -31,7 +31,7 @@ static struct fi_info *get_offers(uint32_t api, uint64_t extra)
     struct fi_info *hints = libfabric.dupinfo(NULL);
     if (!hints)
         return NULL;
-    hints->caps = FI_MSG | FI_RMA | FI_LOCAL_COMM | FI_REMOTE_COMM | extra;
+    hints->caps = FI_MSG | FI_RMA | FI_LOCAL_COMM | extra;
     hints->mode = FI_CONTEXT | FI_CONTEXT2;
     hints->ep_attr->type = FI_EP_RDM;
     hints->tx_attr->op_flags = FI_DELIVERY_COMPLETE;
@@ -175,7 +175,7 @@ static void explain_no_provider(struct net_reason *why)
 
 static bool offers_fabric(uint32_t api)
 {
-    struct fi_info *offers = get_offers(api, 0);
+    struct fi_info *offers = get_offers(api, FI_REMOTE_COMM);
     bool found = false;
     for (const struct fi_info *info = offers; info && !found; info = info->next)
         found = ofi_is_fabric(info) && is_usable(info);
@@ -199,7 +199,7 @@ static uint32_t choose_fabric(uint32_t api, bool for_gpu, struct ofi_rail *rails
     for (const uint64_t *extra = extras; !chosen && extra < extras + COUNT_OF(extras); extra++) {
         if ((*extra & FI_HMEM) && (!for_gpu || access("/dev/nvidiactl", F_OK) != 0))
             continue;
-        struct fi_info *offers = get_offers(api, *extra);
+        struct fi_info *offers = get_offers(api, FI_REMOTE_COMM | *extra);
         chosen =
             choose_among(offers, *extra & FI_ATOMIC ? has_native_atomics : ofi_is_fabric, rails);
         libfabric.freeinfo(offers);
@@ -209,7 +209,8 @@ static uint32_t choose_fabric(uint32_t api, bool for_gpu, struct ofi_rail *rails
 
 static uint32_t choose_software(struct ofi_rail *rails)
 {
-    struct fi_info *offers = get_offers(ofi_newest_api(), 0);
+    // With FI_REMOTE_COMM, plain tcp leaves out the loopback interface.
+    struct fi_info *offers = get_offers(ofi_newest_api(), job.n_machines > 1 ? FI_REMOTE_COMM : 0);
     uint32_t chosen = choose_among(offers, is_plain_tcp, rails);
     if (!chosen)
         chosen = choose_among(offers, is_tcp_or_named, rails);
