@@ -337,6 +337,29 @@ CASE(reports_of_writes_stay_within_the_credit)
     wire_close();
 }
 
+// A program that only writes and adds never sends the message that would return its credit.
+CASE(without_credit_only_writes_hold_back_and_only_messages)
+{
+    uint64_t word = 0, sum = 0, copy;
+    open_wire(1, 1, 8);
+    wire_route((struct rdma_route){.lanes = 1, .landings = 0});
+    struct net_link *link = wire_link(0, 0);
+    struct net_key key = wire_key(&sum);
+    struct net_atomic add = {.key = &key, .operand = 1};
+    assert_true(rdma_read(link, &(struct net_transfer){&key, 0, &copy, .length = sizeof(copy)}));
+    assert_true(rdma_atomic(link, &add));
+    rdma_flush(link);
+    assert_true(send_am(link, (struct note){0}, 0, NULL, 0));
+    assert_true(write_word(link, &word, 1));
+    rdma_flush(link);
+    assert_true(rdma_atomic(link, &add));
+    assert_false(send_am(link, (struct note){.number = 1}, 0, NULL, 0));
+    rdma_flush(link);
+    wire_settle();
+    assert_int_equal(sum, 2);
+    wire_close();
+}
+
 static uint8_t source[1 << 20], target[1 << 20];
 
 // Writes `source` to `target` in stripes, of which those on the last of four lanes are stuck.
@@ -344,6 +367,7 @@ static struct net_link *write_stripes(struct rdma_route route)
 {
     open_wire(1, 4, 5);
     wire_route(route);
+    wire.backend.reports_landings = route.landings > 0;
     fill(source, sizeof(source), 9);
     memset(target, 0, sizeof(target));
     struct net_link *link = wire_link(0, 0);
@@ -401,6 +425,27 @@ CASE(signals_wait_for_every_stripe)
     assert_int_equal(wire.lane_bytes[3], sizeof(source) / 4 + 4);
     assert_filled(target, sizeof(target), 9);
     assert_true(send_am(link, (struct note){0}, 0, NULL, 0));
+    wire_close();
+}
+
+// Two threads share the link, and the latest write of one is always under way.
+CASE(a_stream_of_writes_does_not_starve_a_message)
+{
+    static const struct net_region region;
+    open_wire(1, 4, 9);
+    wire_route((struct rdma_route){.lanes = 4, .landings = 0});
+    struct net_link *link = wire_link(0, 0);
+    struct net_key key = wire_key(target);
+    struct net_transfer stripe = {&key, 0, source, &region, sizeof(source), false};
+    bool sent = false;
+    for (int turn = 0; turn < 100 && !sent; turn++) {
+        rdma_write(link, &stripe);
+        wire.stuck_lanes = 1 << turn % 4;
+        wire_settle();
+        sent = send_am(link, (struct note){0}, 0, NULL, 0);
+    }
+    assert_true(sent);
+    assert_true(rdma_write(link, &stripe) > 0);
     wire_close();
 }
 

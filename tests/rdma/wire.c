@@ -118,13 +118,14 @@ void wire_open(int n_links, uint32_t rails, net_am_handler *handler, unsigned se
                                                   .needs_polling = true,
                                                   .reports_landings = true};
     memset(&wire, 0, sizeof(wire));
+    wire.backend = functions;
     wire.n_links = n_links;
     wire.seed = seed;
     n_flights = 0;
     net.on_loss = count_loss;
     for (int side = 0; side < 2; side++) {
         struct net_endpoint common = {.epoll = epoll_create1(0), .handler = handler};
-        rdma_open_endpoint(&wire.endpoints[side], &common, &functions);
+        rdma_open_endpoint(&wire.endpoints[side], &common, &wire.backend);
         for (int channel = 0; channel < n_links; channel++) {
             struct net_link link = {&wire.endpoints[side].base, !side, channel, .up = true};
             rdma_open_link(&wire.links[side][channel].shared, &link);

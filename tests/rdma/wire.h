@@ -12,6 +12,7 @@ struct wire_link {
 };
 
 struct wire {
+    struct rdma_backend backend;
     struct rdma_endpoint endpoints[2];
     struct wire_link links[2][WIRE_MAX_LINKS];
     int n_links;

@@ -89,7 +89,7 @@ bool rdma_send_am(struct net_link *base, const struct net_am *am)
     assert(am->header_length <= NET_AM_HEADER_MAX && am->header_length % 8 == 0);
     assert(am->payload_length <= NET_AM_PAYLOAD_MAX && am->reply_length <= NET_AM_PAYLOAD_MAX);
     struct rdma_link *link = link_of(base);
-    if (unlikely(link->transfers.holding_back > 0))
+    if (unlikely(transfers_hold_back(link)))
         return false;
     struct record record = {(uint32_t)(am->header_length + am->payload_length),
                             (uint32_t)am->reply_length};

@@ -134,6 +134,9 @@ struct rdma_stashed *reorder_next(const struct rdma_reorder_queue *queue);
 void reorder_pop(struct rdma_link *link, struct rdma_reorder_queue *queue);
 
 // transfer.c
+// Whether what must follow the link's writes has to wait here until they are complete. If so, the
+// link opens no batch of transfers until then.
+bool transfers_hold_back(struct rdma_link *link);
 // Closes and queues the open batch of transfers, if there is one.
 void transfers_queue(struct rdma_link *link);
 void transfers_done(struct rdma_batch *batch);

@@ -83,7 +83,6 @@ struct rdma_batch {
         uint32_t landings;  // of a request packet: the credit that its completion returns
         uint8_t lane, peer_rail;
         bool reported;             // the back end has each write reported at the target
-        bool holds_back;           // what must follow writes waits until this batch is done
         bool open;                 // still being filled
         bool fetches;              // some `work` has a `result`
         bool awaits_ack;           // its active messages are not all complete
@@ -157,8 +156,9 @@ struct rdma_link {
     struct {
         struct rdma_queue pending; // batches of writes, reads and atomics, oldest first
         uint32_t next_lane;
-        uint32_t holding_back; // how many of them `holds_back`
-        uint32_t landings;     // the credit that is left of `route.landings`
+        uint32_t unordered; // how many of them are queued, not done, and could be overtaken
+        uint32_t landings;  // the credit that is left of `route.landings`
+        bool draining;      // something waits for the `unordered` ones, so no batch may open
     } transfers;
 
     // The active messages that this side sends.

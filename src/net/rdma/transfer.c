@@ -21,6 +21,21 @@ struct net_key rdma_make_key(uint64_t address, const uint64_t by_rail[RDMA_MAX_R
     return key;
 }
 
+// Whether an active message could overtake writes of the batch.
+static bool is_unordered(const struct rdma_batch *batch)
+{
+    return batch->state.writes > 0 && !batch->state.reported &&
+           (batch->state.lane != 0 || endpoint_of(batch->link)->backend->reports_landings);
+}
+
+bool transfers_hold_back(struct rdma_link *link)
+{
+    const struct rdma_batch *open = link->open[RDMA_TRANSFERS];
+    // Without a pause, another thread's writes could hold the caller back for ever.
+    link->transfers.draining = link->transfers.unordered > 0 || (open && is_unordered(open));
+    return link->transfers.draining;
+}
+
 void transfers_queue(struct rdma_link *link)
 {
     if (!link->open[RDMA_TRANSFERS])
@@ -32,6 +47,7 @@ void transfers_queue(struct rdma_link *link)
         link->initiator.writes += batch->state.writes;
         link->transfers.landings -= batch->state.writes;
     }
+    link->transfers.unordered += is_unordered(batch);
     batch_queue(batch);
 }
 
@@ -41,28 +57,19 @@ static NOINLINE void send_open_batch(struct rdma_link *link)
     link_push(link);
 }
 
-// Has active messages and atomics wait for the batch, because they could overtake its writes.
-static void hold_back(struct rdma_link *link, struct rdma_batch *batch)
-{
-    link->transfers.holding_back += !batch->state.holds_back;
-    batch->state.holds_back = true;
-}
-
 // Each report takes a place in the target's completion queue, which it may not be polling.
 static void plan_reports(struct rdma_link *link, struct rdma_batch *batch)
 {
     batch->state.reported = link->transfers.landings > 0;
     if (batch->state.reported)
         batch->state.limit = (uint32_t)min_size(batch->state.limit, link->transfers.landings);
-    else
-        hold_back(link, batch);
 }
 
 static NOINLINE struct rdma_batch *open_next_batch(struct rdma_link *link)
 {
     if (link->open[RDMA_TRANSFERS])
         send_open_batch(link);
-    if (!batches_available(link, RDMA_TRANSFERS, 1))
+    if (link->transfers.draining || !batches_available(link, RDMA_TRANSFERS, 1))
         return NULL;
     struct rdma_batch *batch = batch_open(link, RDMA_TRANSFERS);
     batch_add_pending(&link->transfers.pending, batch);
@@ -117,15 +124,13 @@ ALWAYS_INLINE void accept_work(struct rdma_link *link, const struct rdma_batch *
         send_open_batch(link);
 }
 
-static struct rdma_batch *open_stripe(struct rdma_link *link, enum rdma_opcode opcode)
+static struct rdma_batch *open_stripe(struct rdma_link *link)
 {
     struct rdma_batch *batch = open_next_batch(link);
     if (!batch)
         return NULL;
     batch->state.lane = (uint8_t)(link->transfers.next_lane++ % link->route.lanes);
     batch->state.peer_rail = link->route.peer_rail[batch->state.lane];
-    if (opcode == RDMA_WRITE && batch->state.lane != 0 && !batch->state.reported)
-        hold_back(link, batch);
     return batch;
 }
 
@@ -135,7 +140,7 @@ ALWAYS_INLINE size_t move_in_place(struct rdma_link *link, enum rdma_opcode opco
     // NOLINTNEXTLINE(misc-redundant-expression): the two happen to be equal
     _Static_assert(STRIPE_BYTES >= BATCH_ENOUGH_BYTES, "a stripe has its batch to itself");
     bool striped = transfer->length >= STRIPE_BYTES && link->route.lanes > 1;
-    struct rdma_batch *batch = striped ? open_stripe(link, opcode) : batch_with_room(link, 0);
+    struct rdma_batch *batch = striped ? open_stripe(link) : batch_with_room(link, 0);
     if (unlikely(!batch))
         return 0;
     size_t length = min_size(transfer->length,
@@ -229,7 +234,8 @@ size_t rdma_write_words(struct net_link *base, const struct net_key *key, uint32
 bool rdma_atomic(struct net_link *base, const struct net_atomic *atomic)
 {
     struct rdma_link *link = link_of(base);
-    if (unlikely(link->transfers.holding_back > 0))
+    // Where a send can overtake writes, so can an atomic, and the engine keeps that order.
+    if (!endpoint_of(link)->backend->reports_landings && unlikely(transfers_hold_back(link)))
         return false;
     struct rdma_batch *batch = batch_with_room(link, sizeof(struct rdma_operands));
     if (unlikely(!batch))
@@ -280,7 +286,8 @@ void transfers_done(struct rdma_batch *batch)
     }
     if (batch->state.fetches)
         deliver_results(batch);
-    link->transfers.holding_back -= batch->state.holds_back;
+    if (is_unordered(batch) && --link->transfers.unordered == 0)
+        link->transfers.draining = false;
 
     struct rdma_queue *pending = &link->transfers.pending;
     while (pending->head && pending->head->state.done) {
