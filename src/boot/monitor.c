@@ -282,30 +282,35 @@ void monitor_announce_exit(int status)
 
 // A neighbour that has gone counts as done. The deadline is for one that is suspended. It does not
 // apply to one that knows of the exit, which limits its own handlers and may wait any time for the
-// reader of its output.
-static void await_exited(const struct neighbour *neighbour, uint64_t deadline)
+// reader of its output. Returns false if the deadline passed.
+static bool await_exited(const struct neighbour *neighbour, uint64_t deadline)
 {
     struct notice notice = {0};
     bool knows = neighbour->knows_of_end;
-    while (notice.kind != EXITED && socket_receive(neighbour->socket, &notice, sizeof notice,
-                                                   knows ? NO_DEADLINE : deadline))
+    while (notice.kind != EXITED) {
+        if (!socket_receive(neighbour->socket, &notice, sizeof notice,
+                            knows ? NO_DEADLINE : deadline))
+            return errno != ETIMEDOUT;
         knows |= notice.kind == EXITING;
+    }
+    return true;
 }
 
-// A barrier, up the tree and down again. The parent is the first neighbour. Returns whether it
-// ended in time.
+// A barrier, up the tree and down again. The parent is the first neighbour. Returns false if it
+// gave up on one.
 static bool finish_exit(void)
 {
     uint64_t limit = clock_span(settings.exit_timeout);
     uint64_t deadline = limit ? awake_now() + limit + ACK_TIMEOUT : NO_DEADLINE;
     struct notice notice = {.kind = EXITED};
+    bool all_came = true;
     for (int i = job.pe != 0; i < n_neighbours; i++)
-        await_exited(&neighbours[i], deadline);
+        all_came &= await_exited(&neighbours[i], deadline);
     if (job.pe != 0 && n_neighbours && socket_send(neighbours[0].socket, &notice, sizeof notice))
-        await_exited(&neighbours[0], deadline);
+        all_came &= await_exited(&neighbours[0], deadline);
     for (int i = job.pe != 0; i < n_neighbours; i++)
         socket_send(neighbours[i].socket, &notice, sizeof notice);
-    return awake_now() < deadline;
+    return all_came;
 }
 
 void monitor_exit_together(void)

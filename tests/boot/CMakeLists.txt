@@ -55,6 +55,8 @@ foreach(launcher IN LISTS launchers)
   if(launcher STREQUAL none)
     set(labels)
     boot_job_test(stdio_locked 2 --status 1 --prints "PE 1 has unflushed" JOB fails_locked 1)
+    boot_job_test(late_in_global_exit 2 --status 7 --prints "PE 1 left with the others"
+      JOB late_in_global_exit)
   else()
     boot_job_test(terminated_in_global_exit 3 --status 7 JOB terminated_in_global_exit 1)
   endif()

@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/awake.h"
 #include "base/global_exit.h"
 #include "base/log.h"
 #include "base/settings.h"
@@ -262,6 +263,30 @@ CASE(terminated_in_global_exit)
     global_exit_on_begin(monitor_announce_exit);
     single_out();
     global_exit(7);
+}
+
+static void print_whether_all_know(int status, const char *cause)
+{
+    dprintf(STDOUT_FILENO, "PE %d %s\n", job.pe,
+            monitor_end_job(status, cause) ? "left with the others" : "gave up on them");
+    _exit(status);
+}
+
+// PE 0 stands for one whose output has a late reader. If PE 1 reported that it gave up, the
+// launcher would be told to kill the job, with the output that it has yet to pass on.
+CASE(late_in_global_exit)
+{
+    global_exit_on_begin(monitor_announce_exit);
+    start();
+    settings.exit_timeout = 0.1;
+    set_job_abort(print_whether_all_know);
+    boot_barrier();
+    while (job.pe != 0) // keeps the clock of timeouts going, as the watchdog does
+        usleep((useconds_t)(awake_next_sleep(UINT64_MAX) / MICROSECOND));
+    monitor_announce_exit(7);
+    sleep(3); // longer than a PE waits for one that does not know of the exit
+    monitor_end_job(7, "");
+    _exit(7);
 }
 
 CASE(never_stops)
