@@ -77,6 +77,9 @@ function(rerun name labels tests)
 endfunction()
 
 rerun(chaos.order "" "^host\\.(rma|sync)\\.nodes$" ${chaos})
+set(packs "LD_LIBRARY_PATH=${FERRY_TEST_NET_DIR}" FERRY_TEST_NET=chaos,packs)
+rerun(packs.order "" "^host\\.(rma|sync)\\.nodes$" ${packs})
+rerun(packs.coll slow "^(coll\\.model\\.[0-9]_|msg\\.exchange\\.)" ${packs} FERRY_TEST_SEED=4)
 rerun(chaos.host slow "^host\\.[a-z]+\\.(nodes|indirect)$" ${chaos} FERRY_TEST_SEED=2)
 rerun(chaos.coll slow "^coll\\.(model|arithmetic|teams|kernel_barriers)\\.([0-9]_|indirect)"
   ${chaos} FERRY_TEST_SEED=3)

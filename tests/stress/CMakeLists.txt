@@ -16,6 +16,9 @@ set(chaos "LD_LIBRARY_PATH=${FERRY_TEST_NET_DIR}" FERRY_TEST_NET=chaos,atomics)
 stress(direct 3 "")
 stress(tcp 2,1 "")
 stress(chaos 1,1 "" ENV ${chaos} FERRY_CPU_SEED=1)
+# A pinned heap is host memory, so kernels' puts are packed too.
+set(packs "LD_LIBRARY_PATH=${FERRY_TEST_NET_DIR}" FERRY_TEST_NET=chaos,packs FERRY_GPU_HEAP=pinned)
+stress(packs 1,1 "" ENV ${packs} FERRY_CPU_SEED=4)
 stress(tiny_rings 3 slow
   ENV FERRY_DIRECT=0 FERRY_RING_SLOTS=256 FERRY_RINGS=2 FERRY_PROXIES=2 FERRY_CPU_SEED=2)
 stress(pinned 2,1 slow ENV ${chaos} FERRY_GPU_HEAP=pinned FERRY_CPU_SEED=3)
@@ -34,3 +37,7 @@ endif()
 ferry_job_test(stress.finds_a_fault NODES 1,1 COMMAND "${program}" careless
   FAILS_WITH "^mismatch: .*repeat with FERRY_TEST_SEED=7$"
   ENV FERRYRUN_LAUNCHER=none ${chaos} FERRY_TEST_SEED=7)
+
+ferry_cuda_program(packed_order SOURCES packed_order.cu INCLUDES .. CPU_ONLY)
+ferry_job_test(stress.packed_order NODES 1,1 COMMAND "${CMAKE_CURRENT_BINARY_DIR}/packed_order"
+  ENV FERRYRUN_LAUNCHER=none ${packs})

@@ -16,7 +16,9 @@ static bool *mode_named(const char *word)
         return &wrapper.atomics;
     if (strcmp(word, "device") == 0)
         return &wrapper.device;
-    fatal(NULL, "FERRY_TEST_NET: '%s' is not chaos, atomics or device", word);
+    if (strcmp(word, "packs") == 0)
+        return &wrapper.packs;
+    fatal(NULL, "FERRY_TEST_NET: '%s' is not chaos, atomics, device or packs", word);
 }
 
 static void read_modes(const char *modes)
@@ -49,6 +51,10 @@ static const struct net_transport *wrap(const struct net_transport *chosen,
     if (!wrapper.chaos)
         abilities->keeps_order[NET_WRITE] =
             wrapper.inner_abilities.keeps_order[NET_WRITE] & (1U << NET_WRITE | 1U << NET_AM);
+    if (wrapper.packs) {
+        abilities->packed_bytes = 64;
+        abilities->packs_from = (uint16_t)(1 + wrapper.seed % 4);
+    }
 
     static struct net_transport table;
     table = *chosen;

@@ -15,6 +15,7 @@
 
 #define WINDOW 64
 #define MAX_ENDPOINTS 16
+#define ROOM_BYTES 128 // for extend_am, behind each active message
 
 struct operation {
     enum net_kind kind;
@@ -34,6 +35,7 @@ struct link {
     struct net_link outer;
     struct net_link *inner;
     struct link *next;
+    struct net_am *extended; // the message that grows at `outer.room`, if that is set
     struct operation window[WINDOW];
 };
 
@@ -244,6 +246,18 @@ static size_t post_write(struct net_link *outer, const struct net_transfer *tran
     return post_transfer(outer, NET_WRITE, transfer);
 }
 
+static size_t post_words(struct net_link *outer, const struct net_key *key, uint32_t width,
+                         const struct net_word *words, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        struct net_word word = words[i];
+        if (!post_write(outer,
+                        &(struct net_transfer){key, word.offset, &word.value, .length = width}))
+            return i;
+    }
+    return count;
+}
+
 static size_t post_read(struct net_link *outer, const struct net_transfer *transfer)
 {
     return post_transfer(outer, NET_READ, transfer);
@@ -262,12 +276,31 @@ static bool post_atomic(struct net_link *outer, const struct net_atomic *atomic)
     return true;
 }
 
+// As in net/rdma, the room lasts until the next active message or flush, and outlasts writes.
+static void extend_am(struct net_link *outer, size_t length)
+{
+    struct operation *operation = &link_of(outer)->window[(outer->posted - 1) % WINDOW];
+    link_of(outer)->extended = &operation->am;
+    operation->am.payload = outer->room = (char *)operation->copy + length;
+    outer->room_end = outer->room + ROOM_BYTES;
+}
+
+static void take_room_back(struct net_link *outer)
+{
+    struct net_am *am = link_of(outer)->extended;
+    if (outer->room)
+        am->payload_length = (size_t)(outer->room - (const char *)am->payload);
+    outer->room = outer->room_end = NULL;
+}
+
 static bool post_am(struct net_link *outer, const struct net_am *am)
 {
+    take_room_back(outer);
     struct operation *operation = admit(outer, NET_AM);
     if (!operation)
         return false;
-    char *copy = operation->copy = must_allocate(1, am->header_length + am->payload_length + 1);
+    char *copy = operation->copy =
+        must_allocate(1, am->header_length + am->payload_length + ROOM_BYTES);
     operation->am = *am;
     operation->am.header = memcpy(copy, am->header, am->header_length);
     if (am->payload_length)
@@ -335,6 +368,7 @@ static void retire(struct link *link)
 
 static void flush(struct net_link *outer)
 {
+    take_room_back(outer);
     outer->sent = outer->posted;
     if (release(link_of(outer)))
         set_wakeup(shard_of(outer), true);
@@ -378,8 +412,8 @@ void wrapper_fill_link_functions(struct net_transport *table)
     table->close_link = close_link;
     table->describe_link = describe_link;
     table->write = post_write;
-    table->write_words = NULL;
-    table->extend_am = NULL;
+    table->write_words = wrapper.packs ? post_words : NULL;
+    table->extend_am = wrapper.packs ? extend_am : NULL;
     table->notify = NULL;
     table->read = post_read;
     table->atomic = post_atomic;

@@ -2,6 +2,7 @@
 //   chaos    delays, reorders, shortens and refuses operations, as FERRY_TEST_SEED decides
 //   atomics  has 64-bit atomics that, like a NIC's, are not atomic with the processor's
 //   device   registers the stand-in driver's GPU memory
+//   packs    has the engine mix writes with packed puts and runs, as on EFA but in shorter streams
 #pragma once
 
 #include "net/net.h"
@@ -12,6 +13,7 @@ struct wrapper {
     bool chaos;
     bool atomics;
     bool device;
+    bool packs;
     uint64_t seed;
 };
 
