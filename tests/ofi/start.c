@@ -74,6 +74,19 @@ CASE_WITH(CASE_NOT_IN_ALL, a_slingshot_library_that_cannot_forbid_cuda_gets_no_g
     check_api(VERSION(1, 15), VERSION(1, 15), "needs libfabric 1.18");
 }
 
+// cxi's hardware has up to two events for a packet, and a link may send 16 at once.
+CASE_WITH(CASE_NOT_IN_ALL, a_slingshot_queue_holds_what_all_peers_may_send)
+{
+    static const int machine_of[1000];
+    job = (struct job){.n_pes = 1000, .machine_of = machine_of, .machine_pes = 4};
+    start_and_stop();
+    CHECK(mock()->queue_size >= (size_t)job.n_pes * 16 * 2);
+    setenv("FI_CXI_DEFAULT_CQ_SIZE", "500000", 1);
+    start_and_stop();
+    CHECK_EQUAL(mock()->queue_size, 0);
+    unsetenv("FI_CXI_DEFAULT_CQ_SIZE");
+}
+
 CASE(gpu_memory_is_a_dmabuf_where_the_library_allows)
 {
     mock()->version = VERSION(1, 19);

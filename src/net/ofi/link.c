@@ -9,8 +9,6 @@
 #include "boot/boot.h"
 #include "net/ofi/ofi.h"
 
-// About how many links to one peer carry writes: the host's, kernels', collectives' and messages'.
-#define WRITING_CHANNELS 4
 // A link gets at most 1 / GRANT_SHARE of the credit that is left, so that later links get some too.
 #define GRANT_SHARE 32
 // Enough for the writes that usually precede a signal.
@@ -59,7 +57,7 @@ int ofi_describe_link(const struct net_link *base, char *names, size_t size)
 static uint32_t grant_landings(struct ofi_endpoint *endpoint)
 {
     size_t peers = ((size_t)job.n_pes + (size_t)settings.proxies - 1) / (size_t)settings.proxies;
-    size_t fair = max_size(endpoint->all_landings / (peers * WRITING_CHANNELS), 1);
+    size_t fair = max_size(endpoint->all_landings / (peers * OFI_BUSY_CHANNELS), 1);
     size_t spare = (endpoint->landings + GRANT_SHARE - 1) / GRANT_SHARE;
     uint32_t grant = (uint32_t)min_size(min_size(fair, spare), MAX_GRANT);
     endpoint->landings -= grant;

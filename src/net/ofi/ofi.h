@@ -16,6 +16,8 @@
 #define OFI_ADDRESS_BYTES 120 // the longest that a port may have
 #define OFI_MAX_SENDS 4096    // operations that an endpoint has in flight
 #define OFI_MAX_RECEIVES 1024
+// About how many links to one peer are busy: the host's, kernels', collectives' and messages'.
+#define OFI_BUSY_CHANNELS 4
 
 // libfabric, loaded at run time. The rest of its API is inline and needs no symbol.
 #define OFI_FUNCTIONS(X) X(version) X(getinfo) X(dupinfo) X(freeinfo) X(fabric) X(strerror)
@@ -41,6 +43,7 @@ struct ofi_traits {
     bool no_dmabuf;      // GPU memory has to be registered by address
     bool avoid_local_comm; // FI_LOCAL_COMM only turns on a shared-memory path beside the NIC
     void (*tune_domain)(struct fid_domain *domain); // may be NULL
+    size_t (*queue_size)(void); // of a completion queue, or 0 for the provider's; may be NULL
 };
 
 // A libfabric endpoint and what is bound to it.

@@ -10,6 +10,8 @@
 // The places in a completion queue that a port's own sends and receives may take.
 static size_t own_completions(const struct fi_info *info)
 {
+    if (ofi.traits->queue_size)
+        return ofi.traits->queue_size();
     if (ofi.traits->fills_queues)
         return info->tx_attr->size + info->rx_attr->size;
     return min_size(info->tx_attr->size, OFI_MAX_SENDS) + OFI_MAX_RECEIVES;

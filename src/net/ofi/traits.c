@@ -2,11 +2,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "boot/boot.h"
 #include "net/ofi/ofi.h"
 
 // From fi_cxi_ext.h, which only a libfabric with that provider installs.
 #define CXI_SET_OPTIMIZED_MRS (5 - (0xccc << 16))
 #define CXI_DOMAIN_OPS "dom_ops_v3"
+#define CXI_LARGEST_QUEUE 131072 // its default in recent versions, which takes 16 MiB
 
 struct cxi_domain_ops {
     void (*others[2])(void);
@@ -26,6 +28,16 @@ static void tune_cxi_domain(struct fid_domain *domain)
     bool optimized = false;
     if (!getenv("FI_CXI_OPTIMIZED_MRS"))
         fi_control(&domain->fid, CXI_SET_OPTIMIZED_MRS, &optimized);
+}
+
+// A completion queue's size becomes that of the NIC's event queues, whose overflow ends the
+// process. A packet takes up to two events, and one even if no receive is posted for it.
+static size_t cxi_queue_size(void)
+{
+    size_t packets = (size_t)job.n_pes * OFI_BUSY_CHANNELS * RDMA_WINDOW;
+    return getenv("FI_CXI_DEFAULT_CQ_SIZE")
+               ? 0
+               : min_size(2 * (OFI_MAX_RECEIVES + packets), CXI_LARGEST_QUEUE);
 }
 
 static const struct ofi_traits known[] = {
@@ -50,7 +62,8 @@ static const struct ofi_traits known[] = {
      .honours_more = true,
      .no_write_data = true,
      .no_dmabuf = true,
-     .tune_domain = tune_cxi_domain},
+     .tune_domain = tune_cxi_domain,
+     .queue_size = cxi_queue_size},
     // The atomics that ofi_rxm adds also stop working on a region once a part of it has been
     // registered and released.
     {.name = "verbs", .is_fabric = true},

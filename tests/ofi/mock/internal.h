@@ -43,10 +43,11 @@ struct endpoint {
     struct queue *queue;
     bool may_call_cuda;
     long regions; // bound to it
-    unsigned posts;
+    uint64_t posts, writes, polls;
     bool greeted[1024];          // by address: efa's handshake is over
     struct operations postponed; // in the provider's software
     struct operations staged;    // in the device's queue, with no doorbell yet
+    struct operations straying;  // on a detour
     struct operations rung;      // for the real library to take
     void *failed;                // the context of an operation that has yet to be reported
 };

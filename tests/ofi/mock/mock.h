@@ -8,7 +8,7 @@
 //   version=M.N       what the library claims to be, instead of 2.6
 //   provider-api=M.N  the newest API that its provider claims, where that lags behind the library
 //   send-queue=N      the size of a device's send queue
-//   max-queue=N       the deepest completion queue that a device allows
+//   max-queue=N       the deepest completion queue that an efa device allows
 //   needs-cuda        it reaches GPU memory only by calling CUDA; with "=P" only on PE P
 //   no-peermem        GPU memory registers only as a dma-buf
 //   blocked           transfers of GPU memory fail on the last device; with "=P" only on PE P
@@ -41,6 +41,7 @@ struct mock_fabric {
     _Atomic bool refuses_promised;
 
     _Atomic uint32_t api_version; // that was asked for
+    _Atomic size_t queue_size;    // likewise, of the last completion queue
     _Atomic long shm_domains;     // efa's that have the shared-memory path on
     _Atomic long cuda_calls;      // that transfers have made
     _Atomic long dmabufs;         // registered

@@ -7,6 +7,9 @@
 // How often a provider has no room, and how often a receiver is not ready.
 #define REFUSAL_PERIOD 37
 #define POSTPONEMENT_PERIOD 13
+// Neither network keeps order. So often a write takes a detour, which lasts so many polls.
+#define DETOUR_PERIOD 3
+#define DETOUR_POLLS 20
 
 enum kind {
     SEND,
@@ -25,6 +28,7 @@ struct operation {
     fi_addr_t peer;
     void *context;
     uint64_t data, flags;
+    uint64_t due; // the poll at which its detour ends
 };
 
 static void push(struct operations *list, struct operation *operation)
@@ -89,8 +93,12 @@ static void stage(struct endpoint *endpoint, struct operation *operation)
         mock_fabric.saved_doorbells++;
         return;
     }
-    for (; endpoint->staged.head; mock_fabric.unrung--)
-        push(&endpoint->rung, pop(&endpoint->staged));
+    for (; endpoint->staged.head; mock_fabric.unrung--) {
+        struct operation *next = pop(&endpoint->staged);
+        bool strays = next->kind == WRITE && ++endpoint->writes % DETOUR_PERIOD == 0;
+        next->due = endpoint->polls + DETOUR_POLLS;
+        push(strays ? &endpoint->straying : &endpoint->rung, next);
+    }
     run_device(endpoint);
 }
 
@@ -101,12 +109,16 @@ void endpoint_progress(struct endpoint *endpoint)
         endpoint->greeted[endpoint->postponed.head->peer] = true;
         stage(endpoint, pop(&endpoint->postponed));
     }
+    endpoint->polls++;
+    while (endpoint->straying.head && endpoint->straying.head->due <= endpoint->polls)
+        push(&endpoint->rung, pop(&endpoint->straying));
     run_device(endpoint);
 }
 
 void endpoint_drop_operations(struct endpoint *endpoint)
 {
-    struct operations *lists[] = {&endpoint->postponed, &endpoint->staged, &endpoint->rung};
+    struct operations *lists[] = {&endpoint->postponed, &endpoint->staged, &endpoint->straying,
+                                  &endpoint->rung};
     for (size_t i = 0; i < sizeof(lists) / sizeof(lists[0]); i++)
         while (lists[i]->head)
             free(pop(lists[i]));

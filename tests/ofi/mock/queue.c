@@ -31,7 +31,8 @@ int queue_try_wait(struct fid_fabric *real, struct queue *queue)
 {
     if (!mock_fabric.cxi)
         return 0;
-    if (queue->endpoint->postponed.head || queue->endpoint->rung.head)
+    const struct endpoint *endpoint = queue->endpoint;
+    if (endpoint->postponed.head || endpoint->straying.head || endpoint->rung.head)
         return -FI_EAGAIN;
     return fi_trywait(real, (struct fid *[]){&queue->real->fid}, 1);
 }
@@ -102,8 +103,9 @@ int open_queue(struct fid_domain *fid, struct fi_cq_attr *attr, struct fid_cq **
         return -FI_ENOSYS;
     size_t own = mock_fabric.send_queue + RECEIVE_QUEUE;
     size_t depth = attr->size > own ? attr->size : own;
-    if (depth > mock_fabric.max_queue)
+    if (!mock_fabric.cxi && depth > mock_fabric.max_queue)
         return -FI_EINVAL;
+    mock_fabric.queue_size = attr->size;
     struct queue *queue = allocate(sizeof(*queue));
     *queue = (struct queue){.fid = {.fid = {FI_CLASS_CQ, .ops = &base_ops}, .ops = &ops},
                             .domain = domain,
