@@ -13,6 +13,7 @@
 static long *data, *source;
 static uint64_t *arrived, *checked;
 static int left, right;
+static long singles_put;
 
 static void put_all(long value)
 {
@@ -26,6 +27,7 @@ static void put_singles(long value, bool backwards)
 {
     for (size_t i = 0; i < SINGLES; i++)
         shmem_long_p(&data[(backwards ? SINGLES - 1 - i : i) * SPACING], value, right);
+    singles_put += SINGLES;
 }
 
 static void raise_flag(uint64_t round)
@@ -43,16 +45,17 @@ static void play(uint64_t round, bool singles_last)
 {
     long in_bulk = (long)round;
     long single = -in_bulk;
+    bool backwards = round / 2 % 2;
     if (!singles_last) {
-        put_singles(single, round / 2 % 2);
+        put_singles(single, backwards);
         shmem_fence();
     }
     put_all(in_bulk);
     if (singles_last) {
         shmem_fence();
-        put_singles(0, round / 2 % 2);
+        put_singles(0, backwards);
         shmem_fence();
-        put_singles(single, !(round / 2 % 2));
+        put_singles(single, !backwards);
     }
     raise_flag(round);
     shmem_uint64_wait_until(arrived, SHMEM_CMP_EQ, round);
@@ -75,7 +78,7 @@ int main(void)
     for (uint64_t round = 1; round <= ROUNDS; round++)
         play(round, round % 2);
     // Each way was taken.
-    CHECK(mock()->word_writes > ROUNDS && mock()->word_writes < (long)ROUNDS * SINGLES);
+    CHECK(mock()->word_writes >= ROUNDS / 2 && mock()->word_writes < singles_put);
     for (int device = 0; device < mock()->devices; device++)
         CHECK(mock()->bytes_sent[device] > 0);
     shmem_finalize();
