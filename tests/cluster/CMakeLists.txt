@@ -38,7 +38,7 @@ if(FERRY_WITH_OFI)
 endif()
 
 if(FERRY_WITH_VERBS)
-  softroce(verbs guest verbs rails reuse routed rail_only)
+  softroce(verbs guest verbs rails reuse routed rail_only one_subnet)
   softroce(kernels kernels gpudirect)
   softroce(stress stress two_sided)
   softroce(failures messages info cut loss stop tcp_loss)

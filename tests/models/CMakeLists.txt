@@ -21,7 +21,8 @@ model(quiet_kernel BARE_COUNT ${wrong} LAST_RING_ONLY ${wrong})
 model(quiet_host CHECKPOINT_OF_NOW ${wrong} IDLE_ONCE_SENT ${wrong})
 model(signal SIGNAL_NOT_HELD ${wrong} FENCE_HOLDS_ONE_KIND ${wrong} STORE_DOES_NOT_WAIT ${wrong})
 model(rails WRITES_IN_ORDER ${wrong} READ_BEHIND_WRITE ${wrong} NO_READ_BACK ${wrong}
-  AM_DOES_NOT_WAIT ${wrong})
+  AM_DOES_NOT_WAIT ${wrong} AM_WAITS_FOR_RAILS_ONLY ${wrong} RELAXED_WITHOUT_PROOF ${wrong}
+  PROOF_OUTLIVES_BURST ${wrong} NOTHING_ASSUMED ${wrong})
 model(challenge OLD_INITIATOR_NONCE ${wrong} OLD_ACCEPTOR_NONCE ${wrong}
   SAME_TAG_BOTH_WAYS ${wrong} ANY_ACCEPTOR ${wrong} NO_PURPOSE_IN_TAG ${wrong})
 model(connect BOTH_WIN ${hangs} NEITHER_WINS ${wrong})

@@ -1,48 +1,78 @@
-/* Order on a verbs link with two rails (src/net/verbs/verbs.c and src/net/rdma/transfer.c), where
- * the engine holds operations back (src/proxy/path.c). The sender mixes writes on either rail with
- * active messages (AM), which also stand for atomics, and puts fences between them.
+/* Order on a verbs link with two rails and two lanes to the first (src/net/rdma/transfer.c and
+ * src/net/verbs/burst.h), where the engine holds operations back (src/proxy/path.c). The sender
+ * mixes writes on any lane with active messages (AM), which also stand for atomics, and puts fences
+ * between them.
  *
- * Routing is adaptive: writes and reads arrive in any order, and an AM after the writes of its
- * rail. A NIC acknowledges a write on arrival. The second NIC's writes then wait on its bus, where
- * only a read through that NIC pushes them on. The first NIC's land at once, as quiet assumes.
+ * Routing is adaptive: writes and reads arrive in any order, and an AM after the writes of lane 0.
+ * A NIC acknowledges a write on arrival. The write then waits on that NIC's bus, where it can be
+ * passed by a relaxed write, but not by a strict one, an AM or a read.
  *
- * Holds: whatever follows a fence lands after all before it, and what is complete has landed. */
+ * Assumed, as quiet always has: what the first NIC has acknowledged lands before anything that is
+ * begun later and takes another way. That may be a stripe through the second NIC, a node peer's
+ * store, or another link's relaxed write, which at worst lands at once as a store does. Only a quiet
+ * orders those two after this link's writes. Nothing is assumed of this link's own relaxed writes.
+ *
+ * Holds: whatever follows a fence lands after all before it, and what is complete has landed, or is
+ * on the first NIC's bus. */
 #define OPERATIONS 4
 #define WRITE 0
 #define AM 1
-#define STRIPE 2 /* a write on the second rail */
+#define LANE 2   /* a stripe on the first rail's second lane */
+#define STRIPE 3 /* a stripe on the second rail, which is always relaxed */
 
 #define BIT(i) (1 << (i))
+#define HAVE_LANDED(operations) (((operations) & ~landed) == 0)
 
-byte posted, completed, other_rail_writes;
-byte latest_am, held_write; /* AMs are never held, since they follow both kinds */
-byte kind_of[OPERATIONS], follows[OPERATIONS];
-byte first_rail; /* the operations that take it */
-byte arrived, landed, reading, done;
+byte posted, completed;
+byte latest_am, held_write; /* AMs are never held, since they follow every kind */
+byte follows[OPERATIONS];   /* what a fence has put before each, until it lands */
+byte ahead[OPERATIONS];     /* what each cannot pass on its bus */
+byte ams, lanes, stripes, relaxed; /* sets of operations */
+byte arrived, landed, reading, answered, done;
+bool proven; /* the burst's proof has been answered */
+
+#define UNDER_WAY ((BIT(posted) - 1) & ~done)
 
 inline fence()
 {
     before_fence = BIT(posted) - 1;
 #ifdef WRITES_IN_ORDER
-    held_write = (other_rail_writes > 0 -> posted : latest_am);
+    held_write = (UNDER_WAY & (lanes | stripes) -> posted : latest_am);
 #else
     held_write = posted;
 #endif
 }
 
-#ifdef AM_DOES_NOT_WAIT
+#if defined(AM_DOES_NOT_WAIT)
 #define AM_MAY_GO true
+#elif defined(AM_WAITS_FOR_RAILS_ONLY)
+#define AM_MAY_GO ((UNDER_WAY & stripes) == 0)
 #else
-#define AM_MAY_GO (other_rail_writes == 0)
+#define AM_MAY_GO ((UNDER_WAY & (lanes | stripes)) == 0)
 #endif
 
+#ifdef NOTHING_ASSUMED
+#define ASSUMED true
+#else
+#define ASSUMED HAVE_LANDED(before_fence & done & ~stripes)
+#endif
+
+#ifdef RELAXED_WITHOUT_PROOF
+#define MAY_RELAX true
+#else
+#define MAY_RELAX proven
+#endif
+
+/* A strict write in a proven burst is one that happens to pass nothing. */
 inline post(kind)
 {
-    kind_of[posted] = kind;
     follows[posted] = before_fence;
-    first_rail = first_rail | (kind == STRIPE -> 0 : BIT(posted));
+    ams = ams | (kind == AM) << posted;
+    lanes = lanes | (kind == LANE) << posted;
+    stripes = stripes | (kind == STRIPE) << posted;
+    relaxed = relaxed | (kind == STRIPE || (kind != AM && MAY_RELAX)) << posted;
 #ifdef READ_BEHIND_WRITE
-    reading = reading | (kind == STRIPE -> BIT(posted) : 0);
+    reading = reading | (kind == STRIPE) << posted;
 #endif
     posted++
 }
@@ -58,7 +88,8 @@ active proctype sender()
         fi
         if
         :: d_step { completed >= held_write; post(WRITE) }
-        :: d_step { completed >= held_write; post(STRIPE); other_rail_writes++ }
+        :: d_step { completed >= held_write; post(LANE) }
+        :: d_step { completed >= held_write && ASSUMED; post(STRIPE) }
         :: d_step { AM_MAY_GO; post(AM); latest_am = posted }
         fi
     :: else -> break
@@ -66,61 +97,77 @@ active proctype sender()
     completed == posted
 }
 
-inline land(writes)
+/* A burst ends with its last write. */
+inline finish(operations)
 {
-    assert(!(writes & BIT(0)) || (landed & follows[0]) == follows[0]);
-    assert(!(writes & BIT(1)) || (landed & follows[1]) == follows[1]);
-    assert(!(writes & BIT(2)) || (landed & follows[2]) == follows[2]);
-    assert(!(writes & BIT(3)) || (landed & follows[3]) == follows[3]);
-    landed = landed | writes
+    done = done | operations;
+#ifndef PROOF_OUTLIVES_BURST
+    proven = proven && (UNDER_WAY & ~ams)
+#endif
 }
 
-#define IS_IN_TURN(i) (kind_of[i] != AM || (first_rail & ~arrived & (BIT(i) - 1)) == 0)
-#define ON_BUS (arrived & ~landed)
+#define LANE_0_IS_BEHIND(i) (~lanes & ~stripes & ~arrived & (BIT(i) - 1))
 
 inline arrive(i)
 {
-    i < posted && !(arrived & BIT(i)) && IS_IN_TURN(i);
+    i < posted && !(arrived & BIT(i)) && !((ams & BIT(i)) && LANE_0_IS_BEHIND(i));
+    ahead[i] = (relaxed & BIT(i) -> 0 : arrived & ~landed & ~stripes);
+    relaxed = relaxed & ~BIT(i);
     arrived = arrived | BIT(i);
-    writes = first_rail & BIT(i);
-    land(writes);
-    done = done | writes;
-    writes = 0;
-#if defined(NO_READ_BACK)
-    other_rail_writes = other_rail_writes - (kind_of[i] == STRIPE);
-    done = done | BIT(i)
-#elif !defined(READ_BEHIND_WRITE)
-    reading = reading | (BIT(i) & ~first_rail)
+#ifdef NO_READ_BACK
+    finish(BIT(i) & ~ams)
+#else
+#ifndef READ_BEHIND_WRITE
+    reading = reading | (BIT(i) & stripes);
 #endif
+    finish(BIT(i) & ~ams & ~stripes)
+#endif
+}
+
+inline land(i)
+{
+    (arrived & ~landed & BIT(i)) && HAVE_LANDED(ahead[i]);
+    assert(HAVE_LANDED(follows[i]));
+    landed = landed | BIT(i);
+    ahead[i] = 0;
+    follows[i] = 0;
+    finish(BIT(i) & ams)
 }
 
 inline read_back(i)
 {
-    reading & BIT(i);
+    (reading & BIT(i)) && HAVE_LANDED(arrived & stripes);
     reading = reading & ~BIT(i);
-    writes = ON_BUS;
-    land(writes);
-    writes = 0;
     answered = answered | BIT(i)
 }
 
 /* A queue pair completes its work in order, so never a read before the write ahead of it. */
 inline finish_stripe(i)
 {
-    answered & arrived & ~done & BIT(i);
-    done = done | BIT(i);
-    other_rail_writes--
+    answered & arrived & BIT(i);
+    answered = answered & ~BIT(i);
+    finish(BIT(i))
+}
+
+/* The proof is posted ahead of a write to the first rail, and so completes before it. */
+inline prove()
+{
+    !proven && (UNDER_WAY & ~ams & ~stripes) && HAVE_LANDED(arrived & ~stripes);
+    proven = true
 }
 
 active proctype network()
 {
-    byte writes, answered;
 end:
     do
     :: d_step { arrive(0) }
     :: d_step { arrive(1) }
     :: d_step { arrive(2) }
     :: d_step { arrive(3) }
+    :: d_step { land(0) }
+    :: d_step { land(1) }
+    :: d_step { land(2) }
+    :: d_step { land(3) }
     :: d_step { read_back(0) }
     :: d_step { read_back(1) }
     :: d_step { read_back(2) }
@@ -129,6 +176,7 @@ end:
     :: d_step { finish_stripe(1) }
     :: d_step { finish_stripe(2) }
     :: d_step { finish_stripe(3) }
-    :: d_step { done & BIT(completed); assert(landed & BIT(completed)); completed++ }
+    :: d_step { prove() }
+    :: d_step { done & BIT(completed); assert(HAVE_LANDED(BIT(completed) & stripes)); completed++ }
     od
 }

@@ -19,7 +19,7 @@ if(FERRY_WITH_VERBS)
   target_link_options(rdma_on_mock INTERFACE LINKER:--wrap=interface_prefix_bits
     LINKER:--wrap=interface_has_gateway LINKER:--wrap=interface_bond_members
     LINKER:--wrap=interface_number)
-  ferry_test_program(rdma_nics INTERNAL nics.c connect.c lanes.c relaxed.c vendors.c)
+  ferry_test_program(rdma_nics INTERNAL nics.c connect.c lanes.c relaxed.c sysfs.c vendors.c)
   ferry_test_program(rdma_rails INTERNAL rails.c)
   ferry_test_program(rdma_put_cost INTERNAL put_cost.c)
   ferry_test_program(rdma_fence INTERNAL fence.c)

@@ -118,24 +118,11 @@ CASE(management_ports_are_dropped)
     assert_int_equal(roce[1].number, 3);
 }
 
-static bool takes_roce(int n_infiniband, int infiniband_gigabits, int n_roce, int roce_gigabits)
+CASE(infiniband_beats_faster_roce)
 {
-    struct verbs_port ports[16];
-    for (int i = 0; i < n_infiniband + n_roce; i++)
-        ports[i] = (struct verbs_port){
-            .ethernet = i < n_roce, .gigabits = i < n_roce ? roce_gigabits : infiniband_gigabits};
-    int kept = plan_keep_best_ports(ports, n_infiniband + n_roce);
-    assert_int_equal(kept, ports[0].ethernet ? n_roce : n_infiniband);
-    return ports[0].ethernet;
-}
-
-CASE(roce_beats_infiniband_only_if_it_is_faster)
-{
-    assert_true(takes_roce(4, 100, 8, 400)); // an HGX B200 manages its NVSwitches by InfiniBand
-    assert_true(takes_roce(4, 100, 1, 400));
-    assert_false(takes_roce(8, 200, 2, 400));
-    assert_false(takes_roce(1, 400, 2, 400));
-    assert_false(takes_roce(1, 0, 1, 25));
+    struct verbs_port ports[] = {{.ethernet = true, .gigabits = 200}, {.gigabits = 100}};
+    assert_int_equal(plan_keep_best_ports(ports, 2), 1);
+    assert_false(ports[0].ethernet);
 }
 
 CASE(each_pe_takes_a_near_port_of_its_own)
@@ -194,12 +181,23 @@ CASE(device_names_match_whole)
     assert_int_equal(judge(list, "", ""), RDMA_RULED_OUT);
     assert_int_equal(judge("=mlx5_1", "mlx5_1", ""), RDMA_NAMED);
     assert_int_equal(judge(NULL, "mlx5_1", ""), RDMA_ALLOWED);
+    assert_int_equal(judge("^", "mlx5_1", ""), RDMA_ALLOWED);
+}
+
+// NVSHMEM has a count there, and NCCL a rail and a plane.
+CASE(fields_after_the_port_are_ignored)
+{
+    assert_int_equal(judge("mlx5_0:1:2,mlx5_1:1:2", "mlx5_1", "mlx5_1:1"), RDMA_NAMED);
+    assert_int_equal(judge("mlx5_1:2:1", "mlx5_1", "mlx5_1:1"), RDMA_RULED_OUT);
+    assert_int_equal(judge("^mlx5_1:1:0:1", "mlx5_1", "mlx5_1:1"), RDMA_RULED_OUT);
+    assert_int_equal(judge("mlx5_1::0", "mlx5_1", "mlx5_1:1"), RDMA_NAMED);
 }
 
 CASE(a_device_is_excluded_by_any_of_its_names)
 {
-    const char *const lists[] = {"^mlx5_1,eth3", "^mlx5_1,^eth3", " ^ mlx5_1 eth3",
-                                 "^=mlx5_1,eth3"};
+    const char *const lists[] = {"^mlx5_1,eth3",    "^mlx5_1,^eth3", " ^ mlx5_1 eth3",
+                                 "^=mlx5_1,eth3",   "^mlx5_1,eth3,", "^mlx5_1,\teth3\r",
+                                 "\"^mlx5_1,eth3\""};
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
         assert_int_equal(judge(lists[i], "mlx5_1", "eth1"), RDMA_RULED_OUT);
         assert_int_equal(judge(lists[i], "mlx5_3", "eth3"), RDMA_RULED_OUT);

@@ -219,6 +219,7 @@ CASE(the_partition_is_the_first_with_full_membership)
     join_partitions();
     check_partition(NULL, 2);
     check_partition(" ", 2);
+    check_partition("auto", 2);
 }
 
 CASE(a_partition_is_named_by_key_or_by_index)
@@ -228,6 +229,11 @@ CASE(a_partition_is_named_by_key_or_by_index)
     for (size_t i = 0; i < COUNT_OF(spellings); i++)
         check_partition(spellings[i], 3);
     check_partition("8001", 2);
+    check_partition("32769", 2);
+    mock_verbs.pkeys[1] = 0xffff;
+    const char *const defaults[] = {"0xffff", "0x7fff", "FFFF", "65535", "0XFFFF\r"};
+    for (size_t i = 0; i < COUNT_OF(defaults); i++)
+        check_partition(defaults[i], 1);
 }
 
 CASE(a_partition_that_the_port_lacks_is_refused)

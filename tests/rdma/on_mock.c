@@ -4,12 +4,15 @@
 
 char loss[1024];
 int bond_members, interface_mtu, subnet_bits;
+bool has_ipv6;
 long interface_speeds[MOCK_NICS];
 static int examined; // the NIC whose GIDs were read last
 
 // These stand for the kernel's knowledge of the mock's interfaces.
 int __wrap_interface_prefix_bits(const uint8_t gid[16])
 {
+    if (gid[0] == 0xfe)
+        return has_ipv6 ? 64 : 0;
     examined = gid[14];
     return 96 + subnet_bits;
 }
@@ -101,6 +104,7 @@ static void run_and_restore(const struct test_case *test)
     bond_members = 1;
     interface_mtu = 9000;
     subnet_bits = 24;
+    has_ipv6 = true;
     memset(interface_speeds, -1, sizeof(interface_speeds));
     test->run();
     if (net.transport)

@@ -9,6 +9,7 @@
 extern char loss[1024]; // why a link has failed, or ""
 // What the kernel says of the NICs' interface, on RoCE. A speed is in Mb/s, or -1 if unknown.
 extern int bond_members, interface_mtu, subnet_bits;
+extern bool has_ipv6;
 extern long interface_speeds[MOCK_NICS];
 
 // Makes the NICs RoCE ones, each with a subnet of its own and a gateway.

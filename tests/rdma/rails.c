@@ -1,5 +1,7 @@
 // Checks which ports two PEs connect, on fabrics whose rails do and do not reach one another. PE n
 // is nearest to NIC n. The mock carries nothing between processes, so these look at the routes.
+#include <errno.h>
+
 #include "on_mock.h"
 
 static struct net_link *connect_pes(void)
@@ -72,6 +74,77 @@ CASE(rail_only_roce_that_drops_packets)
     mock_verbs.loses_silently = true;
     mock_verbs.network[1] = 1;
     check_keeps_to_rails(2);
+}
+
+static void use_one_roce_subnet(int networks)
+{
+    use_roce();
+    subnet_bits = 16;
+    separate_networks(networks);
+}
+
+CASE(one_roce_subnet_keeps_the_nearest_port)
+{
+    use_one_roce_subnet(1);
+    check_takes_nearest();
+}
+
+// The kernel would not answer ARP from an address of its own.
+CASE(one_subnet_is_probed_by_link_local_addresses)
+{
+    use_one_roce_subnet(1);
+    harness_start();
+    const struct ibv_global_route *route = &mock_verbs.receiving.ah_attr.grh;
+    CHECK(route->sgid_index == 0 && route->dgid.raw[0] == 0xfe);
+}
+
+CASE(rail_only_roce_with_one_subnet)
+{
+    use_one_roce_subnet(MOCK_NICS);
+    check_keeps_to_rails(MOCK_NICS);
+}
+
+CASE(two_planes_with_one_subnet_and_no_ipv6)
+{
+    use_one_roce_subnet(2);
+    has_ipv6 = false;
+    mock_verbs.has_roce_v1 = true;
+    check_keeps_to_rails(2);
+}
+
+CASE(a_subnet_that_cannot_be_probed_is_taken_on_trust)
+{
+    use_one_roce_subnet(2);
+    has_ipv6 = false;
+    check_takes_nearest();
+}
+
+CASE(a_lost_probe_is_sent_again_in_time)
+{
+    harness_start();
+    CHECK_EQUAL(mock_verbs.sending.timeout, 14); // 67 ms
+}
+
+static int time_out_at_first(void)
+{
+    static _Thread_local int tries;
+    return tries++ == 0 ? ETIMEDOUT : 0;
+}
+
+// A PE refuses the other's connection, or drops its own, while its threads are at work.
+CASE(both_pes_connect_at_once_to_slow_neighbours)
+{
+    harness_start();
+    mock_verbs.counts.n_routes = 0;
+    mock_verbs.resolve = time_out_at_first;
+    polling_barrier();
+    for (int channel = 0; channel < NET_MAX_CHANNELS; channel++)
+        link_to(harness.next % ENDPOINTS, harness.next, channel);
+    for (int channel = 0; channel < NET_MAX_CHANNELS; channel++)
+        link_up(harness.next, channel);
+    polling_barrier();
+    CHECK(!loss[0]);
+    CHECK_EQUAL(mock_verbs.counts.n_routes, NET_MAX_CHANNELS);
 }
 
 CASE(crossing_can_be_forbidden)

@@ -68,7 +68,7 @@ CASE(other_nics_without_one_have_to_be_named)
     mock_verbs.vendor = MOCK_MICROSOFT;
     check_refusal("mock0 is of an unknown kind that has no shared receive queues; name it in "
                   "FERRY_RDMA_DEVICES");
-    settings.rdma_devices = "mock0";
+    settings.rdma_devices = "mock0:1";
     exchange_messages(start());
 }
 

@@ -57,14 +57,26 @@ static bool is_among(const char *entry, size_t length, const char *const *names,
     return false;
 }
 
+// Drops what follows a device and its port: a count for NVSHMEM, or a rail and a plane for NCCL.
+static size_t without_extra_fields(const char *entry, size_t length)
+{
+    const char *first = memchr(entry, ':', length);
+    const char *second =
+        first ? memchr(first + 1, ':', (size_t)(entry + length - first - 1)) : NULL;
+    if (!second)
+        return length;
+    return (size_t)((second == first + 1 ? first : second) - entry);
+}
+
 // A ^ excludes every entry after it. NCCL's = asks for whole names, which these always are.
 enum rdma_verdict rdma_judge_device(const char *const *names, size_t count)
 {
     enum rdma_verdict verdict = RDMA_ALLOWED;
     bool excludes = false;
     for (const char *entry = settings.rdma_devices; entry && *entry;) {
-        size_t length = strcspn(entry, ", ^=");
-        bool matches = is_among(entry, length, names, count);
+        size_t length = strcspn(entry, ",^= \t\r\n\"'");
+        bool matches = is_among(entry, length, names, count) ||
+                       is_among(entry, without_extra_fields(entry, length), names, count);
         excludes |= *entry == '^';
         if (excludes && matches)
             return RDMA_RULED_OUT;

@@ -3,11 +3,16 @@
 //
 // Nothing strict can pass a relaxed write on the target's bus, so signals, atomics, packets and the
 // reads that flush all stay behind their data. But a relaxed write can pass an earlier one that has
-// been acknowledged and has yet to land, which would undo a fence or a quiet.
+// been acknowledged and has yet to land. A fence relies on the bus to keep those two in order.
 //
-// After either of those a link has no write under way, so its next write begins a *burst*. A burst
-// is strict until a read, its *proof*, has shown that the writes before it have landed. A short
-// burst gets none, and costs nothing. Off rail 0 no proof is needed: there each write is read back.
+// After a fence a link has no write under way, so its next write begins a *burst*. A burst is
+// strict until a read, its *proof*, has shown that the writes before it have landed. A short burst
+// gets none, and costs nothing. Off rail 0 no proof is needed: there each write is read back.
+//
+// A quiet need not end a burst, which may be another thread's or another link's. But a quiet cannot
+// rely on the bus anyway, since a node peer's store may follow it: it takes an acknowledged write
+// to have landed, and reads back where that is false (proxy/read_back.h). See
+// tests/models/rails.pml.
 #pragma once
 
 #include "net/verbs/verbs.h"

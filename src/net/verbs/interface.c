@@ -13,6 +13,9 @@
 
 #include "net/verbs/plan.h"
 
+#define PCI_CLASS_INFINIBAND 0x020700
+#define PCI_CONNECTX_7 0x1021 // a physical function
+
 // Writes an IP address as a GID. The leading bytes of an IPv4 one are `fill`, then two of 0xff.
 static void to_gid(const struct sockaddr *address, int fill, uint8_t gid[16])
 {
@@ -129,7 +132,7 @@ long interface_number(const char *folder, const char *name)
     char line[32];
     snprintf(path, sizeof(path), "%s/%s", folder, name);
     read_line(path, line, sizeof(line));
-    return *line ? strtol(line, NULL, 10) : -1;
+    return *line ? strtol(line, NULL, 0) : -1;
 }
 
 static void read_bonding(const char *folder, const char *name, char *line, int size)
@@ -152,4 +155,32 @@ int interface_bond_members(const char *folder)
     for (char *rest = line; strtok_r(members ? NULL : line, " \n", &rest);)
         members++;
     return members > 0 ? members : 1;
+}
+
+// The interfaces of further partitions, such as ib0.8001, sort after their parent.
+void interface_of_port(const char *folder, int port, char name[IF_NAMESIZE])
+{
+    char pattern[PATH_MAX];
+    snprintf(pattern, sizeof(pattern), "%s/device/net/*", folder);
+    glob_t found;
+    size_t count = glob(pattern, 0, NULL, &found) == 0 ? found.gl_pathc : 0;
+    while (count-- > 0)
+        if (interface_number(found.gl_pathv[count], "dev_port") == port - 1)
+            snprintf(name, IF_NAMESIZE, "%s", strrchr(found.gl_pathv[count], '/') + 1);
+    globfree(&found);
+}
+
+// On a B200 or B300 that is a ConnectX-7 with four physical InfiniBand functions (NVIDIA's Fabric
+// Manager guide), where a card has one for each of at most two ports. NVIDIA's own mark,
+// SMDL=SW_MNG in the VPD, is readable only by root.
+bool interface_is_nvswitch_bridge(const char *folder)
+{
+    char link[PATH_MAX];
+    char function[PATH_MAX];
+    snprintf(link, sizeof(link), "%s/device", folder);
+    if (!realpath(link, function))
+        return false;
+    function[strlen(function) - 1] = '3';
+    return interface_number(function, "device") == PCI_CONNECTX_7 &&
+           interface_number(function, "class") == PCI_CLASS_INFINIBAND;
 }

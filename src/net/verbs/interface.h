@@ -1,7 +1,8 @@
-// What the kernel knows of the network interface behind a RoCE GID. ports.c asks as the transport
-// starts, on the thread that starts the library.
+// What the kernel knows of the network interface and the card behind a port. ports.c asks as the
+// transport starts, on the thread that starts the library.
 #pragma once
 
+#include <net/if.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -18,3 +19,10 @@ long interface_number(const char *folder, const char *name);
 // How many members share the traffic of a bond, given the folder in sysfs of the bond or of a VLAN
 // on it. Any other interface has 1.
 int interface_bond_members(const char *folder);
+
+// Finds the IPoIB interface of an InfiniBand port, given its device's folder in sysfs. Leaves
+// `name` alone if there is none.
+void interface_of_port(const char *folder, int port, char name[IF_NAMESIZE]);
+
+// Whether the device with this folder in sysfs is part of the bridge to an HGX board's NVSwitches.
+bool interface_is_nvswitch_bridge(const char *folder);

@@ -152,7 +152,8 @@ static void add_task(struct verbs_link *link, const struct agreement *agreed, in
                             .qp_number = peer->qp_numbers[qp_index(&peer->side, peer_nic, nth)],
                             .send_psn = link->first_psn,
                             .receive_psn = peer->first_psn,
-                            .flow_label = flow_label(link, agreed, nth)};
+                            .flow_label = flow_label(link, agreed, nth),
+                            .timeout = settings.link_timeout};
 }
 
 static bool is_used(const struct agreement *agreed, int nic, int nth)

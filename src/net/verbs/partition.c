@@ -21,7 +21,7 @@ struct wish {
 static struct wish read_wish(void)
 {
     const char *text = settings.verbs_pkey;
-    if (!text || parse_is_blank(text))
+    if (!text || parse_is_blank(text) || parse_choice(text, "auto", &(int){0}))
         return (struct wish){ANY, ANY};
     text += strspn(text, " \t");
     size_t digits = strspn(text, "0123456789abcdefABCDEF");

@@ -17,10 +17,14 @@ bool addresses_share_subnet(const struct verbs_address *a, const struct verbs_ad
            (bits % 8 == 0 || (a->gid[bytes] ^ b->gid[bytes]) >> (8 - bits % 8) == 0);
 }
 
+bool addresses_share_ip_subnet(const struct verbs_address *a, const struct verbs_address *b)
+{
+    return a->lid == 0 && a->prefix_bits > 0 && b->prefix_bits > 0 && addresses_share_subnet(a, b);
+}
+
 bool addresses_are_neighbours(const struct verbs_address *a, const struct verbs_address *b)
 {
-    return a->lid == 0 && a->prefix_bits > 0 && b->prefix_bits > 0 &&
-           !((a->flags | b->flags) & ADDRESS_SPANS_RAILS) && addresses_share_subnet(a, b);
+    return addresses_share_ip_subnet(a, b) && !((a->flags | b->flags) & ADDRESS_SPANS_RAILS);
 }
 
 bool addresses_share_partition(const struct verbs_address *a, const struct verbs_address *b)
@@ -44,6 +48,11 @@ bool addresses_can_talk(const struct verbs_address *a, const struct verbs_addres
             (addresses_share_subnet(a, b) || (a->flags & b->flags & ADDRESS_ROUTED)));
 }
 
+static bool is_ipv6_link_local(const uint8_t gid[16])
+{
+    return gid[0] == 0xfe && (gid[1] & 0xc0) == 0x80;
+}
+
 // Higher is better, and 0 is unusable. Every port that is up has a link-local entry, configured or
 // not, so such an entry does not show that the port can reach anything.
 static int gid_score(const struct verbs_gid *entry)
@@ -51,8 +60,7 @@ static int gid_score(const struct verbs_gid *entry)
     static const uint8_t unset[16];
     const uint8_t *raw = entry->raw;
     bool ipv4 = gid_is_ipv4(raw);
-    bool link_local =
-        ipv4 ? raw[12] == 169 && raw[13] == 254 : raw[0] == 0xfe && (raw[1] & 0xc0) == 0x80;
+    bool link_local = ipv4 ? raw[12] == 169 && raw[13] == 254 : is_ipv6_link_local(raw);
     if (link_local || memcmp(raw, unset, sizeof(unset)) == 0)
         return 0;
     return 1 + 4 * entry->version2 + 2 * (entry->prefix_bits > 0) + ipv4;
@@ -67,48 +75,38 @@ const struct verbs_gid *plan_gid(const struct verbs_gid *entries, int count)
     return best;
 }
 
-// The fastest ports of one link layer.
-struct port_class {
-    bool ethernet;
-    int score, count;
-};
-
-// Higher is better.
-static int port_score(const struct verbs_port *port)
+// Version 2 finds its neighbours by IPv6, so its interface needs the address. Version 1 has the MAC
+// address in the GID.
+const struct verbs_gid *plan_link_local_gid(const struct verbs_gid *entries, int count,
+                                            unsigned interface_index)
 {
-    return 2 * port->gigabits + gid_is_ipv4(port->address.gid);
-}
-
-static struct port_class best_class(const struct verbs_port *ports, int count, bool ethernet)
-{
-    struct port_class best = {.ethernet = ethernet};
-    for (const struct verbs_port *port = ports; port < ports + count; port++) {
-        if (port->ethernet == ethernet && port_score(port) > best.score)
-            best = (struct port_class){ethernet, port_score(port), 0};
-        best.count += port->ethernet == ethernet && port_score(port) == best.score;
+    const struct verbs_gid *version1 = NULL;
+    for (const struct verbs_gid *entry = entries; entry < entries + count; entry++) {
+        if (entry->interface_index != interface_index || !is_ipv6_link_local(entry->raw))
+            continue;
+        if (entry->version2 && entry->prefix_bits > 0)
+            return entry;
+        if (!entry->version2 && !version1)
+            version1 = entry;
     }
-    return best;
+    return version1;
 }
 
-// Beside InfiniBand, Ethernet is taken to be for storage or management, unless its ports are faster
-// and together have no less. Then it is the other way round: an HGX B200 on RoCE has InfiniBand
-// ports too, which lead only to its NVSwitches.
-static bool ethernet_wins(struct port_class ethernet, struct port_class infiniband)
+// Higher is better. Ethernet beside InfiniBand, or a slower port, is for storage or management.
+static long port_score(const struct verbs_port *port)
 {
-    int ours = ethernet.score / 2;
-    int theirs = infiniband.score / 2;
-    return infiniband.count == 0 ||
-           (theirs > 0 && ours > theirs && ours * ethernet.count >= theirs * infiniband.count);
+    return (port->ethernet ? 0 : 1L << 30) + 2L * port->gigabits + gid_is_ipv4(port->address.gid);
 }
 
 int plan_keep_best_ports(struct verbs_port *ports, int count)
 {
-    struct port_class ethernet = best_class(ports, count, true);
-    struct port_class infiniband = best_class(ports, count, false);
-    struct port_class best = ethernet_wins(ethernet, infiniband) ? ethernet : infiniband;
+    long best = 0;
+    for (int i = 0; i < count; i++)
+        if (port_score(&ports[i]) > best)
+            best = port_score(&ports[i]);
     int kept = 0;
     for (int i = 0; i < count; i++)
-        if (ports[i].ethernet == best.ethernet && port_score(&ports[i]) == best.score)
+        if (port_score(&ports[i]) == best)
             ports[kept++] = ports[i];
     return kept;
 }

@@ -60,6 +60,8 @@ struct verbs_port {
     uint16_t pkey_index;
     int bond_members;
     struct verbs_address address;
+    bool has_link_local;
+    struct verbs_gid link_local; // for probes
 };
 
 // A PE's open ports. Peers reach its memory through the first `n_rails`, and send all atomics and
@@ -79,13 +81,18 @@ struct verbs_plan {
 
 bool gid_is_ipv4(const uint8_t gid[16]);
 bool addresses_share_subnet(const struct verbs_address *a, const struct verbs_address *b);
-// Whether they are RoCE ports whose subnet shows that they reach each other.
+// Whether they are RoCE ports that are known to be on one subnet.
+bool addresses_share_ip_subnet(const struct verbs_address *a, const struct verbs_address *b);
+// Whether that subnet is also one network.
 bool addresses_are_neighbours(const struct verbs_address *a, const struct verbs_address *b);
 bool addresses_share_partition(const struct verbs_address *a, const struct verbs_address *b);
 bool addresses_can_talk(const struct verbs_address *a, const struct verbs_address *b);
 
 // Returns the best entry, or NULL if none is of use.
 const struct verbs_gid *plan_gid(const struct verbs_gid *entries, int count);
+// Likewise among the interface's link-local entries.
+const struct verbs_gid *plan_link_local_gid(const struct verbs_gid *entries, int count,
+                                            unsigned interface_index);
 
 // Keeps only the ports of the best kind, in their order, and returns how many.
 int plan_keep_best_ports(struct verbs_port *ports, int count);

@@ -42,35 +42,38 @@ const char *verbs_address_text(const struct verbs_address *address, char text[VE
 }
 
 // The table can have gaps, and in a container entries that cannot be read.
-static int read_gids(struct ibv_context *context, uint8_t port, int length, struct verbs_gid *gids)
+static int read_gids(struct ibv_context *context, const struct verbs_port *port, int length,
+                     struct verbs_gid *gids)
 {
     int count = 0;
     for (int index = 0; index < length && index < MAX_GIDS; index++) {
         struct ibv_gid_entry entry;
-        if (ibv.query_gid_ex(context, port, (uint32_t)index, &entry, 0, sizeof(entry)) != 0)
+        if (ibv.query_gid_ex(context, port->number, (uint32_t)index, &entry, 0, sizeof(entry)) != 0)
             continue;
         struct verbs_gid *gid = &gids[count++];
         *gid = (struct verbs_gid){.index = index,
                                   .version2 = entry.gid_type == IBV_GID_TYPE_ROCE_V2,
                                   .interface_index = entry.ndev_ifindex};
         memcpy(gid->raw, entry.gid.raw, sizeof(gid->raw));
-        if (entry.gid_type != IBV_GID_TYPE_IB && if_indextoname(entry.ndev_ifindex, gid->interface))
+        if (!port->ethernet)
+            interface_of_port(port->device->ibdev_path, port->number, gid->interface);
+        else if (if_indextoname(entry.ndev_ifindex, gid->interface))
             gid->prefix_bits = interface_prefix_bits(gid->raw);
     }
     return count;
 }
 
-static bool is_ruled_out(const struct verbs_port *port, const char *interface)
+static enum rdma_verdict judge(const struct verbs_port *port, const char *interface)
 {
     const char *names[] = {port->device->name, port->location.name, interface};
-    return rdma_judge_device(names, COUNT_OF(names)) == RDMA_RULED_OUT;
+    return rdma_judge_device(names, COUNT_OF(names));
 }
 
 static int keep_allowed_gids(const struct verbs_port *port, struct verbs_gid *gids, int count)
 {
     int kept = 0;
     for (int i = 0; i < count; i++)
-        if (!is_ruled_out(port, gids[i].interface))
+        if (judge(port, gids[i].interface) != RDMA_RULED_OUT)
             gids[kept++] = gids[i];
     return kept;
 }
@@ -162,16 +165,40 @@ static bool is_up(const struct verbs_port *port, const struct ibv_port_attr *att
                       port->location.name);
 }
 
-static enum port_status examine_port(struct ibv_context *context, struct verbs_port *port,
+// Some NICs without shared receive queues, such as a cloud's front-end one, lack more than that.
+static bool is_trusted(const struct verbs_port *port, const struct ibv_device_attr *limits,
+                       struct net_reason *why)
+{
+    if (limits->max_srq == 0 && limits->vendor_id != VENDOR_INTEL)
+        return net_refuse(why,
+                          "%s is of an unknown kind that has no shared receive queues; name it in "
+                          "FERRY_RDMA_DEVICES to try it, or use FERRY_TRANSPORT=ofi",
+                          port->device->name);
+    return port->ethernet || !interface_is_nvswitch_bridge(port->device->ibdev_path) ||
+           net_refuse(why,
+                      "%s seems to lead only to this machine's NVSwitches; name it in "
+                      "FERRY_RDMA_DEVICES if it is on the network",
+                      port->location.name);
+}
+
+static void note_link_local(struct verbs_port *port, const struct verbs_gid *entry)
+{
+    port->has_link_local = entry != NULL;
+    if (entry)
+        port->link_local = *entry;
+}
+
+static enum port_status examine_port(struct ibv_context *context,
+                                     const struct ibv_device_attr *limits, struct verbs_port *port,
                                      struct net_reason *why)
 {
     struct ibv_port_attr attributes;
     int error = verbs_query_port(context, port->number, &attributes);
     port->ethernet = attributes.link_layer == IBV_LINK_LAYER_ETHERNET;
     struct verbs_gid gids[MAX_GIDS];
-    int found = read_gids(context, port->number, attributes.gid_tbl_len, gids);
+    int found = read_gids(context, port, attributes.gid_tbl_len, gids);
     int count = keep_allowed_gids(port, gids, found);
-    if (found > 0 ? count == 0 : is_ruled_out(port, ""))
+    if (found > 0 ? count == 0 : judge(port, "") == RDMA_RULED_OUT)
         return RULED_OUT;
     if (error) {
         net_refuse(why, "cannot query port %s: %s; look in dmesg for the driver's reason",
@@ -180,14 +207,16 @@ static enum port_status examine_port(struct ibv_context *context, struct verbs_p
     }
     const struct verbs_gid *gid =
         is_up(port, &attributes, why) ? choose_gid(port, gids, count, why) : NULL;
-    if (!gid ||
+    if (!gid || !(judge(port, gid->interface) == RDMA_NAMED || is_trusted(port, limits, why)) ||
         !(port->ethernet || verbs_choose_partition(context, port, attributes.pkey_tbl_len, why)))
         return UNUSABLE;
     set_address(port, &attributes, gid);
     port->gigabits = read_gigabits(port);
     port->bond_members = 1;
-    if (gid->interface[0])
+    if (port->ethernet && gid->interface[0]) {
         consult_interface(port, gid->interface);
+        note_link_local(port, plan_link_local_gid(gids, count, gid->interface_index));
+    }
     locality_find_pci(&port->location, port->device->ibdev_path);
     return USABLE;
 }
@@ -213,29 +242,12 @@ static void scan_ports(struct port_scan *scan, struct ibv_device *device,
         snprintf(port->location.name, sizeof(port->location.name), "%s:%u", device->name,
                  port->number);
         struct net_reason why;
-        enum port_status status = examine_port(context, port, &why);
+        enum port_status status = examine_port(context, limits, port, &why);
         if (status == USABLE)
             scan->count++;
         else if (status == UNUSABLE)
             note_unusable(scan, &why);
     }
-}
-
-// Some NICs without shared receive queues, such as a cloud's front-end one, lack more than that.
-static bool is_suitable(struct ibv_context *context, struct ibv_device_attr *limits,
-                        struct net_reason *why)
-{
-    const char *name = context->device->name;
-    int error = ibv.query_device(context, limits);
-    if (error)
-        return net_refuse(why, "cannot query %s: %s; look in dmesg for the driver's reason", name,
-                          strerror(error));
-    return limits->max_srq > 0 || limits->vendor_id == VENDOR_INTEL ||
-           rdma_judge_device(&name, 1) == RDMA_NAMED ||
-           net_refuse(why,
-                      "%s is of an unknown kind that has no shared receive queues; name it in "
-                      "FERRY_RDMA_DEVICES to try it, or use FERRY_TRANSPORT=ofi",
-                      name);
 }
 
 static bool scan_device(struct port_scan *scan, struct ibv_device *device, struct net_reason *why)
@@ -248,11 +260,12 @@ static bool scan_device(struct port_scan *scan, struct ibv_device *device, struc
         return net_refuse(why, "cannot open %s: %s; give this user or container /dev/infiniband",
                           device->name, strerror(errno));
     struct ibv_device_attr limits;
-    bool suits = is_suitable(context, &limits, why);
-    if (suits)
+    int error = ibv.query_device(context, &limits);
+    if (!error)
         scan_ports(scan, device, context, &limits);
     ibv.close_device(context);
-    return suits;
+    return !error || net_refuse(why, "cannot query %s: %s; look in dmesg for the driver's reason",
+                                device->name, strerror(error));
 }
 
 static void explain_no_match(struct ibv_device **devices, struct net_reason *why)

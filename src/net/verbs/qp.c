@@ -40,12 +40,11 @@ static struct ibv_ah_attr route_to(const struct verbs_port *port, const struct v
     return route;
 }
 
-// One try lasts 4.096 us times two to this power, and all of them fit in FERRY_LINK_TIMEOUT.
-static uint8_t timeout_exponent(void)
+// One try lasts 4.096 us times two to this power, and all of them fit in the timeout.
+static uint8_t timeout_exponent(double timeout)
 {
     uint8_t exponent = 14;
-    while (exponent < 31 &&
-           4.096e-6 * (double)(UINT64_C(2) << exponent) * (RETRIES + 1) <= settings.link_timeout)
+    while (exponent < 31 && 4.096e-6 * (double)(UINT64_C(2) << exponent) * (RETRIES + 1) <= timeout)
         exponent++;
     return exponent;
 }
@@ -73,7 +72,7 @@ int verbs_connect_qp(struct ibv_qp *qp, const struct verbs_port *port,
         return error;
     struct ibv_qp_attr to_send = {.qp_state = IBV_QPS_RTS,
                                   .sq_psn = path->send_psn,
-                                  .timeout = timeout_exponent(),
+                                  .timeout = timeout_exponent(path->timeout),
                                   .retry_cnt = RETRIES,
                                   .rnr_retry = RECEIVER_NOT_READY_RETRIES,
                                   .max_rd_atomic = reads};

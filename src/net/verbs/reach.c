@@ -1,20 +1,26 @@
 // Finds out, as the transport starts, which of this machine's ports reach one another through the
-// network. Addresses cannot tell: on rail-only RoCE every port has a gateway, and separate
-// InfiniBand subnets usually keep the default prefix. A probe is an empty write between two ports.
+// network. Addresses cannot tell: on rail-only RoCE every port has a gateway or all share a subnet,
+// and separate InfiniBand subnets usually keep the default prefix.
+//
+// A probe is an empty write between two ports. It cannot take a short cut through this machine,
+// since the kernel looks for its route only on the sending port's interface.
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/awake.h"
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/settings.h"
 #include "base/thread.h"
 #include "net/verbs/verbs.h"
 
-// An answer takes microseconds. To miss one is safe, as PEs then only keep to their rails.
-#define PROBE_TIMEOUT (500 * MILLISECOND)
-#define PROBE_PAUSE (100 * MICROSECOND)
-// A probe that fails takes up to a second, so they run side by side.
-#define MAX_THREADS 64
+// An answer takes microseconds. To miss one only costs speed, as PEs then keep to their rails.
+#define PROBE_SECONDS 0.6
+#define FIRST_PAUSE (50 * MICROSECOND)
+#define LONGEST_PAUSE (20 * MILLISECOND)
+// A probe that fails takes up to a second, so they run side by side: here, all that 16 ports need.
+#define MAX_THREADS 128
 
 // The values of FERRY_VERBS_CROSS_NIC.
 enum {
@@ -42,6 +48,7 @@ struct survey {
 // One end of a probe.
 struct end {
     const struct verbs_nic *nic;
+    struct verbs_port port; // with the address that the probe uses
     struct ibv_cq *cq;
     struct ibv_qp *qp;
 };
@@ -69,10 +76,11 @@ static void close_end(const struct end *end)
 // On another subnet the LID may be a stranger's, who drops a packet that has the wrong GID.
 static bool connect_end(const struct end *end, const struct end *other)
 {
-    struct verbs_address peer = other->nic->port.address;
+    struct verbs_address peer = other->port.address;
     peer.flags |= ADDRESS_NEEDS_GRH;
-    struct verbs_path path = {.peer = &peer, .qp_number = other->qp->qp_num};
-    return verbs_connect_qp(end->qp, &end->nic->port, &path) == 0;
+    struct verbs_path path = {
+        .peer = &peer, .qp_number = other->qp->qp_num, .timeout = PROBE_SECONDS};
+    return verbs_connect_qp(end->qp, &end->port, &path) == 0;
 }
 
 static bool is_answered(const struct end *end)
@@ -81,19 +89,33 @@ static bool is_answered(const struct end *end)
     struct ibv_send_wr *refused;
     if (ibv_post_send(end->qp, &write, &refused) != 0)
         return false;
-    uint64_t deadline = awake_now() + PROBE_TIMEOUT;
+    uint64_t deadline = awake_now() + clock_span(PROBE_SECONDS);
     struct ibv_wc completion;
     int found;
-    while ((found = ibv_poll_cq(end->cq, 1, &completion)) == 0 && awake_now() < deadline)
-        nanosleep(&(struct timespec){.tv_nsec = PROBE_PAUSE}, NULL);
+    for (uint64_t pause = FIRST_PAUSE;
+         (found = ibv_poll_cq(end->cq, 1, &completion)) == 0 && awake_now() < deadline;
+         pause = min_size(2 * pause, LONGEST_PAUSE))
+        nanosleep(&(struct timespec){.tv_nsec = (long)pause}, NULL);
     return found == 1 && completion.status == IBV_WC_SUCCESS;
+}
+
+// Within a subnet one port has to find the other by ARP, and the kernel ignores a request from an
+// address of its own. Link-local addresses need no ARP.
+static struct end end_at(const struct survey *survey, int port, int other)
+{
+    struct end end = {.nic = &survey->nics[port], .port = survey->ports[port]};
+    if (addresses_share_ip_subnet(&end.port.address, &survey->ports[other].address)) {
+        end.port.gid_index = end.port.link_local.index;
+        memcpy(end.port.address.gid, end.port.link_local.raw, sizeof(end.port.address.gid));
+    }
+    return end;
 }
 
 // A probe that cannot be made says nothing about the network.
 static void run_probe(const struct survey *survey, struct probe *probe)
 {
-    struct end from = {.nic = &survey->nics[probe->from]};
-    struct end to = {.nic = &survey->nics[probe->to]};
+    struct end from = end_at(survey, probe->from, probe->to);
+    struct end to = end_at(survey, probe->to, probe->from);
     if (open_end(&from) && open_end(&to))
         probe->failed = !(connect_end(&from, &to) && connect_end(&to, &from) && is_answered(&from));
     close_end(&from);
@@ -113,17 +135,27 @@ static bool can_talk(const struct survey *survey, int a, int b)
     return addresses_can_talk(&survey->ports[a].address, &survey->ports[b].address);
 }
 
-// Whether their addresses let them talk, but do not prove that they can.
+// Whether their addresses let them talk, and a probe can tell whether they do.
 static bool is_in_doubt(const struct survey *survey, int a, int b)
 {
+    const struct verbs_port *one = &survey->ports[a];
+    const struct verbs_port *other = &survey->ports[b];
     return a != b && can_talk(survey, a, b) &&
-           !addresses_are_neighbours(&survey->ports[a].address, &survey->ports[b].address);
+           (!addresses_share_ip_subnet(&one->address, &other->address) ||
+            (one->has_link_local && other->has_link_local &&
+             one->link_local.version2 == other->link_local.version2));
 }
 
 static void cut_off(struct survey *survey, int a, int b)
 {
-    survey->ports[a].address.cut_off |= UINT64_C(1) << b;
-    survey->ports[b].address.cut_off |= UINT64_C(1) << a;
+    struct verbs_address *one = &survey->ports[a].address;
+    struct verbs_address *other = &survey->ports[b].address;
+    one->cut_off |= UINT64_C(1) << b;
+    other->cut_off |= UINT64_C(1) << a;
+    if (addresses_share_ip_subnet(one, other)) {
+        one->flags |= ADDRESS_SPANS_RAILS;
+        other->flags |= ADDRESS_SPANS_RAILS;
+    }
 }
 
 static void open_once(struct survey *survey, int port)
@@ -184,16 +216,9 @@ static void probe_ports(struct survey *survey, int first)
 
 static void cut_off_all(struct survey *survey)
 {
-    for (int a = 0; a < survey->count; a++) {
-        struct verbs_address *address = &survey->ports[a].address;
-        for (int b = 0; b < survey->count; b++) {
-            if (a == b)
-                continue;
+    for (int a = 0; a < survey->count; a++)
+        for (int b = 0; b < a; b++)
             cut_off(survey, a, b);
-            if (addresses_share_subnet(address, &survey->ports[b].address))
-                address->flags |= ADDRESS_SPANS_RAILS;
-        }
-    }
 }
 
 // Among several subnets, a link on the wrong one must not reach a stranger either.

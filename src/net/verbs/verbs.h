@@ -135,6 +135,7 @@ struct verbs_path {
     uint32_t qp_number;
     uint32_t send_psn, receive_psn;
     uint32_t flow_label; // 0 leaves it to the driver
+    double timeout;      // seconds, in which all tries to send a packet should fit
 };
 
 static inline struct verbs_link *verbs_link_of(struct rdma_link *shared)

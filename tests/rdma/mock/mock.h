@@ -35,6 +35,8 @@ struct mock_verbs {
     bool needs_grh;
     bool is_ethernet;   // with no GID but a link-local one
     bool has_addresses; // and, on Ethernet, NIC n has 10.0.n.1 too
+    bool has_roce_v1;   // the link-local GID is of that version, and not of version 2
+    const char *sysfs;  // unless NULL, has a folder for each NIC, by its name
     uint32_t max_inline;
     int dmabuf_error;                     // an errno for ibv_reg_dmabuf_mr, or 0
     int registration_error;               // likewise for ibv_reg_mr

@@ -67,7 +67,7 @@ int nic_named_by(const struct ibv_ah_attr *route)
     const uint8_t *gid = route->grh.dgid.raw;
     if (!route->is_global)
         return -1;
-    return mock_verbs.is_ethernet ? gid[14] : gid[15] - 1;
+    return gid[0] == 0xfe ? gid[15] - 1 : gid[14];
 }
 
 // Switches go by the LID alone. A port drops a packet that has another's GID.
@@ -90,8 +90,11 @@ struct ibv_device **ibv_get_device_list(int *num_devices)
     if (IS_REFUSED)
         return NULL;
     static struct ibv_device *list[MOCK_NICS + 1];
-    for (int nic = 0; nic < MOCK_NICS; nic++)
+    for (int nic = 0; nic < MOCK_NICS; nic++) {
         list[nic] = nic < mock_verbs.n_nics ? &nics[nic] : NULL;
+        snprintf(nics[nic].ibdev_path, sizeof(nics[nic].ibdev_path), "%s/mock%d",
+                 mock_verbs.sysfs ? mock_verbs.sysfs : "/nonexistent", nic);
+    }
     *num_devices = mock_verbs.n_nics;
     return list;
 }
@@ -196,6 +199,10 @@ int _ibv_query_gid_ex(struct ibv_context *context, uint32_t port_num, uint32_t g
     }
     *entry = (struct ibv_gid_entry){.gid.raw = {0xfe, 0x80, [15] = (uint8_t)(nic_of(context) + 1)},
                                     .gid_type = IBV_GID_TYPE_IB};
+    if (mock_verbs.is_ethernet) {
+        entry->gid_type = mock_verbs.has_roce_v1 ? IBV_GID_TYPE_ROCE_V1 : IBV_GID_TYPE_ROCE_V2;
+        entry->ndev_ifindex = 1;
+    }
     return gid_index == 0 ? 0 : ENODATA;
 }
 
