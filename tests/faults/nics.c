@@ -193,7 +193,7 @@ JOB_CASE(no_queue_pair, 1, ON_NICS, 1,
 }
 
 JOB_CASE(roce_without_an_address, 1, ON_NICS, 1,
-         "cannot start: mock0:1 has no usable GID, as its interface has no IP address here beyond")
+         "cannot start: mock0:1 has no usable GID, as lo has no IP address here beyond")
 {
     mock_verbs.is_ethernet = true;
     shmem_init();

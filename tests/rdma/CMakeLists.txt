@@ -34,6 +34,8 @@ if(FERRY_WITH_VERBS)
     ENV ${on_mock} FERRY_VERBS_RAILS=1)
   ferry_job_test(net.mock_verbs.rails NODES 2 COMMAND $<TARGET_FILE:rdma_rails> all
     ENV ${on_mock} FERRY_VERBS_RAILS=1)
+  ferry_job_test(net.mock_verbs.many_rails NODES 3
+    COMMAND $<TARGET_FILE:rdma_rails> with_too_many_rails_all_pes_use_the_same_ones ENV ${on_mock})
   # The mock's NICs reach only their own process, and node peers need none.
   ferry_job_test(net.mock_verbs.node_links NODES 2 COMMAND $<TARGET_FILE:proxy_node_links> all
     ENV ${on_mock})

@@ -4,6 +4,8 @@
 
 #include "on_mock.h"
 
+#define PORTS 4
+
 static struct net_link *connect_pes(void)
 {
     struct net_link *link = start();
@@ -14,8 +16,8 @@ static struct net_link *connect_pes(void)
 
 static void separate_networks(int count)
 {
-    mock_verbs.n_nics = MOCK_NICS;
-    for (int nic = 0; nic < MOCK_NICS; nic++)
+    mock_verbs.n_nics = PORTS;
+    for (int nic = 0; nic < PORTS; nic++)
         mock_verbs.network[nic] = nic % count;
 }
 
@@ -58,8 +60,8 @@ CASE(fully_routed_roce_keeps_the_nearest_port)
 
 CASE(infiniband_subnets_with_one_prefix)
 {
-    separate_networks(MOCK_NICS);
-    check_keeps_to_rails(MOCK_NICS);
+    separate_networks(PORTS);
+    check_keeps_to_rails(PORTS);
 }
 
 CASE(two_planes_need_one_spare_port)
@@ -100,8 +102,8 @@ CASE(one_subnet_is_probed_by_link_local_addresses)
 
 CASE(rail_only_roce_with_one_subnet)
 {
-    use_one_roce_subnet(MOCK_NICS);
-    check_keeps_to_rails(MOCK_NICS);
+    use_one_roce_subnet(PORTS);
+    check_keeps_to_rails(PORTS);
 }
 
 CASE(two_planes_with_one_subnet_and_no_ipv6)
@@ -110,6 +112,28 @@ CASE(two_planes_with_one_subnet_and_no_ipv6)
     has_ipv6 = false;
     mock_verbs.has_roce_v1 = true;
     check_keeps_to_rails(2);
+}
+
+CASE(a_subnet_that_is_routed_inside_keeps_the_nearest_port)
+{
+    use_one_roce_subnet(1);
+    mock_verbs.routes_ipv4_only = true;
+    check_takes_nearest();
+}
+
+// Each PE would take four ports of its own, and have room for only four spares, none of them on
+// the third PE's rails.
+CASE(with_too_many_rails_all_pes_use_the_same_ones)
+{
+    settings.verbs_rails = 4;
+    mock_verbs.n_nics = 16;
+    for (int nic = 0; nic < 16; nic++)
+        mock_verbs.network[nic] = nic;
+    mock_verbs.needs_grh = true;
+    connect_pes();
+    CHECK(mock_verbs.counts.n_routes > 0);
+    for (int i = 0; i < mock_verbs.counts.n_routes; i++)
+        CHECK_EQUAL(mock_verbs.counts.routes[i].to, mock_verbs.counts.routes[i].from);
 }
 
 CASE(a_subnet_that_cannot_be_probed_is_taken_on_trust)
@@ -152,7 +176,7 @@ CASE(crossing_can_be_forbidden)
     use_roce();
     separate_networks(1);
     settings.verbs_cross_nic = 0;
-    check_keeps_to_rails(MOCK_NICS);
+    check_keeps_to_rails(PORTS);
 }
 
 CASE(even_within_one_subnet)

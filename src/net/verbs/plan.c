@@ -111,18 +111,37 @@ int plan_keep_best_ports(struct verbs_port *ports, int count)
     return kept;
 }
 
+static bool is_reached(const struct verbs_port *ports, int port, const int *picked, int n_picked)
+{
+    for (int i = 0; i < n_picked; i++)
+        if (picked[i] == port ||
+            addresses_can_talk(&ports[picked[i]].address, &ports[port].address))
+            return true;
+    return false;
+}
+
 int plan_add_spare_ports(const struct verbs_port *ports, int count, int picked[VERBS_MAX_NICS],
                          int n_picked)
 {
     assert(n_picked <= VERBS_MAX_NICS);
-    for (int port = 0; port < count && n_picked < VERBS_MAX_NICS; port++) {
-        bool reached = false;
-        for (int i = 0; i < n_picked; i++)
-            reached |= addresses_can_talk(&ports[picked[i]].address, &ports[port].address);
-        if (!reached)
-            picked[n_picked++] = port;
+    for (int port = 0; port < count; port++) {
+        if (is_reached(ports, port, picked, n_picked))
+            continue;
+        if (n_picked == VERBS_MAX_NICS)
+            return -1;
+        picked[n_picked++] = port;
     }
     return n_picked;
+}
+
+// Ports that follow one another are usually on one card or PCI switch, so each GPU keeps a near
+// one.
+int plan_thin_out_ports(struct verbs_port *ports, int count)
+{
+    assert(count > VERBS_MAX_NICS);
+    for (int i = 0; i < VERBS_MAX_NICS; i++)
+        ports[i] = ports[i * count / VERBS_MAX_NICS];
+    return VERBS_MAX_NICS;
 }
 
 int plan_qps_per_port(const struct verbs_side *side, int wanted)

@@ -98,9 +98,11 @@ const struct verbs_gid *plan_link_local_gid(const struct verbs_gid *entries, int
 int plan_keep_best_ports(struct verbs_port *ports, int count);
 
 // `picked` holds the rails. Adds a port for each network that they cannot reach, and returns the
-// new count.
+// new count, or -1 if that would be too many.
 int plan_add_spare_ports(const struct verbs_port *ports, int count, int picked[VERBS_MAX_NICS],
                          int n_picked);
+// For that case: keeps as many ports as a PE can open, the same for every PE, and returns how many.
+int plan_thin_out_ports(struct verbs_port *ports, int count);
 
 // `wanted` queue pairs, or as many as a link can have on each of these ports.
 int plan_qps_per_port(const struct verbs_side *side, int wanted);

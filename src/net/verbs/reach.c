@@ -99,12 +99,10 @@ static bool is_answered(const struct end *end)
     return found == 1 && completion.status == IBV_WC_SUCCESS;
 }
 
-// Within a subnet one port has to find the other by ARP, and the kernel ignores a request from an
-// address of its own. Link-local addresses need no ARP.
-static struct end end_at(const struct survey *survey, int port, int other)
+static struct end end_at(const struct survey *survey, int port, bool link_local)
 {
     struct end end = {.nic = &survey->nics[port], .port = survey->ports[port]};
-    if (addresses_share_ip_subnet(&end.port.address, &survey->ports[other].address)) {
+    if (link_local) {
         end.port.gid_index = end.port.link_local.index;
         memcpy(end.port.address.gid, end.port.link_local.raw, sizeof(end.port.address.gid));
     }
@@ -112,14 +110,25 @@ static struct end end_at(const struct survey *survey, int port, int other)
 }
 
 // A probe that cannot be made says nothing about the network.
-static void run_probe(const struct survey *survey, struct probe *probe)
+static bool goes_unanswered(const struct survey *survey, const struct probe *probe, bool link_local)
 {
-    struct end from = end_at(survey, probe->from, probe->to);
-    struct end to = end_at(survey, probe->to, probe->from);
-    if (open_end(&from) && open_end(&to))
-        probe->failed = !(connect_end(&from, &to) && connect_end(&to, &from) && is_answered(&from));
+    struct end from = end_at(survey, probe->from, link_local);
+    struct end to = end_at(survey, probe->to, link_local);
+    bool failed = open_end(&from) && open_end(&to) &&
+                  !(connect_end(&from, &to) && connect_end(&to, &from) && is_answered(&from));
     close_end(&from);
     close_end(&to);
+    return failed;
+}
+
+// Within a subnet the ports' own addresses need ARP, and by default the kernel ignores a request
+// from itself. So link-local ones come first, though switches that route a subnet drop those.
+static void run_probe(const struct survey *survey, struct probe *probe)
+{
+    bool one_subnet = addresses_share_ip_subnet(&survey->ports[probe->from].address,
+                                                &survey->ports[probe->to].address);
+    probe->failed = (!one_subnet || goes_unanswered(survey, probe, true)) &&
+                    goes_unanswered(survey, probe, false);
 }
 
 static void *run_probes(void *argument)

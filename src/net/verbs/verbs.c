@@ -75,6 +75,15 @@ static int compare_names(const void *a, const void *b)
                       ((const struct verbs_port *)b)->location.name);
 }
 
+static void pick_rails(const struct verbs_port *ports, int count, int picked[VERBS_MAX_NICS])
+{
+    struct locality_nic locations[LOCALITY_MAX_NICS];
+    for (int i = 0; i < count; i++)
+        locations[i] = ports[i].location;
+    verbs.side.n_rails =
+        (uint8_t)locality_choose(locations, count, (int)settings.verbs_rails, picked);
+}
+
 static bool open_nics(struct ibv_device **devices, struct net_reason *why_not)
 {
     struct verbs_port ports[LOCALITY_MAX_NICS];
@@ -84,16 +93,16 @@ static bool open_nics(struct ibv_device **devices, struct net_reason *why_not)
     qsort(ports, (size_t)count, sizeof(*ports), compare_names);
     count = plan_keep_best_ports(ports, count);
 
-    struct locality_nic locations[LOCALITY_MAX_NICS];
-    for (int i = 0; i < count; i++)
-        locations[i] = ports[i].location;
     int picked[VERBS_MAX_NICS];
-    verbs.side.n_rails =
-        (uint8_t)locality_choose(locations, count, (int)settings.verbs_rails, picked);
+    pick_rails(ports, count, picked);
     if (!rdma_check_memlock(ports[picked[0]].location.name, why_not))
         return false;
     verbs_find_reach(ports, count, picked[0]);
-    int n_picked = plan_add_spare_ports(ports, count, picked, verbs.side.n_rails);
+    int n_picked;
+    while ((n_picked = plan_add_spare_ports(ports, count, picked, verbs.side.n_rails)) < 0) {
+        count = plan_thin_out_ports(ports, count);
+        pick_rails(ports, count, picked);
+    }
     for (int i = 0; i < n_picked; i++)
         if (!add_nic(&ports[picked[i]], why_not))
             return false;

@@ -12,9 +12,13 @@ struct posted_write {
     char bytes[];
 };
 
-static STAILQ_HEAD(bus, posted_write) buses[MOCK_NICS] = {
-    STAILQ_HEAD_INITIALIZER(buses[0]), STAILQ_HEAD_INITIALIZER(buses[1]),
-    STAILQ_HEAD_INITIALIZER(buses[2]), STAILQ_HEAD_INITIALIZER(buses[3])};
+static STAILQ_HEAD(bus, posted_write) buses[MOCK_NICS];
+
+__attribute__((constructor)) static void empty_buses(void)
+{
+    for (int nic = 0; nic < MOCK_NICS; nic++)
+        STAILQ_INIT(&buses[nic]);
+}
 
 static void land(void *place, const void *bytes, size_t length)
 {

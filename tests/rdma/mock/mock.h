@@ -5,7 +5,7 @@
 #include <infiniband/verbs.h>
 #include <stdbool.h>
 
-#define MOCK_NICS 4 // at most
+#define MOCK_NICS 16 // at most
 #define MOCK_PKEYS 4
 #define MOCK_ROUTES 64
 #define MOCK_BOND_MEMBERS 2
@@ -28,7 +28,8 @@ struct mock_verbs {
     // A NIC reaches only those of its own network. Each network numbers its LIDs from 1, and all
     // have the default subnet prefix.
     int network[MOCK_NICS];
-    bool loses_silently; // work that reaches nobody never completes
+    bool loses_silently;   // work that reaches nobody never completes
+    bool routes_ipv4_only; // so link-local GIDs reach nobody
     uint16_t manager_lid[MOCK_NICS];
     uint16_t pkeys[MOCK_PKEYS];
     enum ibv_port_state port_state;

@@ -16,11 +16,7 @@ struct mock_verbs mock_verbs = {.n_nics = 2,
                                 .port_state = IBV_PORT_ACTIVE,
                                 .max_inline = 220};
 
-static struct ibv_device nics[MOCK_NICS] = {
-    {.node_type = IBV_NODE_CA, .transport_type = IBV_TRANSPORT_IB, .name = "mock0"},
-    {.node_type = IBV_NODE_CA, .transport_type = IBV_TRANSPORT_IB, .name = "mock1"},
-    {.node_type = IBV_NODE_CA, .transport_type = IBV_TRANSPORT_IB, .name = "mock2"},
-    {.node_type = IBV_NODE_CA, .transport_type = IBV_TRANSPORT_IB, .name = "mock3"}};
+static struct ibv_device nics[MOCK_NICS];
 
 struct context {
     struct ibv_context shown;
@@ -36,6 +32,15 @@ static struct region {
     int access;
     atomic_bool taken;
 } regions[MAX_REGIONS];
+
+__attribute__((constructor)) static void name_nics(void)
+{
+    for (int nic = 0; nic < MOCK_NICS; nic++) {
+        nics[nic].node_type = IBV_NODE_CA;
+        nics[nic].transport_type = IBV_TRANSPORT_IB;
+        snprintf(nics[nic].name, sizeof(nics[nic].name), "mock%d", nic);
+    }
+}
 
 __attribute__((constructor)) static void read_vendor(void)
 {
@@ -73,6 +78,8 @@ int nic_named_by(const struct ibv_ah_attr *route)
 // Switches go by the LID alone. A port drops a packet that has another's GID.
 int nic_at_end_of(const struct ibv_ah_attr *route, int from)
 {
+    if (mock_verbs.routes_ipv4_only && route->grh.dgid.raw[0] == 0xfe)
+        return -1;
     for (int nic = 0; nic < mock_verbs.n_nics; nic++)
         if (mock_verbs.network[nic] == mock_verbs.network[from] && lid_of(nic) == route->dlid &&
             (!route->is_global || nic_named_by(route) == nic))

@@ -9,7 +9,7 @@
 
 #include "internal.h"
 
-#define MAX_PAIRS 256
+#define MAX_PAIRS 512
 #define MAX_INLINE 256
 
 struct completions {
