@@ -143,8 +143,8 @@ CASE(few_pes_share_out_the_nearest)
     int picked[RDMA_MAX_RAILS];
     const int even[8] = {0};
     ASSERT_INTS(picked, locality_pick(even, 4, (struct locality_share){1, 2, 0, 0}, picked), 2, 3);
-    ASSERT_INTS(picked, locality_pick(even, 8, (struct locality_share){0, 1, 0, 0}, picked), 0, 1, 2,
-                3);
+    ASSERT_INTS(picked, locality_pick(even, 8, (struct locality_share){0, 1, 0, 0}, picked), 0, 1,
+                2, 3);
     ASSERT_INTS(picked, locality_pick(even, 2, (struct locality_share){5, 8, 0, 0}, picked), 1);
     ASSERT_INTS(picked, locality_pick(even, 2, (struct locality_share){1, 2, 2, 0}, picked), 1, 0);
     ASSERT_INTS(picked, locality_pick(even, 1, (struct locality_share){3, 4, 4, 0}, picked), 0);
