@@ -35,6 +35,11 @@ if(FERRY_WITH_OFI)
   scenario(nodes dead_rail)
   scenario(nodes cut ofi)
   scenario(nodes stop ofi)
+  # There provider tcp has its own endpoint, in place of ofi_rxm.
+  foreach(fault cut stop)
+    rig_test(${fault}.libfabric_2 "${PROJECT_SOURCE_DIR}/tests/ofi/on-libfabric-2" "${rigs}/nodes"
+      "${CMAKE_CURRENT_SOURCE_DIR}/across-nodes" "${PROJECT_BINARY_DIR}" ${fault} ofi)
+  endforeach()
 endif()
 
 if(FERRY_WITH_VERBS)

@@ -87,12 +87,3 @@ endfunction()
 libfabric_2_test(tcp "" "on tcp: lo .*libfabric API 2\\.[0-9]")
 libfabric_2_test(efa efa,devices=4 "on efa: efa.-rdm,efa.-rdm ")
 libfabric_2_test(cxi cxi,any-endpoint,devices=4 "on cxi: cxi.,cxi. ")
-
-# There provider tcp has its own endpoint, in place of ofi_rxm.
-foreach(fault cut stop)
-  add_test(NAME cluster.${fault}.libfabric_2 COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/on-libfabric-2"
-    "${PROJECT_SOURCE_DIR}/tests/cluster/rigs/nodes" "${PROJECT_SOURCE_DIR}/tests/cluster/across-nodes"
-    "${PROJECT_BINARY_DIR}" ${fault} ofi)
-  set_tests_properties(cluster.${fault}.libfabric_2 PROPERTIES TIMEOUT 900 SKIP_RETURN_CODE 77
-    LABELS "slow;rig")
-endforeach()

@@ -27,6 +27,10 @@ foreach(mode gpudirect gdrcopy staged)
 endforeach()
 if(FERRY_WITH_OFI)
   stress(ofi 2,1 slow ENV FERRY_TRANSPORT=ofi FI_PROVIDER=tcp FI_TCP_IFACE=lo)
+  foreach(fabric efa cxi)
+    stress(mock_${fabric} 1,1 slow ENV FERRY_TRANSPORT=ofi FI_PROVIDER=tcp FERRY_OFI_RAILS=3
+      FERRY_TEST_FABRIC=${fabric},devices=3 "LD_LIBRARY_PATH=$<TARGET_FILE_DIR:mock_fabric>")
+  endforeach()
 endif()
 if(FERRY_WITH_VERBS)
   # The mock's NICs reach only their own process.

@@ -147,7 +147,7 @@ static bool start(struct net_abilities *abilities, struct net_reason *why_not)
     return true;
 }
 
-// The first GPU memory is the start of the heap, which one thread registers before anything uses it.
+// The first GPU memory is the start of the heap, which nothing uses yet.
 static bool prove_gpu(const struct net_memory *memory, struct net_reason *why_not)
 {
     for (uint32_t i = 0; !ofi.gpu_proven && i < ofi.n_rails; i++)

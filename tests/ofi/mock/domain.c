@@ -79,8 +79,8 @@ static void read_range(struct region *region, const struct fi_mr_attr *attr, boo
 static int register_really(struct region *region, uint64_t access)
 {
     static _Atomic uint16_t serial;
-    uint64_t key = (uintptr_t)region->base << KEY_SERIAL_BITS |
-                   (uint16_t)(2 * serial++ + region->device);
+    uint64_t key =
+        (uintptr_t)region->base << KEY_SERIAL_BITS | (uint16_t)(2 * serial++ + region->device);
     CHECK_EQUAL(fi_mr_reg(region->domain->real, region->bus_address, region->length, access, 0, key,
                           0, &region->real, NULL),
                 0);
