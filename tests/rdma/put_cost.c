@@ -42,6 +42,18 @@ void drain_ring(void)
     turn_until_freed();
 }
 
+NOINLINE void run_laps(uint64_t *words, bool alike);
+
+void run_laps(uint64_t *words, bool alike)
+{
+    for (uint64_t lap = 1; lap <= LAPS; lap++) {
+        fill_ring(words, alike);
+        drain_ring();
+        for (uint64_t i = 0; i < SLOTS; i++)
+            CHECK_EQUAL(words[i], lap * SLOTS + i);
+    }
+}
+
 int main(int argc, char **argv)
 {
     static _Alignas(CACHE_LINE) char memory[1 << 18];
@@ -56,12 +68,7 @@ int main(int argc, char **argv)
     turn_until_freed(); // the link comes up
 
     mock_verbs.counts = (struct mock_counts){0};
-    for (uint64_t lap = 1; lap <= LAPS; lap++) {
-        fill_ring(words, alike);
-        drain_ring();
-        for (uint64_t i = 0; i < SLOTS; i++)
-            CHECK_EQUAL(words[i], lap * SLOTS + i);
-    }
+    run_laps(words, alike);
     struct mock_counts seen = mock_verbs.counts;
     CHECK(seen.requests == (long)LAPS * SLOTS && seen.inlined == seen.requests);
     CHECK(seen.signalled == seen.requests / RDMA_BATCH_OPERATIONS &&
