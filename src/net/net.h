@@ -159,7 +159,7 @@ struct net_abilities {
     bool atomics;       // has `atomic`
     bool device_memory; // may be able to register GPU memory
     bool copies_writes; // a write has finished with its source on return, unless that is `lent`
-    bool borrows;       // it copies a long write that has no region, unless that is `lent`
+    bool borrows;       // a long write with no region is much quicker if it is `lent`
     bool follows_pages; // pins nothing, so the pages of registered memory may be replaced
     // Bit k of keeps_order[j]: an operation of kind k takes effect after the link's earlier
     // operations of kind j.

@@ -1,8 +1,8 @@
 // How a thread spends the start of a wait. On a core of its own it spins, which saves a wake-up. On
 // a shared core spinning would keep the awaited thread from running, so it yields, or else sleeps.
 //
-// Called by waiting host threads (wait.c), by proxies, and by a thread that waits for a kernel to
-// copy a message. Each thread has its own state. `now` is always clock_now().
+// Called by waiting host threads (wait.c), by proxies, by a thread that waits for a kernel to
+// copy a message, and by ferry-info. Each thread has its own state. `now` is always clock_now().
 #pragma once
 
 #include <stdbool.h>

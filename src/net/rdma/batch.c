@@ -58,17 +58,22 @@ static void pool_create(struct rdma_pool *pool, enum rdma_use use, char *data, s
     }
 }
 
-void pools_create(struct rdma_endpoint *endpoint)
+struct net_memory rdma_map_buffers(size_t length)
 {
-    endpoint->batch_bytes =
-        endpoint->backend->is_software ? RDMA_SOFTWARE_BATCH_BYTES : RDMA_BATCH_BYTES;
-    size_t length = buffer_count() * endpoint->batch_bytes;
     char *data = mmap(NULL, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (data == MAP_FAILED)
         fatal(NULL, "cannot map %zu bytes of network buffers: %s", length, strerror(errno));
     // Before Linux 5.12, a fork would leave the NIC with the child's copy of these pages.
     madvise(data, length, MADV_DONTFORK);
-    endpoint->memory = (struct net_memory){.base = data, .length = length, .dmabuf = -1};
+    return (struct net_memory){.base = data, .length = length, .dmabuf = -1};
+}
+
+void pools_create(struct rdma_endpoint *endpoint)
+{
+    endpoint->batch_bytes =
+        endpoint->backend->is_software ? RDMA_SOFTWARE_BATCH_BYTES : RDMA_BATCH_BYTES;
+    endpoint->memory = rdma_map_buffers(buffer_count() * endpoint->batch_bytes);
+    char *data = endpoint->memory.base;
     endpoint->receives = receive_count();
     for (enum rdma_use use = 0; use < RDMA_USES; use++) {
         pool_create(&endpoint->pools[use], use, data, endpoint->batch_bytes);

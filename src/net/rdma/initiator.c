@@ -135,7 +135,8 @@ static void complete_oldest_am(struct rdma_link *link)
         struct rdma_batch *batch = pending->head;
         pending->head = batch->next_pending;
         link->initiator.index = 0;
-        link->transfers.landings += batch->state.landings;
+        // The target has taken the reports of the writes before this packet.
+        link->transfers.landings += ((const struct packet *)batch->data)->writes;
         batch->state.awaits_ack = false;
         if (batch->state.done)
             batch_release(batch);

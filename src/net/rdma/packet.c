@@ -15,7 +15,7 @@ void packet_queue(struct rdma_link *link, enum rdma_use use, enum packet_kind ki
                               .kind = kind};
     if (kind == PACKET_REQUESTS) {
         packet->sequence = link->initiator.sequence++;
-        packet->writes = batch->state.landings = link->initiator.writes;
+        packet->writes = link->initiator.writes;
         link->initiator.writes = 0;
     } else if (kind == PACKET_REPLIES) {
         packet->sequence = link->target.sequence++;

@@ -23,6 +23,8 @@
 #define RDMA_BATCH_OPERATIONS 32 // operations in a batch
 #define RDMA_MAX_RAILS 4
 #define RDMA_MAX_LANES 16
+// How much of a transfer goes on one lane before the next lane is used.
+#define RDMA_STRIPE_BYTES ((size_t)64 << 10)
 // No operation is longer, so that a healthy link completes some between two heartbeats.
 #define RDMA_LONGEST_TRANSFER ((size_t)1 << 20)
 // The credit of a link: at most so many of its request packets are unserved, which bounds what its
@@ -80,7 +82,6 @@ struct rdma_batch {
         uint32_t ams_end;   // it is needed until so many of the link's messages are complete
         uint32_t write_tag; // if `reported`: the target's link slot, and the tag
         uint32_t limit;     // on `count`
-        uint32_t landings;  // of a request packet: the credit that its completion returns
         uint8_t lane, peer_rail;
         bool reported;             // the back end has each write reported at the target
         bool open;                 // still being filled
@@ -233,6 +234,8 @@ void rdma_open_endpoint(struct rdma_endpoint *endpoint, const struct net_endpoin
                         const struct rdma_backend *backend);
 void rdma_close_endpoint(struct rdma_endpoint *endpoint);
 void *rdma_receive_buffer(const struct rdma_endpoint *endpoint, uint32_t index);
+// Maps host memory for a NIC's use, which munmap frees. A failure ends the job.
+struct net_memory rdma_map_buffers(size_t length);
 // The size of an endpoint's `memory` on a NIC.
 size_t rdma_endpoint_bytes(void);
 void rdma_open_link(struct rdma_link *link, const struct net_link *common);

@@ -8,8 +8,6 @@
 // A batch that moves this much is posted at once, so that a long series of transfers completes
 // piece by piece.
 #define BATCH_ENOUGH_BYTES (64 << 10)
-// How much of a transfer goes on one lane before the next lane is used.
-#define STRIPE_BYTES (64 << 10)
 
 _Static_assert(sizeof(struct net_key) == (1 + RDMA_MAX_RAILS) * sizeof(uint64_t),
                "a key is an address and a remote key for each rail");
@@ -138,13 +136,14 @@ ALWAYS_INLINE size_t move_in_place(struct rdma_link *link, enum rdma_opcode opco
                                    const struct net_transfer *transfer)
 {
     // NOLINTNEXTLINE(misc-redundant-expression): the two happen to be equal
-    _Static_assert(STRIPE_BYTES >= BATCH_ENOUGH_BYTES, "a stripe has its batch to itself");
-    bool striped = transfer->length >= STRIPE_BYTES && link->route.lanes > 1;
+    _Static_assert(RDMA_STRIPE_BYTES >= BATCH_ENOUGH_BYTES, "a stripe has its batch to itself");
+    bool striped = transfer->length >= RDMA_STRIPE_BYTES && link->route.lanes > 1;
     struct rdma_batch *batch = striped ? open_stripe(link) : batch_with_room(link, 0);
     if (unlikely(!batch))
         return 0;
-    size_t length = min_size(transfer->length,
-                             striped ? STRIPE_BYTES : endpoint_of(link)->backend->longest_transfer);
+    size_t length =
+        min_size(transfer->length,
+                 striped ? RDMA_STRIPE_BYTES : endpoint_of(link)->backend->longest_transfer);
     struct rdma_work *work = add_work(batch, opcode, transfer->key, transfer->offset, length);
     work->local = transfer->local;
     work->region = transfer->region;

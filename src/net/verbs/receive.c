@@ -80,19 +80,13 @@ void verbs_open_shared_receives(struct verbs_endpoint *endpoint)
 
 void verbs_open_link_receives(struct verbs_receives *queue, struct ibv_qp *qp)
 {
-    char *buffers =
-        mmap(NULL, LINK_BUFFER_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (buffers == MAP_FAILED)
-        verbs_queue_failed(0, "get buffers for a connection", errno);
-    // Before Linux 5.12, a fork would leave the NIC with the child's copy of these pages.
-    madvise(buffers, LINK_BUFFER_BYTES, MADV_DONTFORK);
-    struct net_memory memory = {.base = buffers, .length = LINK_BUFFER_BYTES, .dmabuf = -1};
+    struct net_memory memory = rdma_map_buffers(LINK_BUFFER_BYTES);
     struct net_reason why;
     *queue =
         (struct verbs_receives){.qp = qp, .region = verbs_register(&memory, VERBS_RECEIVING, &why)};
     if (!queue->region)
         fatal(NULL, "%s", why.text);
-    fill_queue(queue, buffers, VERBS_LINK_RECEIVES);
+    fill_queue(queue, memory.base, VERBS_LINK_RECEIVES);
 }
 
 void verbs_close_receives(struct verbs_receives *queue)

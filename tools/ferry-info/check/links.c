@@ -9,12 +9,13 @@
 #include <unistd.h>
 
 #include "base/awake.h"
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/settings.h"
 #include "base/thread.h"
-#include "base/yield.h"
 #include "check.h"
 #include "info.h"
+#include "proxy/backoff.h"
 
 // After the last activity, a PE with a core to itself spins for so long. Linux may still have put
 // its peer on that core, and a longer spin would then show as latency.
@@ -35,7 +36,6 @@ static struct {
     struct net_key *keys;
     int exchange_ended; // an eventfd, which ends a sleep
     uint64_t active_at;
-    struct yield_record yields;
 } links;
 
 struct exchange {
@@ -182,10 +182,9 @@ static bool may_spin(void)
 static void let_others_run(bool awaits_memory)
 {
     uint64_t now = clock_now();
-    unsigned rivals = (unsigned)((job.machine_pes + job.machine_cpus - 1) / job.machine_cpus);
     if (now - links.active_at > YIELD_TIME)
         sleep_and_poll(LONG_SLEEP, awaits_memory);
-    else if (!yield_if_cheap(&links.yields, now, rivals))
+    else if (!backoff_yield(now))
         sleep_and_poll(SHORT_SLEEP, awaits_memory);
 }
 

@@ -2,14 +2,12 @@
 // other parts of --check call it, on the main thread.
 #pragma once
 
-#include "net/net.h"
+#include "net/rdma/rdma.h"
 
 // More than one packet of an ordinary network, so that a mismatch of MTUs shows.
 #define SAMPLE_WORDS 1536
-// A transfer of this length takes the next rail.
-#define STRIPE_BYTES ((size_t)64 << 10)
-// Long enough for a write to cover four rails, and short enough for a low memlock limit.
-#define BULK_BYTES (4 * STRIPE_BYTES)
+// Long enough for a write to cover every rail, and short enough for a low memlock limit.
+#define BULK_BYTES (RDMA_MAX_RAILS * RDMA_STRIPE_BYTES)
 
 // All that a PE registers.
 struct exposed {

@@ -91,7 +91,7 @@ static size_t bytes_for_every_rail(const struct net_link *link)
 {
     char names[MAX_RAILS * sizeof(((struct pe_result *)NULL)->rails[0])];
     size_t rails = (size_t)net.transport->describe_link(link, names, sizeof names);
-    return rails > 1 ? rails * STRIPE_BYTES : 0;
+    return rails > 1 ? rails * RDMA_STRIPE_BYTES : 0;
 }
 
 static void begin_next_stage(struct test *test)
