@@ -1,4 +1,4 @@
-ferry_unit_test(rdma_disorder disorder.c wire.c)
+ferry_unit_test(rdma_disorder broken_links.c disorder.c notes.c stripes.c wire.c)
 
 # stand_in(TARGET NAME SOURCE...): libNAME.so.1, alone in a folder.
 function(stand_in target name)

@@ -1,4 +1,4 @@
-// The wire in memory under disorder.c: see wire.h.
+// The wire in memory: see wire.h.
 #include "wire.h"
 
 #include <stdlib.h>
