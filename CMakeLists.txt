@@ -25,6 +25,7 @@ add_subdirectory(device/kernels)
 add_subdirectory(moe)
 if(FERRY_IS_TOP_LEVEL)
   add_subdirectory(bench)
+  add_subdirectory(python)
 endif()
 
 include(FerryPackage)

@@ -1,5 +1,6 @@
-/* Ferry's extensions to the host API: unique IDs, more collectives, the collective launch,
- * messages, stream calls and registered buffers. Each header below names its reference page.
+/* Ferry's extensions to the host API: unique IDs, more collectives and teams, errors that return,
+ * the collective launch, messages, stream calls and registered buffers. Each header below names its
+ * reference page.
  *
  * Reference for buffers: docs/reference/memory.md. */
 #ifndef FERRY_SHMEMX_H
@@ -12,9 +13,12 @@
 
 #include <ferry/shmemx_boot.h>
 #include <ferry/shmemx_coll.h>
+#include <ferry/shmemx_collective.h>
+#include <ferry/shmemx_error.h>
 #include <ferry/shmemx_launch.h>
 #include <ferry/shmemx_msg.h>
 #include <ferry/shmemx_stream.h>
+#include <ferry/shmemx_team.h>
 
 #ifdef __cplusplus
 extern "C" {

@@ -10,6 +10,7 @@
 #include <stdbool.h>
 
 #include "base/log.h"
+#include "base/status.h"
 
 // For an extension, which has no profiling name.
 #define EXPORT __attribute__((visibility("default")))
@@ -30,6 +31,16 @@
 // Marks the untyped implementation that many typed entry points share. It stays out of line, so
 // that each of them is only a jump.
 #define IMPL static NOINLINE
+
+// Ends the job with the error's message. Where errors return, it keeps the error for shmemx_error
+// instead, and returns its code.
+int entry_fail(enum status status) COLD;
+
+// Every status leaves the library through this.
+ALWAYS_INLINE int entry_result(enum status status)
+{
+    return likely(status == STATUS_OK) ? 0 : entry_fail(status);
+}
 
 // The bytes in `count` elements of `size`. Overflow ends the job.
 static inline size_t require_bytes(const char *call, size_t count, size_t size)

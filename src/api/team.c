@@ -18,31 +18,43 @@ void team_on_destroy(void (*step)(const char *call, const struct team *team))
     atomic_store(&destroy_step, step);
 }
 
-struct team *team_from_handle(const char *call, shmem_team_t handle)
+enum status team_find(const char *call, shmem_team_t handle, struct team **team)
 {
-    runtime_require(call);
-    if (handle == SHMEM_TEAM_INVALID)
-        return NULL;
+    enum status status = runtime_check(call);
+    if (unlikely(status))
+        return status;
+    if (unlikely(handle == SHMEM_TEAM_INVALID))
+        return status_fail(STATUS_INVALID, call,
+                           "the team is SHMEM_TEAM_INVALID, which a split gives to the PEs that it "
+                           "leaves out; only members may make this call");
     uintptr_t bits = (uintptr_t)handle;
     int slot =
         (int)(bits <= PREDEFINED_SLOTS ? bits - 1 : bits % (1 << FERRY_TEAM_SERIAL_SHIFT) >> 1);
-    struct team *team = slot < TEAM_SLOTS ? team_in_slot(slot) : NULL;
-    if (unlikely(!team && handle == SHMEM_DEVICE_TEAM_SHARED))
-        fatal(call, "SHMEM_DEVICE_TEAM_SHARED exists once the GPU heap has started; first call "
-                    "shmemg_malloc, or pass SHMEM_DEVICE_KERNEL_INIT to shmem_init_thread");
-    if (unlikely(team_handle(team) != handle))
-        fatal(call, "%p is not a team of this PE: it has been destroyed, or was never created",
-              (void *)handle);
-    return team;
+    *team = slot < TEAM_SLOTS ? team_in_slot(slot) : NULL;
+    if (likely(team_handle(*team) == handle))
+        return STATUS_OK;
+    if (handle == SHMEM_DEVICE_TEAM_SHARED)
+        return status_fail(
+            STATUS_INVALID, call,
+            "SHMEM_DEVICE_TEAM_SHARED exists once the GPU heap has started; first call "
+            "shmemg_malloc, or pass SHMEM_DEVICE_KERNEL_INIT to shmem_init_thread");
+    return status_fail(STATUS_INVALID, call,
+                       "%p is not a team of this PE: it has been destroyed, or was never created",
+                       (void *)handle);
 }
 
 struct team *team_require(const char *call, shmem_team_t handle)
 {
-    struct team *team = team_from_handle(call, handle);
-    if (unlikely(!team))
-        fatal(call, "the team is SHMEM_TEAM_INVALID, which a split gives to the PEs that it leaves "
-                    "out; only members may make this call");
+    struct team *team;
+    if (unlikely(team_find(call, handle, &team)))
+        fatal(NULL, "%s", status_message());
     return team;
+}
+
+struct team *team_from_handle(const char *call, shmem_team_t handle)
+{
+    runtime_require(call);
+    return handle == SHMEM_TEAM_INVALID ? NULL : team_require(call, handle);
 }
 
 ENTRY(int, shmem_team_my_pe, shmem_team_t team)

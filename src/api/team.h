@@ -14,6 +14,9 @@ struct team *team_from_handle(const char *call, shmem_team_t handle);
 // The same, but SHMEM_TEAM_INVALID ends the job too.
 struct team *team_require(const char *call, shmem_team_t handle);
 
+// Finds the team of a handle, of which this PE has to be a member.
+enum status team_find(const char *call, shmem_team_t handle, struct team **team);
+
 // Has shmem_team_destroy call `step` before it closes a team. There is room for one such step.
 void team_on_destroy(void (*step)(const char *call, const struct team *team));
 

@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
+#include "base/failure.h"
 #include "base/global_exit.h"
 #include "base/log.h"
 
@@ -62,17 +63,29 @@ bool runtime_is_detached(void)
     return global_exit_runs_here() || (!runtime_pes && forked_while_running);
 }
 
-void runtime_reject(const char *call, int pe, int n_pes)
+enum status runtime_refusal(const char *call, int pe, int n_pes)
 {
     atomic_thread_fence(memory_order_acquire); // pairs with the release in runtime_close_for_exit
     global_exit_interrupt(call);
+    enum status failure = failure_status(call);
+    if (failure)
+        return failure;
     if (runtime_pes)
-        fatal(call, "PE %d is out of range (0..%d)", pe, n_pes - 1);
-    if (forked_while_running)
-        fatal(call, "called in a child that was forked from a PE; exec a program first");
-    if (started_in)
-        fatal(call, "called after shmem_finalize; call shmem_init again first");
-    fatal(call, "called before shmem_init; call shmem_init or shmem_init_thread first");
+        status_describe(call, "PE %d is out of range (0..%d)", pe, n_pes - 1);
+    else if (forked_while_running)
+        status_describe(call, "called in a child that was forked from a PE; exec a program first");
+    else if (started_in)
+        status_describe(call, "called after shmem_finalize; call shmem_init again first");
+    else
+        status_describe(call,
+                        "called before shmem_init; call shmem_init or shmem_init_thread first");
+    return STATUS_INVALID;
+}
+
+void runtime_reject(const char *call, int pe, int n_pes)
+{
+    runtime_refusal(call, pe, n_pes);
+    fatal(NULL, "%s", status_message());
 }
 
 void runtime_at_stop(struct stop_step *step)

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 
 #include "base/compiler.h"
+#include "base/status.h"
 
 // The number of PEs while the library runs, and otherwise 0: one comparison checks a PE and that.
 extern HIDDEN unsigned runtime_pes;
@@ -15,6 +16,15 @@ bool runtime_has_run(void);
 // Whether the caller is cut off from the running job: it is in a forked child, or in an exit
 // handler after a global exit. Calls that only clean up then do nothing, and others are rejected.
 bool runtime_is_detached(void);
+
+// Says why a call is refused: the library is not running, the job has failed, or else `pe` is not
+// in 0..n_pes - 1. It never returns STATUS_OK.
+enum status runtime_refusal(const char *call, int pe, int n_pes) COLD;
+
+static inline enum status runtime_check(const char *call)
+{
+    return likely(runtime_pes) ? STATUS_OK : runtime_refusal(call, 0, 0);
+}
 
 // Ends the job: the library is not running, or else `pe` is not in 0..n_pes - 1.
 _Noreturn void runtime_reject(const char *call, int pe, int n_pes) COLD;

@@ -22,6 +22,12 @@ enum wait_kind {
     WAIT_FOR_TRANSFERS
 };
 
+struct wait_limits *wait_limits(void)
+{
+    static _Thread_local struct wait_limits limits;
+    return &limits;
+}
+
 // How long to sleep at most. Stores by another CPU, a kernel or a NIC signal no doorbell, so a
 // sleeper also wakes by the clock. It oversleeps by a small part of the time that it has waited.
 static uint64_t sleep_time(enum wake_reason reason, enum wait_kind kind, uint64_t waited)
@@ -107,7 +113,7 @@ static void sleep_until_over(const struct wait *wait, enum wait_kind kind, uint6
     proxies_note_host_awake();
 }
 
-static void wait_for(const struct wait *wait, enum wait_kind kind)
+static enum status wait_for(const struct wait *wait, enum wait_kind kind)
 {
     trace_span_begin_wait(wait->call);
     uint64_t began = clock_now();
@@ -121,24 +127,22 @@ static void wait_for(const struct wait *wait, enum wait_kind kind)
     if (unlikely(entry.listed))
         long_wait_end(&entry);
     trace_span_end();
+    return STATUS_OK;
 }
 
-void wait_until_over(const struct wait *wait)
+enum status wait_until_over(const struct wait *wait)
 {
-    if (!wait->is_over(wait->argument))
-        wait_for(wait, WAIT_PLAIN);
+    return wait->is_over(wait->argument) ? STATUS_OK : wait_for(wait, WAIT_PLAIN);
 }
 
-void wait_for_stores(const struct wait *wait)
+enum status wait_for_stores(const struct wait *wait)
 {
-    if (!wait->is_over(wait->argument))
-        wait_for(wait, WAIT_FOR_STORES);
+    return wait->is_over(wait->argument) ? STATUS_OK : wait_for(wait, WAIT_FOR_STORES);
 }
 
-void wait_for_transfers(const struct wait *wait)
+enum status wait_for_transfers(const struct wait *wait)
 {
-    if (!wait->is_over(wait->argument))
-        wait_for(wait, WAIT_FOR_TRANSFERS);
+    return wait->is_over(wait->argument) ? STATUS_OK : wait_for(wait, WAIT_FOR_TRANSFERS);
 }
 
 void wait_poll_once(void)

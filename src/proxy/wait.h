@@ -7,6 +7,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/status.h"
 #include "proxy/doorbell.h"
 
 struct wait {
@@ -17,16 +18,29 @@ struct wait {
     // Says what is awaited, for the report of a long wait: "PE 3 to reach the barrier".
     void (*describe)(void *argument, char *text, size_t size);
     void *argument;
+    // The program can make the call again, so giving up on it leaves nothing half done.
+    bool can_resume;
 };
 
-// Returns once `is_over` has returned true.
-void wait_until_over(const struct wait *wait);
+// When a thread gives up on its waits. The program sets them (shmemx_error.h).
+struct wait_limits {
+    double timeout; // in seconds with no progress, or 0
+    int (*is_interrupted)(void *argument);
+    void *argument;
+};
+
+// The calling thread's.
+struct wait_limits *wait_limits(void);
+
+// Returns STATUS_OK once `is_over` has returned true. Otherwise the job has failed, or the thread
+// has reached its limits, which makes the job fail unless the wait `can_resume`.
+enum status wait_until_over(const struct wait *wait);
 // The same for words that kernels or a NIC may store to. They signal no doorbell, so this sleeps
 // more briefly.
-void wait_for_stores(const struct wait *wait);
+enum status wait_for_stores(const struct wait *wait);
 // The same for a wait on this PE's own operations. It does not count as a hang while some of them
 // keep completing.
-void wait_for_transfers(const struct wait *wait);
+enum status wait_for_transfers(const struct wait *wait);
 
 // For `describe`: the wait cannot end unless this PE calls the library again.
 void wait_depends_on(int pe);

@@ -1,0 +1,59 @@
+// The entry points for errors that return, and the decision whether an error ends the job. They run
+// on any of the program's threads.
+#include <shmemx.h>
+
+#include "api/entry.h"
+#include "base/failure.h"
+#include "proxy/wait.h"
+
+static _Thread_local enum status latest;
+
+int entry_fail(enum status status)
+{
+    if (!failure_returns())
+        fatal(NULL, "%s", status_message());
+    latest = status;
+    return (int)status;
+}
+
+EXPORT void shmemx_errors_return(int on)
+{
+    failure_set_returns(on);
+}
+
+EXPORT int shmemx_error(void)
+{
+    enum status status = latest;
+    latest = STATUS_OK;
+    return (int)status;
+}
+
+EXPORT const char *shmemx_error_message(void)
+{
+    return status_message();
+}
+
+EXPORT void shmemx_set_timeout(double seconds)
+{
+    if (seconds >= 0)
+        wait_limits()->timeout = seconds;
+    else
+        entry_fail(
+            status_fail(STATUS_INVALID, __func__, "the timeout is %g s; pass 0 for none", seconds));
+}
+
+EXPORT void shmemx_set_interrupt(int (*check)(void *argument), void *argument)
+{
+    wait_limits()->is_interrupted = check;
+    wait_limits()->argument = argument;
+}
+
+EXPORT int shmemx_job_status(void)
+{
+    return (int)failure_status(NULL);
+}
+
+EXPORT void shmemx_job_abort(const char *reason)
+{
+    job_fail(STATUS_ABORTED, __func__, "%s", reason ? reason : "no reason was given");
+}
