@@ -117,7 +117,8 @@ ENTRY(void, shmem_set_lock, long *lock)
         return;
     queue.ahead = pe_of(&queue, last);
     add_to_entry(&queue, queue.ahead, own_number());
-    wait_until_over(&(struct wait){__func__, WAKE_FOR_DATA, is_granted, describe_grant, &queue});
+    wait_until_over(
+        &(struct wait){__func__, WAKE_FOR_DATA, is_granted, describe_grant, .argument = &queue});
 }
 
 ENTRY(int, shmem_test_lock, long *lock)
@@ -144,7 +145,8 @@ ENTRY(void, shmem_clear_lock, long *lock)
             clear_entry(&queue);
             return;
         }
-        wait_until_over(&(struct wait){__func__, WAKE_FOR_DATA, has_next, describe_next, &queue});
+        wait_until_over(
+            &(struct wait){__func__, WAKE_FOR_DATA, has_next, describe_next, .argument = &queue});
     }
     int next = pe_of(&queue, own_entry(&queue) & NEXT_MASK);
     clear_entry(&queue);

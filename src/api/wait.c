@@ -215,7 +215,7 @@ static bool prepare(struct condition *c)
 
 static void await(struct condition *c, bool (*is_over)(void *condition))
 {
-    struct wait wait = {c->call, WAKE_FOR_DATA, is_over, describe, c};
+    struct wait wait = {c->call, WAKE_FOR_DATA, is_over, describe, .argument = c};
     uint32_t id = c->at.segment->id;
     if (id == SEGMENT_GPU || id >= SEGMENT_FIRST_REGISTERED)
         wait_for_stores(&wait);

@@ -74,8 +74,8 @@ static struct slot_mask and_over_set(void *argument, struct slot_mask mask)
                       control_set(MARK | word), NULL, 0);
         exchange->awaited = (_Atomic uint64_t *)(at.segment->base + at.offset);
         exchange->awaited_pe = neighbour(exchange, -distance);
-        wait_until_over(
-            &(struct wait){exchange->call, WAKE_FOR_DATA, word_has_come, describe_word, exchange});
+        wait_until_over(&(struct wait){exchange->call, WAKE_FOR_DATA, word_has_come, describe_word,
+                                       .argument = exchange});
         word &= atomic_exchange_explicit(exchange->awaited, 0, memory_order_relaxed);
         at.offset += sizeof(long);
     }

@@ -44,8 +44,8 @@ ALWAYS_INLINE void await(const struct group *group, bool (*is_over)(void *argume
             return;
         cpu_relax();
     }
-    wait_until_over(
-        &(struct wait){group->arrivals->call, WAKE_FOR_LIBRARY, is_over, describe, argument});
+    wait_until_over(&(struct wait){group->arrivals->call, WAKE_FOR_LIBRARY, is_over, describe,
+                                   .argument = argument});
 }
 
 static bool advance_sync(void *argument)

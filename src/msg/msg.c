@@ -191,8 +191,8 @@ static void wait_for(struct goal *goal)
 {
     for (enum outcome outcome; (outcome = poll_goal(goal)) != GOAL_REACHED;)
         if (outcome == GOAL_NEEDS_EVENT)
-            wait_until_over(
-                &(struct wait){goal->call, WAKE_FOR_MESSAGES, has_events, describe_goal, goal});
+            wait_until_over(&(struct wait){goal->call, WAKE_FOR_MESSAGES, has_events, describe_goal,
+                                           .argument = goal});
 }
 
 // A program that polls is in effect waiting, so a test that fails runs the engine once.

@@ -261,7 +261,8 @@ static void describe_backlog(void *unused, char *text, size_t size)
 
 void outboxes_stop(const char *call)
 {
-    wait_for_transfers(&(struct wait){call, WAKE_FOR_MESSAGES, are_empty, describe_backlog, NULL});
+    wait_for_transfers(
+        &(struct wait){call, WAKE_FOR_MESSAGES, are_empty, describe_backlog, .argument = NULL});
     access_quiet(call, &message_context);
     access_quiet(call, &payload_context);
     if (task_exists)

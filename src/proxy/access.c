@@ -83,10 +83,11 @@ static bool is_complete(void *post)
 
 static void post_and_wait(struct host_op *post)
 {
-    wait_for_transfers(&(struct wait){NULL, WAKE_FOR_LIBRARY, try_post, describe_post, post});
+    wait_for_transfers(
+        &(struct wait){NULL, WAKE_FOR_LIBRARY, try_post, describe_post, .argument = post});
     if (post->flags & UNTIL_COMPLETE)
         wait_for_transfers(
-            &(struct wait){NULL, WAKE_FOR_LIBRARY, is_complete, describe_post, post});
+            &(struct wait){NULL, WAKE_FOR_LIBRARY, is_complete, describe_post, .argument = post});
 }
 
 // Returns the registered segment that holds the local buffer, if the transport should use that

@@ -76,7 +76,8 @@ static NOINLINE void wait_for_paths(const char *call, int channel, int scope)
         quiet.began[i] = ++shards[i].quiet_clock;
         lock_release(&shards[i].lock);
     }
-    wait_for_transfers(&(struct wait){call, WAKE_FOR_LIBRARY, is_quiet, describe_quiet, &quiet});
+    wait_for_transfers(
+        &(struct wait){call, WAKE_FOR_LIBRARY, is_quiet, describe_quiet, .argument = &quiet});
 }
 
 // Makes stores to mapped PEs visible before any later access. Pairs with the acquire of whoever

@@ -117,7 +117,8 @@ static void describe(void *request, char *text, size_t size)
 void read_back(const char *call, int channel, int pe)
 {
     struct request_of_host request = {.channel = channel, .pe = pe};
-    wait_for_transfers(&(struct wait){call, WAKE_FOR_LIBRARY, is_read_back, describe, &request});
+    wait_for_transfers(
+        &(struct wait){call, WAKE_FOR_LIBRARY, is_read_back, describe, .argument = &request});
 }
 
 bool read_back_is_due_to(int channel, int pe)

@@ -106,6 +106,6 @@ void engine_drain_rings(const char *call)
 {
     if (undrained(true))
         wait_for_transfers(
-            &(struct wait){call, WAKE_FOR_LIBRARY, are_drained, describe_drain, NULL});
+            &(struct wait){call, WAKE_FOR_LIBRARY, are_drained, describe_drain, .argument = NULL});
     read_back_rings(call);
 }
