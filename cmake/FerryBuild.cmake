@@ -74,12 +74,16 @@ function(ferry_public_library target name)
   install(TARGETS ${target} EXPORT Ferry LIBRARY DESTINATION lib)
 endfunction()
 
-# Declares the switch FERRY_WITH_<NAME>, on when pkg-config finds MODULE, and the target
-# PkgConfig::<NAME>.
+# Declares the switch FERRY_WITH_<NAME>, on when pkg-config finds MODULE. Sets <NAME>_INCLUDE_DIRS,
+# and <NAME>_RUN_PATH to the link options with which dlopen finds a copy outside the system's folders.
 function(ferry_optional_package name module)
   if(PKG_CONFIG_FOUND)
-    pkg_check_modules(${name} QUIET IMPORTED_TARGET GLOBAL ${module})
+    pkg_check_modules(${name} QUIET ${module})
   endif()
+  set(folders ${${name}_LIBRARY_DIRS})
+  list(REMOVE_ITEM folders ${CMAKE_C_IMPLICIT_LINK_DIRECTORIES} /usr/lib /usr/lib64)
+  list(TRANSFORM folders PREPEND LINKER:-rpath,)
+  set(${name}_RUN_PATH "${folders}" CACHE INTERNAL "")
   if(NOT ${name}_FOUND)
     set(${name}_FOUND OFF)
   endif()

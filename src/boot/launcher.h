@@ -9,6 +9,11 @@
 
 #include "socket/key.h"
 
+#define LAUNCHER_LIBRARY "libpmix.so.2"
+
+// Loads PMIx. Returns NULL, or why this build or this machine has none.
+const char *launcher_why_absent(void);
+
 // For a process to which the environment offers PMIx. The connection lasts until the process ends,
 // as it cannot be made again after it has been closed.
 void launcher_connect(const char *call, int *pe, int *n_pes);

@@ -20,6 +20,9 @@ enum pci_distance {
     PCI_DISTANCE_UNKNOWN
 };
 
+// Loads hwloc. Returns NULL, or why this build or this machine has none.
+const char *topology_why_absent(void);
+
 // A PCI address is text such as "0000:3b:00.0", in either case, as CUDA and sysfs give it.
 int topology_numa_node(const char *pci_address);
 enum pci_distance topology_distance(const char *pci_address, const char *other_pci_address);

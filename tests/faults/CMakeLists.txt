@@ -33,7 +33,7 @@ if(FERRY_WITH_HWLOC)
   target_sources(faults_host PRIVATE topology.c)
   target_compile_definitions(faults_host PRIVATE
     MACHINE_XML="${PROJECT_SOURCE_DIR}/tests/boot/machine.xml")
-  target_link_options(faults_host PRIVATE LINKER:--wrap=hwloc_topology_load)
+  target_link_options(faults_host PRIVATE LINKER:--wrap=dlsym)
 endif()
 
 fault_test(transports CASES SOURCES transports.c)
@@ -43,9 +43,7 @@ fault_test(driver CASES SOURCES driver.c LIBRARIES standin_cuda WRAP dlopen dlsy
 add_dependencies(faults_driver standin_gdrcopy standin_nvml)
 
 if(FERRY_WITH_PMIX)
-  fault_test(launcher CASES SOURCES launcher.c
-    WRAP PMIx_Init PMIx_Get PMIx_Put PMIx_Commit PMIx_Fence_nb PMIx_Abort PMIx_Register_event_handler
-         PMIx_Finalize PMIx_Initialized awake_next_sleep getifaddrs)
+  fault_test(launcher CASES SOURCES launcher.c WRAP dlsym awake_next_sleep getifaddrs)
 endif()
 if(FERRY_WITH_VERBS)
   fault_test(verbs SOURCES sweep.c faults.c verbs.c LIBRARIES mock_verbs)

@@ -1,5 +1,4 @@
-// Checks how PE 0 handles failures of PMIx, with a mock that the linker puts in place of the real
-// one.
+// Checks how PE 0 handles failures of PMIx, with mocks in place of its functions.
 #include <ifaddrs.h>
 #include <pmix.h>
 #include <stdatomic.h>
@@ -17,6 +16,7 @@ enum {
 
 static struct {
     pmix_status_t init, fence;
+    const char *lacks; // a function
     uint32_t n_pes;
     size_t key_bytes; // of PE 1's machine, which is another
     pmix_status_t loss;
@@ -27,14 +27,14 @@ static struct {
     _Atomic bool clock_leaps;
 } launcher = {.n_pes = 2, .key_bytes = sizeof(struct key), .loss = LOST_IN_PMIX_4};
 
-pmix_status_t __wrap_PMIx_Init(pmix_proc_t *self, pmix_info_t *info, size_t count)
+static pmix_status_t mock_Init(pmix_proc_t *self, pmix_info_t *info, size_t count)
 {
     (void)info, (void)count;
     self->rank = 0;
     return launcher.init;
 }
 
-pmix_status_t __wrap_PMIx_Get(const pmix_proc_t *owner, const char *key, const pmix_info_t *info,
+static pmix_status_t mock_Get(const pmix_proc_t *owner, const char *key, const pmix_info_t *info,
                               size_t count, pmix_value_t **value)
 {
     (void)owner, (void)info, (void)count;
@@ -48,7 +48,7 @@ pmix_status_t __wrap_PMIx_Get(const pmix_proc_t *owner, const char *key, const p
     return PMIX_SUCCESS;
 }
 
-pmix_status_t __wrap_PMIx_Fence_nb(const pmix_proc_t *members, size_t n_members,
+static pmix_status_t mock_Fence_nb(const pmix_proc_t *members, size_t n_members,
                                    const pmix_info_t *info, size_t count, pmix_op_cbfunc_t done,
                                    void *argument)
 {
@@ -60,33 +60,31 @@ pmix_status_t __wrap_PMIx_Fence_nb(const pmix_proc_t *members, size_t n_members,
     return PMIX_SUCCESS;
 }
 
-pmix_status_t __wrap_PMIx_Abort(int status, const char *message, pmix_proc_t *members, size_t count)
+static pmix_status_t mock_Abort(int status, const char *message, pmix_proc_t *members, size_t count)
 {
     (void)members, (void)count;
     log_notice("PMIx_Abort", "%s with status %d", message, status);
     return PMIX_SUCCESS;
 }
 
-pmix_status_t __wrap_PMIx_Commit(void)
+static pmix_status_t mock_Commit(void)
 {
     return PMIX_SUCCESS;
 }
 
-pmix_status_t __wrap_PMIx_Put(void) __attribute__((alias("__wrap_PMIx_Commit")));
-
-int __wrap_PMIx_Initialized(void)
+static int mock_Initialized(void)
 {
     return !launcher.finalized;
 }
 
-pmix_status_t __wrap_PMIx_Finalize(void)
+static pmix_status_t mock_Finalize(void)
 {
     launcher.finalized = true;
     log_notice("PMIx_Finalize", "called");
     return PMIX_SUCCESS;
 }
 
-pmix_status_t __wrap_PMIx_Register_event_handler(pmix_status_t *codes, size_t n_codes,
+static pmix_status_t mock_Register_event_handler(pmix_status_t *codes, size_t n_codes,
                                                  pmix_info_t *info, size_t count,
                                                  pmix_notification_fn_t handler)
 {
@@ -95,6 +93,34 @@ pmix_status_t __wrap_PMIx_Register_event_handler(pmix_status_t *codes, size_t n_
     if (codes[0] == launcher.loss)
         launcher.on_loss = handler;
     return PMIX_SUCCESS;
+}
+
+void *__real_dlsym(void *library, const char *name);
+
+void *__wrap_dlsym(void *library, const char *name)
+{
+#define MOCK(function)                                                                             \
+    {                                                                                              \
+        "PMIx_" #function, (void *)mock_##function                                                 \
+    }
+    const struct {
+        const char *name;
+        void *function;
+    } mocks[] = {MOCK(Init),
+                 MOCK(Get),
+                 MOCK(Fence_nb),
+                 MOCK(Abort),
+                 MOCK(Commit),
+                 MOCK(Initialized),
+                 MOCK(Finalize),
+                 MOCK(Register_event_handler),
+                 {"PMIx_Put", (void *)mock_Commit}};
+    if (launcher.lacks && strcmp(name, launcher.lacks) == 0)
+        return NULL;
+    for (size_t i = 0; i < COUNT_OF(mocks); i++)
+        if (strcmp(name, mocks[i].name) == 0)
+            return mocks[i].function;
+    return __real_dlsym(library, name);
 }
 
 int __real_getifaddrs(struct ifaddrs **list);
@@ -124,6 +150,10 @@ UNDER_PMIX(no_server, "",
            "cannot reach the launcher's PMIx server: *; a container *network and user ID*; to run "
            "as one PE, unset",
            launcher.init = PMIX_ERR_UNREACH)
+UNDER_PMIX(old_library, "",
+           "cannot start under this launcher: libpmix.so.2 is too old to have PMIx_Fence_nb; "
+           "install *, use ferryrun",
+           launcher.lacks = "PMIx_Fence_nb")
 UNDER_PMIX(too_many_pes, "", "the job has 16777217 PEs, and the most is 16777216",
            launcher.n_pes = (1 << 24) + 1)
 UNDER_PMIX(failed_fence, "",

@@ -2,6 +2,7 @@
 #include "boot/topology.h"
 
 #include <hwloc.h>
+#include <string.h>
 
 #include "base/settings.h"
 #include "faults/harness.h"
@@ -9,11 +10,22 @@
 #include "net/rdma/locality.h"
 #include "net/select.h"
 
-int __real_hwloc_topology_load(hwloc_topology_t topology);
+static __typeof__(hwloc_topology_load) *real_load;
 
-int __wrap_hwloc_topology_load(hwloc_topology_t topology)
+static int load_unless_refused(hwloc_topology_t topology)
 {
-    return is_refused("hwloc_topology_load") ? -1 : __real_hwloc_topology_load(topology);
+    return is_refused("hwloc_topology_load") ? -1 : real_load(topology);
+}
+
+void *__real_dlsym(void *library, const char *name);
+
+void *__wrap_dlsym(void *library, const char *name)
+{
+    void *function = __real_dlsym(library, name);
+    if (strcmp(name, "hwloc_topology_load") != 0)
+        return function;
+    real_load = (__typeof__(real_load))function;
+    return (void *)load_unless_refused;
 }
 
 JOB_CASE(unreadable_topology, 1, "SHMEM_DEBUG=1", 0, "hwloc cannot read this machine's topology")

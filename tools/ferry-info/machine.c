@@ -6,6 +6,8 @@
 #include <unistd.h>
 
 #include "base/settings.h"
+#include "boot/launcher.h"
+#include "boot/topology.h"
 #include "build.h"
 #include "info.h"
 #include "report.h"
@@ -46,6 +48,11 @@ static void describe_limit(const char *name, int resource,
     report_close();
 }
 
+static void describe_library(const char *name, const char *why_absent)
+{
+    report_text(name, why_absent ? why_absent : "present");
+}
+
 void describe_machine(void)
 {
     struct utsname system;
@@ -59,6 +66,8 @@ void describe_machine(void)
     if (sched_getaffinity(0, sizeof allowed, allowed) == 0)
         report_number("cpus_allowed", (unsigned)CPU_COUNT_S(sizeof allowed, allowed));
     report_bytes("memory", (unsigned long long)sysconf(_SC_PHYS_PAGES) * (unsigned)getpagesize());
+    describe_library("pmix", launcher_why_absent());
+    describe_library("hwloc", topology_why_absent());
     report_close();
 
     report_group("limits");

@@ -3,6 +3,9 @@ add_executable(ferryrun
 target_include_directories(ferryrun PRIVATE "${PROJECT_SOURCE_DIR}/src")
 target_compile_definitions(ferryrun PRIVATE _GNU_SOURCE FERRY_VERSION="${PROJECT_VERSION}"
                            WITH_PMIX=$<BOOL:${FERRY_WITH_PMIX}>)
+# It looks for PMIx where libferry will.
+target_link_libraries(ferryrun PRIVATE ${CMAKE_DL_LIBS})
+target_link_options(ferryrun PRIVATE ${PMIX_RUN_PATH})
 # It runs in the program's environment, where a sanitizer would trip over LD_PRELOAD and ulimit -v.
 target_compile_options(ferryrun PRIVATE -fno-sanitize=all)
 target_link_options(ferryrun PRIVATE -fno-sanitize=all)

@@ -1,11 +1,13 @@
 #include "launcher.h"
 
 #include <assert.h>
+#include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "boot/launcher.h"
 #include "pe.h"
 #include "process.h"
 
@@ -50,17 +52,22 @@ static bool has_open_mpi(void)
     return found;
 }
 
-const char *launcher_choose(const struct options *options)
+static const char *best_installed(const struct options *options)
 {
-    if (options->launcher)
-        return options->launcher;
-    if (!WITH_PMIX)
-        return "none";
     if (is_set("SLURM_JOB_ID") && !options->nodes && is_installed("srun"))
         return "srun";
     if (is_installed("prterun"))
         return "prterun";
-    return has_open_mpi() ? "mpirun" : "none";
+    return has_open_mpi() ? "mpirun" : NULL;
+}
+
+// PEs talk to a launcher through PMIx.
+const char *launcher_choose(const struct options *options)
+{
+    if (options->launcher)
+        return options->launcher;
+    const char *best = WITH_PMIX ? best_installed(options) : NULL;
+    return best && dlopen(LAUNCHER_LIBRARY, RTLD_LAZY) ? best : "none";
 }
 
 enum launcher_kind launcher_kind_of(const char *launcher)

@@ -3,6 +3,11 @@
 
 #include "base/log.h"
 
+const char *launcher_why_absent(void)
+{
+    return "this build has no PMIx; install libpmix-dev and build Ferry again";
+}
+
 // NOLINTNEXTLINE(readability-non-const-parameter): the interface's
 void launcher_connect(const char *call, int *pe, int *n_pes)
 {

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <pmix.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -13,9 +14,22 @@
 #include "base/foreign_leaks.h"
 #include "base/futex.h"
 #include "base/global_exit.h"
+#include "base/library.h"
 #include "base/log.h"
 #include "base/settings.h"
 #include "socket/deadline.h"
+
+// Every libpmix.so.2 has these, so Ferry runs with whichever one a cluster has.
+#define FUNCTIONS(X)                                                                               \
+    X(Abort)                                                                                       \
+    X(Commit) X(Error_string) X(Fence_nb) X(Finalize) X(Get) X(Init) X(Initialized) X(Put)         \
+        X(Register_event_handler)
+
+static struct {
+#define POINTER(function) __typeof__(PMIx_##function) *(function);
+    FUNCTIONS(POINTER)
+} pmix;
+static char why_not_loaded[512];
 
 static pmix_proc_t self;
 static int job_size;
@@ -23,6 +37,25 @@ static atomic_bool connected;
 static _Atomic pid_t callback_thread;
 static pmix_status_t fence_status;
 static _Atomic uint32_t fence_is_over; // a futex; end_fence sets it after fence_status
+
+static void load(void)
+{
+#define SYMBOL(function) {.name = "PMIx_" #function, .pointer = &pmix.function},
+    static const struct library_symbol symbols[] = {FUNCTIONS(SYMBOL)};
+    static const struct library library = {.file = LAUNCHER_LIBRARY,
+                                           .package = "PMIx (libpmix2)",
+                                           .is_global = true,
+                                           .symbols = symbols,
+                                           .count = COUNT_OF(symbols)};
+    library_load(&library, why_not_loaded, sizeof(why_not_loaded));
+}
+
+const char *launcher_why_absent(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, load);
+    return *why_not_loaded ? why_not_loaded : NULL;
+}
 
 static const char *likely_cause(pmix_status_t status)
 {
@@ -37,7 +70,7 @@ static const char *likely_cause(pmix_status_t status)
 static void check(const char *call, const char *step, pmix_status_t status)
 {
     if (status != PMIX_SUCCESS)
-        fatal(call, "%s failed: %s; %s", step, PMIx_Error_string(status), likely_cause(status));
+        fatal(call, "%s failed: %s; %s", step, pmix.Error_string(status), likely_cause(status));
 }
 
 // A launcher that is killed leaves its PEs running, so they have to leave by themselves.
@@ -63,7 +96,7 @@ static void watch_connection(void)
         -101 // PMIX_ERR_LOST_CONNECTION_TO_SERVER, before it
     };
     for (size_t i = 0; i < COUNT_OF(codes); i++)
-        PMIx_Register_event_handler(&codes[i], 1, NULL, 0, on_lost_connection, NULL, NULL);
+        pmix.Register_event_handler(&codes[i], 1, NULL, 0, on_lost_connection, NULL, NULL);
 }
 
 // PMIx leaves its socket open across exec, where the program's children would hold it.
@@ -86,7 +119,7 @@ static pmix_status_t initialize(void)
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &previous);
     foreign_leaks_begin();
-    pmix_status_t status = PMIx_Init(&self, NULL, 0);
+    pmix_status_t status = pmix.Init(&self, NULL, 0);
     foreign_leaks_end();
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
     close_new_sockets_on_exec(was_open);
@@ -98,7 +131,7 @@ static pmix_value_t *get(const char *call, pmix_rank_t rank, const char *key)
     pmix_proc_t owner = self;
     owner.rank = rank;
     pmix_value_t *value = NULL;
-    check(call, "PMIx_Get", PMIx_Get(&owner, key, NULL, 0, &value));
+    check(call, "PMIx_Get", pmix.Get(&owner, key, NULL, 0, &value));
     return value;
 }
 
@@ -114,12 +147,15 @@ static void connect_once(const char *call)
 {
     if (connected)
         return;
+    if (launcher_why_absent())
+        fatal(call, "cannot start under this launcher: %s, use ferryrun, or set FERRY_UNIQUE_ID",
+              launcher_why_absent());
     pmix_status_t status = initialize();
     if (status != PMIX_SUCCESS)
         fatal(call,
               "cannot reach the launcher's PMIx server: %s; a container needs the host's network "
               "and user ID, and its PMIX_ variables; to run as one PE, unset PMIX_NAMESPACE",
-              PMIx_Error_string(status));
+              pmix.Error_string(status));
     connected = true;
     watch_connection();
 }
@@ -144,8 +180,8 @@ static void name_next_exchange(pmix_key_t key)
 static void publish(const char *call, const char *key, void *bytes, size_t size)
 {
     pmix_value_t value = {.type = PMIX_BYTE_OBJECT, .data.bo = {bytes, size}};
-    check(call, "PMIx_Put", PMIx_Put(PMIX_GLOBAL, key, &value));
-    check(call, "PMIx_Commit", PMIx_Commit());
+    check(call, "PMIx_Put", pmix.Put(PMIX_GLOBAL, key, &value));
+    check(call, "PMIx_Commit", pmix.Commit());
 }
 
 static void end_fence(pmix_status_t status, void *unused)
@@ -188,7 +224,7 @@ static void fence(const char *call)
     pmix_proc_t everyone = self;
     everyone.rank = PMIX_RANK_WILDCARD;
     fence_is_over = false;
-    pmix_status_t status = PMIx_Fence_nb(&everyone, 1, &collect, 1, end_fence, NULL);
+    pmix_status_t status = pmix.Fence_nb(&everyone, 1, &collect, 1, end_fence, NULL);
     if (status == PMIX_OPERATION_SUCCEEDED)
         return;
     check(call, "PMIx_Fence", status);
@@ -239,7 +275,7 @@ pid_t launcher_thread(void)
 void launcher_disconnect(void)
 {
     if (atomic_exchange(&connected, false))
-        PMIx_Finalize(NULL, 0);
+        pmix.Finalize(NULL, 0);
 }
 
 void launcher_end_job(int status, bool kill_others)
@@ -249,9 +285,9 @@ void launcher_end_job(int status, bool kill_others)
     if (status == 0 || (!kill_others && global_exit_runs_here())) {
         // Launchers count an exit without this as a crash, and Slurm then kills the step. MPI may
         // hold a reference of its own.
-        while (PMIx_Initialized() && PMIx_Finalize(NULL, 0) == PMIX_SUCCESS)
+        while (pmix.Initialized() && pmix.Finalize(NULL, 0) == PMIX_SUCCESS)
             continue;
     } else if (kill_others) {
-        PMIx_Abort(status, "Ferry ended the job", NULL, 0);
+        pmix.Abort(status, "Ferry ended the job", NULL, 0);
     }
 }

@@ -1,6 +1,11 @@
 // For a build without hwloc.
 #include "boot/topology.h"
 
+const char *topology_why_absent(void)
+{
+    return "this build has no hwloc; install libhwloc-dev and build Ferry again";
+}
+
 int topology_numa_node(const char *pci_address)
 {
     (void)pci_address;

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/library.h"
 #include "base/settings.h"
 #include "boot/boot.h"
 #include "net/ofi/ofi.h"
@@ -19,8 +20,12 @@ static const uint64_t extras[] = {FI_HMEM | FI_ATOMIC, FI_HMEM, FI_ATOMIC, 0};
 static bool load(struct net_reason *why_not)
 {
 #define SYMBOL(function) {.name = "fi_" #function, .pointer = &libfabric.function},
-    static const struct rdma_symbol symbols[] = {OFI_FUNCTIONS(SYMBOL)};
-    if (!rdma_load_library("libfabric.so.1", "libfabric", symbols, COUNT_OF(symbols), why_not))
+    static const struct library_symbol symbols[] = {OFI_FUNCTIONS(SYMBOL)};
+    static const struct library library = {.file = "libfabric.so.1",
+                                           .package = "libfabric",
+                                           .symbols = symbols,
+                                           .count = COUNT_OF(symbols)};
+    if (!library_load(&library, why_not->text, sizeof(why_not->text)))
         return false;
     return libfabric.version() >= OFI_OLDEST_API ||
            net_refuse(why_not, "libfabric is older than 1.9; install a newer one");

@@ -1,8 +1,6 @@
 #include "net/rdma/system.h"
 
-#include <dlfcn.h>
 #include <errno.h>
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -16,38 +14,6 @@
 #define MEMLOCK_REMEDY                                                                             \
     "raise it with `ulimit -l unlimited`, in limits.conf, with LimitMEMLOCK for slurmd, or with "  \
     "`--ulimit memlock=-1` for a container"
-
-// PSM, which libfabric may link, installs handlers for SIGINT, SIGTERM and faults as it is loaded.
-// This puts the program's own back.
-static void *open_keeping_handlers(const char *file)
-{
-    struct sigaction before[NSIG] = {0};
-    for (int number = 1; number < NSIG; number++)
-        sigaction(number, NULL, &before[number]);
-    void *library = dlopen(file, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
-    for (int number = 1; number < NSIG; number++) {
-        struct sigaction now;
-        if (sigaction(number, NULL, &now) == 0 && now.sa_handler != before[number].sa_handler)
-            sigaction(number, &before[number], NULL);
-    }
-    return library;
-}
-
-bool rdma_load_library(const char *file, const char *package, const struct rdma_symbol *symbols,
-                       size_t count, struct net_reason *why_not)
-{
-    void *library = open_keeping_handlers(file);
-    if (!library)
-        return net_refuse(why_not, "%s; install %s", dlerror(), package);
-    for (const struct rdma_symbol *symbol = symbols; symbol < symbols + count; symbol++) {
-        void *function = dlsym(library, symbol->name);
-        if (!function && !symbol->optional)
-            return net_refuse(why_not, "%s is too old to have %s; install a newer %s", file,
-                              symbol->name, package);
-        memcpy(symbol->pointer, (const void *)&function, sizeof(function));
-    }
-    return true;
-}
 
 static bool is_among(const char *entry, size_t length, const char *const *names, size_t count)
 {

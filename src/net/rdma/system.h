@@ -1,20 +1,9 @@
 // What the verbs and libfabric transports both need from the operating system and the settings:
-// loading their library, FERRY_RDMA_DEVICES, and the limit on locked memory. They call it as they
-// start, and rdma_explain_registration on whichever thread registers memory.
+// FERRY_RDMA_DEVICES, and the limit on locked memory. They call it as they start, and
+// rdma_explain_registration on whichever thread registers memory.
 #pragma once
 
 #include "net/net.h"
-
-// A function to look up, and the pointer that receives it.
-struct rdma_symbol {
-    const char *name;
-    void *pointer;
-    bool optional;
-};
-
-// Loads a library for good: its threads and exit handlers do not survive an unload.
-bool rdma_load_library(const char *file, const char *package, const struct rdma_symbol *symbols,
-                       size_t count, struct net_reason *why_not);
 
 enum rdma_verdict {
     RDMA_RULED_OUT, // excluded, or left out of a list of the devices to use
