@@ -193,14 +193,14 @@ EXPORT int shmemx_msg_try_probe(int tag, int pe, shmemx_msg_status_t *status)
 
 static void queue(const char *call, struct ferry_message message, shmemx_stream_t stream)
 {
-    stream_require(call);
+    entry_result(stream_check(call));
     if (message.bytes)
-        stream_require_local(call, message.is_send ? "source" : "dest", message.buffer);
+        entry_result(stream_check_local(call, message.is_send ? "source" : "dest", message.buffer));
     if (message.status)
-        stream_require_local(call, "status", message.status);
+        entry_result(stream_check_local(call, "status", message.status));
     if ((uintptr_t)message.status % _Alignof(shmemx_msg_status_t))
         fatal(call, "status (%p) is not aligned", (void *)message.status);
-    stream_queue_message(call, stream, &message);
+    entry_result(stream_queue_message(call, stream, &message));
 }
 
 EXPORT void shmemx_msg_send_on_stream(const void *source, size_t nbytes, int tag, int pe,

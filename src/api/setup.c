@@ -22,7 +22,7 @@ static void start(const char *call, int requested)
     int before = runtime_pes ? thread_support : SHMEM_THREAD_SINGLE;
     runtime_start(call);
     int flags = before & DEVICE_FLAGS;
-    if ((requested & DEVICE_FLAGS) && gpu_runtime_start(call, false))
+    if ((requested & DEVICE_FLAGS) && !gpu_runtime_try_start(call))
         flags |= requested & DEVICE_FLAGS;
     int level = requested & ~DEVICE_FLAGS, level_before = before & ~DEVICE_FLAGS;
     thread_support = flags | (level > level_before ? level : level_before);

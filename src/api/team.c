@@ -151,7 +151,7 @@ ENTRY(void, shmem_team_destroy, shmem_team_t team)
         "SHMEM_DEVICE_TEAM_SHARED", "NVSHMEMX_TEAM_SAME_MYPE_NODE"};
     if (!found->serial)
         fatal(__func__, "%s is predefined, and cannot be destroyed", predefined[found->slot]);
-    stream_finish_team(__func__, team);
+    entry_result(stream_finish_team(__func__, team));
     gpu_contexts_close_for_team(__func__, found);
     if (gpu_barrier_is_busy(__func__, found))
         fatal(__func__,

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/failure.h"
 #include "base/log.h"
 #include "driver/cuda_driver.h"
 #include "driver/cuda_loader.h"
@@ -155,7 +156,8 @@ void bar_read(const struct bar *bar, size_t offset, void *dest, size_t length)
         struct piece piece = first_piece(bar, offset + done, length - done);
         if (api.gdr_copy_from_mapping(piece.handle, (char *)dest + done, piece.address,
                                       piece.length))
-            fatal(NULL, "gdr_copy_from_mapping failed at %p", (void *)(bar->base + offset));
+            job_fail(STATUS_SYSTEM, NULL, "gdr_copy_from_mapping failed at %p",
+                     (void *)(bar->base + offset));
         done += piece.length;
     }
 }
@@ -184,7 +186,8 @@ static void post_write(const struct bar *bar, size_t offset, const void *source,
         struct piece piece = first_piece(bar, offset + done, length - done);
         if (api.gdr_copy_to_mapping(piece.handle, piece.address, (const char *)source + done,
                                     piece.length))
-            fatal(NULL, "gdr_copy_to_mapping failed at %p", (void *)(bar->base + offset));
+            job_fail(STATUS_SYSTEM, NULL, "gdr_copy_to_mapping failed at %p",
+                     (void *)(bar->base + offset));
         done += piece.length;
     }
 }

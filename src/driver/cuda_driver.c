@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "base/failure.h"
 #include "base/log.h"
 #include "driver/cuda_loader.h"
 #include "driver/gpu.h"
@@ -308,9 +309,13 @@ static struct gpu_allocation inspect(const void *address)
                              CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, CU_POINTER_ATTRIBUTE_BUFFER_ID};
     void *values[] = {&type, &managed, &ordinal, &id};
     // The driver answers zeros for memory that it does not know, so a failure means a dead GPU.
-    if (!cuda_enter() || !CUDA_TRY(cuPointerGetAttributes, COUNT_OF(attributes), attributes, values,
-                                   cuda_from_address(address)))
-        fatal(NULL, "cannot tell what kind of memory %p is: %s", address, gpu_error());
+    bool entered = cuda_enter();
+    if (!entered || !CUDA_TRY(cuPointerGetAttributes, COUNT_OF(attributes), attributes, values,
+                              cuda_from_address(address)))
+        job_fail(STATUS_SYSTEM, NULL, "cannot tell what kind of memory %p is: %s", address,
+                 gpu_error());
+    if (!entered)
+        return (struct gpu_allocation){GPU_MEMORY_UNKNOWN};
     enum gpu_memory_kind kind = kind_of(cuda_from_address(address), type, managed);
     cuda_leave();
     return (struct gpu_allocation){kind, kind == GPU_MEMORY_DEVICE && ordinal != cuda_gpu.device,

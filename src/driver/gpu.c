@@ -8,7 +8,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "base/log.h"
+#include "base/failure.h"
 #include "boot/topology.h"
 #include "driver/cuda_driver.h"
 
@@ -96,8 +96,10 @@ void gpu_release_pinned(void *memory, size_t size)
     munmap(memory, size);
 }
 
-void gpu_must_copy(const char *call, void *dest, const void *source, size_t length)
+enum status gpu_must_copy(const char *call, void *dest, const void *source, size_t length)
 {
-    if (!gpu.driver->copy(dest, source, length))
-        fatal(call, "cannot copy %zu bytes from %p to %p: %s", length, source, dest, gpu_error());
+    if (likely(gpu.driver->copy(dest, source, length)))
+        return STATUS_OK;
+    return job_fail(STATUS_SYSTEM, call, "cannot copy %zu bytes from %p to %p: %s", length, source,
+                    dest, gpu_error());
 }

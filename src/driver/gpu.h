@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/compiler.h"
+#include "base/status.h"
 #include "driver/driver.h"
 
 #define GPU_ERROR_BYTES 448
@@ -32,5 +33,5 @@ void gpu_release(void *memory);
 void *gpu_allocate_pinned(size_t size);
 void gpu_release_pinned(void *memory, size_t size);
 
-// A copy whose failure ends the job.
-void gpu_must_copy(const char *call, void *dest, const void *source, size_t length);
+// A copy whose failure is the job's, as the call that makes it is then half done.
+enum status gpu_must_copy(const char *call, void *dest, const void *source, size_t length);

@@ -1,6 +1,6 @@
 #include "driver/strided_copy.h"
 
-#include "base/log.h"
+#include "base/failure.h"
 #include "driver/cuda_driver.h"
 #include "driver/cuda_loader.h"
 #include "driver/gpu.h"
@@ -53,11 +53,12 @@ static bool queue_copy(char *dest, const char *source, size_t length)
                     cuda_gpu.stream);
 }
 
-void cuda_must_copy_strided(const char *call, void *dest, const void *source, struct strided shape,
-                            bool to_device)
+enum status cuda_must_copy_strided(const char *call, void *dest, const void *source,
+                                   struct strided shape, bool to_device)
 {
     if (!cuda_enter() || !cuda_leave_with(cuda_copy_strided(dest, source, shape, to_device,
                                                             cuda_gpu.stream, queue_copy)))
-        fatal(call, "cannot copy %zu blocks from %p to %p: %s", shape.count, source, dest,
-              gpu_error());
+        return job_fail(STATUS_SYSTEM, call, "cannot copy %zu blocks from %p to %p: %s",
+                        shape.count, source, dest, gpu_error());
+    return STATUS_OK;
 }

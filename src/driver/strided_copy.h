@@ -2,6 +2,7 @@
 // thread and the program's threads make them.
 #pragma once
 
+#include "base/status.h"
 #include "base/strided.h"
 #include "driver/driver.h"
 
@@ -11,6 +12,7 @@ bool cuda_copy_strided(char *dest, const char *source, struct strided shape, boo
                        struct CUstream_st *stream,
                        bool (*queue_block)(char *dest, const char *source, size_t length));
 
-// On the program's threads, with libcuda as the driver. Finished on return. A failure ends the job.
-void cuda_must_copy_strided(const char *call, void *dest, const void *source, struct strided shape,
-                            bool to_device);
+// On the program's threads, with libcuda as the driver. Finished on return. A failure is the
+// job's.
+enum status cuda_must_copy_strided(const char *call, void *dest, const void *source,
+                                   struct strided shape, bool to_device);

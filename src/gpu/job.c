@@ -50,13 +50,12 @@ static struct gpu_info own_info(void)
 }
 
 // Wire-up has compared the settings, but NVSHMEM's variables set this one later.
-static void require_same_size(const char *call, const struct gpu_info *infos, int pe)
+static bool has_same_size(const struct gpu_info *infos, int pe)
 {
-    if (infos[pe].heap_size != infos[0].heap_size)
-        fatal(call,
-              "the GPU heap's size differs between PE 0 and PE %d; give every PE the same "
-              "NVSHMEM_SYMMETRIC_SIZE and NVSHMEM_DISABLE_CUDA_VMM",
-              pe);
+    return infos[pe].heap_size == infos[0].heap_size ||
+           gpu_fail("the GPU heap's size differs between PE 0 and PE %d; give every PE the same "
+                    "NVSHMEM_SYMMETRIC_SIZE and NVSHMEM_DISABLE_CUDA_VMM",
+                    pe);
 }
 
 static bool find_link(const uint8_t uuid[GPU_UUID_BYTES], enum gpu_peer_access *peer_access)
@@ -87,20 +86,21 @@ static bool find_links(const struct gpu_info *infos)
     return true;
 }
 
-bool gpu_job_gather(const char *call)
+bool gpu_job_gather(void)
 {
     struct gpu_info mine = own_info();
     struct gpu_info *infos = boot_gather(&mine, sizeof(mine));
     gpu_job = (struct gpu_job){.device_memory = SIZE_MAX};
     gpu_job.peer_access = must_allocate((size_t)job.n_pes, sizeof(*gpu_job.peer_access));
+    bool same = true;
     for (int pe = 0; pe < job.n_pes; pe++) {
-        require_same_size(call, infos, pe);
+        same = same && has_same_size(infos, pe);
         if (gpu.device.is_under_mps && pe != job.pe)
             gpu_job.mps_peers += memcmp(infos[pe].uuid, mine.uuid, sizeof(mine.uuid)) == 0;
         gpu_job.has_executor |= infos[pe].is_executor != 0;
         gpu_job.device_memory = min_size(gpu_job.device_memory, infos[pe].device_memory);
     }
-    bool found = find_links(infos);
+    bool found = same && find_links(infos);
     hidden_gpus_stop();
     free(infos);
     return gpu_agree(found);

@@ -35,7 +35,7 @@ bool gpu_agree(bool mine);
 
 // Collective, with the GPU open on every PE: fills in `gpu_job`. Call gpu_job_release even after a
 // failure.
-bool gpu_job_gather(const char *call);
+bool gpu_job_gather(void);
 void gpu_job_release(void);
 
 // Collective: the largest value that a PE passed.

@@ -1,6 +1,9 @@
 #include "gpu/runtime.h"
-#include "alloc/checked_barrier.h"
 
+#include <string.h>
+
+#include "alloc/checked_barrier.h"
+#include "base/failure.h"
 #include "base/log.h"
 #include "base/process.h"
 #include "base/runtime_state.h"
@@ -10,6 +13,7 @@
 #include "driver/gpu.h"
 #include "driver/step_kernel.h"
 #include "driver/stream_order.h"
+#include "gpu/await.h"
 #include "gpu/host/access.h"
 #include "gpu/job.h"
 #include "gpu/kernels/modules.h"
@@ -32,7 +36,7 @@ static bool open_device(void)
 
 static bool acquire(const char *call)
 {
-    return gpu_agree(open_device()) && gpu_job_gather(call) && gpu_heap_open(call) &&
+    return gpu_agree(open_device()) && gpu_job_gather() && gpu_heap_open(call) &&
            gpu_agree(gpu_state_create() && gpu_access_start() && stream_messages_create() &&
                      stream_grids_create());
 }
@@ -54,9 +58,9 @@ static void release(void)
 
 static void stop(const char *call)
 {
-    stream_require_no_group(call);
+    stream_drop_group(call);
     // A kernel that still runs needs its rings, and its peers' heaps and proxies.
-    gpu.driver->synchronize();
+    gpu_await_kernels(call);
     coll_barrier_all(call);
     gpu_modules_upload(NULL);
     gpu_state_detach(call);
@@ -65,23 +69,8 @@ static void stop(const char *call)
     started = false;
 }
 
-bool gpu_runtime_start(const char *call, bool required)
+static void attach(const char *call)
 {
-    if (started)
-        return true;
-    runtime_require(call);
-    checked_barrier(call, (struct checked_call){.kind = CHECKED_START_GPU});
-    process_begin_setup();
-    bool acquired = acquire(call);
-    process_end_setup();
-    if (!acquired) {
-        if (required)
-            fatal(call, "cannot start the GPU heap: %s", gpu_error());
-        if (job.pe == 0)
-            log_notice(call, "going on without the GPU: %s", gpu_error());
-        release();
-        return false;
-    }
     if (gpu.device.pci_address[0]) {
         net_set_gpu(gpu.device.pci_address);
         engine_move_proxies(topology_numa_node(gpu.device.pci_address));
@@ -93,9 +82,42 @@ bool gpu_runtime_start(const char *call, bool required)
     static struct stop_step step = {.run = stop};
     runtime_at_stop(&step);
     started = true;
+}
+
+// `lead` begins the message of a failure that leaves the job sound.
+static enum status start(const char *call, const char *lead)
+{
+    enum status status = runtime_check(call);
+    if (status || started)
+        return status;
+    checked_barrier(call, (struct checked_call){.kind = CHECKED_START_GPU});
+    process_begin_setup();
+    bool acquired = !failure_status(call) && acquire(call);
+    process_end_setup();
+    if (!acquired) {
+        char cause[GPU_ERROR_BYTES];
+        memcpy(cause, gpu_error(), sizeof(cause));
+        release();
+        status = failure_status(call);
+        return status ? status : status_fail(STATUS_SYSTEM, call, "%s: %s", lead, cause);
+    }
+    attach(call);
     // No kernel may reach a barrier before every PE's proxy is ready to take part in it.
     coll_sync_all(call);
-    return true;
+    return failure_status(call);
+}
+
+enum status gpu_runtime_start(const char *call)
+{
+    return start(call, "cannot start the GPU heap");
+}
+
+enum status gpu_runtime_try_start(const char *call)
+{
+    enum status status = start(call, "going on without the GPU");
+    if (status && !failure_returns() && job.pe == 0)
+        log_notice(NULL, "%s", status_message());
+    return status;
 }
 
 bool gpu_runtime_is_started(void)

@@ -11,11 +11,15 @@
 
 #include "alloc/heap.h"
 #include "base/compiler.h"
+#include "base/status.h"
 
 // Collective, and does nothing once it has succeeded. Starts on the device that is now current.
-// If some PE cannot start, it ends the job when `required`, and otherwise says why and returns
-// false on every PE. The last runtime_stop undoes it.
-bool gpu_runtime_start(const char *call, bool required);
+// If some PE cannot start, all return that with everything undone, and the job goes on. The last
+// runtime_stop undoes it.
+enum status gpu_runtime_start(const char *call);
+
+// The same for a call that can do without. Where errors do not return, PE 0 prints the failure.
+enum status gpu_runtime_try_start(const char *call);
 
 bool gpu_runtime_is_started(void);
 

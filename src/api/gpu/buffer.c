@@ -3,21 +3,28 @@
 #include <shmemx.h>
 
 #include "api/entry.h"
+#include "base/failure.h"
 #include "base/runtime_state.h"
 #include "driver/gpu.h"
 #include "gpu/memory/buffers.h"
 #include "gpu/runtime.h"
 
+// A refusal never ends the job: by default the call prints it, and returns -1.
 static int outcome(const char *call, bool succeeded)
 {
-    if (!succeeded)
-        log_notice(call, "%s", gpu_error());
-    return succeeded ? 0 : -1;
+    if (succeeded || failure_status(call))
+        return entry_result(failure_status(call));
+    if (failure_returns())
+        return entry_fail(status_fail(STATUS_INVALID, call, "%s", gpu_error()));
+    log_notice(call, "%s", gpu_error());
+    return -1;
 }
 
 EXPORT int shmemx_buffer_register(void *address, size_t size, shmemx_buffer_t *buffer)
 {
-    runtime_require(__func__);
+    enum status status = runtime_check(__func__);
+    if (status)
+        return entry_fail(status);
     bool started = gpu_runtime_is_started() ||
                    gpu_fail("the GPU heap has not started; first call shmemg_malloc, or pass "
                             "SHMEM_DEVICE_HOST_INIT to shmem_init_thread");
@@ -26,19 +33,22 @@ EXPORT int shmemx_buffer_register(void *address, size_t size, shmemx_buffer_t *b
 
 EXPORT int shmemx_buffer_register_symmetric(void *address, size_t size, shmemx_buffer_t *buffer)
 {
-    if (!gpu_runtime_start(__func__, false))
-        return -1;
+    enum status status = runtime_check(__func__);
+    if (status)
+        return entry_fail(status);
+    if ((status = gpu_runtime_try_start(__func__)))
+        return failure_returns() ? entry_fail(status) : -1;
     return outcome(__func__, gpu_buffer_register_symmetric(__func__, address, size, buffer));
 }
 
 EXPORT int shmemx_buffer_unregister(shmemx_buffer_t buffer)
 {
-    runtime_require(__func__);
-    return outcome(__func__, gpu_buffer_unregister(__func__, buffer));
+    enum status status = runtime_check(__func__);
+    return status ? entry_fail(status) : outcome(__func__, gpu_buffer_unregister(__func__, buffer));
 }
 
 EXPORT int shmemx_buffer_find(const void *address, shmemx_buffer_t *buffer)
 {
-    runtime_require(__func__);
-    return outcome(__func__, gpu_buffer_find(address, buffer));
+    enum status status = runtime_check(__func__);
+    return status ? entry_fail(status) : outcome(__func__, gpu_buffer_find(address, buffer));
 }

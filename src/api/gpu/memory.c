@@ -12,7 +12,7 @@ static void *allocate(const char *call, size_t size, size_t alignment, bool zero
     runtime_require(call);
     if (!size)
         return NULL;
-    gpu_runtime_start(call, true);
+    entry_result(gpu_runtime_start(call));
     return heap_allocate(call, &gpu_heap, size, alignment, zero);
 }
 
@@ -45,6 +45,6 @@ EXPORT void shmemg_free(void *ptr)
         return;
     if (!gpu_runtime_is_started())
         fatal(__func__, "%p is not a block of the GPU heap, which has none", ptr);
-    stream_drain(__func__);
+    entry_result(stream_drain(__func__));
     heap_free(__func__, &gpu_heap, ptr);
 }

@@ -10,15 +10,24 @@
 #include "gpu/runtime.h"
 #include "gpu/streams/stream.h"
 
+static struct symmetric require_symmetric(const char *call, const void *address, size_t length)
+{
+    struct symmetric at;
+    if (stream_check_symmetric(call, address, length, &at))
+        fatal(NULL, "%s", status_message());
+    return at;
+}
+
 static int queue_barrier(const char *call, shmem_team_t team, enum ferry_step_kind kind,
                          shmemx_stream_t stream)
 {
     // Every PE makes this call, so it can be what starts the GPU heap.
     if (team == SHMEM_TEAM_WORLD || team == SHMEM_DEVICE_TEAM_WORLD)
-        gpu_runtime_start(call, true);
-    stream_require(call);
+        entry_result(gpu_runtime_start(call));
+    entry_result(stream_check(call));
     team_require(call, team);
-    stream_queue(call, stream, &(struct ferry_step){kind, .collective = {.team = team}});
+    entry_result(
+        stream_queue(call, stream, &(struct ferry_step){kind, .collective = {.team = team}}));
     return 0;
 }
 
@@ -48,10 +57,10 @@ static void require_source(const char *call, const struct team *team,
 {
     if (ferry_kind_is(collective->kind, FERRY_SHAPE_REDUCES) ||
         symmetric_lookup(collective->source, 1).segment)
-        stream_require_symmetric(call, collective->source, bytes);
+        require_symmetric(call, collective->source, bytes);
     else if (!ferry_kind_is(collective->kind, FERRY_SHAPE_ROOT_SENDS) ||
              team->rank == collective->root)
-        stream_require_local(call, "source", collective->source);
+        entry_result(stream_check_local(call, "source", collective->source));
 }
 
 // Whether the array is symmetric, and some member's copy is not mapped.
@@ -68,11 +77,11 @@ static bool needs_proxy(const struct team *team, const void *array)
 static struct stream_work plan_collective(const char *call,
                                           const struct ferry_collective *collective)
 {
-    stream_require(call);
+    entry_result(stream_check(call));
     const struct team *team = team_require(call, (shmem_team_t)collective->team);
     struct spans spans = shape_check(call, team, *collective, false);
     if (spans.dest)
-        stream_require_symmetric(call, collective->dest, spans.dest);
+        require_symmetric(call, collective->dest, spans.dest);
     if (spans.source)
         require_source(call, team, collective, spans.source);
     size_t bytes = collective->kind == FERRY_COLLECTIVE_COLLECT
@@ -82,10 +91,10 @@ static struct stream_work plan_collective(const char *call,
         return (struct stream_work){bytes, .waits = bytes > FERRY_ONE_BLOCK_BYTES &&
                                                     (needs_proxy(team, collective->dest) ||
                                                      needs_proxy(team, collective->source))};
-    stream_require_local(call, "dest_offsets", collective->dest_offsets);
-    stream_require_local(call, "dest_sizes", collective->dest_sizes);
-    stream_require_local(call, "source_offsets", collective->source_offsets);
-    stream_require_local(call, "source_sizes", collective->source_sizes);
+    entry_result(stream_check_local(call, "dest_offsets", collective->dest_offsets));
+    entry_result(stream_check_local(call, "dest_sizes", collective->dest_sizes));
+    entry_result(stream_check_local(call, "source_offsets", collective->source_offsets));
+    entry_result(stream_check_local(call, "source_sizes", collective->source_sizes));
     // Only the kernel will know the size. A grid that may wait gets it done in one launch.
     return (struct stream_work){SIZE_MAX, .waits = true};
 }
@@ -107,18 +116,18 @@ static int queue(const char *call, struct ferry_collective collective, shmemx_st
     if (is_one_copy(call, &collective, work.bytes)) {
         struct ferry_transfer copy = {collective.dest, collective.source, work.bytes, 1,
                                       .team = collective.team};
-        stream_queue_shared(call, stream, &(struct ferry_step){FERRY_STEP_COPY, .transfer = copy},
-                            work);
+        entry_result(stream_queue_shared(
+            call, stream, &(struct ferry_step){FERRY_STEP_COPY, .transfer = copy}, work));
         return 0;
     }
     struct ferry_step step = {FERRY_STEP_ENTER, .collective = collective};
     stream_group_start();
-    stream_queue(call, stream, &step);
+    entry_result(stream_queue(call, stream, &step));
     step.kind = FERRY_STEP_MOVE;
-    stream_queue_shared(call, stream, &step, work);
+    entry_result(stream_queue_shared(call, stream, &step, work));
     step.kind = FERRY_STEP_LEAVE;
-    stream_queue(call, stream, &step);
-    stream_group_end(call);
+    entry_result(stream_queue(call, stream, &step));
+    entry_result(stream_group_end(call));
     return 0;
 }
 

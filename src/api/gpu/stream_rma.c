@@ -9,6 +9,14 @@
 #include "gpu/runtime.h"
 #include "gpu/streams/stream.h"
 
+static struct symmetric require_symmetric(const char *call, const void *address, size_t length)
+{
+    struct symmetric at;
+    if (stream_check_symmetric(call, address, length, &at))
+        fatal(NULL, "%s", status_message());
+    return at;
+}
+
 // A strided element takes a memory transaction of its own, so it counts for this much.
 #define STRIDED_ELEMENT_BYTES 16
 
@@ -19,31 +27,31 @@ EXPORT void shmemx_group_start(void)
 
 EXPORT void shmemx_group_end(void)
 {
-    stream_group_end(__func__);
+    entry_result(stream_group_end(__func__));
 }
 
 EXPORT void shmemx_fence_on_stream(shmemx_stream_t stream)
 {
-    stream_require(__func__);
-    stream_queue(__func__, stream, &(struct ferry_step){.kind = FERRY_STEP_FENCE});
+    entry_result(stream_check(__func__));
+    entry_result(stream_queue(__func__, stream, &(struct ferry_step){.kind = FERRY_STEP_FENCE}));
 }
 
 EXPORT void shmemx_quiet_on_stream(shmemx_stream_t stream)
 {
-    stream_require(__func__);
-    stream_queue(__func__, stream, &(struct ferry_step){.kind = FERRY_STEP_QUIET});
+    entry_result(stream_check(__func__));
+    entry_result(stream_queue(__func__, stream, &(struct ferry_step){.kind = FERRY_STEP_QUIET}));
 }
 
 static void require_target(const char *call, int pe)
 {
     runtime_require_pe(call, pe);
-    stream_require(call);
+    entry_result(stream_check(call));
 }
 
 static void require_words(const char *call, const void *words, size_t width, size_t count)
 {
     words_require(call, words, width, count);
-    stream_require_symmetric(call, words, width * count);
+    require_symmetric(call, words, width * count);
 }
 
 // Checks a contiguous put or get, and turns it into a copy if it can. Its threads have no bytes to
@@ -58,8 +66,8 @@ static struct stream_work plan_contiguous(const char *call, struct ferry_step *s
     bool put = step->kind == FERRY_STEP_PUT;
     const void *local = put ? transfer->source : transfer->dest;
     struct symmetric remote =
-        stream_require_symmetric(call, put ? transfer->dest : transfer->source, bytes);
-    stream_require_local(call, put ? "source" : "dest", local);
+        require_symmetric(call, put ? transfer->dest : transfer->source, bytes);
+    entry_result(stream_check_local(call, put ? "source" : "dest", local));
     char *mapped = gpu_view_address(remote, transfer->pe);
     if (!mapped) {
         const struct segment *home = segment_lookup_local((uintptr_t)local, bytes).segment;
@@ -85,7 +93,7 @@ IMPL void contiguous(void *dest, const void *source, size_t count, int pe, shmem
     struct stream_work work = plan_contiguous(call, &step);
     work.nonblocking = !blocking;
     if (count)
-        stream_queue_shared(call, stream, &step, work);
+        entry_result(stream_queue_shared(call, stream, &step, work));
 }
 
 IMPL void put_signal(struct ferry_transfer transfer, shmemx_stream_t stream, const char *call)
@@ -98,13 +106,15 @@ IMPL void put_signal(struct ferry_transfer transfer, shmemx_stream_t stream, con
     // Several blocks move long data, and the last of them signals. A signal follows earlier stores
     // by itself, but it needs a fence to follow earlier commands.
     if (work.bytes > FERRY_ONE_BLOCK_BYTES) {
-        stream_queue_shared(call, stream, &data, work);
+        entry_result(stream_queue_shared(call, stream, &data, work));
         if (work.waits)
-            stream_queue(call, stream, &(struct ferry_step){.kind = FERRY_STEP_FENCE});
+            entry_result(
+                stream_queue(call, stream, &(struct ferry_step){.kind = FERRY_STEP_FENCE}));
         transfer.count = 0;
     }
-    stream_queue(call, stream, &(struct ferry_step){FERRY_STEP_PUT_SIGNAL, .transfer = transfer});
-    stream_group_end(call);
+    entry_result(stream_queue(call, stream,
+                              &(struct ferry_step){FERRY_STEP_PUT_SIGNAL, .transfer = transfer}));
+    entry_result(stream_group_end(call));
 }
 
 static struct symmetric require_strided(const char *call, const void *array, ptrdiff_t stride,
@@ -113,8 +123,8 @@ static struct symmetric require_strided(const char *call, const void *array, ptr
     assert(count > 0);
     size_t reach = require_bytes(call, count - 1, stride < 0 ? -(size_t)stride : (size_t)stride);
     uintptr_t lowest = (uintptr_t)array - (stride < 0 ? require_bytes(call, reach, width) : 0);
-    return stream_require_symmetric(call, (const void *)lowest,
-                                    require_bytes(call, reach + (reach < SIZE_MAX), width));
+    return require_symmetric(call, (const void *)lowest,
+                             require_bytes(call, reach + (reach < SIZE_MAX), width));
 }
 
 IMPL void strided(struct ferry_transfer transfer, shmemx_stream_t stream, enum ferry_step_kind kind,
@@ -127,15 +137,16 @@ IMPL void strided(struct ferry_transfer transfer, shmemx_stream_t stream, enum f
     if (kind == FERRY_STEP_PUT_STRIDED) {
         remote = require_strided(call, transfer.dest, transfer.dest_stride, transfer.count,
                                  transfer.width);
-        stream_require_local(call, "source", transfer.source);
+        entry_result(stream_check_local(call, "source", transfer.source));
     } else {
         remote = require_strided(call, transfer.source, transfer.source_stride, transfer.count,
                                  transfer.width);
-        stream_require_local(call, "dest", transfer.dest);
+        entry_result(stream_check_local(call, "dest", transfer.dest));
     }
     struct stream_work work = {require_bytes(call, transfer.count, STRIDED_ELEMENT_BYTES),
                                .waits = !gpu_view_address(remote, transfer.pe)};
-    stream_queue_shared(call, stream, &(struct ferry_step){kind, .transfer = transfer}, work);
+    entry_result(
+        stream_queue_shared(call, stream, &(struct ferry_step){kind, .transfer = transfer}, work));
 }
 
 IMPL void put_value(void *dest, uint64_t bits, int pe, shmemx_stream_t stream, uint32_t width,
@@ -143,24 +154,24 @@ IMPL void put_value(void *dest, uint64_t bits, int pe, shmemx_stream_t stream, u
 {
     require_target(call, pe);
     require_words(call, dest, width, 1);
-    stream_queue(
+    entry_result(stream_queue(
         call, stream,
         &(struct ferry_step){FERRY_STEP_PUT_VALUE,
-                             .transfer = {.dest = dest, .width = width, .pe = pe, .value = bits}});
+                             .transfer = {.dest = dest, .width = width, .pe = pe, .value = bits}}));
 }
 
 IMPL void await(struct ferry_wait wait, bool has_values, shmemx_stream_t stream, const char *call)
 {
-    stream_require(call);
+    entry_result(stream_check(call));
     require_comparison(call, wait.cmp);
     if (!wait.count)
         return;
     require_words(call, wait.words, wait.width, wait.count);
     if (wait.status)
-        stream_require_local(call, "status", wait.status);
+        entry_result(stream_check_local(call, "status", wait.status));
     if (has_values)
-        stream_require_local(call, "cmp_values", wait.values);
-    stream_queue(call, stream, &(struct ferry_step){FERRY_STEP_WAIT, .wait = wait});
+        entry_result(stream_check_local(call, "cmp_values", wait.values));
+    entry_result(stream_queue(call, stream, &(struct ferry_step){FERRY_STEP_WAIT, .wait = wait}));
 }
 
 // clang-format off

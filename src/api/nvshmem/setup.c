@@ -110,7 +110,7 @@ EXPORT void ferry_nvshmem_finish_init(const char *call, int needed)
 {
     runtime_require(call);
     if (!gpu_runtime_is_started() && (needed || boot_all(gpu_runtime_device_is_chosen())))
-        gpu_runtime_start(call, true);
+        entry_result(gpu_runtime_start(call));
 }
 
 EXPORT int ferry_nvshmem_status(void)

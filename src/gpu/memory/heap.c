@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/failure.h"
 #include "base/log.h"
 #include "base/settings.h"
 #include "boot/boot.h"
@@ -50,7 +51,7 @@ static void zero(void *dest, size_t length)
     if (!gpu_heap.segment->device)
         memset(dest, 0, length);
     else if (!gpu.driver->zero(dest, length))
-        fatal("shmemg_calloc", "cannot clear %zu bytes: %s", length, gpu_error());
+        job_fail(STATUS_SYSTEM, "shmemg_calloc", "cannot clear %zu bytes: %s", length, gpu_error());
 }
 
 // Its blocks are never resized, and so never copied.

@@ -3,7 +3,7 @@
 #include <semaphore.h>
 #include <string.h>
 
-#include "base/log.h"
+#include "base/failure.h"
 #include "base/thread.h"
 #include "driver/copy_context.h"
 #include "driver/gpu.h"
@@ -20,10 +20,11 @@ static sem_t queued; // posted once for each request, and once more to stop
 static _Atomic bool stopping;
 static pthread_t copier;
 
-static void require_copied(bool copied)
+static void check_copied(bool copied)
 {
     if (!copied)
-        fatal(NULL, "cannot copy a peer's data to or from the GPU: %s", gpu_error());
+        job_fail(STATUS_SYSTEM, NULL, "cannot copy a peer's data to or from the GPU: %s",
+                 gpu_error());
 }
 
 static void apply_atomic(struct deferred_request *deferred, char *target)
@@ -32,12 +33,12 @@ static void apply_atomic(struct deferred_request *deferred, char *target)
     uint64_t *old = (uint64_t *)(void *)deferred->data;
     uint64_t *word = old + 1;
     *old = 0;
-    require_copied(copy_context_read((char *)old, target, width));
+    check_copied(copy_context_read((char *)old, target, width));
     *word = *old;
     struct word_change change = request_apply(&deferred->request, word);
     if (change.length)
-        require_copied(copy_context_write(target + change.offset, (char *)word + change.offset,
-                                          change.length));
+        check_copied(copy_context_write(target + change.offset, (char *)word + change.offset,
+                                        change.length));
 }
 
 static bool copy_strided(struct deferred_request *deferred, char *target)
@@ -52,11 +53,11 @@ static void carry_out(struct deferred_request *deferred)
 {
     char *target = deferred->segment->base + deferred->request.offset;
     if (deferred->request.block)
-        require_copied(copy_strided(deferred, target));
+        check_copied(copy_strided(deferred, target));
     else if (deferred->request.kind == REQUEST_PUT)
-        require_copied(copy_context_write(target, deferred->data, deferred->request.length));
+        check_copied(copy_context_write(target, deferred->data, deferred->request.length));
     else if (deferred->request.kind == REQUEST_GET)
-        require_copied(copy_context_read(deferred->data, target, deferred->request.length));
+        check_copied(copy_context_read(deferred->data, target, deferred->request.length));
     else
         apply_atomic(deferred, target);
 }

@@ -4,17 +4,16 @@
 #include <pthread.h>
 #include <string.h>
 
-#include "base/log.h"
+#include "base/failure.h"
 #include "base/span.h"
 #include "driver/gpu.h"
 #include "gpu/streams/grid.h"
 #include "proxy/engine.h"
+#include "proxy/wait.h"
 
 // Up to this size, the few blocks that may wait for the opening steps are done before a second,
 // wider launch would be.
 #define ONE_LAUNCH_BYTES ((size_t)1 << 20)
-
-#define LAUNCHING "launch the library's kernel"
 
 // The keys that a batch is ordered by. If its blocks need a state, that is the first key's.
 struct keys {
@@ -22,16 +21,9 @@ struct keys {
     struct order_key of[FERRY_BATCH_STEPS + 1];
 };
 
-void stream_require_success(const char *call, const char *action, int error)
+bool stream_succeeded(int error)
 {
-    if (unlikely(error))
-        fatal(call, "cannot %s: %s", action, gpu.driver->events->describe((unsigned)error));
-}
-
-static void require_launch(const struct stream_launch *next, bool succeeded)
-{
-    if (unlikely(!succeeded))
-        fatal(next->call, "cannot " LAUNCHING ": %s", gpu_error());
+    return likely(!error) || gpu_fail("%s", gpu.driver->events->describe((unsigned)error));
 }
 
 static void add_key(struct keys *keys, struct order_key key)
@@ -95,13 +87,21 @@ static void find_keys(const struct stream_launch *next, struct keys *keys)
             add_key(keys, key_of_message(&steps[i].message));
 }
 
+// After a failure it launches nothing more of the batch.
+static void launch_batch(struct stream_launch *next, const struct ferry_batch *batch,
+                         struct step_grid grid)
+{
+    next->has_failed = next->has_failed || !step_kernel_launch(batch, grid, next->stream);
+    next->has_begun |= !next->has_failed;
+}
+
 // Launches the batch's first `count` steps, and takes them out of it.
 static void launch_front(struct stream_launch *next, uint32_t count, struct step_grid grid)
 {
     struct ferry_batch *batch = &next->batch;
     uint32_t rest = batch->launch.count - count;
     batch->launch.count = count;
-    require_launch(next, step_kernel_launch(batch, grid, next->stream));
+    launch_batch(next, batch, grid);
     memmove(batch->steps, batch->steps + count, rest * sizeof(*batch->steps));
     batch->launch.count = rest;
 }
@@ -131,8 +131,8 @@ static void launch_long_messages(struct stream_launch *next, struct grid_state *
     launch->count = launch->shared_to;
     launch->pauses = true;
     for (size_t i = 0; state && i < next->work.long_copies; i++) {
-        require_launch(next, step_kernel_launch(&next->batch, one_block, next->stream) &&
-                                 step_kernel_launch(&copy, wide, next->stream));
+        launch_batch(next, &next->batch, one_block);
+        launch_batch(next, &copy, wide);
         launch->resumes = true;
     }
     launch->count = count;
@@ -186,33 +186,61 @@ static void launch_unbroken(struct stream_launch *next, struct grid_state *state
     pthread_rwlock_unlock(&launching);
 }
 
-static void launch_in_order(struct stream_launch *next)
+// On failure gpu_error has the cause.
+static bool launch_in_order(struct stream_launch *next)
 {
     struct keys keys;
     struct order *orders[COUNT_OF(keys.of)];
     struct order_stream stream;
     find_keys(next, &keys);
     assert(keys.count > 0);
-    stream_require_success(next->call, LAUNCHING, stream_order_inspect(next->stream, &stream));
-    for (size_t i = 0; i < keys.count; i++)
-        stream_require_success(next->call, LAUNCHING,
-                               stream_order_begin(keys.of[i], &stream, &orders[i]));
-    launch_unbroken(next, orders[0] ? stream_grid_state(stream_order_number(orders[0])) : NULL);
-    for (size_t i = 0; i < keys.count; i++)
-        stream_require_success(next->call, LAUNCHING, stream_order_end(orders[i], &stream));
+    int error = stream_order_inspect(next->stream, &stream);
+    size_t begun = 0;
+    for (; !error && begun < keys.count; begun++)
+        error = stream_order_begin(keys.of[begun], &stream, &orders[begun]);
+    next->has_failed = !stream_succeeded(error);
+    if (!error)
+        launch_unbroken(next, orders[0] ? stream_grid_state(stream_order_number(orders[0])) : NULL);
+    for (size_t i = 0; i < begun; i++) {
+        error = stream_order_end(orders[i], &stream);
+        next->has_failed = next->has_failed || !stream_succeeded(error);
+    }
+    return !next->has_failed;
 }
 
-void stream_launch(struct stream_launch *next)
+static bool launch_on_device(struct stream_launch *next)
+{
+    if (!step_kernel_is_usable() || !gpu.driver->enter())
+        return false;
+    bool launched = launch_in_order(next);
+    gpu.driver->leave();
+    return launched;
+}
+
+static enum status launch_checked(struct stream_launch *next, bool can_refuse)
+{
+    struct ferry_launch *launch = &next->batch.launch;
+    strncpy(launch->call, next->call, sizeof(launch->call) - 1);
+    launch->timeout = (float)wait_limits()->timeout;
+    next->has_begun = false;
+    trace_span_begin(next->call);
+    engine_note_launch();
+    bool launched = launch_on_device(next);
+    trace_span_end();
+    if (likely(launched))
+        return STATUS_OK;
+    status_describe(next->call, "cannot launch the library's kernel: %s", gpu_error());
+    return can_refuse && !next->has_begun ? STATUS_SYSTEM : failure_raise(STATUS_SYSTEM);
+}
+
+enum status stream_launch(struct stream_launch *next, bool can_refuse)
 {
     struct ferry_launch *launch = &next->batch.launch;
     assert(launch->count > 0);
-    strncpy(launch->call, next->call, sizeof(launch->call) - 1);
-    trace_span_begin(next->call);
-    engine_note_launch();
-    require_launch(next, step_kernel_is_usable() && gpu.driver->enter());
-    launch_in_order(next);
-    gpu.driver->leave();
-    trace_span_end();
-    launch->shared_from = launch->shared_to = 0;
+    enum status status = stream_check(next->call);
+    if (likely(!status))
+        status = launch_checked(next, can_refuse);
+    launch->count = launch->shared_from = launch->shared_to = 0;
     next->work = (struct stream_work){0};
+    return status;
 }

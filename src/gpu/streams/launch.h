@@ -9,16 +9,18 @@ struct stream_launch {
     struct CUstream_st *stream;
     const char *call;
     struct stream_work work; // of the batch's shared steps together
+    bool has_begun;          // during stream_launch: some of the batch has reached the stream
+    bool has_failed;         // and the rest will not
     struct ferry_batch batch;
 };
 
-// Leaves the batch empty. A failure ends the job.
-void stream_launch(struct stream_launch *next);
+// Leaves the batch empty, whatever the result. `can_refuse` says that it is the whole of one call.
+enum status stream_launch(struct stream_launch *next, bool can_refuse);
 
 // The handle of the team whose collective or barrier the step is part of, or NULL.
 const void *stream_team_of(const struct ferry_step *step);
 
 struct order_key stream_key_of_team(const void *handle);
 
-// Ends the job for a CUDA error. `action` completes "cannot ...".
-void stream_require_success(const char *call, const char *action, int error);
+// Whether there is no CUDA error. Otherwise gpu_error describes it.
+bool stream_succeeded(int error);

@@ -5,10 +5,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/failure.h"
 #include "base/log.h"
 #include "base/runtime_state.h"
 #include "driver/gpu.h"
 #include "driver/stream_order.h"
+#include "gpu/await.h"
 #include "gpu/memory/view.h"
 #include "gpu/runtime.h"
 #include "gpu/streams/launch.h"
@@ -16,13 +18,17 @@
 
 // The launch that a thread is filling.
 struct pending_launch {
-    unsigned depth; // of groups
+    unsigned depth;    // of groups
+    bool has_launched; // some of the open group
     struct stream_launch next;
 };
 
 // Each thread's is allocated: it is too large for thread-local storage, of which a library that
 // dlopen loads gets little.
 static pthread_key_t pending_key;
+
+// What a launch is called if its steps are of several calls.
+static const char several_calls[] = "shmemx_group_end";
 
 static void create_key(void)
 {
@@ -42,51 +48,63 @@ static struct pending_launch *own_launch(void)
     return own;
 }
 
-void stream_require(const char *call)
+enum status stream_check(const char *call)
 {
-    runtime_require(call);
-    if (unlikely(!gpu_runtime_is_started()))
-        fatal(call, "the GPU heap has not started; first call shmemg_malloc, or pass "
-                    "SHMEM_DEVICE_HOST_INIT to shmem_init_thread");
+    enum status status = runtime_check(call);
+    if (unlikely(!status && !gpu_runtime_is_started()))
+        return status_fail(STATUS_INVALID, call,
+                           "the GPU heap has not started; first call shmemg_malloc, or pass "
+                           "SHMEM_DEVICE_HOST_INIT to shmem_init_thread");
+    return status;
 }
 
-struct symmetric stream_require_symmetric(const char *call, const void *address, size_t length)
+enum status stream_check_symmetric(const char *call, const void *address, size_t length,
+                                   struct symmetric *at)
 {
-    struct symmetric at = symmetric_require(call, address, length);
-    if (unlikely(!gpu_view_of(at.segment)))
-        fatal(call,
-              "%p is symmetric host memory, which streams cannot reach; use shmemg_malloc, or "
-              "shmemx_buffer_register_symmetric",
-              address);
-    return at;
+    struct symmetric found = symmetric_require(call, address, length);
+    if (unlikely(!gpu_view_of(found.segment)))
+        return status_fail(STATUS_INVALID, call,
+                           "%p is symmetric host memory, which streams cannot reach; use "
+                           "shmemg_malloc, or shmemx_buffer_register_symmetric",
+                           address);
+    if (at)
+        *at = found;
+    return STATUS_OK;
 }
 
-void stream_require_local(const char *call, const char *name, const void *address)
+enum status stream_check_local(const char *call, const char *name, const void *address)
 {
     if (unlikely(!address))
-        fatal(call, "%s is NULL", name);
+        return status_fail(STATUS_INVALID, call, "%s is NULL", name);
     const struct segment *segment = segment_lookup_local((uintptr_t)address, 1).segment;
-    if (segment && gpu_view_of(segment))
-        return;
-    if (unlikely(gpu.driver->inspect(address).kind == GPU_MEMORY_UNKNOWN))
-        fatal(call,
-              "%s (%p) is not memory that a kernel can use; take it from cudaMalloc or "
-              "cudaMallocHost",
-              name, address);
+    if ((segment && gpu_view_of(segment)) ||
+        likely(gpu.driver->inspect(address).kind != GPU_MEMORY_UNKNOWN))
+        return STATUS_OK;
+    enum status failure = failure_status(call);
+    return failure ? failure
+                   : status_fail(STATUS_INVALID, call,
+                                 "%s (%p) is not memory that a kernel can use; take it from "
+                                 "cudaMalloc or cudaMallocHost",
+                                 name, address);
 }
 
-static void launch(struct stream_launch *next)
+// Launches what an open group holds so far. A failure is the job's, which the group's end reports.
+static void launch_part(struct pending_launch *own)
 {
-    if (!next->batch.launch.count)
+    if (!own->next.batch.launch.count)
         return;
-    stream_require(next->call);
-    stream_launch(next);
+    own->has_launched = true;
+    stream_launch(&own->next, false);
 }
 
-static void launch_unless_in_group(struct pending_launch *own)
+static enum status launch_unless_in_group(const char *call, struct pending_launch *own)
 {
-    if (!own->depth)
-        launch(&own->next);
+    if (own->depth)
+        return own->has_launched ? failure_status(call) : STATUS_OK;
+    bool is_whole_call = !own->has_launched && own->next.call == call;
+    own->has_launched = false;
+    return own->next.batch.launch.count ? stream_launch(&own->next, is_whole_call)
+                                        : failure_status(call);
 }
 
 // Returns the calling thread's launch, with room for a step on this stream.
@@ -94,7 +112,7 @@ static struct pending_launch *launch_with_room(struct CUstream_st *stream)
 {
     struct pending_launch *own = own_launch();
     if (stream != own->next.stream || own->next.batch.launch.count == FERRY_BATCH_STEPS)
-        launch(&own->next);
+        launch_part(own);
     own->next.stream = stream;
     return own;
 }
@@ -103,15 +121,16 @@ static void append(struct stream_launch *next, const char *call, const struct fe
 {
     uint32_t index = next->batch.launch.count++;
     assert(index < FERRY_BATCH_STEPS);
-    next->call = index && next->call != call ? "shmemx_group_end" : call;
+    next->call = index && next->call != call ? several_calls : call;
     next->batch.steps[index] = *step;
 }
 
-void stream_queue(const char *call, struct CUstream_st *stream, const struct ferry_step *step)
+enum status stream_queue(const char *call, struct CUstream_st *stream,
+                         const struct ferry_step *step)
 {
     struct pending_launch *own = launch_with_room(stream);
     append(&own->next, call, step);
-    launch_unless_in_group(own);
+    return launch_unless_in_group(call, own);
 }
 
 // Whether the step can run beside the launch's shared steps.
@@ -141,8 +160,8 @@ static void append_shared(struct stream_launch *next, const char *call,
 
 // A launch has one run of shared steps. A run that one block can do gives way to a later one. After
 // a longer run, a short transfer is left to the block that closes the launch.
-void stream_queue_shared(const char *call, struct CUstream_st *stream,
-                         const struct ferry_step *step, struct stream_work work)
+enum status stream_queue_shared(const char *call, struct CUstream_st *stream,
+                                const struct ferry_step *step, struct stream_work work)
 {
     struct pending_launch *own = launch_with_room(stream);
     struct stream_launch *next = &own->next;
@@ -151,46 +170,51 @@ void stream_queue_shared(const char *call, struct CUstream_st *stream,
         append(next, call, step);
     } else {
         if (is_taken)
-            launch(next);
+            launch_part(own);
         append_shared(next, call, step, work);
     }
-    launch_unless_in_group(own);
+    return launch_unless_in_group(call, own);
 }
 
 // Adjacent messages have to share a launch. So when they end a full batch, this launches the steps
 // before them, and moves the messages to the next batch.
-static void make_room_for_message(const char *call, struct stream_launch *next)
+static enum status make_room_for_message(const char *call, struct pending_launch *own)
 {
+    struct stream_launch *next = &own->next;
     struct ferry_batch *batch = &next->batch;
     uint32_t first = batch->launch.shared_from, run = FERRY_BATCH_STEPS - first;
     if (run == FERRY_BATCH_STEPS)
-        fatal(call,
-              "a group can run at most %d sends and receives together; split it, with each send "
-              "in the same group as its receive",
-              FERRY_BATCH_STEPS);
+        return status_fail(STATUS_INVALID, call,
+                           "a group can run at most %d sends and receives together; split it, "
+                           "with each send in the same group as its receive",
+                           FERRY_BATCH_STEPS);
     struct stream_work work = next->work;
     batch->launch.count = first;
     batch->launch.shared_from = batch->launch.shared_to = 0;
     next->work = (struct stream_work){0};
-    launch(next);
+    launch_part(own);
     memmove(batch->steps, batch->steps + first, run * sizeof(*batch->steps));
     batch->launch.count = batch->launch.shared_to = run;
     next->work = work;
+    return STATUS_OK;
 }
 
-void stream_queue_message(const char *call, struct CUstream_st *stream,
-                          const struct ferry_message *message)
+enum status stream_queue_message(const char *call, struct CUstream_st *stream,
+                                 const struct ferry_message *message)
 {
-    struct stream_launch *next = &own_launch()->next;
+    struct pending_launch *own = own_launch();
+    struct stream_launch *next = &own->next;
     const struct ferry_step step = {FERRY_STEP_MESSAGE, .message = *message};
     next->batch.launch.slots = stream_messages_slots();
-    if (next->batch.launch.count == FERRY_BATCH_STEPS && stream == next->stream &&
-        joins_shared(next, &step))
-        make_room_for_message(call, next);
+    bool is_full = next->batch.launch.count == FERRY_BATCH_STEPS && stream == next->stream &&
+                   joins_shared(next, &step);
+    enum status status = is_full ? make_room_for_message(call, own) : STATUS_OK;
+    if (status)
+        return status;
     size_t copies = stream_message_long_copies(message);
     struct stream_work work = {copies ? message->bytes : 0, .nonblocking = true,
                                .long_copies = copies};
-    stream_queue_shared(call, stream, &step, work);
+    return stream_queue_shared(call, stream, &step, work);
 }
 
 void stream_group_start(void)
@@ -198,34 +222,48 @@ void stream_group_start(void)
     own_launch()->depth++;
 }
 
-void stream_group_end(const char *call)
+enum status stream_group_end(const char *call)
 {
     struct pending_launch *own = own_launch();
     if (!own->depth)
-        fatal(call, "this thread has no group open; call shmemx_group_start first");
+        return status_fail(STATUS_INVALID, call,
+                           "this thread has no group open; call shmemx_group_start first");
     own->depth--;
-    launch_unless_in_group(own);
+    return launch_unless_in_group(call, own);
 }
 
-void stream_require_no_group(const char *call)
+void stream_drop_group(const char *call)
 {
-    if (own_launch()->depth)
-        fatal(call, "a group of stream calls is still open; call shmemx_group_end first");
+    struct pending_launch *own = own_launch();
+    if (own->depth)
+        job_fail(STATUS_INVALID, call,
+                 "a group of stream calls is still open; call shmemx_group_end first");
+    *own = (struct pending_launch){0};
 }
 
-void stream_drain(const char *call)
+// `key` is NULL for all work.
+static int block_for(void *key)
+{
+    return key ? ferry_private_order_finish(*(struct order_key *)key) : stream_order_drain();
+}
+
+static enum status await_work(const char *call, const char *awaited, struct order_key *key)
 {
     if (!gpu_runtime_is_started())
-        return;
-    launch(&own_launch()->next);
-    stream_require_success(call, "wait for the calls on streams", stream_order_drain());
+        return STATUS_OK;
+    launch_part(own_launch());
+    if (!stream_succeeded(gpu_await(call, awaited, block_for, key)))
+        return job_fail(STATUS_SYSTEM, call, "cannot wait for %s: %s", awaited, gpu_error());
+    return failure_status(call);
 }
 
-void stream_finish_team(const char *call, const void *handle)
+enum status stream_drain(const char *call)
 {
-    if (!gpu_runtime_is_started())
-        return;
-    launch(&own_launch()->next);
-    stream_require_success(call, "wait for the team's calls on streams",
-                           ferry_private_order_finish(stream_key_of_team(handle)));
+    return await_work(call, "the calls on streams", NULL);
+}
+
+enum status stream_finish_team(const char *call, const void *handle)
+{
+    struct order_key key = stream_key_of_team(handle);
+    return await_work(call, "the team's calls on streams", &key);
 }
