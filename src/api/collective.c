@@ -4,35 +4,41 @@
 #include "api/team.h"
 #include "ferry/shmemx_coll.h"
 
-IMPL int broadcast(shmem_team_t team, void *dest, const void *source, size_t count, int root,
+IMPL int broadcast(shmem_team_t handle, void *dest, const void *source, size_t count, int root,
                    size_t size, const char *call)
 {
-    RUN_COLLECTIVE(broadcast, call, team_require(call, team), dest, source,
-                   require_bytes(call, count, size), root, true);
-    return 0;
+    struct team *team;
+    size_t length;
+    enum status status = team_find(call, handle, &team) ?: check_bytes(call, count, size, &length);
+    return entry_result(
+        status ?: RUN_COLLECTIVE(broadcast, call, team, dest, source, length, root, true));
 }
 
-IMPL int collect(shmem_team_t team, void *dest, const void *source, size_t count, size_t size,
+IMPL int collect(shmem_team_t handle, void *dest, const void *source, size_t count, size_t size,
                  const char *call)
 {
-    RUN_COLLECTIVE(collect, call, team_require(call, team), dest, source,
-                   require_bytes(call, count, size));
-    return 0;
+    struct team *team;
+    size_t length;
+    enum status status = team_find(call, handle, &team) ?: check_bytes(call, count, size, &length);
+    return entry_result(status ?: RUN_COLLECTIVE(collect, call, team, dest, source, length));
 }
 
-IMPL int fcollect(shmem_team_t team, void *dest, const void *source, size_t count, size_t size,
+IMPL int fcollect(shmem_team_t handle, void *dest, const void *source, size_t count, size_t size,
                   const char *call)
 {
-    RUN_COLLECTIVE(fcollect, call, team_require(call, team), dest, source,
-                   require_bytes(call, count, size));
-    return 0;
+    struct team *team;
+    size_t length;
+    enum status status = team_find(call, handle, &team) ?: check_bytes(call, count, size, &length);
+    return entry_result(status ?: RUN_COLLECTIVE(fcollect, call, team, dest, source, length));
 }
 
-IMPL int alltoall(shmem_team_t team, void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst,
+IMPL int alltoall(shmem_team_t handle, void *dest, const void *source, ptrdiff_t dst, ptrdiff_t sst,
                   size_t count, size_t size, const char *call)
 {
-    RUN_COLLECTIVE(alltoall, call, team_require(call, team), dest, source, dst, sst, count, size);
-    return 0;
+    struct team *team;
+    enum status status = team_find(call, handle, &team);
+    return entry_result(
+        status ?: RUN_COLLECTIVE(alltoall, call, team, dest, source, dst, sst, count, size));
 }
 
 // A routine's name is BEFORE, its kind, and AFTER.
@@ -66,23 +72,27 @@ IMPL int alltoall(shmem_team_t team, void *dest, const void *source, ptrdiff_t d
 FERRY_RMA_TYPES(DEFINE_TYPED, )
 DEFINE_ON_TEAMS(shmem_, mem, void, 1)
 
-// Defines shmem_NAME, which runs the collective KIND with the arguments that follow.
-#define ON_ACTIVE_SET(name, parameters, kind, ...)                                                 \
-    ENTRY(void, shmem_##name, void *dest, const void *source, ENTRY_ARGUMENTS parameters,          \
+// Defines shmem_KINDBITS, which runs the collective AS with the arguments that follow. They may use
+// `length`, the bytes in `nelems`.
+#define ON_ACTIVE_SET(kind, bits, parameters, as, ...)                                             \
+    ENTRY(void, shmem_##kind##bits, void *dest, const void *source, ENTRY_ARGUMENTS parameters,    \
           FERRY_ACTIVE_SET_PARAMETERS, long *pSync)                                                \
     {                                                                                              \
-        struct team *team = active_set_require(__func__, ACTIVE_SET_ARGUMENTS);                    \
-        RUN_COLLECTIVE(kind, __func__, team, dest, source, __VA_ARGS__);                           \
-        active_set_leave(team);                                                                    \
+        struct team *team;                                                                         \
+        size_t length;                                                                             \
+        enum status status = check_bytes(__func__, nelems, (bits) / 8, &length)                    \
+                                 ?: active_set_find(__func__, ACTIVE_SET_ARGUMENTS, &team);        \
+        entry_result(status                                                                        \
+                         ?: active_set_leave(team, RUN_COLLECTIVE(as, __func__, team, dest,        \
+                                                                  source, __VA_ARGS__)));          \
     }
-#define BYTES(bits) require_bytes(__func__, nelems, (bits) / 8)
 #define DEFINE_ON_ACTIVE_SETS(bits)                                                                \
-    ON_ACTIVE_SET(broadcast##bits, (size_t nelems, int PE_root), broadcast, BYTES(bits), PE_root,  \
+    ON_ACTIVE_SET(broadcast, bits, (size_t nelems, int PE_root), broadcast, length, PE_root,       \
                   false)                                                                           \
-    ON_ACTIVE_SET(collect##bits, (size_t nelems), collect, BYTES(bits))                            \
-    ON_ACTIVE_SET(fcollect##bits, (size_t nelems), fcollect, BYTES(bits))                          \
-    ON_ACTIVE_SET(alltoall##bits, (size_t nelems), alltoall, 1, 1, nelems, (bits) / 8)             \
-    ON_ACTIVE_SET(alltoalls##bits, (ptrdiff_t dst, ptrdiff_t sst, size_t nelems), alltoall, dst,   \
+    ON_ACTIVE_SET(collect, bits, (size_t nelems), collect, length)                                 \
+    ON_ACTIVE_SET(fcollect, bits, (size_t nelems), fcollect, length)                               \
+    ON_ACTIVE_SET(alltoall, bits, (size_t nelems), alltoall, 1, 1, nelems, (bits) / 8)             \
+    ON_ACTIVE_SET(alltoalls, bits, (ptrdiff_t dst, ptrdiff_t sst, size_t nelems), alltoall, dst,   \
                   sst, nelems, (bits) / 8)
 
 DEFINE_ON_ACTIVE_SETS(32)
@@ -91,28 +101,35 @@ DEFINE_ON_ACTIVE_SETS(64)
 EXPORT int shmemx_gathermem(shmem_team_t team, void *dest, const void *source, size_t nbytes,
                             int PE_root)
 {
-    RUN_COLLECTIVE(gather, __func__, team_require(__func__, team), dest, source, nbytes, PE_root);
-    return 0;
+    struct team *found;
+    enum status status = team_find(__func__, team, &found);
+    return entry_result(
+        status ?: RUN_COLLECTIVE(gather, __func__, found, dest, source, nbytes, PE_root));
 }
 
 EXPORT int shmemx_scattermem(shmem_team_t team, void *dest, const void *source, size_t nbytes,
                              int PE_root)
 {
-    RUN_COLLECTIVE(scatter, __func__, team_require(__func__, team), dest, source, nbytes, PE_root);
-    return 0;
+    struct team *found;
+    enum status status = team_find(__func__, team, &found);
+    return entry_result(
+        status ?: RUN_COLLECTIVE(scatter, __func__, found, dest, source, nbytes, PE_root));
 }
 
 EXPORT int shmemx_alltoallmem_uneven(shmem_team_t team, void *dest, const size_t *dest_offsets,
                                      const size_t *dest_sizes, const void *source,
                                      const size_t *source_offsets, const size_t *source_sizes)
 {
+    struct team *found;
+    enum status status = team_find(__func__, team, &found);
+    if (status)
+        return entry_result(status);
     // Without a dest, a member cannot tell what memory it is sending to.
     __typeof__(coll_alltoall_uneven) *run = gpu_memory_exists && !dest
                                                 ? gpu_alltoall_uneven
                                                 : COLLECTIVE_FOR(alltoall_uneven, dest, source);
     trace_span_begin(__func__);
-    run(__func__, team_require(__func__, team), dest, (struct splits){dest_offsets, dest_sizes},
-        source, (struct splits){source_offsets, source_sizes});
-    trace_span_end();
-    return 0;
+    return entry_result(
+        end_span(run(__func__, found, dest, (struct splits){dest_offsets, dest_sizes}, source,
+                     (struct splits){source_offsets, source_sizes})));
 }

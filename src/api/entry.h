@@ -42,14 +42,14 @@ ALWAYS_INLINE int entry_result(enum status status)
     return likely(status == STATUS_OK) ? 0 : entry_fail(status);
 }
 
-// The bytes in `count` elements of `size`. Overflow ends the job.
-static inline size_t require_bytes(const char *call, size_t count, size_t size)
+// The bytes in `count` elements of `size`.
+ALWAYS_INLINE enum status check_bytes(const char *call, size_t count, size_t size, size_t *bytes)
 {
-    size_t bytes;
-    if (unlikely(__builtin_mul_overflow(count, size, &bytes)))
-        fatal(call, "%zu elements of %zu bytes overflow size_t; is the count negative?", count,
-              size);
-    return bytes;
+    if (unlikely(__builtin_mul_overflow(count, size, bytes)))
+        return status_fail(STATUS_INVALID, call,
+                           "%zu elements of %zu bytes overflow size_t; is the count negative?",
+                           count, size);
+    return STATUS_OK;
 }
 
 // The same for an allocation, where an overflow gives SIZE_MAX. No heap has room for that, so it
@@ -60,10 +60,9 @@ static inline size_t saturated_bytes(size_t count, size_t size)
     return __builtin_mul_overflow(count, size, &bytes) ? SIZE_MAX : bytes;
 }
 
-static inline void require_pointer(const char *call, const char *name, const void *pointer)
+ALWAYS_INLINE enum status check_pointer(const char *call, const char *name, const void *pointer)
 {
-    if (unlikely(!pointer))
-        fatal(call, "%s is NULL", name);
+    return likely(pointer) ? STATUS_OK : status_fail(STATUS_INVALID, call, "%s is NULL", name);
 }
 
 static inline bool is_comparison(int cmp)
@@ -71,15 +70,49 @@ static inline bool is_comparison(int cmp)
     return cmp >= SHMEM_CMP_LT && cmp <= SHMEM_CMP_GE;
 }
 
-static inline void require_comparison(const char *call, int cmp)
+ALWAYS_INLINE enum status check_comparison(const char *call, int cmp)
 {
     if (unlikely(!is_comparison(cmp)))
-        fatal(call, "%d is not a comparison; pass SHMEM_CMP_EQ, _NE, _GT, _GE, _LT or _LE", cmp);
+        return status_fail(STATUS_INVALID, call,
+                           "%d is not a comparison; pass SHMEM_CMP_EQ, _NE, _GT, _GE, _LT or _LE",
+                           cmp);
+    return STATUS_OK;
+}
+
+ALWAYS_INLINE enum status check_signal_op(const char *call, int sig_op)
+{
+    if (unlikely(sig_op != SHMEM_SIGNAL_SET && sig_op != SHMEM_SIGNAL_ADD))
+        return status_fail(STATUS_INVALID, call,
+                           "%d is not a signal operator; pass SHMEM_SIGNAL_SET or SHMEM_SIGNAL_ADD",
+                           sig_op);
+    return STATUS_OK;
+}
+
+// These end the job if their check fails.
+static inline void require_ok(enum status status)
+{
+    if (unlikely(status))
+        fatal(NULL, "%s", status_message());
+}
+
+static inline size_t require_bytes(const char *call, size_t count, size_t size)
+{
+    size_t bytes;
+    require_ok(check_bytes(call, count, size, &bytes));
+    return bytes;
+}
+
+static inline void require_pointer(const char *call, const char *name, const void *pointer)
+{
+    require_ok(check_pointer(call, name, pointer));
+}
+
+static inline void require_comparison(const char *call, int cmp)
+{
+    require_ok(check_comparison(call, cmp));
 }
 
 static inline void require_signal_op(const char *call, int sig_op)
 {
-    if (unlikely(sig_op != SHMEM_SIGNAL_SET && sig_op != SHMEM_SIGNAL_ADD))
-        fatal(call, "%d is not a signal operator; pass SHMEM_SIGNAL_SET or SHMEM_SIGNAL_ADD",
-              sig_op);
+    require_ok(check_signal_op(call, sig_op));
 }

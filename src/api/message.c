@@ -53,7 +53,7 @@ static struct symmetric require_buffer(const char *call, const char *name, const
     at = symmetric_lookup(data, 1);
     if (at.segment && !segment_holds(at.segment, at.offset, length))
         at = symmetric_require(call, data, length); // which says how far it runs past the segment
-    segment_check_local(call, data, length);
+    require_ok(segment_check_local(call, data, length));
     return at;
 }
 

@@ -58,42 +58,52 @@ static struct reducer reducer_of(struct kind kind)
 IMPL int reduce(shmem_team_t team, void *dest, const void *source, size_t count, struct kind kind,
                 const char *call)
 {
-    RUN_COLLECTIVE(reduce, call, team_require(call, team), dest, source, count, reducer_of(kind));
-    return 0;
+    struct team *found;
+    enum status status = team_find(call, team, &found);
+    return entry_result(
+        status ?: RUN_COLLECTIVE(reduce, call, found, dest, source, count, reducer_of(kind)));
 }
 
 IMPL int reduce_root(shmem_team_t team, void *dest, const void *source, size_t count, int root,
                      struct kind kind, const char *call)
 {
-    RUN_COLLECTIVE(reduce_root, call, team_require(call, team), dest, source, count,
-                   reducer_of(kind), root);
-    return 0;
+    struct team *found;
+    enum status status = team_find(call, team, &found);
+    return entry_result(status
+                            ?: RUN_COLLECTIVE(reduce_root, call, found, dest, source, count,
+                                              reducer_of(kind), root));
 }
 
 IMPL int reduce_scatter(shmem_team_t team, void *dest, const void *source, size_t count,
                         struct kind kind, const char *call)
 {
-    RUN_COLLECTIVE(reduce_scatter, call, team_require(call, team), dest, source, count,
-                   reducer_of(kind));
-    return 0;
+    struct team *found;
+    enum status status = team_find(call, team, &found);
+    return entry_result(
+        status
+            ?: RUN_COLLECTIVE(reduce_scatter, call, found, dest, source, count, reducer_of(kind)));
 }
 
 IMPL int scan(shmem_team_t team, void *dest, const void *source, size_t count, struct kind kind,
               bool inclusive, const char *call)
 {
-    RUN_COLLECTIVE(scan, call, team_require(call, team), dest, source, count, reducer_of(kind),
-                   inclusive);
-    return 0;
+    struct team *found;
+    enum status status = team_find(call, team, &found);
+    return entry_result(
+        status
+            ?: RUN_COLLECTIVE(scan, call, found, dest, source, count, reducer_of(kind), inclusive));
 }
 
 IMPL void to_all(void *dest, const void *source, int count, FERRY_ACTIVE_SET_PARAMETERS,
                  long *pSync, struct kind kind, const char *call)
 {
-    struct team *team = active_set_require(call, ACTIVE_SET_ARGUMENTS);
-    if (count < 0)
-        fatal(call, "nreduce is %d, and must not be negative", count);
-    RUN_COLLECTIVE(reduce, call, team, dest, source, count, reducer_of(kind));
-    active_set_leave(team);
+    struct team *team;
+    enum status status = count < 0 ? status_fail(STATUS_INVALID, call,
+                                                 "nreduce is %d, and must not be negative", count)
+                                   : active_set_find(call, ACTIVE_SET_ARGUMENTS, &team);
+    entry_result(status
+                     ?: active_set_leave(team, RUN_COLLECTIVE(reduce, call, team, dest, source,
+                                                              count, reducer_of(kind))));
 }
 
 #define DEFINE_REDUCE(N, T, OP)                                                                    \

@@ -22,7 +22,8 @@ ALWAYS_INLINE void require_aligned(const char *call, const void *address, size_t
 ALWAYS_INLINE struct symmetric words_require(const char *call, const void *address, size_t width,
                                              size_t count)
 {
-    struct symmetric at = symmetric_find(call, address, require_bytes(call, count, width));
+    struct symmetric at;
+    require_ok(symmetric_find(call, address, require_bytes(call, count, width), &at));
     require_aligned(call, address, width);
     return at;
 }
@@ -53,7 +54,7 @@ ALWAYS_INLINE struct symmetric transfer_require(const char *call, enum request_k
     struct symmetric at;
     if (!symmetric_find_quickly(remote, length, &at)) {
         at = observe_require(call, kind, pe, remote, length);
-        segment_check_local(call, local, length);
+        require_ok(segment_check_local(call, local, length));
     }
     require_pointer(call, kind == REQUEST_PUT ? "source" : "dest", local);
     return at;

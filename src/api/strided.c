@@ -61,8 +61,9 @@ static struct plan make_plan(const char *call, void *dest, const void *source,
                         .count = pattern->count};
     plan.dest = plan_side(call, &plan, pattern->dest_stride, pattern->size);
     plan.source = plan_side(call, &plan, pattern->source_stride, pattern->size);
-    segment_check_local(call, (const char *)dest - plan.dest.first, plan.dest.span);
-    segment_check_local(call, (const char *)source - plan.source.first, plan.source.span);
+    require_ok(segment_check_local(call, (const char *)dest - plan.dest.first, plan.dest.span));
+    require_ok(
+        segment_check_local(call, (const char *)source - plan.source.first, plan.source.span));
     if (plan.dest.step == plan.source.step && plan.dest.step == (ptrdiff_t)plan.block) {
         plan.block = plan.dest.span;
         plan.count = 1;

@@ -182,14 +182,18 @@ ENTRY(int, shmem_team_sync, shmem_team_t team)
 
 ENTRY(void, shmem_barrier, FERRY_ACTIVE_SET_PARAMETERS, long *pSync)
 {
-    struct team *team = active_set_require(__func__, ACTIVE_SET_ARGUMENTS);
+    struct team *team;
+    if (entry_result(active_set_find(__func__, ACTIVE_SET_ARGUMENTS, &team)))
+        return;
     team_barrier(__func__, team);
-    active_set_leave(team);
+    entry_result(active_set_leave(team, team_status(team)));
 }
 
 ENTRY(void, shmem_sync, FERRY_ACTIVE_SET_PARAMETERS, long *pSync)
 {
-    struct team *team = active_set_require(__func__, ACTIVE_SET_ARGUMENTS);
+    struct team *team;
+    if (entry_result(active_set_find(__func__, ACTIVE_SET_ARGUMENTS, &team)))
+        return;
     team_sync(__func__, team);
-    active_set_leave(team);
+    entry_result(active_set_leave(team, team_status(team)));
 }

@@ -24,11 +24,10 @@ void team_on_destroy(void (*step)(const char *call, const struct team *team));
 #define ACTIVE_SET_ARGUMENTS PE_start, logPE_stride, PE_size, pSync
 
 // The set's team, which active_set_leave gives back.
-static inline struct team *active_set_require(const char *call, int start, int log_stride, int size,
-                                              long *sync)
+static inline enum status active_set_find(const char *call, int start, int log_stride, int size,
+                                          long *sync, struct team **team)
 {
     _Static_assert(ACTIVE_SET_SYNC_WORDS <= SHMEM_SYNC_SIZE && SHMEM_SYNC_VALUE == 0,
                    "pSync is long enough, and is left as it was found");
-    runtime_require(call);
-    return active_set_enter(call, start, log_stride, size, sync);
+    return runtime_check(call) ?: active_set_enter(call, start, log_stride, size, sync, team);
 }

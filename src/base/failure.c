@@ -8,8 +8,8 @@
 
 static atomic_bool errors_return;
 static pthread_mutex_t raising = PTHREAD_MUTEX_INITIALIZER;
-static _Atomic enum status first_cause;
-static char first_message[STATUS_MESSAGE_BYTES]; // published by `first_cause`
+_Atomic enum status failure_cause;
+static char first_message[STATUS_MESSAGE_BYTES]; // published by `failure_cause`
 
 void failure_set_returns(bool returns)
 {
@@ -26,11 +26,11 @@ enum status failure_raise(enum status cause)
     if (!errors_return)
         fatal(NULL, "%s", status_message());
     pthread_mutex_lock(&raising);
-    bool is_first = !first_cause;
+    bool is_first = !failure_cause;
     if (is_first) {
         snprintf(first_message, sizeof(first_message), "%s", status_message());
         // Pairs with the load in failure_status.
-        atomic_store_explicit(&first_cause, cause, memory_order_release);
+        atomic_store_explicit(&failure_cause, cause, memory_order_release);
     }
     pthread_mutex_unlock(&raising);
     return is_first ? cause : failure_status(NULL);
@@ -39,6 +39,6 @@ enum status failure_raise(enum status cause)
 enum status failure_status(const char *call)
 {
     // Pairs with the store in failure_raise.
-    enum status cause = atomic_load_explicit(&first_cause, memory_order_acquire);
+    enum status cause = atomic_load_explicit(&failure_cause, memory_order_acquire);
     return cause ? status_fail(cause, call, "the job has failed: %s", first_message) : STATUS_OK;
 }

@@ -2,7 +2,6 @@
 
 #include <stdio.h>
 
-#include "base/log.h"
 #include "coll/buffer.h"
 #include "proxy/wait.h"
 
@@ -69,7 +68,7 @@ static struct slot_mask and_over_set(void *argument, struct slot_mask mask)
     struct set_exchange *exchange = argument;
     struct symmetric at = exchange->set->sync;
     at.offset += exchange->reductions++ % 2 * MAX_ROUNDS * sizeof(long);
-    for (int distance = 1; distance < exchange->set->size; distance *= 2) {
+    for (int distance = 1; distance < exchange->set->size && !job_has_failed(); distance *= 2) {
         access_atomic(&collective_context, neighbour(exchange, distance), at,
                       control_set(MARK | word), NULL, 0);
         exchange->awaited = (_Atomic uint64_t *)(at.segment->base + at.offset);
@@ -79,40 +78,48 @@ static struct slot_mask and_over_set(void *argument, struct slot_mask mask)
         word &= atomic_exchange_explicit(exchange->awaited, 0, memory_order_relaxed);
         at.offset += sizeof(long);
     }
-    return (struct slot_mask){{word}};
+    return (struct slot_mask){{job_has_failed() ? 0 : word}};
 }
 
-static struct team *make_team(const char *call, const struct set *set)
+static enum status make_team(const char *call, const struct set *set, struct team **team)
 {
     struct set_exchange exchange = {call, set, .rank = (job.pe - set->start) / set->stride};
     struct slot_search search = {TEAM_SLOTS,       ACTIVE_SET_SLOTS, true,
                                  set->sync.offset, and_over_set,     &exchange};
     int slot = slot_agree(&search);
     if (slot < 0)
-        fatal(call,
-              "too many threads are in collectives on active sets at once: beyond %d pairs of set "
-              "and pSync, there is room for %d; use teams",
-              KEPT_SETS, ACTIVE_SET_SLOTS - KEPT_SETS);
+        return failure_status(call)
+                   ?: status_fail(STATUS_NO_MEMORY, call,
+                                  "too many threads are in collectives on active sets at once: "
+                                  "beyond %d pairs of set "
+                                  "and pSync, there is room for %d; use teams",
+                                  KEPT_SETS, ACTIVE_SET_SLOTS - KEPT_SETS);
     if (slot - TEAM_SLOTS < KEPT_SETS)
         kept[slot - TEAM_SLOTS] = *set;
-    return team_open(slot, NULL, set->start, set->stride, set->size);
+    *team = team_open(slot, NULL, set->start, set->stride, set->size);
+    return STATUS_OK;
 }
 
-static struct set require_set(const char *call, int start, int log_stride, int size, long *sync)
+static enum status check_set(const char *call, int start, int log_stride, int size, long *sync,
+                             struct set *set)
 {
     bool is_set = start >= 0 && size > 0 && log_stride >= 0 && log_stride < 31;
     int64_t last = is_set ? start + ((int64_t)(size - 1) << log_stride) : 0;
     if (unlikely(!is_set || last >= job.n_pes))
-        fatal(call, "PE_start %d, logPE_stride %d and PE_size %d are no set of PEs in 0..%d", start,
-              log_stride, size, job.n_pes - 1);
+        return status_fail(STATUS_INVALID, call,
+                           "PE_start %d, logPE_stride %d and PE_size %d are no set of PEs in 0..%d",
+                           start, log_stride, size, job.n_pes - 1);
     int stride = 1 << log_stride;
     if (unlikely(job.pe < start || job.pe > last || (job.pe - start) & (stride - 1)))
-        fatal(call,
-              "this PE is not in the active set (PE_start %d, logPE_stride %d, PE_size %d); only "
-              "members may make the call",
-              start, log_stride, size);
-    return (struct set){start, stride, size,
-                        buffer_require(call, sync, sizeof(long[ACTIVE_SET_SYNC_WORDS])).at};
+        return status_fail(
+            STATUS_INVALID, call,
+            "this PE is not in the active set (PE_start %d, logPE_stride %d, PE_size %d); only "
+            "members may make the call",
+            start, log_stride, size);
+    struct buffer words;
+    enum status status = buffer_check(call, sync, sizeof(long[ACTIVE_SET_SYNC_WORDS]), &words);
+    *set = (struct set){start, stride, size, words.at};
+    return status;
 }
 
 static bool is_same_set(const struct set *a, const struct set *b)
@@ -121,19 +128,28 @@ static bool is_same_set(const struct set *a, const struct set *b)
            a->start == b->start && a->stride == b->stride && a->size == b->size;
 }
 
-struct team *active_set_enter(const char *call, int start, int log_stride, int size, long *sync)
+enum status active_set_enter(const char *call, int start, int log_stride, int size, long *sync,
+                             struct team **team)
 {
-    struct set set = require_set(call, start, log_stride, size, sync);
+    struct set set;
+    enum status status = check_set(call, start, log_stride, size, sync, &set);
+    if (status)
+        return status;
     for (int i = 0; i < KEPT_SETS; i++) {
-        struct team *team = team_in_slot(TEAM_SLOTS + i);
-        if (team && is_same_set(&kept[i], &set))
-            return team;
+        *team = team_in_slot(TEAM_SLOTS + i);
+        if (*team && is_same_set(&kept[i], &set))
+            return STATUS_OK;
     }
-    return make_team(call, &set);
+    return make_team(call, &set, team);
 }
 
-void active_set_leave(struct team *team)
+enum status active_set_leave(struct team *team, enum status status)
 {
-    if (team->slot - TEAM_SLOTS >= KEPT_SETS)
-        team_close(team);
+    if (team->slot - TEAM_SLOTS < KEPT_SETS)
+        return status;
+    // The others may be using this call's team, which a second try would not find again.
+    if (status && !job_has_failed())
+        failure_raise(status);
+    team_close(team);
+    return status;
 }

@@ -9,7 +9,9 @@
 // The longs of a pSync that are used.
 #define ACTIVE_SET_SYNC_WORDS (2 * MAX_ROUNDS)
 
-// Returns the set's team. Ends the job if the arguments name no set that holds this PE.
-struct team *active_set_enter(const char *call, int start, int log_stride, int size, long *sync);
-// Closes the team if there was no room to keep it.
-void active_set_leave(struct team *team);
+// Finds the set's team. The arguments have to name a set that holds this PE.
+enum status active_set_enter(const char *call, int start, int log_stride, int size, long *sync,
+                             struct team **team);
+// Closes the team if there was no room to keep it. Takes the collective's status, and returns the
+// call's.
+enum status active_set_leave(struct team *team, enum status status);

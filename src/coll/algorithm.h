@@ -1,7 +1,8 @@
 // The algorithms that one collective uses from another, and that src/gpu/host uses for GPU memory.
 // They block the program's thread, and every member calls them. The group_* functions run over one
 // group, and the team_* functions combine a team's groups. Arguments have been checked, lengths are
-// not zero, and a buffer that is private on one member is private on all.
+// not zero, and a buffer that is private on one member is private on all. The caller asks
+// team_status afterwards.
 #pragma once
 
 #include "coll/buffer.h"
@@ -34,7 +35,7 @@ void group_allgather(struct group *group, struct buffer array, struct blocks blo
 void team_allgather(struct team *team, struct buffer array, struct blocks blocks);
 
 // Tells every member this one's length. Returns where each member's block starts, and the end, in
-// the team's table.
+// the team's table, or NULL if the team is poisoned.
 const size_t *team_share_lengths(struct team *team, size_t length);
 
 // An all-to-all of private arrays, whose blocks are short.
@@ -57,12 +58,18 @@ struct uneven {
     void (*copy)(const char *call, void *dest, const void *source, size_t length);
 };
 
-// Begins an uneven all-to-all, and may move short blocks at once. Returns where each member wants
-// this one's block, in the team's table, with a length of 0 if nothing is left to send. The caller
-// puts the others, calls group_notify for each but its own, and awaits `*senders` notifications.
-// Ends the job unless every target is symmetric and of the size that is to be sent.
-const struct block_target *team_share_targets(const char *call, struct team *team,
-                                              const struct uneven *uneven, int *senders);
+// What is left to do of an uneven all-to-all.
+struct targets {
+    // Where each member wants this one's block, with a length of 0 if nothing is left to send.
+    const struct block_target *by_rank;
+    int senders; // how many notifications to await
+};
+
+// Checks and enters an uneven all-to-all, and may move short blocks at once. The caller puts the
+// others, and calls group_notify for each but its own. The job fails unless every target is of the
+// size that is to be sent.
+enum status team_share_targets(const char *call, struct team *team, const struct uneven *uneven,
+                               struct targets *targets);
 
 struct reduction {
     struct buffer dest;

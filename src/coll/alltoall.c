@@ -2,7 +2,6 @@
 // node. Long blocks are put straight into each member's `dest`.
 #include <stdlib.h>
 
-#include "base/log.h"
 #include "coll/algorithm.h"
 
 // Blocks this short cost less to forward, or to bundle by node, than to send one by one.
@@ -256,7 +255,12 @@ static void team_alltoall(struct team *team, const struct exchange *exchange)
 static void exchange_from_copy(struct team *team, struct exchange exchange)
 {
     size_t block = block_bytes(&exchange);
-    char *copy = must_allocate(team->size, block);
+    char *copy = malloc(team->size * block);
+    if (!copy) {
+        job_fail(STATUS_NO_MEMORY, team->arrivals.call,
+                 "out of memory for a copy of the source; keep dest and source apart");
+        return;
+    }
     for (int to = 0; to < team->size; to++)
         pack_block(&exchange, copy + to * block, to);
     exchange.source = (struct side){buffer_private(copy), exchange.size};
@@ -264,24 +268,25 @@ static void exchange_from_copy(struct team *team, struct exchange exchange)
     free(copy);
 }
 
-void coll_alltoall(const char *call, struct team *team, void *dest, const void *source,
-                   ptrdiff_t dest_stride, ptrdiff_t source_stride, size_t count, size_t size)
+enum status coll_alltoall(const char *call, struct team *team, void *dest, const void *source,
+                          ptrdiff_t dest_stride, ptrdiff_t source_stride, size_t count, size_t size)
 {
-    struct spans spans =
+    struct arrays arrays;
+    enum status status =
         shape_enter(call, team,
                     COLLECTIVE(ALLTOALL_STRIDED, dest, source, count, size,
-                               .dest_stride = dest_stride, .source_stride = source_stride));
-    if (!count)
-        return;
+                               .dest_stride = dest_stride, .source_stride = source_stride),
+                    &arrays);
+    if (status || !count)
+        return status ?: team_status(team);
     struct exchange exchange = {
-        {buffer_require(call, dest, spans.dest), dest_stride * size},
-        {buffer_require_source(call, source, spans.source), source_stride * size},
-        count,
-        size};
-    if (unlikely(ferry_overlaps((uintptr_t)dest, spans.dest, (uintptr_t)source, spans.source)))
+        {arrays.dest, dest_stride * size}, {arrays.source, source_stride * size}, count, size};
+    if (unlikely(ferry_overlaps((uintptr_t)dest, arrays.spans.dest, (uintptr_t)source,
+                                arrays.spans.source)))
         exchange_from_copy(team, exchange);
     else
         team_alltoall(team, &exchange);
+    return team_status(team);
 }
 
 void team_alltoall_private(struct team *team, void *dest, const void *source, size_t length)

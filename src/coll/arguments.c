@@ -5,8 +5,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "base/log.h"
-
 #define REMEDY "every member must make the same collective calls, with the same arguments"
 
 static struct packed_arguments pack(const char *call, const struct arguments *arguments)
@@ -21,22 +19,24 @@ static struct packed_arguments pack(const char *call, const struct arguments *ar
     return packed;
 }
 
-static void require_alike(const char *call, const struct packed_arguments *own,
-                          const struct packed_arguments *theirs, int pe)
+static void compare(const char *call, const struct packed_arguments *own,
+                    const struct packed_arguments *theirs, int pe)
 {
     if (strncmp(own->kind, theirs->kind, sizeof(own->kind)) != 0)
-        fatal(call, "PE %d is in %.63s instead; " REMEDY, pe, theirs->call);
-    if (own->root != theirs->root)
-        fatal(call, "the root is %" PRId64 " here, but %" PRId64 " on PE %d; " REMEDY, own->root,
-              theirs->root, pe);
-    if (own->bytes != theirs->bytes)
-        fatal(call, "the count comes to %" PRIu64 " bytes here, but %" PRIu64 " on PE %d; " REMEDY,
-              own->bytes, theirs->bytes, pe);
-    if (memcmp(own->strides, theirs->strides, sizeof(own->strides)) != 0)
-        fatal(call,
-              "the strides are %" PRId64 " and %" PRId64 " here, but %" PRId64 " and %" PRId64
-              " on PE %d; " REMEDY,
-              own->strides[0], own->strides[1], theirs->strides[0], theirs->strides[1], pe);
+        job_fail(STATUS_INVALID, call, "PE %d is in %.63s instead; " REMEDY, pe, theirs->call);
+    else if (own->root != theirs->root)
+        job_fail(STATUS_INVALID, call,
+                 "the root is %" PRId64 " here, but %" PRId64 " on PE %d; " REMEDY, own->root,
+                 theirs->root, pe);
+    else if (own->bytes != theirs->bytes)
+        job_fail(STATUS_INVALID, call,
+                 "the count comes to %" PRIu64 " bytes here, but %" PRIu64 " on PE %d; " REMEDY,
+                 own->bytes, theirs->bytes, pe);
+    else if (memcmp(own->strides, theirs->strides, sizeof(own->strides)) != 0)
+        job_fail(STATUS_INVALID, call,
+                 "the strides are %" PRId64 " and %" PRId64 " here, but %" PRId64 " and %" PRId64
+                 " on PE %d; " REMEDY,
+                 own->strides[0], own->strides[1], theirs->strides[0], theirs->strides[1], pe);
 }
 
 void arguments_compare(struct group *group, size_t offset, const struct arguments *arguments)
@@ -45,7 +45,8 @@ void arguments_compare(struct group *group, size_t offset, const struct argument
     struct packed_arguments own = pack(call, arguments);
     group_put(group, group_neighbour(group, 1), control_at(offset), &own, sizeof(own));
     group_complete(group);
-    require_alike(call, &own, control_own(offset), group->members.pes[group_neighbour(group, -1)]);
+    if (!group_status(group))
+        compare(call, &own, control_own(offset), group->members.pes[group_neighbour(group, -1)]);
     // No member may start a collective that another has found wrong, or overwrite unread arguments.
     group_sync(group);
 }

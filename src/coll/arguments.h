@@ -25,6 +25,6 @@ struct packed_arguments {
     int64_t strides[2];
 };
 
-// Collective. Ends the job if the arguments differ. `offset` is that of the packed_arguments in the
-// control segment.
+// Collective. The job fails if the arguments differ. `offset` is that of the packed_arguments in
+// the control segment.
 void arguments_compare(struct group *group, size_t offset, const struct arguments *arguments) COLD;

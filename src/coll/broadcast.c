@@ -148,16 +148,17 @@ void team_broadcast(struct team *team, struct buffer dest, struct buffer source,
         group_broadcast(&team->node, dest, local_source, length, 0, fill_root);
 }
 
-void coll_broadcast(const char *call, struct team *team, void *dest, const void *source,
-                    size_t length, int root, bool fill_root)
+enum status coll_broadcast(const char *call, struct team *team, void *dest, const void *source,
+                           size_t length, int root, bool fill_root)
 {
-    shape_enter(call, team, COLLECTIVE(BROADCAST, dest, source, length, 1, .root = root));
-    if (!length)
-        return;
-    struct buffer to = buffer_require(call, dest, length);
-    struct buffer from = buffer_require_source(call, source, length);
+    struct arrays arrays;
+    enum status status = shape_enter(
+        call, team, COLLECTIVE(BROADCAST, dest, source, length, 1, .root = root), &arrays);
+    if (status || !length)
+        return status ?: team_status(team);
     if (team->hierarchical)
-        team_broadcast(team, to, from, length, root, fill_root);
+        team_broadcast(team, arrays.dest, arrays.source, length, root, fill_root);
     else
-        broadcast_in(&team->all, to, from, length, root, fill_root);
+        broadcast_in(&team->all, arrays.dest, arrays.source, length, root, fill_root);
+    return team_status(team);
 }

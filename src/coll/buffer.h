@@ -11,38 +11,43 @@ struct buffer {
 };
 
 // The slow case of the functions below.
-struct symmetric buffer_look_up(const char *call, const void *data, size_t length, bool is_source);
+enum status buffer_look_up(const char *call, const void *data, size_t length, bool is_source,
+                           struct symmetric *at);
 
-ALWAYS_INLINE struct buffer buffer_find(const char *call, const void *data, size_t length,
-                                        bool is_source)
+ALWAYS_INLINE enum status buffer_find(const char *call, const void *data, size_t length,
+                                      bool is_source, struct buffer *buffer)
 {
-    struct symmetric at;
-    if (unlikely(!symmetric_find_quickly(data, length, &at) || at.segment->device))
-        at = buffer_look_up(call, data, length, is_source);
-    return (struct buffer){(char *)data, at};
+    buffer->data = (char *)data;
+    if (likely(symmetric_find_quickly(data, length, &buffer->at) && !buffer->at.segment->device))
+        return STATUS_OK;
+    struct symmetric at; // of its own, so that the caller's buffer can stay in registers
+    enum status status = buffer_look_up(call, data, length, is_source, &at);
+    buffer->at = at;
+    return status;
 }
 
-// A program's array, whose length is not zero. Ends the job unless it is symmetric host memory.
-ALWAYS_INLINE struct buffer buffer_require(const char *call, const void *data, size_t length)
+// A program's array, whose length is not zero. It has to be symmetric host memory.
+ALWAYS_INLINE enum status buffer_check(const char *call, const void *data, size_t length,
+                                       struct buffer *buffer)
 {
-    return buffer_find(call, data, length, false);
+    return buffer_find(call, data, length, false, buffer);
 }
 
 // The same for a source, which may also be a const object. That is private: no segment holds it.
-ALWAYS_INLINE struct buffer buffer_require_source(const char *call, const void *data, size_t length)
+ALWAYS_INLINE enum status buffer_check_source(const char *call, const void *data, size_t length,
+                                              struct buffer *buffer)
 {
-    return buffer_find(call, data, length, true);
+    return buffer_find(call, data, length, true, buffer);
 }
 
-_Noreturn void buffer_refuse_length(const char *call, size_t count, size_t size) COLD;
-
-// count * size. Overflow ends the job.
-static inline size_t buffer_length(const char *call, size_t count, size_t size)
+// count * size, unless that overflows.
+ALWAYS_INLINE enum status buffer_length(const char *call, size_t count, size_t size, size_t *length)
 {
-    size_t length;
-    if (unlikely(__builtin_mul_overflow(count, size, &length)))
-        buffer_refuse_length(call, count, size);
-    return length;
+    if (unlikely(__builtin_mul_overflow(count, size, length)))
+        return status_fail(STATUS_INVALID, call,
+                           "%zu times %zu bytes overflow size_t; is a count negative?", count,
+                           size);
+    return STATUS_OK;
 }
 
 static inline struct buffer buffer_private(const void *data)

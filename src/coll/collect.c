@@ -256,27 +256,27 @@ void team_allgather(struct team *team, struct buffer array, struct blocks blocks
 
 // A source within `dest` moves before any other PE writes here, so the arrays may overlap in any
 // way.
-static void collect(const char *call, struct team *team, void *dest, const void *source,
-                    size_t length, struct blocks blocks, size_t total)
+static void collect(struct team *team, struct buffer array, const void *source, size_t length,
+                    struct blocks blocks, size_t total)
 {
-    if (!total)
-        return;
-    struct buffer array = buffer_require(call, dest, total);
-    if (length) {
-        buffer_require_source(call, source, length);
-        if (ferry_overlaps((uintptr_t)dest, total, (uintptr_t)source, length))
-            memmove(array.data + block_offset(blocks, team->rank), source, length);
-        else
-            blocks.own = source;
-    }
+    if (length && ferry_overlaps((uintptr_t)array.data, total, (uintptr_t)source, length))
+        memmove(array.data + block_offset(blocks, team->rank), source, length);
+    else if (length)
+        blocks.own = source;
     team_allgather(team, array, blocks);
 }
 
-void coll_fcollect(const char *call, struct team *team, void *dest, const void *source,
-                   size_t length)
+enum status coll_fcollect(const char *call, struct team *team, void *dest, const void *source,
+                          size_t length)
 {
-    size_t total = shape_enter(call, team, COLLECTIVE(FCOLLECT, dest, source, length, 1)).dest;
-    collect(call, team, dest, source, length, (struct blocks){.length = length}, total);
+    struct arrays arrays;
+    enum status status =
+        shape_enter(call, team, COLLECTIVE(FCOLLECT, dest, source, length, 1), &arrays);
+    if (status || !length)
+        return status ?: team_status(team);
+    collect(team, arrays.dest, source, length, (struct blocks){.length = length},
+            arrays.spans.dest);
+    return team_status(team);
 }
 
 // What a member says of its block, where there are few. The block may be enclosed.
@@ -321,14 +321,14 @@ const size_t *team_share_lengths(struct team *team, size_t length)
     if (shares_by_notices(team)) {
         struct notices notices;
         share_by_notices(team, &notices, NULL, length, false);
-        return offsets;
+        return team_status(team) ? NULL : offsets;
     }
     offsets[0] = 0;
     offsets[1 + team->rank] = length;
     team_allgather(team, buffer_private(offsets + 1), (struct blocks){.length = sizeof(size_t)});
     for (int rank = 0; rank < team->size; rank++)
         offsets[rank + 1] += offsets[rank];
-    return offsets;
+    return team_status(team) ? NULL : offsets;
 }
 
 // The own block goes first, because the others may replace its source.
@@ -344,12 +344,14 @@ static void take_enclosed(const struct team *team, const struct notices *notices
     }
 }
 
-void coll_collect(const char *call, struct team *team, void *dest, const void *source,
-                  size_t length)
+enum status coll_collect(const char *call, struct team *team, void *dest, const void *source,
+                         size_t length)
 {
-    shape_enter(call, team, COLLECTIVE(COLLECT, dest, source, length, 1));
-    if (length)
-        buffer_require_source(call, source, length);
+    struct arrays arrays;
+    enum status status =
+        shape_enter(call, team, COLLECTIVE(COLLECT, dest, source, length, 1), &arrays);
+    if (status)
+        return status;
     struct notices notices;
     bool all_enclosed = false;
     if (shares_by_notices(team))
@@ -357,8 +359,13 @@ void coll_collect(const char *call, struct team *team, void *dest, const void *s
     else
         team_share_lengths(team, length);
     size_t total = team->table[team->size];
-    if (all_enclosed && total)
-        take_enclosed(team, &notices, buffer_require(call, dest, total).data, source);
+    if (team_status(team) || !total)
+        return team_status(team);
+    if (buffer_check(call, dest, total, &arrays.dest))
+        return failure_raise(STATUS_INVALID);
+    if (all_enclosed)
+        take_enclosed(team, &notices, dest, source);
     else
-        collect(call, team, dest, source, length, (struct blocks){.offsets = team->table}, total);
+        collect(team, arrays.dest, source, length, (struct blocks){.offsets = team->table}, total);
+    return team_status(team);
 }

@@ -7,6 +7,10 @@
 
 #include "proxy/access.h"
 
+// The offset of a word beside the doorbell. A PE sets its own before it leaves a collective that
+// has failed (group.h).
+#define CONTROL_GAVE_UP 56
+
 static inline struct symmetric control_at(size_t offset)
 {
     return (struct symmetric){&segments[SEGMENT_CONTROL], offset};

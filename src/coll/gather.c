@@ -51,7 +51,7 @@ static bool scatter_by_loads(struct group *group, char *dest, struct buffer sour
         size_t offset;
     } roots = {group_maps(group, source) ? source.at.segment->id : SIZE_MAX, source.at.offset};
     group_spread(group, &roots, sizeof(roots), root);
-    if (roots.segment == SIZE_MAX)
+    if (group_status(group) || roots.segment == SIZE_MAX)
         return false;
     int rank = group->members.rank;
     const char *block = group_reach(
@@ -60,6 +60,7 @@ static bool scatter_by_loads(struct group *group, char *dest, struct buffer sour
                                                 group->members.size * length);
     if (!waits)
         copy_untorn(dest, block, length);
+    group_confirm_read(group, root);
     group_sync(group);
     if (waits)
         memmove(dest, block, length);
@@ -85,28 +86,31 @@ static void gather_in_bulk(struct group *group, struct buffer dest, const char *
     }
 }
 
-void coll_gather(const char *call, struct team *team, void *dest, const void *source, size_t length,
-                 int root)
+static void gather_staged(struct team *team, void *dest, const void *source, size_t length,
+                          int root)
 {
-    size_t total =
-        shape_enter(call, team, COLLECTIVE(GATHER, dest, source, length, 1, .root = root)).dest;
-    if (!length)
-        return;
-    struct buffer to = buffer_require(call, dest, total);
-    buffer_require_source(call, source, length);
-    if (suits_eager(team, to, team->size - 1, length)) {
-        gather_eager(&team->all, dest, source, length, root);
-        return;
-    }
-    if (total > STAGED_BYTES) {
-        gather_in_bulk(&team->all, to, source, length, root);
-        return;
-    }
     char *staging = team_staging(team);
     memcpy(staging + team->rank * length, source, length);
     team_allgather(team, buffer_private(staging), (struct blocks){.length = length});
     if (team->rank == root)
-        memcpy(dest, staging, total);
+        memcpy(dest, staging, team->size * length);
+}
+
+enum status coll_gather(const char *call, struct team *team, void *dest, const void *source,
+                        size_t length, int root)
+{
+    struct arrays arrays;
+    enum status status =
+        shape_enter(call, team, COLLECTIVE(GATHER, dest, source, length, 1, .root = root), &arrays);
+    if (status || !length)
+        return status ?: team_status(team);
+    if (suits_eager(team, arrays.dest, team->size - 1, length))
+        gather_eager(&team->all, dest, source, length, root);
+    else if (arrays.spans.dest > STAGED_BYTES)
+        gather_in_bulk(&team->all, arrays.dest, source, length, root);
+    else
+        gather_staged(team, dest, source, length, root);
+    return team_status(team);
 }
 
 static void scatter_in_bulk(struct group *group, struct buffer dest, const char *source,
@@ -124,24 +128,25 @@ static void scatter_in_bulk(struct group *group, struct buffer dest, const char 
     copy_untorn(dest.data, source + root * length, length);
 }
 
-void coll_scatter(const char *call, struct team *team, void *dest, const void *source,
-                  size_t length, int root)
+enum status coll_scatter(const char *call, struct team *team, void *dest, const void *source,
+                         size_t length, int root)
 {
-    size_t total =
-        shape_enter(call, team, COLLECTIVE(SCATTER, dest, source, length, 1, .root = root)).source;
-    if (!length)
-        return;
-    struct buffer to = buffer_require(call, dest, length);
-    struct buffer from = buffer_require_source(call, source, total);
-    if (suits_eager(team, to, 1, length)) {
+    struct arrays arrays;
+    enum status status = shape_enter(
+        call, team, COLLECTIVE(SCATTER, dest, source, length, 1, .root = root), &arrays);
+    if (status || !length)
+        return status ?: team_status(team);
+    size_t total = arrays.spans.source;
+    if (suits_eager(team, arrays.dest, 1, length)) {
         scatter_eager(&team->all, dest, source, length, root);
     } else if (total > STAGED_BYTES) {
         if (!team->all.shares_memory || length <= MAX_EAGER_MAPPED ||
-            !scatter_by_loads(&team->all, dest, from, length, root))
-            scatter_in_bulk(&team->all, to, source, length, root);
+            !scatter_by_loads(&team->all, dest, arrays.source, length, root))
+            scatter_in_bulk(&team->all, arrays.dest, source, length, root);
     } else {
         char *staging = team_staging(team);
         team_broadcast(team, buffer_private(staging), buffer_private(source), total, root, true);
         memcpy(dest, staging + team->rank * length, length);
     }
+    return team_status(team);
 }

@@ -36,6 +36,16 @@ void group_close(struct group *group)
     mailbox_close(&group->mailbox);
 }
 
+enum status group_give_up(const struct group *group)
+{
+    atomic_store_explicit((_Atomic uint64_t *)control_own(CONTROL_GAVE_UP), 1,
+                          memory_order_relaxed);
+    // Pairs with the fence in group_confirm_read: who reads the program's next stores sees this
+    // one.
+    atomic_thread_fence(memory_order_seq_cst);
+    return failure_status(group->arrivals->call);
+}
+
 ALWAYS_INLINE void await(const struct group *group, bool (*is_over)(void *argument),
                          void (*describe)(void *argument, char *text, size_t size), void *argument)
 {
@@ -64,7 +74,7 @@ static void describe_sync(void *argument, char *text, size_t size)
 
 void group_sync_begin(struct group *group)
 {
-    group->sync_is_over = advance_sync(group);
+    group->sync_is_over = job_has_failed() || advance_sync(group);
 }
 
 void group_sync_end(struct group *group)
@@ -119,7 +129,7 @@ static void group_signal(struct group *group, int to, size_t word, struct atomic
     int pe = group->members.pes[to];
     bool follows_puts = group->put_in_engine;
     group->put_in_engine = false;
-    if (!follows_puts && control_try_direct(pe, word, op))
+    if (job_has_failed() || (!follows_puts && control_try_direct(pe, word, op)))
         return;
     if (!net.transport->notify || !engine_try_signal(&collective_context, pe, control_at(word), op))
         engine_atomic(&collective_context, pe, control_at(word), op, NULL,
@@ -135,7 +145,7 @@ void *group_reach(const struct group *group, int member, struct symmetric at)
 
 void group_put(struct group *group, int to, struct symmetric at, const void *data, size_t length)
 {
-    if (!length)
+    if (!length || job_has_failed())
         return;
     void *mapped = group_reach(group, to, at);
     if (!mapped) {
@@ -149,7 +159,7 @@ void group_put(struct group *group, int to, struct symmetric at, const void *dat
 void group_put_signal(struct group *group, int to, struct symmetric at, const void *data,
                       size_t length, size_t word, struct atomic_op op)
 {
-    if (length && !group_reach(group, to, at) &&
+    if (length && !group_reach(group, to, at) && !job_has_failed() &&
         engine_try_put_signal(&collective_context, group->members.pes[to], at, data, length,
                               control_at(word), op)) {
         group->put_in_engine = false;
@@ -162,6 +172,8 @@ void group_put_signal(struct group *group, int to, struct symmetric at, const vo
 void group_put_strided(struct group *group, int to, struct symmetric at, const void *data,
                        struct strided shape)
 {
+    if (job_has_failed())
+        return;
     void *mapped = group_reach(group, to, at);
     if (mapped) {
         strided_copy(mapped, data, shape);
@@ -198,12 +210,30 @@ void group_finish_gets(struct group *group)
     group->get_in_engine = false;
 }
 
+// The engine of a PE that has given up serves no get, so this concerns only a node peer.
+void group_confirm_read(const struct group *group, int from)
+{
+    int pe = group->members.pes[from];
+    _Atomic uint64_t *gave_up = symmetric_mapped(control_at(CONTROL_GAVE_UP), pe);
+    atomic_thread_fence(memory_order_acquire); // pairs with the fence in group_give_up
+    if (gave_up && unlikely(atomic_load_explicit(gave_up, memory_order_relaxed)))
+        job_fail(STATUS_PEER_LOST, group->arrivals->call, "PE %d has given up on the collective",
+                 pe);
+}
+
+void group_confirm_reads(const struct group *group)
+{
+    for (int from = 0; from < group->members.size; from++)
+        group_confirm_read(group, from);
+}
+
 void group_copy_from(struct group *group, int from, struct symmetric at, void *to, size_t length)
 {
     const void *data = group_get(group, from, at, to, length);
     group_finish_gets(group);
     if (data != to)
         copy_untorn(to, data, length);
+    group_confirm_read(group, from);
 }
 
 void group_complete(struct group *group)

@@ -7,10 +7,17 @@
 // agree on where its messages lie without communicating. A member reads all that a round brings it
 // before it opens the next. The mailbox has two halves, and reuses one only when every member is
 // known to have left it. So a fast PE may run ahead, and never overwrites an unread message.
+//
+// A wait that fails makes the job fail, and that poisons every group: from then on none of these
+// functions stores to a peer or signals it, and none waits. So an algorithm needs no test after
+// each step. It runs out on stale bytes, which harm only this PE's `dest`, and its caller returns
+// group_status. Only code that would take received bytes as a length, an offset or a reason to go
+// on has to ask first.
 #pragma once
 
 #include <assert.h>
 
+#include "base/failure.h"
 #include "coll/arrivals.h"
 #include "coll/barrier.h"
 #include "coll/buffer.h"
@@ -69,6 +76,16 @@ void group_open(struct group *group, size_t offset, size_t size, size_t counter,
                 struct members node, struct members leaders);
 // Zeroes what it has used of those bytes.
 void group_close(struct group *group);
+
+// The slow case of group_status.
+enum status group_give_up(const struct group *group) COLD;
+
+// STATUS_OK, or else why the group is poisoned, which it then stays. Every collective ends with
+// this.
+ALWAYS_INLINE enum status group_status(const struct group *group)
+{
+    return job_has_failed() ? group_give_up(group) : STATUS_OK;
+}
 
 // It depends on the team alone, so the workspace stays where it is throughout a collective.
 static inline size_t group_scratch_bytes(const struct group *group)
@@ -256,7 +273,7 @@ void group_shift(struct group *group, int to, const void *out, size_t out_length
 
 // --- Bulk data, straight between the members' buffers. The other side has entered the collective.
 
-// Where this CPU sees a member's copy, or NULL.
+// Where this CPU sees a member's copy, or NULL. Ask group_status before a store to it.
 void *group_reach(const struct group *group, int member, struct symmetric at);
 // The data may be reused on return. A round_send or a group_notify to the same member has to
 // follow, or else group_complete.
@@ -269,7 +286,12 @@ void group_put_strided(struct group *group, int to, struct symmetric at, const v
 const void *group_get(struct group *group, int from, struct symmetric at, void *space,
                       size_t length);
 void group_finish_gets(struct group *group);
-// Both of those, with the data in `to` on return.
+// Follows the last read of a member's array, and comes before this PE signals anybody. A member
+// that has given up waiting may have changed its array since, and this then poisons the group.
+void group_confirm_read(const struct group *group, int from);
+// The same for every member's.
+void group_confirm_reads(const struct group *group);
+// A get and all that follows it, with the data in `to` on return.
 void group_copy_from(struct group *group, int from, struct symmetric at, void *to, size_t length);
 // Waits until every member's puts are in place.
 void group_complete(struct group *group);

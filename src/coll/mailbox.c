@@ -108,6 +108,8 @@ ALWAYS_INLINE void post(const struct round *round, int to, int box, size_t offse
                          control_set(round->stamp));
         return;
     }
+    if (job_has_failed())
+        return;
     char *theirs = symmetric_mapped(control_at(0), group->members.pes[to]);
     if (length)
         memcpy(theirs + offset, data, length);

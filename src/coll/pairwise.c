@@ -118,6 +118,7 @@ static void absorb(const struct part *part, const struct reduction *reduction, i
         group_finish_gets(group);
         combine_at(part, reduction, other, i, count, width);
     }
+    group_confirm_read(group, from);
 }
 
 // The range that a leaf is left with after the levels below `width`.

@@ -80,14 +80,6 @@ void team_allreduce(struct team *team, const struct reduction *reduction)
     group_broadcast(&team->node, reduction->dest, reduction->dest, bytes_of(reduction), 0, false);
 }
 
-ALWAYS_INLINE struct reduction require_arrays(const char *call, struct spans spans, void *dest,
-                                              const void *source, size_t count,
-                                              struct reducer reducer)
-{
-    return (struct reduction){buffer_require(call, dest, spans.dest),
-                              buffer_require_source(call, source, spans.source), count, reducer};
-}
-
 // Other members cannot read a const source, so they read a copy in dest.
 static void expose_source(struct reduction *reduction)
 {
@@ -97,16 +89,18 @@ static void expose_source(struct reduction *reduction)
     }
 }
 
-void coll_reduce(const char *call, struct team *team, void *dest, const void *source, size_t count,
-                 struct reducer reducer)
+enum status coll_reduce(const char *call, struct team *team, void *dest, const void *source,
+                        size_t count, struct reducer reducer)
 {
-    struct spans spans =
-        shape_enter(call, team, COLLECTIVE(REDUCE, dest, source, count, reducer.size));
-    if (!count)
-        return;
-    struct reduction reduction = require_arrays(call, spans, dest, source, count, reducer);
+    struct arrays arrays;
+    enum status status =
+        shape_enter(call, team, COLLECTIVE(REDUCE, dest, source, count, reducer.size), &arrays);
+    if (status || !count)
+        return status ?: team_status(team);
+    struct reduction reduction = {arrays.dest, arrays.source, count, reducer};
     expose_source(&reduction);
     team_allreduce(team, &reduction);
+    return team_status(team);
 }
 
 void team_reduce_staged(const char *call, struct team *team, const char *source, size_t length,
@@ -151,14 +145,17 @@ static bool root_takes_all(const struct team *team, size_t length)
     return team->size <= 3 || length <= MAX_EAGER / FEW_MEMBERS;
 }
 
-void coll_reduce_root(const char *call, struct team *team, void *dest, const void *source,
-                      size_t count, struct reducer reducer, int root)
+enum status coll_reduce_root(const char *call, struct team *team, void *dest, const void *source,
+                             size_t count, struct reducer reducer, int root)
 {
-    struct spans spans = shape_enter(
-        call, team, COLLECTIVE(REDUCE_ROOT, dest, source, count, reducer.size, .root = root));
-    if (!count)
-        return;
-    struct reduction reduction = require_arrays(call, spans, dest, source, count, reducer);
+    struct arrays arrays;
+    enum status status = shape_enter(
+        call, team, COLLECTIVE(REDUCE_ROOT, dest, source, count, reducer.size, .root = root),
+        &arrays);
+    if (status || !count)
+        return status ?: team_status(team);
+    struct spans spans = arrays.spans;
+    struct reduction reduction = {arrays.dest, arrays.source, count, reducer};
     if (team->size == 1)
         memmove(dest, source, spans.dest);
     else if (may_be_direct(team, &reduction, spans) && root_takes_all(team, spans.dest))
@@ -169,16 +166,19 @@ void coll_reduce_root(const char *call, struct team *team, void *dest, const voi
             (struct window){0, team->rank == root ? spans.dest : 0, dest, copy_on_host});
     else
         reduce_by_slices(&team->all, &reduction, root);
+    return team_status(team);
 }
 
-void coll_reduce_scatter(const char *call, struct team *team, void *dest, const void *source,
-                         size_t count, struct reducer reducer)
+enum status coll_reduce_scatter(const char *call, struct team *team, void *dest, const void *source,
+                                size_t count, struct reducer reducer)
 {
-    struct spans spans =
-        shape_enter(call, team, COLLECTIVE(REDUCE_SCATTER, dest, source, count, reducer.size));
-    if (!count)
-        return;
-    struct reduction reduction = require_arrays(call, spans, dest, source, count, reducer);
+    struct arrays arrays;
+    enum status status = shape_enter(
+        call, team, COLLECTIVE(REDUCE_SCATTER, dest, source, count, reducer.size), &arrays);
+    if (status || !count)
+        return status ?: team_status(team);
+    struct spans spans = arrays.spans;
+    struct reduction reduction = {arrays.dest, arrays.source, count, reducer};
     size_t own = team->rank * spans.dest;
     if (team->size == 1) {
         memmove(dest, source, spans.dest);
@@ -195,6 +195,7 @@ void coll_reduce_scatter(const char *call, struct team *team, void *dest, const 
         if (reduction.dest.data != dest)
             memcpy(dest, reduction.dest.data, spans.dest);
     }
+    return team_status(team);
 }
 
 // After the round at `distance`, `through` is the sum over twice that many members up to this one,
@@ -224,6 +225,15 @@ static void scan_piece(struct group *group, char *dest, const char *source, size
     }
 }
 
+static void scan_by_doubling(struct group *group, const struct reduction *reduction, bool inclusive)
+{
+    size_t size = reduction->reducer.size;
+    size_t piece = group_max_eager(group) / size;
+    for (size_t done = 0; done < reduction->count; done += piece)
+        scan_piece(group, reduction->dest.data + done * size, reduction->source.data + done * size,
+                   min_size(piece, reduction->count - done), reduction->reducer, inclusive);
+}
+
 // A chain has a step for each member, but moves the array only once, and no member waits for a
 // later one.
 static bool suits_chain(const struct group *group, const struct reduction *reduction)
@@ -233,30 +243,25 @@ static bool suits_chain(const struct group *group, const struct reduction *reduc
            (length <= MAX_EAGER_MAPPED_ONE_WAY || !is_mapped(group, reduction));
 }
 
-void coll_scan(const char *call, struct team *team, void *dest, const void *source, size_t count,
-               struct reducer reducer, bool inclusive)
+enum status coll_scan(const char *call, struct team *team, void *dest, const void *source,
+                      size_t count, struct reducer reducer, bool inclusive)
 {
-    struct spans spans =
-        shape_enter(call, team, COLLECTIVE(INSCAN, dest, source, count, reducer.size));
-    if (!count)
-        return;
-    struct reduction reduction = require_arrays(call, spans, dest, source, count, reducer);
+    struct arrays arrays;
+    enum status status =
+        shape_enter(call, team, COLLECTIVE(INSCAN, dest, source, count, reducer.size), &arrays);
+    if (status || !count)
+        return status ?: team_status(team);
+    struct reduction reduction = {arrays.dest, arrays.source, count, reducer};
     expose_source(&reduction);
     // The choice between the two orders depends on nothing but the length and the team's size.
     bool is_in_order =
         bytes_of(&reduction) > max_size(STAGED_BYTES, (size_t)team->size * LEAST_SCAN_SLICE) ||
         team->size <= MOST_IN_SHORT_CHAIN;
-    if (is_in_order && suits_chain(&team->all, &reduction)) {
+    if (!is_in_order)
+        scan_by_doubling(&team->all, &reduction, inclusive);
+    else if (suits_chain(&team->all, &reduction))
         scan_by_chain(&team->all, &reduction, inclusive);
-        return;
-    }
-    if (is_in_order) {
+    else
         scan_by_slices(&team->all, &reduction, inclusive);
-        return;
-    }
-    size_t piece = group_max_eager(&team->all) / reducer.size;
-    for (size_t done = 0; done < count; done += piece)
-        scan_piece(&team->all, reduction.dest.data + done * reducer.size,
-                   reduction.source.data + done * reducer.size, min_size(piece, count - done),
-                   reducer, inclusive);
+    return team_status(team);
 }

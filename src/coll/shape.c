@@ -1,30 +1,16 @@
 #include "coll/shape.h"
 
-#include "base/log.h"
-
-void shape_refuse_root(const char *call, const struct team *team, int root)
-{
-    fatal(call,
-          "root %d is out of range (0..%d); it counts within the team or active set, not the "
-          "whole job",
-          root, team->size - 1);
-}
-
-void shape_refuse_strides(const char *call, ptrdiff_t dest, ptrdiff_t source)
-{
-    fatal(call, "the strides are %td and %td, and each must be at least 1", dest, source);
-}
-
-void shape_refuse_overlap(const char *call, uint32_t kind, const void *dest, const void *source,
-                          struct spans spans)
+void shape_describe_overlap(const char *call, uint32_t kind, const void *dest, const void *source,
+                            struct spans spans)
 {
     const char *allowed = "";
     if (ferry_kind_is(kind, FERRY_SHAPE_IN_PLACE))
         allowed = ferry_kind_is(kind, FERRY_SHAPE_SOURCE_HAS_ALL)
                       ? ", or dest must be source or this PE's part of it"
                       : ", or the same";
-    fatal(call, "dest (%p, %zu bytes) overlaps source (%p, %zu bytes); they must be apart%s", dest,
-          spans.dest, source, spans.source, allowed);
+    status_describe(call,
+                    "dest (%p, %zu bytes) overlaps source (%p, %zu bytes); they must be apart%s",
+                    dest, spans.dest, source, spans.source, allowed);
 }
 
 // Walks through both arrays in the order of their addresses, and skips what lies in between.
@@ -48,12 +34,16 @@ bool shape_strides_collide(const struct ferry_collective *what, int members)
     return false;
 }
 
-void shape_check_blocks(const char *call, const struct team *team,
-                        const struct ferry_collective *what)
+enum status shape_check_blocks(const char *call, const struct team *team,
+                               const struct ferry_collective *what)
 {
     if (!what->dest_offsets || !what->dest_sizes || !what->source_offsets || !what->source_sizes)
-        fatal(call, "an array of offsets or sizes is NULL; each needs an entry for every PE");
+        return status_fail(
+            STATUS_INVALID, call,
+            "an array of offsets or sizes is NULL; each needs an entry for every PE");
     if (ferry_blocks_collide(what, team->rank, team->size, 0, 1))
-        fatal(call, "a block of dest (%p) overlaps one of source (%p); they must be apart",
-              what->dest, what->source);
+        return status_fail(STATUS_INVALID, call,
+                           "a block of dest (%p) overlaps one of source (%p); they must be apart",
+                           what->dest, what->source);
+    return STATUS_OK;
 }

@@ -65,7 +65,13 @@ static bool next_chunk(struct pass *pass)
             group_get(group, from, at, pass->fetched + from * pass->chunk, pass->length);
     }
     group_finish_gets(group);
-    return true;
+    return !group_status(group);
+}
+
+static void end_pass(struct group *group)
+{
+    group_confirm_reads(group);
+    group_complete(group);
 }
 
 // Where to compute a member's chunk of the result: in place if that is mapped, or else in `spare`.
@@ -94,7 +100,7 @@ void reduce_by_slices(struct group *group, const struct reduction *reduction, in
             for (int distance = 1; distance < group->members.size; distance++)
                 put_chunk(&pass, group_neighbour(group, distance), result);
     }
-    group_complete(group);
+    end_pass(group);
 }
 
 void reduce_scatter_by_slices(struct group *group, const struct reduction *reduction)
@@ -105,7 +111,7 @@ void reduce_scatter_by_slices(struct group *group, const struct reduction *reduc
     while (next_chunk(&pass))
         tree_reduce(&pass.tree, reduction->dest.data + (pass.offset - begin), pass.operands,
                     pass.length);
-    group_complete(group);
+    end_pass(group);
 }
 
 static void add_operand(const struct pass *pass, char *out, const char *before, int member)
@@ -145,5 +151,5 @@ void scan_by_slices(struct group *group, const struct reduction *reduction, bool
     struct pass pass = begin_own_slice(group, reduction);
     while (next_chunk(&pass))
         (inclusive ? scan_chunk_inclusive : scan_chunk_exclusive)(&pass);
-    group_complete(group);
+    end_pass(group);
 }

@@ -2,6 +2,7 @@
 
 #include <assert.h>
 
+#include "base/failure.h"
 #include "coll/control.h"
 
 // The first few slots of each kind are large, and the world's is larger still, which lets longer
@@ -81,5 +82,7 @@ int slot_agree(const struct slot_search *search)
             return slot;
         if (claimed)
             slot_release(slot);
+        if (job_has_failed())
+            return -1;
     }
 }

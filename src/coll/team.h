@@ -99,6 +99,12 @@ ALWAYS_INLINE void team_enter(struct team *team, const char *call, struct argume
         team_compare_arguments(team, arguments);
 }
 
+// And it ends with this: STATUS_OK, or else why the team is poisoned (group.h).
+ALWAYS_INLINE enum status team_status(const struct team *team)
+{
+    return group_status(&team->all);
+}
+
 // Waits for every member, and completes no operation.
 void team_sync(const char *call, struct team *team);
 // First completes the default context's operations, and what kernels have published.

@@ -1,7 +1,7 @@
 // The uneven all-to-all. Each receiver tells each sender where it wants that one's block, which is
 // then put there. Among a few members, a short block travels at once with its sender's own target.
-#include "base/log.h"
 #include "coll/algorithm.h"
+#include "heap/static_data.h"
 
 _Static_assert(2 * sizeof(struct block_target) <= TABLE_WORDS_PER_PE * sizeof(size_t),
                "both tables fit");
@@ -16,19 +16,28 @@ static char *split_of(const void *array, struct splits splits, int rank)
     return (char *)((uintptr_t)array + splits.offsets[rank]);
 }
 
-static const char *require_block(const char *call, const struct uneven *uneven, int to)
+static enum status check_block(const char *call, const struct uneven *uneven, int to)
 {
-    return buffer_require_source(call, split_of(uneven->source, uneven->to_send, to),
-                                 uneven->to_send.lengths[to])
-        .data;
+    const char *block = split_of(uneven->source, uneven->to_send, to);
+    size_t length = uneven->to_send.lengths[to];
+    struct buffer found;
+    if (!length)
+        return STATUS_OK;
+    if (!uneven->copy)
+        return buffer_check_source(call, block, length, &found);
+    return static_data_is_constant(block, length) ? STATUS_OK
+                                                  : symmetric_find(call, block, length, &found.at);
 }
 
-static void require_expected(const char *call, const struct team *team, const struct uneven *uneven,
-                             int to, size_t expected)
+// Returns the team's status, after a look at the length that a member has said it expects.
+static enum status check_expected(const char *call, const struct team *team,
+                                  const struct uneven *uneven, int to, size_t expected)
 {
-    if (expected != uneven->to_send.lengths[to])
-        fatal(call, "this PE sends %zu bytes to PE %d, which expects %zu",
-              uneven->to_send.lengths[to], team->pes[to], expected);
+    enum status status = team_status(team);
+    if (!status && expected != uneven->to_send.lengths[to])
+        return job_fail(STATUS_INVALID, call, "this PE sends %zu bytes to PE %d, which expects %zu",
+                        uneven->to_send.lengths[to], team->pes[to], expected);
+    return status;
 }
 
 static size_t enclosed_for(const struct notices *notices, const struct uneven *uneven, int to)
@@ -63,17 +72,18 @@ static int share_by_notices(const char *call, struct team *team, const struct un
     for (int distance = 1; distance < team->size; distance++) {
         int to = group_neighbour(group, distance);
         struct target_notice notice = {mine[to], enclosed_for(&notices, uneven, to)};
-        notices_post(&notices, to, &notice,
-                     notice.enclosed ? require_block(call, uneven, to) : NULL, notice.enclosed);
+        notices_post(&notices, to, &notice, split_of(uneven->source, uneven->to_send, to),
+                     notice.enclosed);
     }
     round_wake_all(&notices.round);
     theirs[team->rank] = mine[team->rank];
-    require_expected(call, team, uneven, team->rank, mine[team->rank].length);
+    check_expected(call, team, uneven, team->rank, mine[team->rank].length);
     int taken = 0;
     for (int distance = 1; distance < team->size; distance++) {
         int from = group_neighbour(group, -distance);
         const struct target_notice *notice = notices_receive(&notices, from);
-        require_expected(call, team, uneven, from, notice->target.length);
+        if (check_expected(call, team, uneven, from, notice->target.length))
+            break;
         theirs[from] = notice->target;
         theirs[from].length -= enclosed_for(&notices, uneven, from);
         taken += take_enclosed(call, &notices, uneven, from, notice->enclosed);
@@ -82,57 +92,75 @@ static int share_by_notices(const char *call, struct team *team, const struct un
     return taken;
 }
 
-static void enter(const char *call, struct team *team, const struct uneven *uneven)
+static enum status find_target(const char *call, const struct uneven *uneven, int from,
+                               struct block_target *target)
+{
+    size_t length = uneven->to_receive.lengths[from];
+    struct symmetric at;
+    *target = (struct block_target){0};
+    if (!length)
+        return STATUS_OK;
+    if (symmetric_find(call, split_of(uneven->dest, uneven->to_receive, from), length, &at))
+        return STATUS_INVALID;
+    *target = (struct block_target){at.offset, length, at.segment->id};
+    return STATUS_OK;
+}
+
+// Fills `mine` with where this PE wants each member's block.
+static enum status enter(const char *call, struct team *team, const struct uneven *uneven,
+                         struct block_target *mine)
 {
     struct ferry_collective what = COLLECTIVE(
         ALLTOALL_UNEVEN, uneven->dest, uneven->source, 0, 1,
         .dest_offsets = uneven->to_receive.offsets, .dest_sizes = uneven->to_receive.lengths,
         .source_offsets = uneven->to_send.offsets, .source_sizes = uneven->to_send.lengths);
-    shape_enter(call, team, what);
-    shape_check_blocks(call, team, &what);
+    enum status status = shape_check_blocks(call, team, &what);
+    for (int rank = 0; !status && rank < team->size; rank++)
+        status = find_target(call, uneven, rank, &mine[rank]) ?: check_block(call, uneven, rank);
+    if (!status)
+        shape_arrive(call, team, what);
+    return status;
 }
 
-const struct block_target *team_share_targets(const char *call, struct team *team,
-                                              const struct uneven *uneven, int *senders)
+enum status team_share_targets(const char *call, struct team *team, const struct uneven *uneven,
+                               struct targets *targets)
 {
-    enter(call, team, uneven);
     struct block_target *mine = (struct block_target *)team->table;
     struct block_target *theirs = mine + team->size;
-    *senders = 0;
-    for (int rank = 0; rank < team->size; rank++) {
-        size_t length = uneven->to_receive.lengths[rank];
-        mine[rank] = (struct block_target){0};
-        if (!length)
-            continue;
-        struct symmetric at =
-            symmetric_find(call, split_of(uneven->dest, uneven->to_receive, rank), length);
-        mine[rank] = (struct block_target){at.offset, length, at.segment->id};
-        *senders += rank != team->rank;
-    }
+    *targets = (struct targets){theirs, 0};
+    enum status status = enter(call, team, uneven, mine);
+    if (status)
+        return status;
+    for (int rank = 0; rank < team->size; rank++)
+        targets->senders += mine[rank].length && rank != team->rank;
     if (team->size <= FEW_MEMBERS) {
-        *senders -= share_by_notices(call, team, uneven, mine, theirs);
-        return theirs;
+        targets->senders -= share_by_notices(call, team, uneven, mine, theirs);
+        return team_status(team);
     }
     team_alltoall_private(team, theirs, mine, sizeof(struct block_target));
-    for (int to = 0; to < team->size; to++)
-        require_expected(call, team, uneven, to, theirs[to].length);
-    return theirs;
+    for (int to = 0; !status && to < team->size; to++)
+        status = check_expected(call, team, uneven, to, theirs[to].length);
+    return status;
 }
 
-void coll_alltoall_uneven(const char *call, struct team *team, void *dest, struct splits to_receive,
-                          const void *source, struct splits to_send)
+enum status coll_alltoall_uneven(const char *call, struct team *team, void *dest,
+                                 struct splits to_receive, const void *source,
+                                 struct splits to_send)
 {
-    struct uneven uneven = {dest, to_receive, source, to_send, NULL};
-    int senders;
-    const struct block_target *targets = team_share_targets(call, team, &uneven, &senders);
+    struct targets targets;
+    enum status status = team_share_targets(
+        call, team, &(struct uneven){dest, to_receive, source, to_send, NULL}, &targets);
+    if (status)
+        return status;
     for (int distance = 1; distance <= team->size; distance++) {
         int to = group_neighbour(&team->all, distance);
-        struct block_target target = targets[to];
+        struct block_target target = targets.by_rank[to];
         if (!target.length)
             continue;
         (to == team->rank ? group_put : group_put_notify)(
             &team->all, to, (struct symmetric){&segments[target.segment], target.offset},
-            require_block(call, &uneven, to), target.length);
+            split_of(source, to_send, to), target.length);
     }
-    group_await_notifications(&team->all, senders);
+    group_await_notifications(&team->all, targets.senders);
+    return team_status(team);
 }

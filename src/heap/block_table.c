@@ -97,18 +97,25 @@ size_t block_table_forget_oldest(struct block_table *table)
     return offset;
 }
 
-void block_table_require(const char *call, struct block_table *table, size_t offset, size_t length)
+enum status block_table_check(const char *call, struct block_table *table, size_t offset,
+                              size_t length)
 {
     struct record record = look_up(table, offset);
     const void *address = table->base + offset;
     const void *block = table->base + record.offset;
     if (!record.room)
-        fatal(call, "address %p is in no block of the %s: it was never allocated, or is free again",
-              address, table->name);
+        return status_fail(
+            STATUS_INVALID, call,
+            "address %p is in no block of the %s: it was never allocated, or is free again",
+            address, table->name);
     if (record.freed)
-        fatal(call, "address %p is in the block of %zu bytes at %p, which has been freed", address,
-              record.size, block);
+        return status_fail(STATUS_INVALID, call,
+                           "address %p is in the block of %zu bytes at %p, which has been freed",
+                           address, record.size, block);
     if (offset + length > record.offset + record.size)
-        fatal(call, "%zu bytes at %p run past the end of their block, which is %zu bytes at %p",
-              length, address, record.size, block);
+        return status_fail(
+            STATUS_INVALID, call,
+            "%zu bytes at %p run past the end of their block, which is %zu bytes at %p", length,
+            address, record.size, block);
+    return STATUS_OK;
 }

@@ -1,11 +1,13 @@
 // What FERRY_CHECK knows of a heap: the exact size of each block, and the blocks that were freed
 // recently. alloc/heap.c updates it, on the thread that allocates. Any thread's API call may check
-// an address against it, through symmetric_require.
+// an address against it, through symmetric_check.
 #pragma once
 
 #include <pthread.h>
 #include <stdbool.h>
 #include <stddef.h>
+
+#include "base/status.h"
 
 // So many freed blocks are kept from reuse, so that a stale pointer does not hit a new block.
 #define QUARANTINE_BLOCKS 256
@@ -33,5 +35,6 @@ bool block_table_is_freed(struct block_table *table, size_t offset);
 // Forgets the oldest freed block, and returns its offset. Needs n_freed > 0.
 size_t block_table_forget_oldest(struct block_table *table);
 
-// Ends the job unless the range lies within one block that is in use.
-void block_table_require(const char *call, struct block_table *table, size_t offset, size_t length);
+// The range has to lie within one block that is in use.
+enum status block_table_check(const char *call, struct block_table *table, size_t offset,
+                              size_t length);

@@ -100,35 +100,54 @@ static const char *name_of(const struct segment *segment)
     return segment->id < COUNT_OF(names) ? names[segment->id] : "a registered buffer";
 }
 
-void segment_check_local(const char *call, const void *address, size_t length)
+enum status segment_check_local(const char *call, const void *address, size_t length)
 {
     if (!settings.check)
-        return;
+        return STATUS_OK;
     struct symmetric found = symmetric_lookup(address, 1);
-    if (found.segment && found.segment->blocks)
-        symmetric_require(call, address, length);
+    return found.segment && found.segment->blocks ? symmetric_check(call, address, length, &found)
+                                                  : STATUS_OK;
+}
+
+static COLD void describe_not_symmetric(const char *call, const void *address, size_t length)
+{
+    struct symmetric found = symmetric_lookup(address, 1);
+    if (found.segment)
+        status_describe(call, "%zu bytes at %p run past the end of %s, which is %zu bytes away",
+                        length, address, name_of(found.segment),
+                        segment_extent(found.segment) - found.offset);
+    else if (!static_data_is_symmetric() && static_data_holds(address))
+        status_describe(
+            call,
+            "address %p is not symmetric, because the PEs run different programs; use memory "
+            "from shmem_malloc, or run one build on every PE",
+            address);
+    else if (static_data_is_constant(address, 1))
+        status_describe(call, "address %p is not symmetric for this call: it is a const object",
+                        address);
+    else
+        status_describe(call,
+                        "address %p is not symmetric; use memory from shmem_malloc or "
+                        "shmemg_malloc, or a global "
+                        "or static variable",
+                        address);
+}
+
+struct symmetric symmetric_examine(const char *call, const void *address, size_t length)
+{
+    struct symmetric found = symmetric_lookup(address, length);
+    if (!found.segment)
+        describe_not_symmetric(call, address, length);
+    else if (found.segment->blocks &&
+             block_table_check(call, found.segment->blocks, found.offset, length))
+        found.segment = NULL;
+    return found;
 }
 
 struct symmetric symmetric_require(const char *call, const void *address, size_t length)
 {
-    struct symmetric found = symmetric_lookup(address, length);
-    if (found.segment && found.segment->blocks)
-        block_table_require(call, found.segment->blocks, found.offset, length);
-    if (found.segment)
-        return found;
-    found = symmetric_lookup(address, 1);
-    if (found.segment)
-        fatal(call, "%zu bytes at %p run past the end of %s, which is %zu bytes away", length,
-              address, name_of(found.segment), segment_extent(found.segment) - found.offset);
-    if (!static_data_is_symmetric() && static_data_holds(address))
-        fatal(call,
-              "address %p is not symmetric, because the PEs run different programs; use memory "
-              "from shmem_malloc, or run one build on every PE",
-              address);
-    if (static_data_is_constant(address, 1))
-        fatal(call, "address %p is not symmetric for this call: it is a const object", address);
-    fatal(call,
-          "address %p is not symmetric; use memory from shmem_malloc or shmemg_malloc, or a global "
-          "or static variable",
-          address);
+    struct symmetric at;
+    if (symmetric_check(call, address, length, &at))
+        fatal(NULL, "%s", status_message());
+    return at;
 }

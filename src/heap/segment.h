@@ -14,6 +14,7 @@
 #include <stdint.h>
 
 #include "base/compiler.h"
+#include "base/status.h"
 #include "base/strided.h"
 #include "ferry/ring.h"
 #include "net/net.h"
@@ -70,7 +71,7 @@ struct segment {
     char *base;
     _Atomic size_t extent; // usable bytes, which only grow; 0 while the segment does not exist
     // The extent as the inline look-ups see it. FERRY_CHECK, FERRY_STATS and FERRY_TRACE keep it at
-    // 0, which sends every call down the slow path, through symmetric_require. That way the fast
+    // 0, which sends every call down the slow path, through symmetric_check. That way the fast
     // path needs no test for them.
     _Atomic size_t quick_extent;
     size_t origin; // what lies below this offset is the library's, and the program may not name it
@@ -142,8 +143,20 @@ struct symmetric segment_lookup_local(uintptr_t address, size_t length);
 // symmetric_lookup, but ends the job with the reason when the range is not symmetric.
 struct symmetric symmetric_require(const char *call, const void *address, size_t length);
 
-// Under FERRY_CHECK, ends the job if a call's local buffer lies in a heap but not within a block.
-void segment_check_local(const char *call, const void *address, size_t length);
+// symmetric_check's work. Its result comes in registers, and has no segment after an error.
+struct symmetric symmetric_examine(const char *call, const void *address, size_t length);
+
+// Finds a program's range, or says why it is not symmetric. Under FERRY_CHECK, one in a heap also
+// has to lie within a block.
+ALWAYS_INLINE enum status symmetric_check(const char *call, const void *address, size_t length,
+                                          struct symmetric *at)
+{
+    *at = symmetric_examine(call, address, length);
+    return likely(at->segment) ? STATUS_OK : STATUS_INVALID;
+}
+
+// Under FERRY_CHECK, refuses a call's local buffer that lies in a heap but not within a block.
+enum status segment_check_local(const char *call, const void *address, size_t length);
 
 ALWAYS_INLINE bool segment_holds_quickly(enum segment_id id, const void *address, size_t length,
                                          struct symmetric *at)
@@ -154,19 +167,19 @@ ALWAYS_INLINE bool segment_holds_quickly(enum segment_id id, const void *address
     return at->offset < extent && length <= extent - at->offset;
 }
 
-// Looks inline in the host heap and static data. After false, ask symmetric_require.
+// Looks inline in the host heap and static data. After false, ask symmetric_check.
 ALWAYS_INLINE bool symmetric_find_quickly(const void *address, size_t length, struct symmetric *at)
 {
     return likely(segment_holds_quickly(SEGMENT_HOST, address, length, at)) ||
            likely(segment_holds_quickly(SEGMENT_STATIC, address, length, at));
 }
 
-// symmetric_require, with the common segments inline.
-ALWAYS_INLINE struct symmetric symmetric_find(const char *call, const void *address, size_t length)
+// symmetric_check, with the common segments inline.
+ALWAYS_INLINE enum status symmetric_find(const char *call, const void *address, size_t length,
+                                         struct symmetric *at)
 {
-    struct symmetric at;
-    return symmetric_find_quickly(address, length, &at) ? at
-                                                        : symmetric_require(call, address, length);
+    return symmetric_find_quickly(address, length, at) ? STATUS_OK
+                                                       : symmetric_check(call, address, length, at);
 }
 
 // Where this CPU sees the location on `pe`, or NULL.

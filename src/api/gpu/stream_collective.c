@@ -79,7 +79,8 @@ static struct stream_work plan_collective(const char *call,
 {
     entry_result(stream_check(call));
     const struct team *team = team_require(call, (shmem_team_t)collective->team);
-    struct spans spans = shape_check(call, team, *collective, false);
+    struct spans spans;
+    require_ok(shape_check(call, team, *collective, false, &spans));
     if (spans.dest)
         require_symmetric(call, collective->dest, spans.dest);
     if (spans.source)

@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/log.h"
 #include "coll/algorithm.h"
 #include "heap/static_data.h"
 
@@ -33,20 +32,22 @@ bool gpu_holds_either(const void *dest, const void *source)
     return is_on_device(dest) || is_on_device(source);
 }
 
-static void require_source(const char *call, const void *source, size_t length)
+// A call that this refuses has not been entered.
+static enum status enter(const char *call, struct team *team, struct ferry_collective what,
+                         struct run *run)
 {
-    if (length && !static_data_is_constant(source, length))
-        symmetric_require(call, source, length);
-}
-
-static struct run enter(const char *call, struct team *team, struct ferry_collective what)
-{
-    struct spans spans = shape_enter(call, team, what);
-    if (spans.dest)
-        symmetric_require(call, what.dest, spans.dest);
-    require_source(call, what.source, spans.source);
-    return (struct run){call,        team,  what.dest,
+    struct spans spans;
+    struct symmetric at;
+    enum status status = shape_check(call, team, what, true, &spans);
+    *run = (struct run){call,        team,  what.dest,
                         what.source, spans, static_data_is_constant(what.source, spans.source)};
+    if (!status && spans.dest)
+        status = symmetric_check(call, what.dest, spans.dest, &at);
+    if (!status && spans.source && !run->is_const)
+        status = symmetric_check(call, what.source, spans.source, &at);
+    if (!status)
+        shape_arrive(call, team, what);
+    return status;
 }
 
 // Returns once every member's arrays may be used.
@@ -58,13 +59,14 @@ static void sync_team(const struct run *run)
 static void finish(const struct run *run)
 {
     access_quiet(run->call, &host_context);
+    group_confirm_reads(&run->team->all);
     sync_team(run);
 }
 
 static bool is_needless(const struct run *run, int member, const void *dest, const void *source,
                         size_t length)
 {
-    return !length || (member == run->team->rank && dest == source);
+    return !length || (member == run->team->rank && dest == source) || team_status(run->team);
 }
 
 static void push(const struct run *run, int member, void *dest, const void *source, size_t length,
@@ -72,7 +74,7 @@ static void push(const struct run *run, int member, void *dest, const void *sour
 {
     if (!is_needless(run, member, dest, source, length))
         gpu_put(run->call, &host_context, team_world_pe(run->team, member),
-                symmetric_require(run->call, dest, length), source, length, flags);
+                symmetric_lookup(dest, length), source, length, flags);
 }
 
 // Registered buffers may overlap, so the one that holds the first element need not hold the rest.
@@ -80,15 +82,16 @@ static void push_strided(const struct run *run, int member, void *dest, const vo
                          struct strided shape)
 {
     size_t span = strided_span(shape.block, shape.count, (size_t)shape.dest_step);
-    gpu_transfer_strided(run->call, &host_context, team_world_pe(run->team, member), REQUEST_PUT,
-                         symmetric_require(run->call, dest, span), (void *)source, shape);
+    if (!team_status(run->team))
+        gpu_transfer_strided(run->call, &host_context, team_world_pe(run->team, member),
+                             REQUEST_PUT, symmetric_lookup(dest, span), (void *)source, shape);
 }
 
 static void pull(const struct run *run, int member, void *dest, const void *source, size_t length)
 {
     if (!is_needless(run, member, dest, source, length))
         gpu_get(run->call, &host_context, team_world_pe(run->team, member),
-                symmetric_require(run->call, source, length), dest, length, 0);
+                symmetric_lookup(source, length), dest, length, 0);
 }
 
 // The `turn`th member to write to. Members start with different neighbours, so that they do not all
@@ -135,24 +138,33 @@ static void spread(const struct run *run, int root, size_t step, size_t length)
     finish(run);
 }
 
-void gpu_broadcast(const char *call, struct team *team, void *dest, const void *source,
-                   size_t length, int root, bool fill_root)
+enum status gpu_broadcast(const char *call, struct team *team, void *dest, const void *source,
+                          size_t length, int root, bool fill_root)
 {
-    struct run run =
-        enter(call, team, COLLECTIVE(BROADCAST, dest, source, length, 1, .root = root));
+    struct run run;
+    enum status status =
+        enter(call, team, COLLECTIVE(BROADCAST, dest, source, length, 1, .root = root), &run);
+    if (status)
+        return status;
     if (fill_root && team->rank == root)
         move_local(&run, dest, source, length);
     spread(&run, root, 0, length);
+    return team_status(team);
 }
 
 // The root's own block moves last, so the arrays may overlap.
-void gpu_scatter(const char *call, struct team *team, void *dest, const void *source, size_t length,
-                 int root)
+enum status gpu_scatter(const char *call, struct team *team, void *dest, const void *source,
+                        size_t length, int root)
 {
-    struct run run = enter(call, team, COLLECTIVE(SCATTER, dest, source, length, 1, .root = root));
+    struct run run;
+    enum status status =
+        enter(call, team, COLLECTIVE(SCATTER, dest, source, length, 1, .root = root), &run);
+    if (status)
+        return status;
     spread(&run, root, length, length);
     if (team->rank == root)
         move_local(&run, dest, run.source + root * length, length);
+    return team_status(team);
 }
 
 // This PE's block moves before any other member writes here, so the arrays may overlap.
@@ -165,34 +177,49 @@ static void collect(const struct run *run, size_t offset, size_t length)
     finish(run);
 }
 
-void gpu_collect(const char *call, struct team *team, void *dest, const void *source, size_t length)
+enum status gpu_collect(const char *call, struct team *team, void *dest, const void *source,
+                        size_t length)
 {
-    struct run run = enter(call, team, COLLECTIVE(COLLECT, dest, source, length, 1));
+    struct run run;
+    enum status status = enter(call, team, COLLECTIVE(COLLECT, dest, source, length, 1), &run);
+    if (status)
+        return status;
     const size_t *offsets = team_share_lengths(team, length);
-    size_t total = offsets[team->size];
-    if (!total)
-        return;
-    if (symmetric_require(call, dest, total).segment->device) {
+    if (!offsets || !offsets[team->size])
+        return team_status(team);
+    struct buffer array = {.data = dest};
+    if (symmetric_check(call, dest, offsets[team->size], &array.at))
+        return failure_raise(STATUS_INVALID);
+    if (array.at.segment->device) {
         collect(&run, offsets[team->rank], length);
-        return;
+        return team_status(team);
     }
     // A member that contributes nothing may pass a NULL source, and then runs coll_collect. So with
     // `dest` in host memory, all have to use that function's algorithm.
     move_local(&run, run.dest + offsets[team->rank], source, length);
-    team_allgather(team, buffer_require(call, dest, total), (struct blocks){.offsets = offsets});
+    team_allgather(team, array, (struct blocks){.offsets = offsets});
+    return team_status(team);
 }
 
-void gpu_fcollect(const char *call, struct team *team, void *dest, const void *source,
-                  size_t length)
+enum status gpu_fcollect(const char *call, struct team *team, void *dest, const void *source,
+                         size_t length)
 {
-    struct run run = enter(call, team, COLLECTIVE(FCOLLECT, dest, source, length, 1));
+    struct run run;
+    enum status status = enter(call, team, COLLECTIVE(FCOLLECT, dest, source, length, 1), &run);
+    if (status)
+        return status;
     collect(&run, team->rank * length, length);
+    return team_status(team);
 }
 
-void gpu_gather(const char *call, struct team *team, void *dest, const void *source, size_t length,
-                int root)
+enum status gpu_gather(const char *call, struct team *team, void *dest, const void *source,
+                       size_t length, int root)
 {
-    struct run run = enter(call, team, COLLECTIVE(GATHER, dest, source, length, 1, .root = root));
+    struct run run;
+    enum status status =
+        enter(call, team, COLLECTIVE(GATHER, dest, source, length, 1, .root = root), &run);
+    if (status)
+        return status;
     char *own_block = run.dest + team->rank * length;
     if (team->rank == root)
         move_local(&run, own_block, source, length);
@@ -200,17 +227,26 @@ void gpu_gather(const char *call, struct team *team, void *dest, const void *sou
     if (team->rank != root)
         push(&run, root, own_block, source, length, ACCESS_NONBLOCKING);
     finish(&run);
+    return team_status(team);
 }
 
-void gpu_alltoall(const char *call, struct team *team, void *dest, const void *source,
-                  ptrdiff_t dest_stride, ptrdiff_t source_stride, size_t count, size_t size)
+enum status gpu_alltoall(const char *call, struct team *team, void *dest, const void *source,
+                         ptrdiff_t dest_stride, ptrdiff_t source_stride, size_t count, size_t size)
 {
-    struct run run = enter(call, team,
-                           COLLECTIVE(ALLTOALL_STRIDED, dest, source, count, size,
-                                      .dest_stride = dest_stride, .source_stride = source_stride));
+    struct run run;
+    enum status status =
+        enter(call, team,
+              COLLECTIVE(ALLTOALL_STRIDED, dest, source, count, size, .dest_stride = dest_stride,
+                         .source_stride = source_stride),
+              &run);
+    if (status)
+        return status;
     char *copy = NULL;
     if (ferry_overlaps((uintptr_t)dest, run.spans.dest, (uintptr_t)source, run.spans.source)) {
-        run.source = copy = must_allocate(1, run.spans.source);
+        run.source = copy = malloc(run.spans.source);
+        if (!copy)
+            return job_fail(STATUS_NO_MEMORY, call,
+                            "out of memory for a copy of the source; keep dest and source apart");
         gpu_copy_local(call, copy, source, run.spans.source);
     }
     sync_team(&run);
@@ -227,23 +263,26 @@ void gpu_alltoall(const char *call, struct team *team, void *dest, const void *s
     }
     finish(&run);
     free(copy);
+    return team_status(team);
 }
 
 // It signals in the same way as coll_alltoall_uneven, because a member that passes NULL for an
 // array may run that function while the others run this one.
-void gpu_alltoall_uneven(const char *call, struct team *team, void *dest, struct splits to_receive,
-                         const void *source, struct splits to_send)
+enum status gpu_alltoall_uneven(const char *call, struct team *team, void *dest,
+                                struct splits to_receive, const void *source, struct splits to_send)
 {
-    int senders;
-    const struct block_target *targets = team_share_targets(
-        call, team, &(struct uneven){dest, to_receive, source, to_send, gpu_copy_local}, &senders);
+    struct targets shared;
+    enum status status = team_share_targets(
+        call, team, &(struct uneven){dest, to_receive, source, to_send, gpu_copy_local}, &shared);
+    if (status)
+        return status;
+    const struct block_target *targets = shared.by_rank;
     struct run run = {call, team, .dest = dest, .source = source};
     for (int turn = 0; turn < team->size; turn++) {
         int to = member_in_turn(&run, turn);
         if (!targets[to].length)
             continue;
         const char *block = run.source + to_send.offsets[to];
-        require_source(call, block, targets[to].length);
         push(&run, to, segments[targets[to].segment].base + targets[to].offset, block,
              targets[to].length, ACCESS_NONBLOCKING);
     }
@@ -251,7 +290,8 @@ void gpu_alltoall_uneven(const char *call, struct team *team, void *dest, struct
     for (int to = 0; to < team->size; to++)
         if (to != team->rank && targets[to].length)
             group_notify(&team->all, to);
-    group_await_notifications(&team->all, senders);
+    group_await_notifications(&team->all, shared.senders);
+    return team_status(team);
 }
 
 // Where a reduction's results go.
@@ -331,45 +371,63 @@ static void reduce_const(const struct run *run, struct reducer reducer, size_t o
                        (struct window){offset, length, run->dest, gpu_copy_local});
 }
 
-void gpu_reduce(const char *call, struct team *team, void *dest, const void *source, size_t count,
-                struct reducer reducer)
+enum status gpu_reduce(const char *call, struct team *team, void *dest, const void *source,
+                       size_t count, struct reducer reducer)
 {
-    struct run run = enter(call, team, COLLECTIVE(REDUCE, dest, source, count, reducer.size));
+    struct run run;
+    enum status status =
+        enter(call, team, COLLECTIVE(REDUCE, dest, source, count, reducer.size), &run);
+    if (status)
+        return status;
     reduce_whole(&run, (struct arithmetic){reducer, TO_ALL, 0}, count);
+    return team_status(team);
 }
 
-void gpu_reduce_root(const char *call, struct team *team, void *dest, const void *source,
-                     size_t count, struct reducer reducer, int root)
+enum status gpu_reduce_root(const char *call, struct team *team, void *dest, const void *source,
+                            size_t count, struct reducer reducer, int root)
 {
-    struct run run =
-        enter(call, team, COLLECTIVE(REDUCE_ROOT, dest, source, count, reducer.size, .root = root));
+    struct run run;
+    enum status status = enter(
+        call, team, COLLECTIVE(REDUCE_ROOT, dest, source, count, reducer.size, .root = root), &run);
+    if (status)
+        return status;
     if (run.is_const)
         reduce_const(&run, reducer, 0, team->rank == root ? run.spans.dest : 0);
     else
         reduce_slice(&run, (struct arithmetic){reducer, TO_ROOT, root}, count);
+    return team_status(team);
 }
 
-void gpu_reduce_scatter(const char *call, struct team *team, void *dest, const void *source,
-                        size_t count, struct reducer reducer)
+enum status gpu_reduce_scatter(const char *call, struct team *team, void *dest, const void *source,
+                               size_t count, struct reducer reducer)
 {
-    struct run run =
-        enter(call, team, COLLECTIVE(REDUCE_SCATTER, dest, source, count, reducer.size));
+    struct run run;
+    enum status status =
+        enter(call, team, COLLECTIVE(REDUCE_SCATTER, dest, source, count, reducer.size), &run);
+    if (status)
+        return status;
     size_t own = team->rank * run.spans.dest;
     if (run.is_const) {
         reduce_const(&run, reducer, own, run.spans.dest);
-        return;
+        return team_status(team);
     }
     // Member 0 is reading the front of the source, so the result moves there only at the end.
     if (dest == source)
         run.dest += own;
     reduce_slice(&run, (struct arithmetic){reducer, TO_SELF, 0}, count * team->size);
     move_local(&run, dest, run.dest, run.spans.dest);
+    return team_status(team);
 }
 
-void gpu_scan(const char *call, struct team *team, void *dest, const void *source, size_t count,
-              struct reducer reducer, bool inclusive)
+enum status gpu_scan(const char *call, struct team *team, void *dest, const void *source,
+                     size_t count, struct reducer reducer, bool inclusive)
 {
-    struct run run = enter(call, team, COLLECTIVE(INSCAN, dest, source, count, reducer.size));
+    struct run run;
+    enum status status =
+        enter(call, team, COLLECTIVE(INSCAN, dest, source, count, reducer.size), &run);
+    if (status)
+        return status;
     reduce_whole(&run, (struct arithmetic){reducer, inclusive ? INCLUSIVE_SCAN : EXCLUSIVE_SCAN, 0},
                  count);
+    return team_status(team);
 }

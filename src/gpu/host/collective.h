@@ -13,12 +13,16 @@ bool gpu_holds_either(const void *dest, const void *source);
 // coll_NAME or gpu_NAME, whichever can take these arrays.
 #define COLLECTIVE_FOR(name, dest, source)                                                         \
     (unlikely(gpu_memory_exists) && gpu_holds_either(dest, source) ? gpu_##name : coll_##name)
+// Runs it within a span of the trace, and yields its status.
 #define RUN_COLLECTIVE(name, call, team, dest, source, ...)                                        \
-    do {                                                                                           \
-        trace_span_begin(call);                                                                    \
-        COLLECTIVE_FOR(name, dest, source)(call, team, dest, source, __VA_ARGS__);                 \
-        trace_span_end();                                                                          \
-    } while (0)
+    (trace_span_begin(call),                                                                       \
+     end_span(COLLECTIVE_FOR(name, dest, source)(call, team, dest, source, __VA_ARGS__)))
+
+ALWAYS_INLINE enum status end_span(enum status status)
+{
+    trace_span_end();
+    return status;
+}
 
 __typeof__(coll_broadcast) gpu_broadcast;
 __typeof__(coll_collect) gpu_collect;
