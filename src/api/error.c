@@ -4,6 +4,7 @@
 
 #include "api/entry.h"
 #include "base/failure.h"
+#include "proxy/engine.h"
 #include "proxy/wait.h"
 
 static _Thread_local enum status latest;
@@ -12,6 +13,7 @@ int entry_fail(enum status status)
 {
     if (!failure_returns())
         fatal(NULL, "%s", status_message());
+    engine_halt();
     latest = status;
     return (int)status;
 }
@@ -50,10 +52,13 @@ EXPORT void shmemx_set_interrupt(int (*check)(void *argument), void *argument)
 
 EXPORT int shmemx_job_status(void)
 {
-    return (int)failure_status(NULL);
+    enum status status = failure_status(NULL);
+    engine_halt();
+    return (int)status;
 }
 
 EXPORT void shmemx_job_abort(const char *reason)
 {
     job_fail(STATUS_ABORTED, __func__, "%s", reason ? reason : "no reason was given");
+    engine_halt();
 }

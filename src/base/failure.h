@@ -5,6 +5,7 @@
 
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 #include "base/status.h"
 
@@ -19,13 +20,42 @@ enum status failure_raise(enum status cause) COLD;
 // The two steps in one: return job_fail(STATUS_PEER_LOST, call, "...").
 #define job_fail(cause, ...) failure_raise(status_fail(cause, __VA_ARGS__))
 
-extern HIDDEN _Atomic enum status failure_cause;
+// STATUS_OK, or else the job's first failure, which it also describes as an error of `call`. Every
+// listener has run by then.
+enum status failure_status(const char *call);
 
-// For fast paths. It is true from before any wait has ended, or any operation been dropped, for it.
+extern HIDDEN _Atomic uint32_t failure_cause; // an enum status, and a futex
+
 static inline bool job_has_failed(void)
 {
-    return unlikely(atomic_load_explicit(&failure_cause, memory_order_relaxed));
+    // Pairs with the store in failure_raise.
+    return unlikely(atomic_load_explicit(&failure_cause, memory_order_acquire) != STATUS_OK);
 }
 
-// STATUS_OK, or else the job's first failure, which it also describes as an error of `call`.
-enum status failure_status(const char *call);
+// Sleeps for up to so long, or until the job fails.
+void failure_sleep(uint64_t nanoseconds);
+
+// How a layer hears of the failure. `on_failure` runs once, on the thread that raises it, which may
+// hold any lock. So it takes none: it sets flags and wakes threads.
+struct failure_listener {
+    void (*on_failure)(void);
+    struct failure_listener *next;
+};
+
+// Runs the listener at once if the job has failed already.
+void failure_listen(struct failure_listener *listener);
+// On return the listener is not running, and will not run. It need not have been listening.
+void failure_unlisten(struct failure_listener *listener);
+// For listeners: the first failure's message.
+const char *failure_message(void);
+
+// Once the job has failed, waits until it has failed on every PE, or half a second has passed since
+// it did here. After that, no stray signal of this PE's can make a peer's new call succeed.
+void failure_await_peers(void);
+// Says that it has failed on every other PE, or that the job has no other.
+void failure_note_peers_know(void);
+
+// src/runtime calls these first in start-up, and last in the end. Outside them there is no job to
+// fail, and failure_raise only returns its argument.
+void failure_begin_job(void);
+void failure_end_job(void);

@@ -11,6 +11,7 @@
 
 unsigned runtime_pes;
 
+static atomic_bool is_open;
 static pid_t started_in; // 0 before the first start
 static bool forked_while_running;
 static struct stop_step *_Atomic stop_steps;
@@ -22,9 +23,20 @@ static pthread_mutex_t opening = PTHREAD_MUTEX_INITIALIZER;
 // parent's.
 static void after_fork_in_child(void)
 {
-    forked_while_running |= runtime_pes != 0;
+    forked_while_running |= is_open;
+    is_open = false;
     runtime_pes = 0;
 }
+
+// Entry points read the word with a plain load, which is the cheapest. One that still sees the old
+// value is a call that came just before the failure, so this race is hidden from ThreadSanitizer.
+__attribute__((no_sanitize("thread"))) static void refuse_calls(void)
+{
+    atomic_thread_fence(memory_order_release); // pairs with the fence in runtime_refusal
+    *(volatile unsigned *)&runtime_pes = 0;
+}
+
+static struct failure_listener listener = {.on_failure = refuse_calls};
 
 void runtime_open(int n_pes)
 {
@@ -34,23 +46,35 @@ void runtime_open(int n_pes)
     started_in = getpid();
     pthread_mutex_lock(&opening);
     __atomic_store_n(&runtime_pes, (unsigned)n_pes, __ATOMIC_RELAXED);
+    is_open = true;
     pthread_mutex_unlock(&opening);
+    if (n_pes == 1)
+        failure_note_peers_know();
+    failure_listen(&listener);
 }
 
 void runtime_close(void)
 {
+    failure_unlisten(&listener);
+    is_open = false;
     __atomic_store_n(&runtime_pes, 0, __ATOMIC_RELAXED);
 }
 
 void runtime_close_for_exit(void)
 {
     pthread_mutex_lock(&opening);
-    __atomic_store_n(&runtime_pes, 0, __ATOMIC_RELEASE); // pairs with the fence in runtime_reject
+    is_open = false;
+    refuse_calls();
+}
+
+bool runtime_is_open(void)
+{
+    return is_open;
 }
 
 bool runtime_runs_here(void)
 {
-    return runtime_pes && getpid() == started_in;
+    return is_open && getpid() == started_in;
 }
 
 bool runtime_has_run(void)
@@ -60,12 +84,12 @@ bool runtime_has_run(void)
 
 bool runtime_is_detached(void)
 {
-    return global_exit_runs_here() || (!runtime_pes && forked_while_running);
+    return global_exit_runs_here() || (!is_open && forked_while_running);
 }
 
 enum status runtime_refusal(const char *call, int pe, int n_pes)
 {
-    atomic_thread_fence(memory_order_acquire); // pairs with the release in runtime_close_for_exit
+    atomic_thread_fence(memory_order_acquire); // pairs with the fence in refuse_calls
     global_exit_interrupt(call);
     enum status failure = failure_status(call);
     if (failure)

@@ -7,8 +7,12 @@
 #include "base/compiler.h"
 #include "base/status.h"
 
-// The number of PEs while the library runs, and otherwise 0: one comparison checks a PE and that.
+// The number of PEs while the library runs and the job has not failed, and otherwise 0: one
+// comparison checks a PE and that.
 extern HIDDEN unsigned runtime_pes;
+
+// Whether the library runs, even if the job has failed.
+bool runtime_is_open(void);
 
 // Whether the library has ever been started in this process.
 bool runtime_has_run(void);
@@ -24,6 +28,12 @@ enum status runtime_refusal(const char *call, int pe, int n_pes) COLD;
 static inline enum status runtime_check(const char *call)
 {
     return likely(runtime_pes) ? STATUS_OK : runtime_refusal(call, 0, 0);
+}
+
+// The same for the calls that still work after a failure: those that only free or ask.
+static inline enum status runtime_check_open(const char *call)
+{
+    return likely(runtime_pes) || runtime_is_open() ? STATUS_OK : runtime_refusal(call, 0, 0);
 }
 
 // Ends the job: the library is not running, or else `pe` is not in 0..n_pes - 1.
@@ -56,6 +66,6 @@ void runtime_open(int n_pes);
 void runtime_close(void);
 // Makes them reject calls for good, from any thread, even if a start is under way.
 void runtime_close_for_exit(void);
-// Whether the library runs, and was started by this very process.
+// Whether the library is open, and was started by this very process.
 bool runtime_runs_here(void);
 void runtime_run_stop_steps(const char *call);

@@ -2,12 +2,14 @@
 
 #include <errno.h>
 #include <stdarg.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/plain_locale.h"
 
 static _Thread_local char message[STATUS_MESSAGE_BYTES];
+static _Thread_local bool names_call;
 
 void status_describe(const char *call, const char *format, ...)
 {
@@ -20,6 +22,8 @@ void status_describe(const char *call, const char *format, ...)
     vsnprintf(text + length, sizeof(text) - length, format, arguments);
     uselocale(programs);
     va_end(arguments);
+    // One message may be written around another, which keeps the call that it begins with.
+    names_call = call || (names_call && strncmp(text, message, strcspn(message, ":") + 1) == 0);
     memcpy(message, text, sizeof(text));
     errno = saved_errno;
 }
@@ -27,4 +31,11 @@ void status_describe(const char *call, const char *format, ...)
 const char *status_message(void)
 {
     return message;
+}
+
+enum status status_in_call(enum status status, const char *call)
+{
+    if (status && call && !names_call)
+        status_describe(call, "%s", message);
+    return status;
 }

@@ -25,6 +25,10 @@ enum status {
 void status_describe(const char *call, const char *format, ...) PRINTF_LIKE(2) COLD;
 const char *status_message(void);
 
+// For a status from a layer that does not know the user's call. Puts `call` before the message,
+// unless that names one already, and returns `status`.
+enum status status_in_call(enum status status, const char *call) COLD;
+
 // Writes the message, and yields `status`: return status_fail(STATUS_INVALID, call, "..."). It is
 // a macro so that the compiler sees that the caller leaves its fast path.
 #define status_fail(status, ...) (status_describe(__VA_ARGS__), (status))

@@ -7,10 +7,12 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/eventfd.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/awake.h"
+#include "base/failure.h"
 #include "base/global_exit.h"
 #include "base/log.h"
 #include "base/settings.h"
@@ -29,7 +31,9 @@ enum notice_kind {
     ENDING,   // the job ends at once
     MESSAGE,  // from monitor_send or monitor_broadcast
     EXITING,  // the job ends by a global exit, in which exit handlers run
-    EXITED    // they have run on the sender's side of the tree
+    EXITED,   // they have run on the sender's side of the tree
+    FAILED,   // the job has failed, and the sender's errors return, so it lives on
+    ALL_KNOW  // it has failed on every PE of the sender's side of the tree
 };
 
 // All that travels on a monitor socket.
@@ -47,7 +51,9 @@ struct notice {
 struct neighbour {
     int pe;
     int socket;
-    bool knows_of_end; // has announced the ending, or closed
+    bool knows_of_end; // has announced the ending or a failure, or closed
+    bool side_knows;   // has sent ALL_KNOW
+    bool was_assured;  // has been sent that
     bool full;         // the last message to it was dropped
 };
 
@@ -59,6 +65,7 @@ static int n_neighbours;
 static struct notice first_ending;     // the first ENDING or EXITING that came
 static struct neighbour *first_sender; // of that, or NULL
 static bool may_send;
+static bool told_of_failure; // FAILED has been sent
 static atomic_bool exiting;
 
 static void (*_Atomic on_message)(int neighbour, const void *message);
@@ -67,6 +74,7 @@ static bool announces;
 static struct key machine; // looked up early, as stdio may be locked when the job ends
 static pthread_t thread;
 static int events = -1;
+static int wakeup = -1; // an eventfd among them
 
 static uint64_t error_file(void)
 {
@@ -85,16 +93,79 @@ static _Noreturn void end_as_told(const struct notice *notice)
     end_job(notice->status);
 }
 
-static _Noreturn void fail_for_loss(int pe, int error)
+static enum status fail_for_loss(int pe, int error)
 {
     char text[CUT_TEXT_BYTES];
     for (int i = 0; i < n_neighbours && socket_is_cut(error); i++)
         if (neighbours[i].pe == pe)
-            fatal(NULL, "%s", socket_explain_cut(neighbours[i].socket, pe, text));
+            return job_fail(STATUS_PEER_LOST, NULL, "%s",
+                            socket_explain_cut(neighbours[i].socket, pe, text));
     if (error == ECONNRESET || error == EPIPE)
-        fatal(NULL, "PE %d has died: it crashed, was killed or left without finalizing", pe);
-    fatal(NULL, "the connection to PE %d is lost: %s; check its machine and the network", pe,
-          strerror(error));
+        return job_fail(STATUS_PEER_LOST, NULL,
+                        "PE %d has died: it crashed, was killed or left without finalizing", pe);
+    return job_fail(STATUS_PEER_LOST, NULL,
+                    "the connection to PE %d is lost: %s; check its machine and the network", pe,
+                    strerror(error));
+}
+
+// Tells each neighbour ALL_KNOW once all the others have said so. The caller holds the lock.
+static void pass_on_assurances(void)
+{
+    if (!told_of_failure || !job_has_failed())
+        return;
+    int missing = 0;
+    for (int i = 0; i < n_neighbours; i++)
+        missing += !neighbours[i].side_knows;
+    for (struct neighbour *each = neighbours; each < neighbours + n_neighbours; each++) {
+        if (each->was_assured || missing > !each->side_knows)
+            continue;
+        each->was_assured = true;
+        socket_send(each->socket, &(struct notice){.kind = ALL_KNOW}, sizeof(struct notice));
+    }
+    if (!missing)
+        failure_note_peers_know();
+}
+
+// Returns false if a global exit has the lock, which it keeps.
+static bool lock_unless_exiting(void)
+{
+    while (!exiting) {
+        struct timespec end = clock_duration(clock_wall() + MILLISECOND);
+        if (pthread_mutex_timedlock(&lock, &end) == 0)
+            return true;
+    }
+    return false;
+}
+
+// Only the first failure is told. It also goes back to the neighbour that it came from, which may
+// be waiting in monitor_end_job. Nothing may follow STOPPING, as the next job would read it.
+static void tell_of_failure(int pe, const char *cause)
+{
+    struct notice notice = {.kind = FAILED, .pe = pe};
+    snprintf(notice.cause, sizeof notice.cause, "%.*s", (int)sizeof notice.cause - 1, cause);
+    if (!lock_unless_exiting())
+        return;
+    for (int i = 0; may_send && !told_of_failure && i < n_neighbours; i++)
+        socket_send(neighbours[i].socket, &notice, sizeof notice);
+    told_of_failure |= may_send;
+    pass_on_assurances();
+    pthread_mutex_unlock(&lock);
+}
+
+static void on_failure(void)
+{
+    tell_of_failure(job.pe, failure_message());
+    eventfd_write(wakeup, 1);
+}
+
+static struct failure_listener listener = {.on_failure = on_failure};
+
+static void fail_as_told(const struct notice *notice)
+{
+    const char *cause = notice->cause[0] ? notice->cause : "it has ended the job";
+    if (failure_returns())
+        tell_of_failure(notice->pe, cause);
+    job_fail(STATUS_PEER_LOST, NULL, "PE %d reports: %s", notice->pe, cause);
 }
 
 static bool receive_skipping_messages(const struct neighbour *neighbour, struct notice *notice,
@@ -106,60 +177,82 @@ static bool receive_skipping_messages(const struct neighbour *neighbour, struct 
     return false;
 }
 
-// Reads a neighbour's next notice, and does not return if the job ends. Returns true after a
-// message, and false if the neighbour has stopped or nothing comes in time. Only the monitor's
-// thread, which passes no deadline, delivers messages.
-static bool read_notice(struct neighbour *neighbour, uint64_t deadline)
+// Takes a neighbour's next notice, and notes what it says about the neighbour. Returns 0, or the
+// errno with which the socket has failed.
+static int receive(struct neighbour *neighbour, struct notice *notice)
 {
-    struct notice notice;
     pthread_mutex_lock(&lock);
-    bool received = deadline == NO_DEADLINE
-                        ? socket_receive(neighbour->socket, &notice, sizeof notice, deadline)
-                        : receive_skipping_messages(neighbour, &notice, deadline);
-    int error = errno;
-    bool ending = received && (notice.kind == ENDING || notice.kind == EXITING);
-    bool lost = !received && (error != ETIMEDOUT || deadline == NO_DEADLINE);
-    neighbour->knows_of_end |= ending || lost;
-    if (ending && !first_sender) {
-        first_ending = notice;
-        first_ending.cause[sizeof notice.cause - 1] = '\0';
+    int error = socket_receive(neighbour->socket, notice, sizeof *notice, NO_DEADLINE) ? 0 : errno;
+    uint32_t kind = error ? STOPPING : notice->kind;
+    if (kind != MESSAGE)
+        notice->cause[sizeof notice->cause - 1] = '\0';
+    neighbour->knows_of_end |= error || kind == ENDING || kind == EXITING || kind == FAILED;
+    neighbour->side_knows |= kind == ALL_KNOW;
+    if (kind == EXITING || (kind == ENDING && !failure_returns())) {
+        first_ending = *notice;
         first_sender = neighbour;
     }
-    bool must_end = first_sender;
+    pass_on_assurances();
     pthread_mutex_unlock(&lock);
-    if (must_end)
+    return error;
+}
+
+// Acts on a neighbour's next notice, and does not return if that ends the process. Returns whether
+// more may come from the neighbour.
+static bool read_notice(struct neighbour *neighbour)
+{
+    struct notice notice;
+    int error = receive(neighbour, &notice);
+    if (first_sender)
         end_as_told(&first_ending);
-    if (lost)
+    if (error) {
         fail_for_loss(neighbour->pe, error);
-    bool is_message = received && notice.kind == MESSAGE;
-    if (is_message && on_message)
+        return false;
+    }
+    if (notice.kind == ENDING || notice.kind == FAILED)
+        fail_as_told(&notice);
+    if (notice.kind == MESSAGE && on_message)
         on_message((int)(neighbour - neighbours), notice.message);
-    return is_message;
+    return notice.kind != STOPPING;
+}
+
+static bool is_neighbour(int pe)
+{
+    for (int i = 0; i < n_neighbours; i++)
+        if (neighbours[i].pe == pe)
+            return true;
+    return false;
+}
+
+enum status monitor_fail_for_loss(int pe)
+{
+    int error = errno;
+    // A PE that left on purpose has said why.
+    if (is_neighbour(pe))
+        boot_await_first_cause();
+    return fail_for_loss(pe, error);
 }
 
 void monitor_report_loss(int pe)
 {
-    int error = errno;
-    // A PE that left on purpose has said why.
-    for (int i = 0; i < n_neighbours; i++)
-        if (neighbours[i].pe == pe)
-            read_notice(&neighbours[i], 0);
-    fail_for_loss(pe, error);
+    monitor_fail_for_loss(pe);
+    fatal(NULL, "%s", status_message());
 }
 
 void boot_await_first_cause(void)
 {
     uint64_t deadline = awake_now() + SPREAD_TIME;
-    while (running && awake_now() < deadline)
-        poll(NULL, 0, milliseconds_until(deadline));
+    for (uint64_t nap; running && !job_has_failed() && (nap = awake_next_sleep(deadline));)
+        failure_sleep(nap);
 }
 
 static void arm(struct neighbour *neighbour, int how)
 {
     struct epoll_event event = {.events = EPOLLIN | EPOLLONESHOT, .data.ptr = neighbour};
     if (epoll_ctl(events, how, neighbour->socket, &event) < 0)
-        fatal(NULL, "cannot watch the connection to PE %d: %s; raise fs.epoll.max_user_watches",
-              neighbour->pe, strerror(errno));
+        job_fail(STATUS_SYSTEM, NULL,
+                 "cannot watch the connection to PE %d: %s; raise fs.epoll.max_user_watches",
+                 neighbour->pe, strerror(errno));
 }
 
 // A PE with no neighbour yet may be blocked in resolving PE 0's name, which has to count towards
@@ -172,35 +265,69 @@ static int poll_timeout(void)
     return milliseconds_until(has_neighbours ? NO_DEADLINE : deadline_after(AWAKE_TICK));
 }
 
+// After a failure the thread stays until monitor_stop, as a global exit may still come.
+static bool is_done(int stopped)
+{
+    pthread_mutex_lock(&lock);
+    bool done = !may_send && (stopped == n_neighbours || job_has_failed());
+    pthread_mutex_unlock(&lock);
+    return done;
+}
+
 static void *run_monitor(void *unused)
 {
-    for (int stopped = 0, wanted = 1; stopped < wanted;) {
+    for (int stopped = 0; !is_done(stopped);) {
         struct epoll_event event;
         if (epoll_wait(events, &event, 1, poll_timeout()) != 1)
             continue;
-        if (read_notice(event.data.ptr, NO_DEADLINE))
-            arm(event.data.ptr, EPOLL_CTL_MOD);
+        struct neighbour *neighbour = event.data.ptr;
+        if (!neighbour)
+            eventfd_read(wakeup, &(eventfd_t){0});
+        else if (read_notice(neighbour))
+            arm(neighbour, EPOLL_CTL_MOD);
         else
             stopped++;
-        pthread_mutex_lock(&lock);
-        wanted = n_neighbours;
-        pthread_mutex_unlock(&lock);
     }
     return unused;
 }
 
-void monitor_start(bool announce)
+static void close_events(void)
+{
+    if (events >= 0)
+        close(events);
+    if (wakeup >= 0)
+        close(wakeup);
+    events = wakeup = -1;
+}
+
+static enum status open_events(void)
+{
+    events = epoll_create1(EPOLL_CLOEXEC);
+    wakeup = events < 0 ? -1 : eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
+    if (wakeup >= 0 &&
+        epoll_ctl(events, EPOLL_CTL_ADD, wakeup, &(struct epoll_event){.events = EPOLLIN}) == 0)
+        return STATUS_OK;
+    int error = errno;
+    close_events();
+    return job_fail(STATUS_SYSTEM, NULL, "cannot watch the other PEs: %s; raise `ulimit -n`",
+                    strerror(error));
+}
+
+enum status monitor_start(bool announce)
 {
     assert(!running);
-    events = epoll_create1(EPOLL_CLOEXEC);
-    if (events < 0)
-        fatal(NULL, "cannot watch the other PEs: %s; raise `ulimit -n`", strerror(errno));
+    enum status status = open_events();
+    if (status)
+        return status;
     announces = announce;
     machine = layout_machine();
     running = may_send = true;
+    told_of_failure = false;
     for (int i = 0; i < n_neighbours; i++)
         arm(&neighbours[i], EPOLL_CTL_ADD);
+    failure_listen(&listener);
     thread = thread_start("ferry-monitor", run_monitor, NULL);
+    return failure_status(NULL);
 }
 
 void monitor_add(int pe, int socket)
@@ -251,16 +378,21 @@ void monitor_broadcast(int except, const void *message, size_t size)
 
 void monitor_stop(void)
 {
-    assert(running);
+    if (!running)
+        return;
+    if (job_has_failed()) // another thread may be about to tell of it
+        failure_listen(&listener);
     struct notice notice = {.kind = STOPPING};
     pthread_mutex_lock(&lock);
     may_send = false;
-    for (int i = 0; i < n_neighbours; i++)
+    for (int i = 0; i < n_neighbours && !told_of_failure; i++)
         socket_send(neighbours[i].socket, &notice, sizeof notice);
     pthread_mutex_unlock(&lock);
+    eventfd_write(wakeup, 1);
     pthread_join(thread, NULL);
+    failure_unlisten(&listener);
     running = false;
-    close(events);
+    close_events();
 }
 
 void monitor_close(void)
@@ -297,9 +429,11 @@ static bool await_exited(const struct neighbour *neighbour, uint64_t deadline)
 }
 
 // A barrier, up the tree and down again. The parent is the first neighbour. Returns false if it
-// gave up on one.
+// gave up on one. After a failure, no PE waits for another.
 static bool finish_exit(void)
 {
+    if (job_has_failed())
+        return true;
     uint64_t limit = clock_span(settings.exit_timeout);
     uint64_t deadline = limit ? awake_now() + limit + ACK_TIMEOUT : NO_DEADLINE;
     struct notice notice = {.kind = EXITED};
@@ -335,6 +469,8 @@ bool monitor_end_job(int status, const char *cause)
         if (&neighbours[i] != first_sender)
             socket_send(neighbours[i].socket, &notice, sizeof notice);
 
+    if (told_of_failure)
+        return true;
     uint64_t deadline = running ? awake_now() + ACK_TIMEOUT : 0;
     struct notice ack;
     for (int i = 0; i < n_neighbours; i++)

@@ -3,21 +3,27 @@
 // learns of a death or an error whatever else it is doing. Hang queries (src/diag) travel over them
 // too.
 //
+// Where errors return, such news makes the job fail (base/failure.h), and a failure that begins
+// here is told to the others. Otherwise it ends the process. A global exit always does.
+//
 // Wire-up calls the first four functions on the program's thread. Any thread may call the rest.
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "base/status.h"
+
 #define MONITOR_MESSAGE_BYTES 496
 #define NO_NEIGHBOUR (-1)
 
 // Starts the thread. With `announce`, a PE that learns of another's error prints it too, unless the
 // two write to the same file.
-void monitor_start(bool announce);
+enum status monitor_start(bool announce);
 // Adds a neighbour while the thread runs, the parent first. The monitor owns the socket.
 void monitor_add(int pe, int socket);
 // Collective, after a barrier: from here on a PE may exit. Joins the thread and keeps the sockets.
+// After a failure it waits for no PE, and the sockets are good only for monitor_close.
 void monitor_stop(void);
 void monitor_close(void);
 
@@ -40,6 +46,8 @@ bool monitor_end_job(int status, const char *cause);
 // After that, in a global exit, waits for the other PEs once more. Otherwise it does nothing.
 void monitor_exit_together(void);
 
-// Ends the job because a socket to `pe` has failed with errno. If that PE has sent a cause, that is
-// used.
+// Makes the job fail because a socket to `pe` has failed with errno. If that PE has sent a cause,
+// that is used.
+enum status monitor_fail_for_loss(int pe);
+// The same, but it always ends the process.
 _Noreturn void monitor_report_loss(int pe);

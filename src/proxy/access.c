@@ -81,13 +81,29 @@ static bool is_complete(void *post)
     return engine_is_done(((const struct host_op *)post)->ticket);
 }
 
-static void post_and_wait(struct host_op *post)
+// Only the operation's own link counts, so that traffic to other PEs hides no stall.
+static uint64_t completed_on_link(void *argument)
 {
-    wait_for_transfers(
-        &(struct wait){NULL, WAKE_FOR_LIBRARY, try_post, describe_post, .argument = post});
-    if (post->flags & UNTIL_COMPLETE)
-        wait_for_transfers(
-            &(struct wait){NULL, WAKE_FOR_LIBRARY, is_complete, describe_post, .argument = post});
+    const struct host_op *post = argument;
+    struct shard *shard = shard_of(post->pe);
+    lock_acquire(&shard->lock);
+    uint64_t completed = post->ticket.link->completed;
+    lock_release(&shard->lock);
+    return completed;
+}
+
+static enum status post_and_wait(struct host_op *post)
+{
+    struct wait wait = {.reason = WAKE_FOR_LIBRARY,
+                        .is_over = try_post,
+                        .describe = describe_post,
+                        .argument = post,
+                        .progress = completed_on_link};
+    enum status status = wait_until_over(&wait);
+    if (status || !(post->flags & UNTIL_COMPLETE))
+        return status;
+    wait.is_over = is_complete;
+    return wait_until_over(&wait);
 }
 
 // Returns the registered segment that holds the local buffer, if the transport should use that
@@ -103,8 +119,8 @@ static const struct segment *segment_in_place(const struct host_op *post, size_t
     return segment && segment->keys && !operation->remote.segment->relayed ? segment : NULL;
 }
 
-static NOINLINE void put_slowly(struct context *context, int pe, struct symmetric to,
-                                const void *source, size_t length, unsigned flags)
+static NOINLINE enum status put_slowly(struct context *context, int pe, struct symmetric to,
+                                       const void *source, size_t length, unsigned flags)
 {
     bool blocking = !(flags & ACCESS_NONBLOCKING);
     struct host_op post = host_op_for(context, pe, REQUEST_PUT, to, source, length, flags);
@@ -114,7 +130,7 @@ static NOINLINE void put_slowly(struct context *context, int pe, struct symmetri
         !blocking || (net.abilities.borrows && length >= IN_PLACE_BLOCKING_PUT_BYTES);
     if (blocking && (post.operation.local_segment || post.operation.lent))
         post.flags |= UNTIL_COMPLETE;
-    post_and_wait(&post);
+    return post_and_wait(&post);
 }
 
 // Returns how many bytes of a plain put the link took at once, unless it may need its region.
@@ -154,35 +170,36 @@ ALWAYS_INLINE bool copy_by_kernel(const struct context *context, int pe, enum re
                      length);
 }
 
-void engine_put(struct context *context, int pe, struct symmetric to, const void *source,
-                size_t length, unsigned flags)
+enum status engine_put(struct context *context, int pe, struct symmetric to, const void *source,
+                       size_t length, unsigned flags)
 {
     if (copy_by_kernel(context, pe, REQUEST_PUT, to, source, length, flags))
-        return;
+        return STATUS_OK;
     size_t taken = put_quickly(context, pe, to, source, length, flags, flags & ACCESS_NONBLOCKING);
     if (likely(taken == length))
-        return;
+        return STATUS_OK;
     to.offset += taken;
-    put_slowly(context, pe, to, (const char *)source + taken, length - taken, flags);
+    return put_slowly(context, pe, to, (const char *)source + taken, length - taken, flags);
 }
 
-void engine_get(struct context *context, int pe, struct symmetric from, void *dest, size_t length,
-                unsigned flags)
+enum status engine_get(struct context *context, int pe, struct symmetric from, void *dest,
+                       size_t length, unsigned flags)
 {
     if (copy_by_kernel(context, pe, REQUEST_GET, from, dest, length, flags))
-        return;
+        return STATUS_OK;
     flags |= flags & ACCESS_NONBLOCKING ? 0 : UNTIL_COMPLETE;
     struct host_op post = host_op_for(context, pe, REQUEST_GET, from, dest, length, flags);
     post.operation.local_segment = segment_in_place(&post, IN_PLACE_BYTES);
-    post_and_wait(&post);
-    if (unlikely(flags & ACCESS_REGISTERED) && read_back_note_get(context->channel) &&
+    enum status status = post_and_wait(&post);
+    if (unlikely(flags & ACCESS_REGISTERED) && !status && read_back_note_get(context->channel) &&
         flags & UNTIL_COMPLETE)
-        read_back(NULL, context->channel, job.pe);
+        return read_back(NULL, context->channel, job.pe);
+    return status;
 }
 
-void engine_transfer_strided(struct context *context, int pe, enum request_kind kind,
-                             struct symmetric remote, void *local, struct strided shape,
-                             unsigned flags)
+enum status engine_transfer_strided(struct context *context, int pe, enum request_kind kind,
+                                    struct symmetric remote, void *local, struct strided shape,
+                                    unsigned flags)
 {
     assert(kind != REQUEST_ATOMIC && !(flags & ~ACCESS_MORE));
     bool is_put = kind == REQUEST_PUT;
@@ -190,23 +207,27 @@ void engine_transfer_strided(struct context *context, int pe, enum request_kind 
                                       is_put ? flags : UNTIL_COMPLETE);
     strided_describe(&post.operation, shape.block, is_put ? shape.dest_step : shape.source_step,
                      is_put ? shape.source_step : shape.dest_step);
-    post_and_wait(&post);
+    return post_and_wait(&post);
 }
 
-static NOINLINE void atomic_slowly(struct context *context, int pe, struct symmetric at,
-                                   const struct atomic_op *op, void *old, unsigned flags)
+static NOINLINE enum status atomic_slowly(struct context *context, int pe, struct symmetric at,
+                                          const struct atomic_op *op, void *old, unsigned flags)
 {
     // A signal in host memory could be seen before the GPU has its data.
-    if (flags & ACCESS_ORDERED && !at.segment->device && read_back_is_due_to(context->channel, pe))
-        access_quiet_pe(NULL, context, pe);
+    if (flags & ACCESS_ORDERED && !at.segment->device &&
+        read_back_is_due_to(context->channel, pe)) {
+        enum status status = access_quiet_pe(NULL, context, pe);
+        if (status)
+            return status;
+    }
     flags |= old && !(flags & ACCESS_NONBLOCKING) ? UNTIL_COMPLETE : 0;
     struct host_op post = host_op_for(context, pe, REQUEST_ATOMIC, at, old, op->width, flags);
     post.operation.atomic = *op;
-    post_and_wait(&post);
+    return post_and_wait(&post);
 }
 
-void engine_atomic(struct context *context, int pe, struct symmetric at, struct atomic_op op,
-                   void *old, unsigned flags)
+enum status engine_atomic(struct context *context, int pe, struct symmetric at, struct atomic_op op,
+                          void *old, unsigned flags)
 {
     if (likely(!old && !(flags & ACCESS_ORDERED) && at.segment->domain != DOMAIN_NIC)) {
         struct shard *shard = shard_of(pe);
@@ -218,9 +239,9 @@ void engine_atomic(struct context *context, int pe, struct symmetric at, struct 
         finish_post(shard, path, sent, flags);
         lock_leave(&shard->lock, locked);
         if (likely(taken))
-            return;
+            return STATUS_OK;
     }
-    atomic_slowly(context, pe, at, &op, old, flags);
+    return atomic_slowly(context, pe, at, &op, old, flags);
 }
 
 static bool try_once(struct host_op *post, struct ticket *done)
@@ -325,18 +346,20 @@ bool engine_offer_atomic(struct context *context, int pe, struct symmetric at, s
     return try_post(&post);
 }
 
-void access_put_signal(const char *call, struct context *context, int pe, struct symmetric to,
-                       const void *source, size_t length, struct symmetric signal,
-                       struct atomic_op op, unsigned flags)
+enum status access_put_signal(const char *call, struct context *context, int pe,
+                              struct symmetric to, const void *source, size_t length,
+                              struct symmetric signal, struct atomic_op op, unsigned flags)
 {
     bool signal_is_mapped = symmetric_mapped(signal, pe) != NULL;
     if (length) {
-        access_put(context, pe, to, source, length, flags | ACCESS_MORE);
-        if (signal_is_mapped && !symmetric_mapped(to, pe))
-            access_quiet_pe(call, context, pe);
+        enum status status = access_put(context, pe, to, source, length, flags | ACCESS_MORE);
+        if (!status && signal_is_mapped && !symmetric_mapped(to, pe))
+            status = access_quiet_pe(call, context, pe);
+        if (unlikely(status))
+            return status;
     }
     // Orders the stores to a mapped PE before a signal that goes through the engine. Pairs with the
     // acquire load with which the target waits for the signal.
     atomic_thread_fence(memory_order_release);
-    access_atomic(context, pe, signal, op, NULL, flags | ACCESS_ORDERED);
+    return access_atomic(context, pe, signal, op, NULL, flags | ACCESS_ORDERED);
 }

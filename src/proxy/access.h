@@ -5,12 +5,17 @@
 // Called by src/api, src/coll, src/msg and src/gpu, on any thread that holds no shard's lock. Any
 // number of threads may share a context. PEs are the world's numbers, lengths are not zero, local
 // buffers are host memory, and the caller has checked all of them.
+//
+// A function that may wait returns the wait's status (wait.h). An error means that the job has
+// failed, and that the engine has let go of every local buffer. Where there is no `call`,
+// status_in_call adds it to the message.
 #pragma once
 
 #include <assert.h>
 #include <string.h>
 
 #include "base/copy.h"
+#include "base/status.h"
 #include "heap/atomic.h"
 #include "heap/segment.h"
 #include "proxy/am.h"
@@ -40,22 +45,22 @@ enum access_flags {
 
 // These wait until the link has taken the whole operation. Without ACCESS_NONBLOCKING they also
 // wait until the local buffer may be reused, or has been filled.
-void engine_put(struct context *context, int pe, struct symmetric to, const void *source,
-                size_t length, unsigned flags);
-void engine_get(struct context *context, int pe, struct symmetric from, void *dest, size_t length,
-                unsigned flags);
-void engine_atomic(struct context *context, int pe, struct symmetric at, struct atomic_op op,
-                   void *old, unsigned flags);
+enum status engine_put(struct context *context, int pe, struct symmetric to, const void *source,
+                       size_t length, unsigned flags);
+enum status engine_get(struct context *context, int pe, struct symmetric from, void *dest,
+                       size_t length, unsigned flags);
+enum status engine_atomic(struct context *context, int pe, struct symmetric at, struct atomic_op op,
+                          void *old, unsigned flags);
 // A blocking strided put or get, of blocks of up to AM_LONGEST_BLOCK bytes. `remote` and `local`
 // are the first block's places. The only flag is ACCESS_MORE.
-void engine_transfer_strided(struct context *context, int pe, enum request_kind kind,
-                             struct symmetric remote, void *local, struct strided shape,
-                             unsigned flags);
+enum status engine_transfer_strided(struct context *context, int pe, enum request_kind kind,
+                                    struct symmetric remote, void *local, struct strided shape,
+                                    unsigned flags);
 // A put of up to 8 bytes, or an atomic that neither compares nor fetches, with no flags. `op_word`
 // is from am_op_word. On a busy link, consecutive ones with the same `op_word` share an active
 // message.
-void engine_post_word(struct context *context, int pe, struct symmetric at, uint64_t op_word,
-                      uint64_t value);
+enum status engine_post_word(struct context *context, int pe, struct symmetric at, uint64_t op_word,
+                             uint64_t value);
 
 // Names a posted operation, which is complete once link->completed reaches `sequence`.
 struct ticket {
@@ -64,7 +69,7 @@ struct ticket {
 };
 // The engine_try_* functions never wait, so tasks may call them. They return false, having done
 // nothing, when the operation has to be tried again. Otherwise it is sent at once, and `done`,
-// unless NULL, receives its ticket.
+// unless NULL, receives its ticket. After a failure they take nothing, and no ticket completes.
 bool engine_try_atomic(struct context *context, int pe, struct symmetric at, struct atomic_op op,
                        void *old, struct ticket *done);
 // An atomic that does not compare, for a word that the target waits on, such as a barrier's. The
@@ -93,53 +98,55 @@ bool engine_offer_atomic(struct context *context, int pe, struct symmetric at, s
                          unsigned flags);
 
 // Waits until the context's earlier operations are complete: all of them, or those to one PE.
-void access_quiet(const char *call, struct context *context);
-void access_quiet_pe(const char *call, struct context *context, int pe);
+enum status access_quiet(const char *call, struct context *context);
+enum status access_quiet_pe(const char *call, struct context *context, int pe);
 // Orders the context's later operations after its earlier ones, for each PE.
-void access_fence(const char *call, struct context *context);
+enum status access_fence(const char *call, struct context *context);
 
-ALWAYS_INLINE void access_put(struct context *context, int pe, struct symmetric to,
-                              const void *source, size_t length, unsigned flags)
+ALWAYS_INLINE enum status access_put(struct context *context, int pe, struct symmetric to,
+                                     const void *source, size_t length, unsigned flags)
 {
     void *mapped = symmetric_mapped(to, pe);
     if (likely(mapped)) {
         copy_untorn(mapped, source, length);
-    } else if (length <= sizeof(uint64_t) && !(flags & ~ACCESS_NONBLOCKING)) {
+        return STATUS_OK;
+    }
+    if (length <= sizeof(uint64_t) && !(flags & ~ACCESS_NONBLOCKING)) {
         uint64_t value = 0;
         memcpy(&value, source, length);
-        engine_post_word(context, pe, to,
-                         am_op_word(REQUEST_PUT, to.segment->id, 0, (unsigned)length), value);
-    } else {
-        engine_put(context, pe, to, source, length, flags);
+        return engine_post_word(
+            context, pe, to, am_op_word(REQUEST_PUT, to.segment->id, 0, (unsigned)length), value);
     }
+    return engine_put(context, pe, to, source, length, flags);
 }
 
-ALWAYS_INLINE void access_get(struct context *context, int pe, struct symmetric from, void *dest,
-                              size_t length, unsigned flags)
+ALWAYS_INLINE enum status access_get(struct context *context, int pe, struct symmetric from,
+                                     void *dest, size_t length, unsigned flags)
 {
     const void *mapped = symmetric_mapped(from, pe);
-    if (likely(mapped))
-        copy_untorn(dest, mapped, length);
-    else
-        engine_get(context, pe, from, dest, length, flags);
+    if (unlikely(!mapped))
+        return engine_get(context, pe, from, dest, length, flags);
+    copy_untorn(dest, mapped, length);
+    return STATUS_OK;
 }
 
-static inline void access_transfer_strided(struct context *context, int pe, enum request_kind kind,
-                                           struct symmetric remote, void *local,
-                                           struct strided shape)
+static inline enum status access_transfer_strided(struct context *context, int pe,
+                                                  enum request_kind kind, struct symmetric remote,
+                                                  void *local, struct strided shape)
 {
     void *mapped = symmetric_mapped(remote, pe);
     if (!mapped)
-        engine_transfer_strided(context, pe, kind, remote, local, shape, 0);
-    else if (kind == REQUEST_PUT)
+        return engine_transfer_strided(context, pe, kind, remote, local, shape, 0);
+    if (kind == REQUEST_PUT)
         strided_copy(mapped, local, shape);
     else
         strided_copy(local, mapped, shape);
+    return STATUS_OK;
 }
 
 // `old` is NULL, or receives op.width bytes. The segment's domain is not DOMAIN_GPU.
-ALWAYS_INLINE void access_atomic(struct context *context, int pe, struct symmetric at,
-                                 struct atomic_op op, void *old, unsigned flags)
+ALWAYS_INLINE enum status access_atomic(struct context *context, int pe, struct symmetric at,
+                                        struct atomic_op op, void *old, unsigned flags)
 {
     assert(at.segment->domain != DOMAIN_GPU);
     void *mapped = symmetric_mapped(at, pe);
@@ -147,15 +154,16 @@ ALWAYS_INLINE void access_atomic(struct context *context, int pe, struct symmetr
         atomic_apply(mapped, op, old);
         if (op.kind != FERRY_ATOMIC_LOAD)
             doorbell_signal(pe, WAKE_FOR_DATA);
-    } else if (!old && !flags && op.kind != FERRY_ATOMIC_COMPARE_SWAP) {
-        engine_post_word(context, pe, at,
-                         am_op_word(REQUEST_ATOMIC, at.segment->id, op.kind, op.width), op.operand);
-    } else {
-        engine_atomic(context, pe, at, op, old, flags);
+        return STATUS_OK;
     }
+    if (!old && !flags && op.kind != FERRY_ATOMIC_COMPARE_SWAP)
+        return engine_post_word(context, pe, at,
+                                am_op_word(REQUEST_ATOMIC, at.segment->id, op.kind, op.width),
+                                op.operand);
+    return engine_atomic(context, pe, at, op, old, flags);
 }
 
 // Puts the data (whose length may be zero here), and then applies `op` to the signal word.
-void access_put_signal(const char *call, struct context *context, int pe, struct symmetric to,
-                       const void *source, size_t length, struct symmetric signal,
-                       struct atomic_op op, unsigned flags);
+enum status access_put_signal(const char *call, struct context *context, int pe,
+                              struct symmetric to, const void *source, size_t length,
+                              struct symmetric signal, struct atomic_op op, unsigned flags);

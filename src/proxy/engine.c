@@ -3,10 +3,12 @@
 
 #include <assert.h>
 
+#include "base/failure.h"
 #include "base/settings.h"
 #include "boot/boot.h"
 #include "boot/topology.h"
 #include "net/node/node.h"
+#include "proxy/halt.h"
 #include "proxy/proxy.h"
 
 static struct net_endpoint *endpoints[MAX_SHARDS];
@@ -22,13 +24,16 @@ void engine_start(void)
         node_offer_memory(endpoints[i], segments[SEGMENT_STATIC].base);
     }
     proxies_start();
+    halt_arm();
 }
 
 void engine_stop(void)
 {
     // Until every PE is here, some may still need this one's proxies to acknowledge.
     net.closing = true;
-    boot_barrier();
+    if (!job_has_failed())
+        boot_barrier();
+    halt_disarm();
     proxies_stop();
     for (int i = 0; i < shard_count; i++)
         shard_close(&shards[i]);

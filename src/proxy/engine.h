@@ -18,13 +18,19 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/status.h"
 #include "heap/segment.h"
 #include "proxy/context.h"
 
 // Collective. The control segment exists, and the transport has started.
 void engine_start(void);
-// Collective, and every operation is complete.
+// Collective, and every operation is complete. After a failure it waits for no PE.
 void engine_stop(void);
+
+// Does nothing unless the job has failed. Otherwise, on return the engine will never again read or
+// write a local buffer, serve a request or step a task, and it takes no more operations. Whoever
+// tells the program of the failure calls this first. Any thread may, at any time, but not a task.
+void engine_halt(void);
 
 // Keeps the proxy threads to those of their CPUs that are near a NUMA node.
 void engine_move_proxies(int numa_node);
@@ -72,8 +78,9 @@ struct ring_shape {
 struct ring_shape engine_ring_shape(void);
 // From here on the engine consumes these rings, and sends their commands on the context's channel.
 struct ring_set *engine_attach_rings(struct context *context, void *memory);
-// Completes the commands in the rings, and frees the set. No kernel may use them any more.
-void engine_detach_rings(const char *call, struct ring_set *rings);
+// Completes the commands in the rings, and frees the set. No kernel may use them any more. On
+// an error the set is freed too.
+enum status engine_detach_rings(const char *call, struct ring_set *rings);
 
 // Wakes the proxies because a kernel is about to be launched, unless recent launches have used no
 // ring. Safe from any thread, except during engine_start and engine_stop.
@@ -85,4 +92,4 @@ void engine_start_read_backs(void);
 void engine_stop_read_backs(void);
 
 // Waits until every command that a kernel has published so far is complete, and read back.
-void engine_drain_rings(const char *call);
+enum status engine_drain_rings(const char *call);

@@ -7,7 +7,6 @@
 #include "base/awake.h"
 #include "base/futex.h"
 #include "base/settings.h"
-#include "proxy/shard.h"
 
 #define THRESHOLD (100 * MILLISECOND)
 #define TIME_TO_DESCRIBE (1500 * MILLISECOND)
@@ -72,7 +71,7 @@ static void enlist(struct long_wait *entry)
     entry->listed = true;
     entry->since = awake_now() - long_wait_threshold();
     entry->thread = gettid();
-    entry->sampled_at = entry->completions = 0;
+    entry->sampled_at = entry->progress = 0;
     entry->record = blank_record(entry->wait);
     pthread_mutex_lock(&lock);
     entry->request_seen = entry->request_answered = request;
@@ -102,23 +101,16 @@ static void answer(struct long_wait *entry)
     announce_progress();
 }
 
-// The sum of the counts stays the same only while no operation of an active path completes.
-static void look_for_completions(struct long_wait *entry, uint64_t now)
+static void look_for_progress(struct long_wait *entry, uint64_t now)
 {
-    uint64_t completions = 0;
-    for (struct shard *shard = shards; shard < shards + shard_count; shard++) {
-        lock_acquire(&shard->lock);
-        for (const struct path *path = shard->active; path; path = path->next_active)
-            completions += path->link->completed;
-        lock_release(&shard->lock);
-    }
-    if (entry->sampled_at && completions != entry->completions) {
+    uint64_t made = entry->wait->progress(entry->wait->argument);
+    if (entry->sampled_at && made != entry->progress) {
         pthread_mutex_lock(&lock);
         entry->since = awake_now();
         pthread_mutex_unlock(&lock);
     }
     entry->sampled_at = now;
-    entry->completions = completions;
+    entry->progress = made;
 }
 
 void long_wait_update(struct long_wait *entry, uint64_t now)
@@ -128,8 +120,8 @@ void long_wait_update(struct long_wait *entry, uint64_t now)
             enlist(entry);
         return;
     }
-    if (entry->counts_transfers && now - entry->sampled_at >= long_wait_threshold() / 2)
-        look_for_completions(entry, now);
+    if (entry->wait->progress && now - entry->sampled_at >= long_wait_threshold() / 2)
+        look_for_progress(entry, now);
     // The waiter checks its condition once more between seeing a request and answering it. That
     // check sees all that the exited PEs did, so a wait that they have ended is not reported.
     if (entry->request_seen != request)

@@ -20,10 +20,9 @@ struct wait_record {
     char text[360]; // what is awaited
 };
 
-// A waiter's entry in the list, which lives on its stack. It sets the first four fields.
+// A waiter's entry in the list, which lives on its stack. It sets the first three fields.
 struct long_wait {
     const struct wait *wait;
-    bool counts_transfers; // completions are progress
     bool listed;
     uint64_t began; // by clock_now
 
@@ -31,7 +30,7 @@ struct long_wait {
     struct long_wait *next;
     pid_t thread;
     uint64_t sampled_at;
-    uint64_t completions;
+    uint64_t progress;
     unsigned request_seen; // the watchdog numbers its requests for a description
     unsigned request_answered;
     struct wait_record record;

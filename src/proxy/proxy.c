@@ -6,6 +6,7 @@
 #include <sys/prctl.h>
 #include <sys/timerfd.h>
 
+#include "base/failure.h"
 #include "base/settings.h"
 #include "base/thread.h"
 #include "base/trace.h"
@@ -281,6 +282,19 @@ static uint64_t last_activity(const struct last_seen *seen)
     return max_size(max_size(seen->work, seen->host_poll), seen->launch_wakeup);
 }
 
+// All that is left for a proxy to do once the job has failed. Its endpoint may stay readable, so it
+// sleeps on its own descriptor alone.
+static void sleep_after_failure(struct shard *shard)
+{
+    engine_halt();
+    // Pairs with proxy_wake.
+    shard->proxy_state = PROXY_PARKED;
+    if (!shard->wake_requested)
+        poll(&(struct pollfd){shard->wakeup_fd, POLLIN, 0}, 1, -1);
+    eventfd_t wakeups;
+    eventfd_read(shard->wakeup_fd, &wakeups);
+}
+
 // A proxy thread. Each time round it runs its shard, and the first proxy also steps the tasks. Then
 // it stands by or parks if host threads are polling, goes straight on if it had work, and otherwise
 // spins, yields or sleeps.
@@ -297,6 +311,10 @@ static void *run_proxy(void *argument)
     bool spun = false;
     // The request is cleared before `stopping` is read, as proxies_stop sets that before it wakes.
     while (take_flag(&shard->wake_requested), !stopping) {
+        if (job_has_failed()) {
+            sleep_after_failure(shard);
+            continue;
+        }
         bool worked = take_turn(shard, slept, woken);
         enum task_state tasks = shard == shards ? tasks_step(false) : TASK_IDLE;
         uint64_t now = update_last_seen(shard, &seen, worked, tasks);

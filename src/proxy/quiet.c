@@ -37,38 +37,54 @@ static bool holds_up(const struct quiet *quiet, const struct path *path, uint64_
            path->complete_before < began;
 }
 
-// Returns a PE that has yet to complete something, or -1.
-static int awaited_pe(const struct quiet *quiet, uint64_t *outstanding)
+// A link on which the quiet still waits, as it was at one moment.
+struct awaited {
+    int pe; // -1 if there is none
+    uint64_t posted, completed;
+};
+
+static struct awaited find_awaited(const struct quiet *quiet)
 {
-    int pe = -1;
-    for (int i = 0; i < shard_count && pe < 0; i++) {
+    struct awaited awaited = {.pe = -1};
+    for (int i = 0; i < shard_count && awaited.pe < 0; i++) {
         lock_acquire(&shards[i].lock);
         const struct path *path = shards[i].active;
         while (path && !holds_up(quiet, path, quiet->began[i]))
             path = path->next_active;
-        if (path) {
-            pe = path->link->peer;
-            *outstanding = path->link->posted - path->link->completed;
-        }
+        if (path)
+            awaited = (struct awaited){path->link->peer, path->link->posted, path->link->completed};
         lock_release(&shards[i].lock);
     }
-    return pe;
+    return awaited;
 }
 
 static bool is_quiet(void *quiet)
 {
-    uint64_t outstanding;
-    return is_idle(active_in_scope(quiet)) || awaited_pe(quiet, &outstanding) < 0;
+    return is_idle(active_in_scope(quiet)) || find_awaited(quiet).pe < 0;
 }
 
 static void describe_quiet(void *quiet, char *text, size_t size)
 {
-    uint64_t outstanding = 0;
-    int pe = awaited_pe(quiet, &outstanding);
-    snprintf(text, size, "PE %d to complete %llu operations", pe, (unsigned long long)outstanding);
+    struct awaited awaited = find_awaited(quiet);
+    snprintf(text, size, "PE %d to complete %llu operations", awaited.pe,
+             (unsigned long long)(awaited.posted - awaited.completed));
 }
 
-static NOINLINE void wait_for_paths(const char *call, int channel, int scope)
+// Other threads' traffic on links that the quiet does not wait for is no progress.
+static uint64_t quiet_progress(void *argument)
+{
+    const struct quiet *quiet = argument;
+    uint64_t completions = 0;
+    for (int i = 0; i < shard_count; i++) {
+        lock_acquire(&shards[i].lock);
+        for (const struct path *path = shards[i].active; path; path = path->next_active)
+            completions += holds_up(quiet, path, quiet->began[i]) ? path->link->completed : 0;
+        lock_release(&shards[i].lock);
+    }
+    return completions;
+}
+
+static NOINLINE enum status wait_for_paths(const char *call, int channel, int scope)
 {
     struct quiet quiet = {.channel = channel, .scope = scope};
     for (int i = 0; i < shard_count; i++) {
@@ -76,8 +92,8 @@ static NOINLINE void wait_for_paths(const char *call, int channel, int scope)
         quiet.began[i] = ++shards[i].quiet_clock;
         lock_release(&shards[i].lock);
     }
-    wait_for_transfers(
-        &(struct wait){call, WAKE_FOR_LIBRARY, is_quiet, describe_quiet, .argument = &quiet});
+    return wait_until_over(&(struct wait){call, WAKE_FOR_LIBRARY, is_quiet, describe_quiet,
+                                          .argument = &quiet, .progress = quiet_progress});
 }
 
 // Makes stores to mapped PEs visible before any later access. Pairs with the acquire of whoever
@@ -92,39 +108,45 @@ static inline void complete_stores(void)
 #endif
 }
 
-static inline void quiet_scope(const char *call, int channel, int scope)
+static inline enum status quiet_scope(const char *call, int channel, int scope)
 {
     complete_stores();
-    if (unlikely(!is_idle(&channel_states[channel].active_paths)))
-        wait_for_paths(call, channel, scope);
-    if (unlikely(read_back_is_due(channel)))
-        read_back(call, channel, scope);
+    if (unlikely(!is_idle(&channel_states[channel].active_paths))) {
+        enum status status = wait_for_paths(call, channel, scope);
+        if (unlikely(status))
+            return status;
+    }
+    return unlikely(read_back_is_due(channel)) ? read_back(call, channel, scope) : STATUS_OK;
 }
 
-void access_quiet(const char *call, struct context *context)
+enum status access_quiet(const char *call, struct context *context)
 {
-    quiet_scope(call, context->channel, EVERY_PE);
+    return quiet_scope(call, context->channel, EVERY_PE);
 }
 
-void access_quiet_pe(const char *call, struct context *context, int pe)
+enum status access_quiet_pe(const char *call, struct context *context, int pe)
 {
-    quiet_scope(call, context->channel, pe);
+    return quiet_scope(call, context->channel, pe);
 }
 
-void access_fence(const char *call, struct context *context)
+enum status access_fence(const char *call, struct context *context)
 {
     struct channel_state *channel = &channel_states[context->channel];
     // Orders stores to mapped PEs. Pairs with the acquire of a wait that sees a later one.
     atomic_thread_fence(memory_order_release);
     // A later write to host memory could be seen before the GPU has an earlier one.
-    if (unlikely(read_back_is_due(context->channel)))
-        access_quiet(call, context);
+    if (unlikely(read_back_is_due(context->channel))) {
+        enum status status = access_quiet(call, context);
+        if (status)
+            return status;
+    }
     if (is_idle(&channel->active_paths))
-        return;
+        return STATUS_OK;
     // The shard's lock orders this with the operations of other threads.
     atomic_fetch_add_explicit(&channel->epoch, 1, memory_order_relaxed);
     // A node peer is also reached by plain stores, which the engine cannot hold back. So the fence
     // waits for the engine's operations to node peers.
-    if (!is_idle(&channel->active_paths_on_node))
-        wait_for_paths(call, context->channel, NODE_PES);
+    if (is_idle(&channel->active_paths_on_node))
+        return STATUS_OK;
+    return wait_for_paths(call, context->channel, NODE_PES);
 }

@@ -114,10 +114,10 @@ static void describe(void *request, char *text, size_t size)
     snprintf(text, size, "PE %d to answer", ((struct request_of_host *)request)->awaited);
 }
 
-void read_back(const char *call, int channel, int pe)
+enum status read_back(const char *call, int channel, int pe)
 {
     struct request_of_host request = {.channel = channel, .pe = pe};
-    wait_for_transfers(
+    return wait_for_transfers(
         &(struct wait){call, WAKE_FOR_LIBRARY, is_read_back, describe, .argument = &request});
 }
 
@@ -161,9 +161,11 @@ void engine_stop_read_backs(void)
     }
 }
 
-void read_back_rings(const char *call)
+enum status read_back_rings(const char *call)
 {
-    for (int channel = CHANNEL_DEVICE; enabled && channel < NET_MAX_CHANNELS; channel++)
+    enum status status = STATUS_OK;
+    for (int channel = CHANNEL_DEVICE; enabled && !status && channel < NET_MAX_CHANNELS; channel++)
         if (read_back_is_due(channel))
-            read_back(call, channel, EVERY_PE);
+            status = read_back(call, channel, EVERY_PE);
+    return status;
 }

@@ -24,9 +24,9 @@ int read_back_advance(struct shard *shard, int channel, int pe, uint64_t time);
 // The rest is for host threads that hold no lock.
 
 // Reads back what is complete on the channel, and waits for that.
-void read_back(const char *call, int channel, int pe);
+enum status read_back(const char *call, int channel, int pe);
 // The same for every channel that may have rings.
-void read_back_rings(const char *call);
+enum status read_back_rings(const char *call);
 // Whether the path to `pe` is due to be read back.
 bool read_back_is_due_to(int channel, int pe);
 // Follows the posting of a get into this PE's GPU memory, which its own NIC writes. Returns whether

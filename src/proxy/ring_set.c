@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/failure.h"
 #include "base/log.h"
 #include "base/settings.h"
 #include "proxy/engine.h"
@@ -45,29 +46,47 @@ struct ring_set *engine_attach_rings(struct context *context, void *memory)
     return set;
 }
 
-static void unlink_ring(struct ring *ring)
+static bool is_busy(struct ring *ring)
+{
+    lock_acquire(&ring->shard->lock);
+    bool busy = ring->complete != ring->head;
+    lock_release(&ring->shard->lock);
+    return busy;
+}
+
+static enum status refuse_busy(void)
+{
+    return job_fail(STATUS_INVALID, NULL,
+                    "a kernel is still issuing commands on a context that is being destroyed; "
+                    "synchronise the device first");
+}
+
+// A ring that is still busy has entries in backlogs, so the engine halts before it is freed.
+static enum status unlink_ring(struct ring *ring)
 {
     struct shard *shard = ring->shard;
     lock_acquire(&shard->lock);
-    if (ring->complete != ring->head)
-        fatal(NULL, "a kernel is still issuing commands on a context that is being destroyed; "
-                    "synchronise the device first");
     struct ring **cursor = &shard->rings;
     while (*cursor != ring)
         cursor = &(*cursor)->next;
     *cursor = ring->next;
     shard->has_rings = shard->rings != NULL;
     lock_release(&shard->lock);
+    enum status status = is_busy(ring) ? refuse_busy() : STATUS_OK;
+    engine_halt();
+    return status;
 }
 
-void engine_detach_rings(const char *call, struct ring_set *rings)
+enum status engine_detach_rings(const char *call, struct ring_set *rings)
 {
-    engine_drain_rings(call);
+    enum status status = engine_drain_rings(call);
     for (uint32_t i = 0; i < rings->count; i++) {
-        unlink_ring(&rings->rings[i]);
+        enum status unlinked = unlink_ring(&rings->rings[i]);
+        status = status ? status : unlinked;
         ring_close(&rings->rings[i]);
     }
     free(rings);
+    return status;
 }
 
 // Returns how many positions are left to drain. With `renew`, it first extends the drain to every
@@ -102,10 +121,11 @@ static void describe_drain(void *unused, char *text, size_t size)
              (unsigned long long)undrained(false));
 }
 
-void engine_drain_rings(const char *call)
+enum status engine_drain_rings(const char *call)
 {
+    enum status status = STATUS_OK;
     if (undrained(true))
-        wait_for_transfers(
+        status = wait_for_transfers(
             &(struct wait){call, WAKE_FOR_LIBRARY, are_drained, describe_drain, .argument = NULL});
-    read_back_rings(call);
+    return status ? status : read_back_rings(call);
 }

@@ -39,19 +39,18 @@ static bool begin_run(struct shard *shard, struct path *path, struct symmetric a
     return true;
 }
 
-static NOINLINE void post_alone(struct context *context, int pe, struct symmetric at,
-                                uint64_t op_word, uint64_t value)
+static NOINLINE enum status post_alone(struct context *context, int pe, struct symmetric at,
+                                       uint64_t op_word, uint64_t value)
 {
     struct am_header fields = {.op_word = op_word};
     if (fields.kind == REQUEST_PUT)
-        engine_put(context, pe, at, &value, fields.width, 0);
-    else
-        engine_atomic(context, pe, at, (struct atomic_op){fields.atomic, fields.width, value, 0},
-                      NULL, 0);
+        return engine_put(context, pe, at, &value, fields.width, 0);
+    return engine_atomic(context, pe, at, (struct atomic_op){fields.atomic, fields.width, value, 0},
+                         NULL, 0);
 }
 
-static NOINLINE void post_word(struct context *context, int pe, struct symmetric at,
-                               uint64_t op_word, uint64_t value)
+static NOINLINE enum status post_word(struct context *context, int pe, struct symmetric at,
+                                      uint64_t op_word, uint64_t value)
 {
     if (segment_takes_runs(at.segment)) {
         struct shard *shard = shard_of(pe);
@@ -62,18 +61,16 @@ static NOINLINE void post_word(struct context *context, int pe, struct symmetric
                       begin_run(shard, path, at, op_word, value));
         lock_leave(&shard->lock, locked);
         if (taken)
-            return;
+            return STATUS_OK;
     }
-    post_alone(context, pe, at, op_word, value);
+    return post_alone(context, pe, at, op_word, value);
 }
 
-void engine_post_word(struct context *context, int pe, struct symmetric at, uint64_t op_word,
-                      uint64_t value)
+enum status engine_post_word(struct context *context, int pe, struct symmetric at, uint64_t op_word,
+                             uint64_t value)
 {
-    if (!net.transport->extend_am || (net.extends_only_on_node && !is_on_node(pe))) {
-        post_alone(context, pe, at, op_word, value);
-        return;
-    }
+    if (!net.transport->extend_am || (net.extends_only_on_node && !is_on_node(pe)))
+        return post_alone(context, pe, at, op_word, value);
     struct shard *shard = shard_of(pe);
     bool taken = false;
     if (likely(lock_enter_biased(&shard->lock))) {
@@ -81,6 +78,5 @@ void engine_post_word(struct context *context, int pe, struct symmetric at, uint
         taken = path && extend_run(path, context->channel, at, op_word, value);
         lock_leave(&shard->lock, &shard->lock.owner_inside);
     }
-    if (unlikely(!taken))
-        post_word(context, pe, at, op_word, value);
+    return likely(taken) ? STATUS_OK : post_word(context, pe, at, op_word, value);
 }

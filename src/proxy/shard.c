@@ -19,10 +19,18 @@ void shard_open(struct shard *shard, struct net_endpoint *endpoint)
     shard->endpoint = endpoint;
 }
 
-static void close_path(struct path *path)
+static void visit_paths(struct shard *shard, void (*visit)(struct shard *shard, struct path *path))
 {
-    if (!path)
-        return;
+    for (int channel = 0; channel < NET_MAX_CHANNELS; channel++)
+        for (int pe = 0; shard->paths[channel] && pe < job.n_pes; pe++)
+            if (shard->paths[channel][pe])
+                visit(shard, shard->paths[channel][pe]);
+}
+
+static void close_path(struct shard *shard, struct path *path)
+{
+    if (shard->halted)
+        free(path->link);
     free(path->staging);
     free(path->sets);
     free(path);
@@ -30,11 +38,33 @@ static void close_path(struct path *path)
 
 void shard_close(struct shard *shard)
 {
-    for (int channel = 0; channel < NET_MAX_CHANNELS; channel++) {
-        for (int pe = 0; shard->paths[channel] && pe < job.n_pes; pe++)
-            close_path(shard->paths[channel][pe]);
+    visit_paths(shard, close_path);
+    for (int channel = 0; channel < NET_MAX_CHANNELS; channel++)
         free(shard->paths[channel]);
-    }
+}
+
+// A halted shard's links are no transport's. They take nothing, have nothing to flush, and never
+// complete, so that no wait takes a dropped operation for done.
+static struct net_link *open_dead_link(const struct shard *shard, int channel, int pe)
+{
+    struct net_link *link = must_allocate(1, sizeof(*link));
+    *link = (struct net_link){
+        .endpoint = shard->endpoint, .peer = pe, .channel = channel, .posted = 1, .sent = 1};
+    return link;
+}
+
+static void cut_path(struct shard *shard, struct path *path)
+{
+    path->link = open_dead_link(shard, path->link->channel, path->link->peer);
+}
+
+void shard_halt(struct shard *shard)
+{
+    lock_acquire(&shard->lock);
+    assert(!shard->halted);
+    shard->halted = true;
+    visit_paths(shard, cut_path);
+    lock_release(&shard->lock);
 }
 
 static struct path *open_path(struct shard *shard, int channel, int pe)
@@ -42,7 +72,8 @@ static struct path *open_path(struct shard *shard, int channel, int pe)
     if (!shard->paths[channel])
         shard->paths[channel] = must_allocate((size_t)job.n_pes, sizeof(struct path *));
     struct path *path = must_allocate(1, sizeof(*path));
-    path->link = node_link_to(shard->endpoint, pe, channel);
+    path->link = shard->halted ? open_dead_link(shard, channel, pe)
+                               : node_link_to(shard->endpoint, pe, channel);
     path->backlog_end = &path->backlog;
     shard->paths[channel][pe] = path;
     return path;
@@ -129,6 +160,8 @@ static bool poll_network(struct shard *shard, bool woken)
 bool shard_progress(struct shard *shard, unsigned flags)
 {
     assert(!lock_looks_free(&shard->lock));
+    if (unlikely(shard->halted))
+        return false;
     bool consumed = false;
     for (struct ring *ring = shard->rings; ring; ring = ring->next)
         consumed |= ring_consume(ring);
@@ -155,6 +188,8 @@ bool shard_progress(struct shard *shard, unsigned flags)
 bool shard_prepare_to_sleep(struct shard *shard)
 {
     assert(!lock_looks_free(&shard->lock));
+    if (unlikely(shard->halted))
+        return true;
     net.transport->acknowledge(shard->endpoint);
     return net.transport->prepare_to_sleep(shard->endpoint);
 }

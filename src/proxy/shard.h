@@ -29,6 +29,7 @@ struct shard {
     uint64_t ring_epochs[NET_MAX_CHANNELS]; // advanced by each fence command
     uint64_t quiet_clock;                   // advanced by each quiet that has to wait or read back
     unsigned wake_reasons;                  // what to signal the doorbell for after this turn
+    bool halted;                            // the job has failed
 
     // The rest is also used without the lock.
     _Atomic bool has_rings;
@@ -68,6 +69,8 @@ static inline bool is_on_node(int pe)
 
 void shard_open(struct shard *shard, struct net_endpoint *endpoint);
 void shard_close(struct shard *shard);
+// The shard's part of engine_halt. It takes the lock.
+void shard_halt(struct shard *shard);
 
 // The rest needs the lock.
 

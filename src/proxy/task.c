@@ -4,6 +4,7 @@
 
 static struct lock tasks_lock;
 static struct engine_task *_Atomic tasks;
+static bool are_halted;
 
 void engine_add_task(struct engine_task *task)
 {
@@ -30,6 +31,13 @@ void engine_wake_tasks(void)
     proxy_wake(&shards[0]);
 }
 
+void tasks_set_halted(bool halted)
+{
+    lock_acquire(&tasks_lock);
+    are_halted = halted;
+    lock_release(&tasks_lock);
+}
+
 enum task_state tasks_step(bool wait_for_lock)
 {
     if (!atomic_load_explicit(&tasks, memory_order_relaxed))
@@ -39,7 +47,7 @@ enum task_state tasks_step(bool wait_for_lock)
     else if (!lock_try_uncontended(&tasks_lock))
         return TASK_WAITING;
     enum task_state busiest = TASK_IDLE;
-    for (struct engine_task *task = tasks; task; task = task->next) {
+    for (struct engine_task *task = tasks; task && !are_halted; task = task->next) {
         enum task_state state = task->step(task);
         if (state > busiest)
             busiest = state;

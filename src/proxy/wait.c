@@ -5,6 +5,7 @@
 #include "base/span.h"
 #include "boot/boot.h"
 #include "proxy/backoff.h"
+#include "proxy/give_up.h"
 #include "proxy/long_wait.h"
 #include "proxy/proxy.h"
 
@@ -18,14 +19,20 @@
 
 enum wait_kind {
     WAIT_PLAIN,
-    WAIT_FOR_STORES,
-    WAIT_FOR_TRANSFERS
+    WAIT_FOR_STORES
 };
 
-struct wait_limits *wait_limits(void)
+// A wait that is under way.
+struct waiting {
+    struct long_wait entry;
+    struct wait_timer timer;
+    enum status given_up; // the reason, if it has been
+};
+
+static bool gives_up(struct waiting *waiting, uint64_t now)
 {
-    static _Thread_local struct wait_limits limits;
-    return &limits;
+    waiting->given_up = give_up_check(waiting->entry.wait, &waiting->timer, now);
+    return waiting->given_up != STATUS_OK;
 }
 
 // How long to sleep at most. Stores by another CPU, a kernel or a NIC signal no doorbell, so a
@@ -50,7 +57,7 @@ static bool may_poll_on(uint64_t now, uint64_t idle)
 }
 
 // Runs the engine for as long as it has work, and a while longer. Returns whether the wait ended.
-static bool poll_until_over(const struct wait *wait, uint64_t began, struct long_wait *entry)
+static bool poll_until_over(const struct wait *wait, uint64_t began, struct waiting *waiting)
 {
     bool own_core = backoff_has_own_core(began);
     bool stays = own_core; // polls for long enough to be worth parking the proxies
@@ -80,8 +87,12 @@ static bool poll_until_over(const struct wait *wait, uint64_t began, struct long
         if (own_core && look % LOOKS_PER_CLOCK)
             continue;
         uint64_t now = clock_now();
+        if (now - began > BRIEF && gives_up(waiting, now)) {
+            proxies_hand_back(false);
+            return true;
+        }
         if (worked || (now >= end && own_core && may_poll_on(now, now - last_work))) {
-            long_wait_update(entry, now);
+            long_wait_update(&waiting->entry, now);
             end = now + (worked ? POLL_FOR : STRETCH);
             last_work = worked ? now : last_work;
             worked = false;
@@ -96,7 +107,7 @@ static bool poll_until_over(const struct wait *wait, uint64_t began, struct long
 }
 
 static void sleep_until_over(const struct wait *wait, enum wait_kind kind, uint64_t began,
-                             struct long_wait *entry)
+                             struct waiting *waiting)
 {
     backoff_note_spin_timeout(clock_now());
     proxies_note_host_asleep();
@@ -107,7 +118,9 @@ static void sleep_until_over(const struct wait *wait, enum wait_kind kind, uint6
         if (wait->is_over(wait->argument))
             break;
         uint64_t now = clock_now();
-        long_wait_update(entry, now);
+        if (gives_up(waiting, now))
+            break;
+        long_wait_update(&waiting->entry, now);
         doorbell_sleep(announcement, sleep_time(wait->reason, kind, now - began));
     }
     proxies_note_host_awake();
@@ -117,17 +130,18 @@ static enum status wait_for(const struct wait *wait, enum wait_kind kind)
 {
     trace_span_begin_wait(wait->call);
     uint64_t began = clock_now();
-    struct long_wait entry;
-    entry.wait = wait;
-    entry.counts_transfers = kind == WAIT_FOR_TRANSFERS;
-    entry.listed = false;
-    entry.began = began;
-    if (!poll_until_over(wait, began, &entry))
-        sleep_until_over(wait, kind, began, &entry);
-    if (unlikely(entry.listed))
-        long_wait_end(&entry);
+    struct waiting waiting; // too large to clear for each wait
+    waiting.entry.wait = wait;
+    waiting.entry.listed = false;
+    waiting.entry.began = began;
+    waiting.timer.looked_at = waiting.timer.since = 0;
+    waiting.given_up = STATUS_OK;
+    if (!poll_until_over(wait, began, &waiting))
+        sleep_until_over(wait, kind, began, &waiting);
+    if (unlikely(waiting.entry.listed))
+        long_wait_end(&waiting.entry);
     trace_span_end();
-    return STATUS_OK;
+    return likely(!waiting.given_up) ? STATUS_OK : give_up(wait, waiting.given_up);
 }
 
 enum status wait_until_over(const struct wait *wait)
@@ -140,9 +154,27 @@ enum status wait_for_stores(const struct wait *wait)
     return wait->is_over(wait->argument) ? STATUS_OK : wait_for(wait, WAIT_FOR_STORES);
 }
 
+// The sum of the counts stays the same only while no operation of an active path completes.
+static uint64_t count_completions(void *unused)
+{
+    (void)unused;
+    uint64_t completions = 0;
+    for (struct shard *shard = shards; shard < shards + shard_count; shard++) {
+        lock_acquire(&shard->lock);
+        for (const struct path *path = shard->active; path; path = path->next_active)
+            completions += path->link->completed;
+        lock_release(&shard->lock);
+    }
+    return completions;
+}
+
 enum status wait_for_transfers(const struct wait *wait)
 {
-    return wait->is_over(wait->argument) ? STATUS_OK : wait_for(wait, WAIT_FOR_TRANSFERS);
+    if (wait->is_over(wait->argument))
+        return STATUS_OK;
+    struct wait counted = *wait;
+    counted.progress = wait->progress ? wait->progress : count_completions;
+    return wait_for(&counted, WAIT_PLAIN);
 }
 
 void wait_poll_once(void)

@@ -20,6 +20,9 @@ struct wait {
     void *argument;
     // The program can make the call again, so giving up on it leaves nothing half done.
     bool can_resume;
+    // Optional, for a wait that may take long although all is well. While the result keeps
+    // changing, the wait neither times out nor counts as a hang. Called like `is_over`.
+    uint64_t (*progress)(void *argument);
 };
 
 // When a thread gives up on its waits. The program sets them (shmemx_error.h).
@@ -33,13 +36,14 @@ struct wait_limits {
 struct wait_limits *wait_limits(void);
 
 // Returns STATUS_OK once `is_over` has returned true. Otherwise the job has failed, or the thread
-// has reached its limits, which makes the job fail unless the wait `can_resume`.
+// has reached its limits, which makes the job fail unless the wait `can_resume`. Once the
+// job has failed, the engine has halted (engine_halt) before this returns an error.
 enum status wait_until_over(const struct wait *wait);
 // The same for words that kernels or a NIC may store to. They signal no doorbell, so this sleeps
 // more briefly.
 enum status wait_for_stores(const struct wait *wait);
-// The same for a wait on this PE's own operations. It does not count as a hang while some of them
-// keep completing.
+// The same for a wait on this PE's own operations. If it has no `progress`, the completion of any
+// operation counts as that.
 enum status wait_for_transfers(const struct wait *wait);
 
 // For `describe`: the wait cannot end unless this PE calls the library again.

@@ -7,6 +7,7 @@
 #include "alloc/checked_barrier.h"
 #include "alloc/heap.h"
 #include "alloc/symmetric.h"
+#include "base/failure.h"
 #include "base/global_exit.h"
 #include "base/log.h"
 #include "base/process.h"
@@ -108,6 +109,7 @@ static void begin_global_exit(int status)
 static void start(const char *call)
 {
     // This process alone.
+    failure_begin_job();                     // from here on the job can fail
     process_begin_setup();                   // notes what set-up may change in the process
     global_exit_on_begin(begin_global_exit); // what shmem_global_exit does first
     settings_load(call);                     // reads the environment
@@ -164,6 +166,7 @@ static void stop(const char *call)
     net_stop();        // closes the NICs
     boot_stop();       // the last barrier: after it, a PE's exit is no failure
     process_restore(); // puts back the limits that set-up raised
+    failure_end_job();
 }
 
 // Older programs just return from main. Wire-up's destructor, which runs later, then waits for the
