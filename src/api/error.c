@@ -7,6 +7,9 @@
 #include "proxy/engine.h"
 #include "proxy/wait.h"
 
+// In seconds. Any longer one is as good as none, and would overflow in nanoseconds.
+#define LONGEST_TIMEOUT 1e9
+
 static _Thread_local enum status latest;
 
 int entry_fail(enum status status)
@@ -38,7 +41,7 @@ EXPORT const char *shmemx_error_message(void)
 EXPORT void shmemx_set_timeout(double seconds)
 {
     if (seconds >= 0)
-        wait_limits()->timeout = seconds;
+        wait_limits()->timeout = seconds < LONGEST_TIMEOUT ? seconds : 0;
     else
         entry_fail(
             status_fail(STATUS_INVALID, __func__, "the timeout is %g s; pass 0 for none", seconds));

@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <pthread.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "base/awake.h"
 #include "base/futex.h"
@@ -60,13 +61,20 @@ enum status failure_raise(enum status cause)
     return cause;
 }
 
+static bool is_about(const char *message, const char *call)
+{
+    return call && strncmp(message, call, strlen(call)) == 0 && message[strlen(call)] == ':';
+}
+
 enum status failure_status(const char *call)
 {
     if (!job_has_failed())
         return STATUS_OK;
     pthread_mutex_lock(&lock);
     enum status cause = (enum status)failure_cause;
-    if (cause)
+    if (cause && is_about(first_message, call))
+        status_describe(call, "%s", first_message + strlen(call) + 2);
+    else if (cause)
         status_describe(call, "the job has failed: %s", first_message);
     pthread_mutex_unlock(&lock);
     return cause;

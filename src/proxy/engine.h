@@ -32,6 +32,12 @@ void engine_stop(void);
 // tells the program of the failure calls this first. Any thread may, at any time, but not a task.
 void engine_halt(void);
 
+// Kernels are let go after a failure, once the engine has halted and the other PEs have been told.
+// The first proxy then ends their waits on every ring, and calls `release`, which must not call
+// CUDA. It does both again whenever it wakes, as it does for this call and for new rings. Once the
+// call with NULL has returned, `release` is not running.
+void engine_on_halt(void (*release)(void));
+
 // Keeps the proxy threads to those of their CPUs that are near a NUMA node.
 void engine_move_proxies(int numa_node);
 

@@ -7,10 +7,12 @@
 #include "base/failure.h"
 #include "proxy/engine.h"
 #include "proxy/proxy.h"
+#include "proxy/ring.h"
 #include "proxy/task.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static bool is_running; // the engine has started, and has neither halted nor stopped
+static void (*_Atomic kernel_releaser)(void); // changes and runs under the lock
 
 static void wake_everyone(void)
 {
@@ -54,4 +56,39 @@ void engine_halt(void)
     }
     is_running = false;
     pthread_mutex_unlock(&lock);
+}
+
+void engine_on_halt(void (*release)(void))
+{
+    pthread_mutex_lock(&lock);
+    kernel_releaser = release;
+    pthread_mutex_unlock(&lock);
+    if (release)
+        engine_wake_tasks();
+}
+
+static bool has_kernels(void)
+{
+    bool any = kernel_releaser;
+    for (struct shard *shard = shards; shard < shards + shard_count; shard++)
+        any |= shard->has_rings;
+    return any;
+}
+
+void halt_release_kernels(void)
+{
+    if (!has_kernels())
+        return;
+    failure_await_peers();
+    // The releaser comes first, so that a kernel whose wait on a ring ends can see why.
+    pthread_mutex_lock(&lock);
+    if (kernel_releaser)
+        kernel_releaser();
+    pthread_mutex_unlock(&lock);
+    for (struct shard *shard = shards; shard < shards + shard_count; shard++) {
+        lock_acquire(&shard->lock);
+        for (struct ring *ring = shard->rings; ring; ring = ring->next)
+            ring_abandon(ring);
+        lock_release(&shard->lock);
+    }
 }

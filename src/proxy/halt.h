@@ -4,3 +4,6 @@
 
 void halt_arm(void);
 void halt_disarm(void);
+
+// For the first proxy, after engine_halt: does what engine_on_halt describes.
+void halt_release_kernels(void);

@@ -13,6 +13,7 @@
 #include "boot/boot.h"
 #include "net/node/node.h"
 #include "proxy/backoff.h"
+#include "proxy/halt.h"
 #include "proxy/kernel_poll.h"
 #include "proxy/polling.h"
 #include "proxy/task.h"
@@ -287,6 +288,8 @@ static uint64_t last_activity(const struct last_seen *seen)
 static void sleep_after_failure(struct shard *shard)
 {
     engine_halt();
+    if (shard == shards)
+        halt_release_kernels();
     // Pairs with proxy_wake.
     shard->proxy_state = PROXY_PARKED;
     if (!shard->wake_requested)

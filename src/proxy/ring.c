@@ -330,6 +330,13 @@ static bool is_tagged(const struct ring *ring, uint64_t position)
            ferry_lap_tag(position, ring->log2_slots);
 }
 
+void ring_abandon(struct ring *ring)
+{
+    // These pair with the same loads as the stores of ring_retire. No position gets so far.
+    __atomic_store_n(&ring->status->complete, UINT64_MAX / 2, __ATOMIC_RELEASE);
+    __atomic_store_n(&ring->status->freed, UINT64_MAX / 2, __ATOMIC_RELEASE);
+}
+
 uint64_t ring_published_end(struct ring *ring)
 {
     // Pairs with the producers' store after their slots.

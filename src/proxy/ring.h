@@ -64,6 +64,8 @@ void ring_close(struct ring *ring);
 bool ring_consume(struct ring *ring);
 // Advances `complete` and `freed`, and publishes them to kernels. Returns whether either moved.
 bool ring_retire(struct ring *ring);
+// For a halted shard: tells kernels that every position is complete and free, for good.
+void ring_abandon(struct ring *ring);
 // Posts as many commands of the path's backlog as its link takes now.
 void ring_retry_backlog(struct path *path);
 
