@@ -67,11 +67,20 @@ ferry_public_headers("${PROJECT_SOURCE_DIR}/device/arch" ferry/device/arch *.cuh
 # Installs a shared library, which other projects then link as Ferry::NAME.
 function(ferry_public_library target name)
   add_library(Ferry::${name} ALIAS ${target})
-  set_target_properties(${target} PROPERTIES EXPORT_NAME ${name}
-    VERSION ${PROJECT_VERSION} SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY "${FERRY_LIB_DIR}")
+  set_target_properties(${target} PROPERTIES EXPORT_NAME ${name} SOVERSION 1
+    LIBRARY_OUTPUT_DIRECTORY "${FERRY_LIB_DIR}")
   target_include_directories(${target} INTERFACE
     "$<BUILD_INTERFACE:${FERRY_INCLUDE_DIR}>" $<INSTALL_INTERFACE:include>)
-  install(TARGETS ${target} EXPORT Ferry LIBRARY DESTINATION lib)
+  if(FERRY_WHEEL)
+    # A wheel turns links into copies, and a process could load both. So linkers get a script.
+    set(script "${CMAKE_CURRENT_BINARY_DIR}/script/lib${target}.so")
+    file(GENERATE OUTPUT "${script}" CONTENT "INPUT($<TARGET_SONAME_FILE_NAME:${target}>)\n")
+    install(FILES "${script}" DESTINATION lib)
+    install(TARGETS ${target} EXPORT Ferry LIBRARY DESTINATION lib NAMELINK_SKIP)
+  else()
+    set_target_properties(${target} PROPERTIES VERSION ${PROJECT_VERSION})
+    install(TARGETS ${target} EXPORT Ferry LIBRARY DESTINATION lib)
+  endif()
 endfunction()
 
 # Declares the switch FERRY_WITH_<NAME>, on when pkg-config finds MODULE. Sets <NAME>_INCLUDE_DIRS,

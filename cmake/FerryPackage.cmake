@@ -11,6 +11,9 @@ install(FILES cmake/FerryConfig.cmake cmake/FerryAddExecutable.cmake
 configure_file(cmake/ferry.pc.in "${FERRY_LIB_DIR}/pkgconfig/ferry.pc" @ONLY)
 install(FILES "${FERRY_LIB_DIR}/pkgconfig/ferry.pc" DESTINATION lib/pkgconfig)
 
+if(FERRY_WHEEL)
+  return()
+endif()
 install(FILES CHANGELOG.md CONTRIBUTING.md LICENSE README.md DESTINATION share/doc/ferry)
 install(DIRECTORY docs examples DESTINATION share/doc/ferry PATTERN CMakeLists.txt EXCLUDE)
 
@@ -25,7 +28,7 @@ set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS_PRIVATE_DIRS "${FERRY_LIB_DIR}")
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "g++ | c++-compiler")
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "openmpi-bin | prrte-bin")
-# These two are loaded at run time, if they are there.
+# These libraries are loaded at run time, if they are there.
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libpmix2, libhwloc15, openmpi-bin | prrte-bin")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libibverbs1, libfabric1")
 include(CPack)

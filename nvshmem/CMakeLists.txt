@@ -2,6 +2,9 @@
 ferry_public_headers("${CMAKE_CURRENT_SOURCE_DIR}/include" ferry/nvshmem *.h)
 ferry_public_headers("${CMAKE_CURRENT_SOURCE_DIR}/include/parts" ferry/nvshmem/parts *.h)
 
+if(FERRY_WHEEL)
+  return() # a wheel cannot hold links
+endif()
 set(home "${FERRY_LIB_DIR}/ferry/nvshmem")
 file(MAKE_DIRECTORY "${home}/include" "${home}/lib")
 foreach(path ferry/nvshmem/nvshmem.h ferry/nvshmem/nvshmemx.h ferry/nvshmem/nvshmem_host.h
