@@ -12,7 +12,7 @@ def _execute(name: str) -> NoReturn:
     # Python ignores these two, which the program and its children would inherit.
     for number in signal.SIGPIPE, signal.SIGXFSZ:
         signal.signal(number, signal.SIG_DFL)
-    program = prefix() / "bin" / name
+    program = str(prefix() / "bin" / name)
     os.execv(program, [program, *sys.argv[1:]])
 
 
