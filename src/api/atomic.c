@@ -8,30 +8,37 @@ ALWAYS_INLINE bool loads_constant(const void *address, struct atomic_op op)
 }
 
 // `old` is NULL or on the stack.
-ALWAYS_INLINE void apply(const char *call, shmem_ctx_t ctx, int pe, const void *address,
-                         struct atomic_op op, void *old)
+ALWAYS_INLINE enum status apply(const char *call, shmem_ctx_t ctx, int pe, const void *address,
+                                struct atomic_op op, void *old)
 {
-    struct target target = target_require(call, ctx, pe);
-    if (old && loads_constant(address, op))
+    struct target target;
+    struct symmetric at;
+    enum status status = target_find(call, ctx, pe, &target);
+    if (unlikely(status))
+        return status;
+    if (old && loads_constant(address, op)) {
         memcpy(old, address, op.width);
-    else
-        route_atomic(call, target, atomic_require(call, target.pe, address, op.width), op, old);
+        return STATUS_OK;
+    }
+    return atomic_find(call, target.pe, address, op.width, &at)
+               ?: route_atomic(call, target, at, op, old);
 }
 
-ALWAYS_INLINE void apply_nonblocking(const char *call, shmem_ctx_t ctx, int pe, const void *address,
-                                     struct atomic_op op, void *fetch)
+ALWAYS_INLINE enum status apply_nonblocking(const char *call, shmem_ctx_t ctx, int pe,
+                                            const void *address, struct atomic_op op, void *fetch)
 {
-    struct target target = target_require(call, ctx, pe);
-    require_pointer(call, "fetch", fetch);
-    if (loads_constant(address, op)) {
-        route_get_constant(call, fetch, address, op.width);
-        return;
-    }
-    struct symmetric at = atomic_require(call, target.pe, address, op.width);
+    struct target target;
+    struct symmetric at;
+    enum status status = target_find(call, ctx, pe, &target) ?: check_pointer(call, "fetch", fetch);
+    if (unlikely(status))
+        return status;
+    if (loads_constant(address, op))
+        return route_get_constant(call, fetch, address, op.width);
+    if (atomic_find(call, target.pe, address, op.width, &at))
+        return STATUS_INVALID;
     if (unlikely(gpu_memory_exists))
-        gpu_atomic(call, target.context, target.pe, at, op, fetch, ACCESS_NONBLOCKING);
-    else
-        access_atomic(target.context, target.pe, at, op, fetch, ACCESS_NONBLOCKING);
+        return gpu_atomic(call, target.context, target.pe, at, op, fetch, ACCESS_NONBLOCKING);
+    return access_atomic(target.context, target.pe, at, op, fetch, ACCESS_NONBLOCKING);
 }
 
 ALWAYS_INLINE uint64_t apply_mapped(void *word, int pe, struct atomic_op op)
@@ -57,8 +64,9 @@ ALWAYS_INLINE uint64_t apply_mapped(void *word, int pe, struct atomic_op op)
             uint32_t of_4;                                                                         \
             uint64_t of_8;                                                                         \
         } old;                                                                                     \
-        apply(call, ctx, pe, address, OP(kind, width), &old);                                      \
-        return old.of_##width;                                                                     \
+        return route_result(call, apply(call, ctx, pe, address, OP(kind, width), &old))            \
+                   ? 0                                                                             \
+                   : old.of_##width;                                                               \
     }                                                                                              \
     IMPL uint64_t fetch_##kind##_##width(const void *address, uint64_t operand, int pe,            \
                                          shmem_ctx_t ctx, const char *call, uint64_t comparand)    \
@@ -73,7 +81,7 @@ ALWAYS_INLINE uint64_t apply_mapped(void *word, int pe, struct atomic_op op)
                                          int pe, shmem_ctx_t ctx, const char *call,                \
                                          uint64_t comparand)                                       \
     {                                                                                              \
-        apply_nonblocking(call, ctx, pe, address, OP(kind, width), fetch);                         \
+        route_result(call, apply_nonblocking(call, ctx, pe, address, OP(kind, width), fetch));     \
     }
 
 #define ALL_IMPLS(kind, width)                                                                     \
@@ -82,7 +90,7 @@ ALWAYS_INLINE uint64_t apply_mapped(void *word, int pe, struct atomic_op op)
                                            shmem_ctx_t ctx, const char *call)                      \
     {                                                                                              \
         const uint64_t comparand = 0;                                                              \
-        apply(call, ctx, pe, address, OP(kind, width), NULL);                                      \
+        route_result(call, apply(call, ctx, pe, address, OP(kind, width), NULL));                  \
     }                                                                                              \
     IMPL void update_##kind##_##width(void *address, uint64_t operand, int pe, shmem_ctx_t ctx,    \
                                       const char *call)                                            \
@@ -100,12 +108,16 @@ ALWAYS_INLINE uint64_t apply_mapped(void *word, int pe, struct atomic_op op)
 IMPL void set_signal(uint64_t *address, uint64_t operand, int pe, shmem_ctx_t ctx, const char *call)
 {
     const uint64_t comparand = 0;
-    struct target target = target_require(call, ctx, pe);
-    struct symmetric at = atomic_require(call, target.pe, address, sizeof(*address));
+    struct target target;
+    struct symmetric at;
+    if (entry_result(target_find(call, ctx, pe, &target)
+                         ?: atomic_find(call, target.pe, address, sizeof(*address), &at)))
+        return;
     if (unlikely(at.segment->device))
-        gpu_put_signal(call, target.context, target.pe, at, NULL, 0, at, OP(SWAP, 8), 0);
+        route_result(
+            call, gpu_put_signal(call, target.context, target.pe, at, NULL, 0, at, OP(SWAP, 8), 0));
     else
-        access_atomic(target.context, target.pe, at, OP(SWAP, 8), NULL, 0);
+        route_result(call, access_atomic(target.context, target.pe, at, OP(SWAP, 8), NULL, 0));
 }
 
 // clang-format off

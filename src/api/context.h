@@ -20,8 +20,8 @@ struct context_slot {
 
 extern HIDDEN struct context_slot context_slots[MAX_CONTEXTS];
 
-// Ends the job, and says why the handle is not a host context's.
-_Noreturn void context_reject(const char *call, shmem_ctx_t ctx) COLD;
+// Says why the handle is not a host context's. It never returns STATUS_OK.
+enum status context_refusal(const char *call, shmem_ctx_t ctx) COLD;
 
 // NULL unless the handle is a created context's.
 ALWAYS_INLINE struct context_slot *context_slot_find(shmem_ctx_t ctx)
@@ -29,22 +29,6 @@ ALWAYS_INLINE struct context_slot *context_slot_find(shmem_ctx_t ctx)
     struct context_slot *slot = &context_slots[(uintptr_t)ctx / 2 % MAX_CONTEXTS];
     // Pairs with the release in open_slot.
     return atomic_load_explicit(&slot->handle, memory_order_acquire) == ctx && ctx ? slot : NULL;
-}
-
-static inline struct context_slot *context_slot_require(const char *call, shmem_ctx_t ctx)
-{
-    struct context_slot *slot = context_slot_find(ctx);
-    if (unlikely(!slot))
-        context_reject(call, ctx);
-    return slot;
-}
-
-static inline struct context *context_require(const char *call, shmem_ctx_t ctx)
-{
-    if (ctx != SHMEM_CTX_DEFAULT)
-        return &context_slot_require(call, ctx)->context;
-    runtime_require(call);
-    return &host_context;
 }
 
 // The PE's number in the world, unchecked: a bad context or PE gives one that is out of range.
@@ -62,16 +46,21 @@ struct target {
 };
 
 // Checks that the library runs, that the context exists, and that its team has the PE.
-ALWAYS_INLINE struct target target_require(const char *call, shmem_ctx_t ctx, int pe)
+ALWAYS_INLINE enum status target_find(const char *call, shmem_ctx_t ctx, int pe,
+                                      struct target *target)
 {
-    if (likely(ctx == SHMEM_CTX_DEFAULT)) {
-        runtime_require_pe(call, pe);
-        return (struct target){&host_context, pe};
-    }
-    struct context_slot *slot = context_slot_require(call, ctx);
-    if (unlikely((unsigned)pe >= (unsigned)slot->team->size))
-        runtime_reject(call, pe, slot->team->size);
-    return (struct target){&slot->context, team_world_pe(slot->team, pe)};
+    *target = (struct target){&host_context, pe};
+    if (likely(ctx == SHMEM_CTX_DEFAULT))
+        return likely((unsigned)pe < runtime_pes)
+                   ? STATUS_OK
+                   : surely_error(runtime_refusal(call, pe, (int)runtime_pes));
+    struct context_slot *slot = context_slot_find(ctx);
+    if (unlikely(!slot))
+        return surely_error(context_refusal(call, ctx));
+    if (unlikely((unsigned)pe >= (unsigned)slot->team->size || !runtime_pes))
+        return surely_error(runtime_refusal(call, pe, slot->team->size));
+    *target = (struct target){&slot->context, team_world_pe(slot->team, pe)};
+    return STATUS_OK;
 }
 
 // Completes the operations of every created context.

@@ -36,11 +36,24 @@
 // instead, and returns its code.
 int entry_fail(enum status status) COLD;
 
+// Tells the compiler that a status is not STATUS_OK, so that it sees the caller leave its fast
+// path.
+ALWAYS_INLINE enum status surely_error(enum status status)
+{
+    if (!status)
+        __builtin_unreachable();
+    return status;
+}
+
 // Every status leaves the library through this.
 ALWAYS_INLINE int entry_result(enum status status)
 {
-    return likely(status == STATUS_OK) ? 0 : entry_fail(status);
+    return likely(status == STATUS_OK) ? 0 : (int)surely_error(entry_fail(status));
 }
+
+// The same for an error that never ends the job. By default it is printed, and the call returns
+// `refusal`.
+int entry_refuse(enum status status, int refusal);
 
 // The bytes in `count` elements of `size`.
 ALWAYS_INLINE enum status check_bytes(const char *call, size_t count, size_t size, size_t *bytes)

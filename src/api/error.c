@@ -21,6 +21,14 @@ int entry_fail(enum status status)
     return (int)status;
 }
 
+int entry_refuse(enum status status, int refusal)
+{
+    if (!status || failure_returns())
+        return entry_result(status);
+    log_notice(NULL, "%s", status_message());
+    return refusal;
+}
+
 EXPORT void shmemx_errors_return(int on)
 {
     failure_set_returns(on);

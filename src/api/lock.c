@@ -2,9 +2,13 @@
 // queue: first come, first served, and each PE waits on its own memory. It is two 32-bit words,
 // both zero again once it is free. The first is this PE's entry in the queue. The second, on the
 // lock's home PE, is the tail: the last PE in the queue, plus one.
+//
+// A PE cannot leave the queue, so whatever goes wrong once it has claimed its entry makes the job
+// fail. From then on it touches no word of the lock, and so never passes one on.
 #include <stdio.h>
 
 #include "api/route.h"
+#include "base/failure.h"
 #include "boot/boot.h"
 #include "proxy/wait.h"
 
@@ -24,14 +28,17 @@ struct lock {
     int ahead; // the PE that will grant the lock
 };
 
-static struct lock lock_require(const char *call, const long *address)
+static enum status lock_find(const char *call, const long *address, struct lock *lock)
 {
-    runtime_require(call);
-    struct symmetric entry = words_require(call, address, sizeof(long), 1);
+    struct symmetric entry;
+    enum status status = runtime_check(call) ?: words_find(call, address, sizeof(long), 1, &entry);
+    if (status)
+        return status;
     // Neighbouring locks have different homes.
     int home = (int)(entry.offset / sizeof(long) % (size_t)job.n_pes);
     struct symmetric tail = {entry.segment, entry.offset + sizeof(uint32_t)};
-    return (struct lock){call, address, entry, tail, home, -1};
+    *lock = (struct lock){call, address, entry, tail, home, -1};
+    return STATUS_OK;
 }
 
 static uint32_t own_number(void)
@@ -39,19 +46,23 @@ static uint32_t own_number(void)
     return (uint32_t)job.pe + 1;
 }
 
+// Gives 0 once the job has failed.
 static uint32_t fetch_op(const struct lock *lock, int pe, struct symmetric at,
                          enum ferry_atomic kind, uint32_t operand, uint32_t comparand)
 {
     uint32_t old;
-    route_atomic(lock->call, (struct target){&host_context, pe}, at,
-                 (struct atomic_op){kind, sizeof(old), operand, comparand}, &old);
+    if (job_has_failed() ||
+        route_atomic(lock->call, (struct target){&host_context, pe}, at,
+                     (struct atomic_op){kind, sizeof(old), operand, comparand}, &old))
+        return 0;
     return old;
 }
 
 static void add_to_entry(const struct lock *lock, int pe, uint32_t bits)
 {
-    route_atomic(lock->call, (struct target){&host_context, pe}, lock->entry,
-                 (struct atomic_op){FERRY_ATOMIC_OR, sizeof(bits), bits, 0}, NULL);
+    if (!job_has_failed())
+        route_atomic(lock->call, (struct target){&host_context, pe}, lock->entry,
+                     (struct atomic_op){FERRY_ATOMIC_OR, sizeof(bits), bits, 0}, NULL);
 }
 
 static uint32_t own_entry(const struct lock *lock)
@@ -59,13 +70,15 @@ static uint32_t own_entry(const struct lock *lock)
     return (uint32_t)route_load(lock->call, lock->entry, sizeof(uint32_t));
 }
 
-// Returns false if this PE holds the lock or waits for it.
-static bool claim_entry(const struct lock *lock)
+// `*is_claimed` is false if this PE holds the lock or waits for it.
+static enum status claim_entry(const struct lock *lock, bool *is_claimed)
 {
     uint32_t old = fetch_op(lock, job.pe, lock->entry, FERRY_ATOMIC_COMPARE_SWAP, QUEUED, 0);
     if (old && !(old & QUEUED))
-        fatal(lock->call, "the lock at %p was not 0 before its first use", (void *)lock->address);
-    return old == 0;
+        return status_fail(STATUS_INVALID, lock->call,
+                           "the lock at %p was not 0 before its first use", (void *)lock->address);
+    *is_claimed = old == 0;
+    return STATUS_OK;
 }
 
 static void clear_entry(const struct lock *lock)
@@ -76,8 +89,9 @@ static void clear_entry(const struct lock *lock)
 static int pe_of(const struct lock *lock, uint32_t number)
 {
     if (number > (uint32_t)job.n_pes)
-        fatal(lock->call, "the lock at %p has been overwritten, or was not 0 before its first use",
-              (void *)lock->address);
+        job_fail(STATUS_INVALID, lock->call,
+                 "the lock at %p has been overwritten, or was not 0 before its first use",
+                 (void *)lock->address);
     return (int)number - 1;
 }
 
@@ -104,51 +118,82 @@ static void describe_next(void *argument, char *text, size_t size)
     snprintf(text, size, "the next PE to queue for the lock at %p", (void *)lock->address);
 }
 
-ENTRY(void, shmem_set_lock, long *lock)
+static enum status acquire(struct lock *lock)
 {
-    struct lock queue = lock_require(__func__, lock);
-    if (!claim_entry(&queue))
-        fatal(__func__,
-              "this PE already holds or awaits the lock at %p, or it was not 0 at first; locks do "
-              "not nest, and threads of one PE need a mutex around them",
-              (void *)lock);
-    uint32_t last = fetch_op(&queue, queue.home, queue.tail, FERRY_ATOMIC_SWAP, own_number(), 0);
+    bool is_claimed;
+    if (claim_entry(lock, &is_claimed))
+        return STATUS_INVALID;
+    if (!is_claimed)
+        return status_fail(
+            STATUS_INVALID, lock->call,
+            "this PE already holds or awaits the lock at %p, or it was not 0 at first; locks do "
+            "not nest, and threads of one PE need a mutex around them",
+            (void *)lock->address);
+    uint32_t last = fetch_op(lock, lock->home, lock->tail, FERRY_ATOMIC_SWAP, own_number(), 0);
     if (last == 0)
-        return;
-    queue.ahead = pe_of(&queue, last);
-    add_to_entry(&queue, queue.ahead, own_number());
-    wait_until_over(
-        &(struct wait){__func__, WAKE_FOR_DATA, is_granted, describe_grant, .argument = &queue});
+        return failure_status(lock->call);
+    lock->ahead = pe_of(lock, last);
+    add_to_entry(lock, lock->ahead, own_number());
+    return failure_status(lock->call)
+               ?: wait_until_over(&(struct wait){lock->call, WAKE_FOR_DATA, is_granted,
+                                                 describe_grant, .argument = lock});
 }
 
+static enum status try_to_acquire(const struct lock *lock, bool *is_taken)
+{
+    if (claim_entry(lock, is_taken))
+        return STATUS_INVALID;
+    if (*is_taken &&
+        fetch_op(lock, lock->home, lock->tail, FERRY_ATOMIC_COMPARE_SWAP, own_number(), 0)) {
+        *is_taken = false;
+        clear_entry(lock);
+        wait_poll_once();
+    }
+    return failure_status(lock->call);
+}
+
+static enum status release(struct lock *lock)
+{
+    if (!(own_entry(lock) & QUEUED))
+        return failure_status(lock->call)
+                   ?: status_fail(STATUS_INVALID, lock->call,
+                                  "this PE does not hold the lock at %p", (void *)lock->address);
+    enum status status = access_quiet(lock->call, &host_context);
+    if (!status && !has_next(lock)) {
+        if (fetch_op(lock, lock->home, lock->tail, FERRY_ATOMIC_COMPARE_SWAP, 0, own_number()) ==
+            own_number()) {
+            clear_entry(lock);
+            return failure_status(lock->call);
+        }
+        status = wait_until_over(
+            &(struct wait){lock->call, WAKE_FOR_DATA, has_next, describe_next, .argument = lock});
+    }
+    if (status)
+        return status;
+    int next = pe_of(lock, own_entry(lock) & NEXT_MASK);
+    clear_entry(lock);
+    add_to_entry(lock, next, GRANTED);
+    return failure_status(lock->call);
+}
+
+ENTRY(void, shmem_set_lock, long *lock)
+{
+    struct lock queue;
+    entry_result(lock_find(__func__, lock, &queue) ?: acquire(&queue));
+}
+
+// An error gives 0, so that a loop of tries ends where shmem_set_lock would have returned.
 ENTRY(int, shmem_test_lock, long *lock)
 {
-    struct lock queue = lock_require(__func__, lock);
-    if (!claim_entry(&queue))
-        return 1;
-    if (fetch_op(&queue, queue.home, queue.tail, FERRY_ATOMIC_COMPARE_SWAP, own_number(), 0) == 0)
+    struct lock queue;
+    bool is_taken;
+    if (entry_result(lock_find(__func__, lock, &queue) ?: try_to_acquire(&queue, &is_taken)))
         return 0;
-    clear_entry(&queue);
-    wait_poll_once();
-    return 1;
+    return !is_taken;
 }
 
 ENTRY(void, shmem_clear_lock, long *lock)
 {
-    struct lock queue = lock_require(__func__, lock);
-    if (!(own_entry(&queue) & QUEUED))
-        fatal(__func__, "this PE does not hold the lock at %p", (void *)lock);
-    access_quiet(__func__, &host_context);
-    if (!has_next(&queue)) {
-        if (fetch_op(&queue, queue.home, queue.tail, FERRY_ATOMIC_COMPARE_SWAP, 0, own_number()) ==
-            own_number()) {
-            clear_entry(&queue);
-            return;
-        }
-        wait_until_over(
-            &(struct wait){__func__, WAKE_FOR_DATA, has_next, describe_next, .argument = &queue});
-    }
-    int next = pe_of(&queue, own_entry(&queue) & NEXT_MASK);
-    clear_entry(&queue);
-    add_to_entry(&queue, next, GRANTED);
+    struct lock queue;
+    entry_result(lock_find(__func__, lock, &queue) ?: release(&queue));
 }

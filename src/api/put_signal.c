@@ -2,9 +2,8 @@
 // shmem_putmem_signal. They run on the program's thread.
 #include "api/route.h"
 
-static struct atomic_op signal_op(const char *call, int sig_op, uint64_t signal)
+static struct atomic_op signal_op(int sig_op, uint64_t signal)
 {
-    require_signal_op(call, sig_op);
     enum ferry_atomic kind = sig_op == SHMEM_SIGNAL_SET ? FERRY_ATOMIC_SWAP : FERRY_ATOMIC_ADD;
     return (struct atomic_op){.kind = kind, .width = sizeof(signal), .operand = signal};
 }
@@ -13,17 +12,20 @@ IMPL void put_signal(void *dest, const void *source, size_t nelems, uint64_t *si
                      uint64_t signal, int sig_op, int pe, shmem_ctx_t ctx, const char *call,
                      size_t size, unsigned flags)
 {
-    struct target target = target_require(call, ctx, pe);
-    struct atomic_op op = signal_op(call, sig_op, signal);
-    struct symmetric word = atomic_require(call, target.pe, sig_addr, sizeof(signal));
-    size_t length = require_bytes(call, nelems, size);
-    struct symmetric to = likely(length)
-                              ? transfer_require(call, REQUEST_PUT, target.pe, dest, source, length)
-                              : word;
-    if (unlikely(gpu_memory_exists))
-        gpu_put_signal(call, target.context, target.pe, to, source, length, word, op, flags);
-    else
-        access_put_signal(call, target.context, target.pe, to, source, length, word, op, flags);
+    struct target target;
+    struct symmetric word;
+    size_t length;
+    if (entry_result(target_find(call, ctx, pe, &target) ?: check_signal_op(call, sig_op)) ||
+        entry_result(atomic_find(call, target.pe, sig_addr, sizeof(signal), &word)
+                         ?: check_bytes(call, nelems, size, &length)))
+        return;
+    struct symmetric to = word;
+    if (likely(length) &&
+        entry_result(transfer_find(call, REQUEST_PUT, target.pe, dest, source, length, &to)))
+        return;
+    route_result(call, (unlikely(gpu_memory_exists) ? gpu_put_signal : access_put_signal)(
+                           call, target.context, target.pe, to, source, length, word,
+                           signal_op(sig_op, signal), flags));
 }
 
 // clang-format off

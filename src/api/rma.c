@@ -4,56 +4,64 @@
 // otherwise goes on through slow_put_1 to `put`.
 #include "api/route.h"
 
-ALWAYS_INLINE void put(const char *call, shmem_ctx_t ctx, int pe, void *dest, const void *source,
-                       size_t length, unsigned flags)
+ALWAYS_INLINE enum status put(const char *call, shmem_ctx_t ctx, int pe, void *dest,
+                              const void *source, size_t length, unsigned flags)
 {
-    struct target target = target_require(call, ctx, pe);
-    if (unlikely(length == 0))
-        return;
-    struct symmetric to = transfer_require(call, REQUEST_PUT, target.pe, dest, source, length);
-    route_put(call, target, to, source, length, flags);
+    struct target target;
+    struct symmetric to;
+    enum status status = target_find(call, ctx, pe, &target);
+    if (unlikely(status || length == 0))
+        return status;
+    status = transfer_find(call, REQUEST_PUT, target.pe, dest, source, length, &to);
+    return status ?: route_put(call, target, to, source, length, flags);
 }
 
-ALWAYS_INLINE void get(const char *call, shmem_ctx_t ctx, int pe, void *dest, const void *source,
-                       size_t length, unsigned flags)
+ALWAYS_INLINE enum status get(const char *call, shmem_ctx_t ctx, int pe, void *dest,
+                              const void *source, size_t length, unsigned flags)
 {
-    struct target target = target_require(call, ctx, pe);
-    if (unlikely(length == 0))
-        return;
-    require_pointer(call, "dest", dest);
-    if (unlikely(static_data_is_constant(source, length))) {
-        route_get_constant(call, dest, source, length);
-        return;
-    }
-    struct symmetric from = transfer_require(call, REQUEST_GET, target.pe, source, dest, length);
-    route_get(call, target, from, dest, length, flags);
+    struct target target;
+    struct symmetric from;
+    enum status status = target_find(call, ctx, pe, &target);
+    if (unlikely(status || length == 0))
+        return status;
+    if (unlikely(static_data_is_constant(source, length)))
+        return check_pointer(call, "dest", dest) ?: route_get_constant(call, dest, source, length);
+    status = transfer_find(call, REQUEST_GET, target.pe, source, dest, length, &from);
+    return status ?: route_get(call, target, from, dest, length, flags);
 }
 
 // The next two are for a value on the stack, so only the symmetric side can be GPU memory.
-ALWAYS_INLINE void put_value(const char *call, shmem_ctx_t ctx, int pe, void *dest,
-                             const void *value, size_t size)
+ALWAYS_INLINE enum status put_value(const char *call, shmem_ctx_t ctx, int pe, void *dest,
+                                    const void *value, size_t size)
 {
-    struct target target = target_require(call, ctx, pe);
-    struct symmetric to = remote_require(call, REQUEST_PUT, target.pe, dest, size);
+    struct target target;
+    struct symmetric to;
+    enum status status = target_find(call, ctx, pe, &target)
+                             ?: remote_find(call, REQUEST_PUT, target.pe, dest, size, &to);
+    if (unlikely(status))
+        return status;
     if (unlikely(to.segment->device))
-        gpu_put(call, target.context, target.pe, to, value, size, 0);
-    else
-        access_put(target.context, target.pe, to, value, size, 0);
+        return gpu_put(call, target.context, target.pe, to, value, size, 0);
+    return access_put(target.context, target.pe, to, value, size, 0);
 }
 
-ALWAYS_INLINE void get_value(const char *call, shmem_ctx_t ctx, int pe, void *value,
-                             const void *source, size_t size)
+ALWAYS_INLINE enum status get_value(const char *call, shmem_ctx_t ctx, int pe, void *value,
+                                    const void *source, size_t size)
 {
-    struct target target = target_require(call, ctx, pe);
+    struct target target;
+    struct symmetric from;
+    enum status status = target_find(call, ctx, pe, &target);
+    if (unlikely(status))
+        return status;
     if (unlikely(static_data_is_constant(source, size))) {
         memcpy(value, source, size);
-        return;
+        return STATUS_OK;
     }
-    struct symmetric from = remote_require(call, REQUEST_GET, target.pe, source, size);
+    if (remote_find(call, REQUEST_GET, target.pe, source, size, &from))
+        return STATUS_INVALID;
     if (unlikely(from.segment->device))
-        gpu_get(call, target.context, target.pe, from, value, size, 0);
-    else
-        access_get(target.context, target.pe, from, value, size, 0);
+        return gpu_get(call, target.context, target.pe, from, value, size, 0);
+    return access_get(target.context, target.pe, from, value, size, 0);
 }
 
 // The fast path to a put's or get's symmetric side, if the CPU can reach the `local` one too.
@@ -71,7 +79,9 @@ ALWAYS_INLINE void *transfer_fast_path(shmem_ctx_t ctx, int pe, const void *remo
     IMPL void slow_##name##_##size(void *dest, const void *source, size_t nelems, int pe,          \
                                    shmem_ctx_t ctx, const char *call)                              \
     {                                                                                              \
-        direction(call, ctx, pe, dest, source, require_bytes(call, nelems, size), flags);          \
+        size_t length;                                                                             \
+        enum status status = check_bytes(call, nelems, size, &length);                             \
+        route_result(call, status ?: direction(call, ctx, pe, dest, source, length, flags));       \
     }                                                                                              \
     IMPL void name##_##size(void *dest, const void *source, size_t nelems, int pe,                 \
                             shmem_ctx_t ctx, const char *call)                                     \
@@ -89,13 +99,12 @@ ALWAYS_INLINE void *transfer_fast_path(shmem_ctx_t ctx, int pe, const void *remo
 #define VALUE_IMPLS(size, word)                                                                    \
     IMPL void slow_p_##size(void *dest, word value, int pe, shmem_ctx_t ctx, const char *call)     \
     {                                                                                              \
-        put_value(call, ctx, pe, dest, &value, size);                                              \
+        route_result(call, put_value(call, ctx, pe, dest, &value, size));                          \
     }                                                                                              \
     IMPL word slow_g_##size(const void *source, int pe, shmem_ctx_t ctx, const char *call)         \
     {                                                                                              \
         word value;                                                                                \
-        get_value(call, ctx, pe, &value, source, size);                                            \
-        return value;                                                                              \
+        return route_result(call, get_value(call, ctx, pe, &value, source, size)) ? 0 : value;     \
     }
 
 // The release pairs with the acquire of a wait on the word.

@@ -6,58 +6,65 @@
 #include <assert.h>
 
 #include "api/context.h"
+#include "base/failure.h"
 #include "diag/observe.h"
 #include "gpu/host/access.h"
 #include "heap/static_data.h"
 #include "proxy/access.h"
 
-ALWAYS_INLINE void require_aligned(const char *call, const void *address, size_t width)
+// entry_result for a status that may be the engine's, which does not always know the call.
+ALWAYS_INLINE int route_result(const char *call, enum status status)
+{
+    return likely(status == STATUS_OK) ? 0
+                                       : entry_result(surely_error(status_in_call(status, call)));
+}
+
+ALWAYS_INLINE enum status check_aligned(const char *call, const void *address, size_t width)
 {
     assert(__builtin_popcountl(width) == 1);
     if (unlikely((uintptr_t)address & (width - 1)))
-        fatal(call, "%p is not aligned to %zu bytes, as atomic access needs", address, width);
+        return status_fail(STATUS_INVALID, call,
+                           "%p is not aligned to %zu bytes, as atomic access needs", address,
+                           width);
+    return STATUS_OK;
 }
 
 // The segment and offset of `count` words that are accessed atomically.
-ALWAYS_INLINE struct symmetric words_require(const char *call, const void *address, size_t width,
-                                             size_t count)
+ALWAYS_INLINE enum status words_find(const char *call, const void *address, size_t width,
+                                     size_t count, struct symmetric *at)
 {
-    struct symmetric at;
-    require_ok(symmetric_find(call, address, require_bytes(call, count, width), &at));
-    require_aligned(call, address, width);
-    return at;
+    size_t bytes;
+    return check_bytes(call, count, width, &bytes) ?: symmetric_find(call, address, bytes, at) ?: check_aligned(call, address, width);
 }
 
 // symmetric_find for an operation on `pe`, which statistics and traces record.
-ALWAYS_INLINE struct symmetric remote_require(const char *call, enum request_kind kind, int pe,
-                                              const void *address, size_t length)
+ALWAYS_INLINE enum status remote_find(const char *call, enum request_kind kind, int pe,
+                                      const void *address, size_t length, struct symmetric *at)
 {
-    struct symmetric at;
-    return symmetric_find_quickly(address, length, &at)
-               ? at
-               : observe_require(call, kind, pe, address, length);
+    if (symmetric_find_quickly(address, length, at))
+        return STATUS_OK;
+    *at = observe_examine(call, kind, pe, address, length);
+    return likely(at->segment) ? STATUS_OK : STATUS_INVALID;
 }
 
-ALWAYS_INLINE struct symmetric atomic_require(const char *call, int pe, const void *address,
-                                              size_t width)
+ALWAYS_INLINE enum status atomic_find(const char *call, int pe, const void *address, size_t width,
+                                      struct symmetric *at)
 {
-    struct symmetric at = remote_require(call, REQUEST_ATOMIC, pe, address, width);
-    require_aligned(call, address, width);
-    return at;
+    return remote_find(call, REQUEST_ATOMIC, pe, address, width, at)
+               ?: check_aligned(call, address, width);
 }
 
-// The symmetric side of a put or get.
-ALWAYS_INLINE struct symmetric transfer_require(const char *call, enum request_kind kind, int pe,
-                                                const void *remote, const void *local,
-                                                size_t length)
+// Checks both sides of a put or get, and finds the symmetric one.
+ALWAYS_INLINE enum status transfer_find(const char *call, enum request_kind kind, int pe,
+                                        const void *remote, const void *local, size_t length,
+                                        struct symmetric *at)
 {
-    struct symmetric at;
-    if (!symmetric_find_quickly(remote, length, &at)) {
-        at = observe_require(call, kind, pe, remote, length);
-        require_ok(segment_check_local(call, local, length));
+    if (!symmetric_find_quickly(remote, length, at)) {
+        *at = observe_examine(call, kind, pe, remote, length);
+        if (unlikely(!at->segment || segment_check_local(call, local, length)))
+            return STATUS_INVALID;
     }
-    require_pointer(call, kind == REQUEST_PUT ? "source" : "dest", local);
-    return at;
+    return check_pointer(call, kind == REQUEST_PUT ? "source" : "dest", local);
 }
 
 // The usual case, in few enough registers to need no stack: where the CPU sees a range of the host
@@ -78,42 +85,40 @@ ALWAYS_INLINE void *word_fast_path(int pe, const void *address, size_t width)
 }
 
 // Either side of a put or get may be GPU memory.
-ALWAYS_INLINE void route_put(const char *call, struct target target, struct symmetric to,
-                             const void *source, size_t length, unsigned flags)
+ALWAYS_INLINE enum status route_put(const char *call, struct target target, struct symmetric to,
+                                    const void *source, size_t length, unsigned flags)
 {
     if (unlikely(gpu_memory_exists))
-        gpu_put(call, target.context, target.pe, to, source, length, flags);
-    else
-        access_put(target.context, target.pe, to, source, length, flags);
+        return gpu_put(call, target.context, target.pe, to, source, length, flags);
+    return access_put(target.context, target.pe, to, source, length, flags);
 }
 
-ALWAYS_INLINE void route_get(const char *call, struct target target, struct symmetric from,
-                             void *dest, size_t length, unsigned flags)
+ALWAYS_INLINE enum status route_get(const char *call, struct target target, struct symmetric from,
+                                    void *dest, size_t length, unsigned flags)
 {
     if (unlikely(gpu_memory_exists))
-        gpu_get(call, target.context, target.pe, from, dest, length, flags);
-    else
-        access_get(target.context, target.pe, from, dest, length, flags);
+        return gpu_get(call, target.context, target.pe, from, dest, length, flags);
+    return access_get(target.context, target.pe, from, dest, length, flags);
 }
 
 // A get from a const object, which is the same on every PE.
-static inline void route_get_constant(const char *call, void *dest, const void *source,
-                                      size_t length)
+static inline enum status route_get_constant(const char *call, void *dest, const void *source,
+                                             size_t length)
 {
     if (gpu_memory_exists)
         gpu_copy_local(call, dest, source, length);
     else
         memcpy(dest, source, length);
+    return job_has_failed() ? failure_status(call) : STATUS_OK;
 }
 
 // `old` is NULL or host memory.
-ALWAYS_INLINE void route_atomic(const char *call, struct target target, struct symmetric at,
-                                struct atomic_op op, void *old)
+ALWAYS_INLINE enum status route_atomic(const char *call, struct target target, struct symmetric at,
+                                       struct atomic_op op, void *old)
 {
     if (unlikely(at.segment->device))
-        gpu_atomic(call, target.context, target.pe, at, op, old, 0);
-    else
-        access_atomic(target.context, target.pe, at, op, old, 0);
+        return gpu_atomic(call, target.context, target.pe, at, op, old, 0);
+    return access_atomic(target.context, target.pe, at, op, old, 0);
 }
 
 // A word of 2, 4 or 8 bytes in host memory, zero-extended.
@@ -128,7 +133,7 @@ ALWAYS_INLINE uint64_t load_host_word(const void *word, size_t width)
     return __atomic_load_n((const uint16_t *)word, __ATOMIC_ACQUIRE);
 }
 
-// The same in any of this PE's segments.
+// The same in any of this PE's segments. If the GPU cannot be read, the job fails.
 ALWAYS_INLINE uint64_t route_load(const char *call, struct symmetric at, size_t width)
 {
     return unlikely(at.segment->device) ? gpu_load_word(call, at, width)

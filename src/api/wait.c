@@ -1,10 +1,13 @@
 // The entry points for waits and tests on this PE's words, such as shmem_int_wait_until. The
 // program's thread polls the words, and proxy/wait.h runs the engine between polls.
+//
+// After an error a call returns as if its condition held, so that the loop around it ends.
 #include <assert.h>
 #include <inttypes.h>
 #include <stdio.h>
 
 #include "api/route.h"
+#include "base/failure.h"
 #include "proxy/wait.h"
 
 enum goal {
@@ -198,44 +201,71 @@ static void describe(void *condition, char *text, size_t size)
              number_text(c, value_at(c, index)).digits);
 }
 
-// Checks the arguments. Returns false if the set is empty, and then `result` is final.
-static bool prepare(struct condition *c)
+static enum status prepare(struct condition *c)
 {
-    runtime_require(c->call);
-    require_comparison(c->call, c->cmp);
+    enum status status = runtime_check(c->call) ?: check_comparison(c->call, c->cmp);
     c->result = c->goal == GOAL_ANY ? SIZE_MAX : 0;
-    if (c->count == 0)
-        return false;
-    c->at = words_require(c->call, c->words, c->width, c->count);
-    require_pointer(c->call, "cmp_values", c->values);
-    if (c->goal == GOAL_SOME)
-        require_pointer(c->call, "indices", c->indices);
-    return first_included(c) < c->count;
+    if (status || c->count == 0)
+        return status;
+    if (words_find(c->call, c->words, c->width, c->count, &c->at) ||
+        check_pointer(c->call, "cmp_values", c->values))
+        return STATUS_INVALID;
+    return c->goal == GOAL_SOME ? check_pointer(c->call, "indices", c->indices) : STATUS_OK;
 }
 
-static void await(struct condition *c, bool (*is_over)(void *condition))
+static bool is_empty(const struct condition *c)
 {
-    struct wait wait = {c->call, WAKE_FOR_DATA, is_over, describe, .argument = c};
+    return first_included(c) == c->count;
+}
+
+static enum status await(struct condition *c, bool (*is_over)(void *condition))
+{
+    struct wait wait = {c->call,  WAKE_FOR_DATA, is_over,
+                        describe, .argument = c, .can_resume = true};
     uint32_t id = c->at.segment->id;
-    if (id == SEGMENT_GPU || id >= SEGMENT_FIRST_REGISTERED)
-        wait_for_stores(&wait);
-    else
-        wait_until_over(&wait);
+    return id == SEGMENT_GPU || id >= SEGMENT_FIRST_REGISTERED ? wait_for_stores(&wait)
+                                                               : wait_until_over(&wait);
+}
+
+// Reports an error, and names the first word of the set as the one that is satisfied.
+static COLD size_t result_after(struct condition *c, enum status error)
+{
+    entry_fail(error);
+    if (c->goal == GOAL_ALL)
+        return 1;
+    if (c->goal == GOAL_ANY)
+        return is_empty(c) ? SIZE_MAX : first_included(c);
+    if (is_empty(c) || !c->indices)
+        return 0;
+    c->indices[0] = first_included(c);
+    return 1;
+}
+
+// A word that could not be read from the GPU has made the job fail, and may have seemed to hold.
+static enum status status_of_loads(const struct condition *c)
+{
+    return job_has_failed() ? failure_status(c->call) : STATUS_OK;
 }
 
 IMPL size_t wait_for(struct condition *c)
 {
-    if (prepare(c) && !is_met(c))
-        await(c, is_met);
-    return c->result;
+    enum status status = prepare(c);
+    if (!status && !is_empty(c) && !is_met(c))
+        status = await(c, is_met);
+    status = status ?: status_of_loads(c);
+    return status ? result_after(c, status) : c->result;
 }
 
 // A program that polls with tests is waiting, so a test that fails runs the engine.
 IMPL size_t test_for(struct condition *c)
 {
-    bool met = !prepare(c) || is_met(c);
+    enum status status = prepare(c);
+    bool met = status || is_empty(c) || is_met(c);
     if (!met)
         wait_poll_once();
+    status = status ?: status_of_loads(c);
+    if (status)
+        return result_after(c, status);
     return c->goal == GOAL_ALL ? met : c->result;
 }
 
@@ -357,15 +387,19 @@ ENTRY(uint64_t, shmem_signal_wait_until, uint64_t *sig_addr, int cmp, uint64_t c
     struct signal_wait wait = {.condition = CONDITION(uint64_t, .words = sig_addr, .count = 1,
                                                       .cmp = cmp, .values = &cmp_value)};
     struct condition *c = &wait.condition;
-    if (prepare(c) && !is_signalled(c))
-        await(c, is_signalled);
-    return wait.seen;
+    enum status status = prepare(c);
+    if (!status && !is_signalled(c))
+        status = await(c, is_signalled);
+    return entry_result(status ?: status_of_loads(c)) ? 0 : wait.seen;
 }
 
 ENTRY(uint64_t, shmem_signal_fetch, const uint64_t *sig_addr)
 {
-    runtime_require(__func__);
-    struct symmetric at = words_require(__func__, sig_addr, sizeof(*sig_addr), 1);
+    struct symmetric at;
+    if (entry_result(runtime_check(__func__)
+                         ?: words_find(__func__, sig_addr, sizeof(*sig_addr), 1, &at)))
+        return 0;
     wait_poll_once();
-    return route_load(__func__, at, sizeof(*sig_addr));
+    uint64_t value = route_load(__func__, at, sizeof(*sig_addr));
+    return job_has_failed() && entry_result(failure_status(__func__)) ? 0 : value;
 }

@@ -122,10 +122,11 @@ void observe_access(const char *call, enum request_kind kind, int pe, struct sym
         trace_operation(call, pe, bytes);
 }
 
-struct symmetric observe_require(const char *call, enum request_kind kind, int pe,
+struct symmetric observe_examine(const char *call, enum request_kind kind, int pe,
                                  const void *address, size_t length)
 {
-    struct symmetric at = symmetric_require(call, address, length);
-    observe_access(call, kind, pe, at, length);
+    struct symmetric at = symmetric_examine(call, address, length);
+    if (at.segment)
+        observe_access(call, kind, pe, at, length);
     return at;
 }

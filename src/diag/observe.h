@@ -16,7 +16,7 @@ void observe_exit(void);
 void observe_access(const char *call, enum request_kind kind, int pe, struct symmetric at,
                     size_t bytes);
 
-// symmetric_require, and then observe_access. While either setting is on, the inline look-up of
+// symmetric_examine, and then observe_access. While either setting is on, the inline look-up of
 // segments always fails, so every operation comes here.
-struct symmetric observe_require(const char *call, enum request_kind kind, int pe,
+struct symmetric observe_examine(const char *call, enum request_kind kind, int pe,
                                  const void *address, size_t length);

@@ -50,7 +50,7 @@ static void require_target(const char *call, int pe)
 
 static void require_words(const char *call, const void *words, size_t width, size_t count)
 {
-    words_require(call, words, width, count);
+    require_ok(words_find(call, words, width, count, &(struct symmetric){0}));
     require_symmetric(call, words, width * count);
 }
 

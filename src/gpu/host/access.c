@@ -5,7 +5,7 @@
 #include <assert.h>
 #include <pthread.h>
 
-#include "base/log.h"
+#include "base/failure.h"
 #include "driver/atomic_kernel.h"
 #include "driver/gpu.h"
 #include "driver/strided_copy.h"
@@ -83,62 +83,63 @@ static struct symmetric advanced(struct symmetric at, size_t bytes)
     return (struct symmetric){at.segment, at.offset + bytes};
 }
 
-static void put_staged(const char *call, struct context *context, int pe, struct symmetric to,
-                       const char *source, size_t length, unsigned flags)
+static enum status put_staged(const char *call, struct context *context, int pe,
+                              struct symmetric to, const char *source, size_t length,
+                              unsigned flags)
 {
-    for (size_t done = 0; done < length; done += STAGING_BYTES) {
+    enum status status = STATUS_OK;
+    for (size_t done = 0; !status && done < length; done += STAGING_BYTES) {
         size_t piece = min_size(STAGING_BYTES, length - done);
         pthread_mutex_lock(&staging_lock);
-        gpu_must_copy(call, staging, source + done, piece);
-        engine_put(context, pe, advanced(to, done), staging, piece, flags & ACCESS_ORDERED);
+        status = gpu_must_copy(call, staging, source + done, piece)
+                     ?: engine_put(context, pe, advanced(to, done), staging, piece,
+                                   flags & ACCESS_ORDERED);
         pthread_mutex_unlock(&staging_lock);
     }
+    return status;
 }
 
-static void get_staged(const char *call, struct context *context, int pe, struct symmetric from,
-                       char *dest, size_t length, unsigned flags)
+static enum status get_staged(const char *call, struct context *context, int pe,
+                              struct symmetric from, char *dest, size_t length, unsigned flags)
 {
-    for (size_t done = 0; done < length; done += STAGING_BYTES) {
+    enum status status = STATUS_OK;
+    for (size_t done = 0; !status && done < length; done += STAGING_BYTES) {
         size_t piece = min_size(STAGING_BYTES, length - done);
         pthread_mutex_lock(&staging_lock);
-        engine_get(context, pe, advanced(from, done), staging, piece, flags & ACCESS_ORDERED);
-        gpu_must_copy(call, dest + done, staging, piece);
+        status =
+            engine_get(context, pe, advanced(from, done), staging, piece, flags & ACCESS_ORDERED)
+                ?: gpu_must_copy(call, dest + done, staging, piece);
         pthread_mutex_unlock(&staging_lock);
     }
+    return status;
 }
 
-void gpu_put(const char *call, struct context *context, int pe, struct symmetric to,
-             const void *source, size_t length, unsigned flags)
+enum status gpu_put(const char *call, struct context *context, int pe, struct symmetric to,
+                    const void *source, size_t length, unsigned flags)
 {
     enum local_kind local = classify(source, length);
     char *dest = copy_engine_address(to, pe, local, length);
-    if (dest) {
-        access_quiet_pe(call, context, pe);
-        gpu_must_copy(call, dest, source, length);
-    } else if (local == LOCAL_HOST) {
-        access_put(context, pe, to, source, length, flags);
-    } else if (local == LOCAL_REGISTERED && !to.segment->relayed) {
-        engine_put(context, pe, to, source, length, flags | ACCESS_REGISTERED);
-    } else {
-        put_staged(call, context, pe, to, source, length, flags);
-    }
+    if (dest)
+        return access_quiet_pe(call, context, pe) ?: gpu_must_copy(call, dest, source, length);
+    if (local == LOCAL_HOST)
+        return access_put(context, pe, to, source, length, flags);
+    if (local == LOCAL_REGISTERED && !to.segment->relayed)
+        return engine_put(context, pe, to, source, length, flags | ACCESS_REGISTERED);
+    return put_staged(call, context, pe, to, source, length, flags);
 }
 
-void gpu_get(const char *call, struct context *context, int pe, struct symmetric from, void *dest,
-             size_t length, unsigned flags)
+enum status gpu_get(const char *call, struct context *context, int pe, struct symmetric from,
+                    void *dest, size_t length, unsigned flags)
 {
     enum local_kind local = classify(dest, length);
     const char *source = copy_engine_address(from, pe, local, length);
-    if (source) {
-        access_quiet_pe(call, context, pe);
-        gpu_must_copy(call, dest, source, length);
-    } else if (local == LOCAL_HOST) {
-        access_get(context, pe, from, dest, length, flags);
-    } else if (local == LOCAL_REGISTERED && !from.segment->relayed) {
-        engine_get(context, pe, from, dest, length, flags | ACCESS_REGISTERED);
-    } else {
-        get_staged(call, context, pe, from, dest, length, flags);
-    }
+    if (source)
+        return access_quiet_pe(call, context, pe) ?: gpu_must_copy(call, dest, source, length);
+    if (local == LOCAL_HOST)
+        return access_get(context, pe, from, dest, length, flags);
+    if (local == LOCAL_REGISTERED && !from.segment->relayed)
+        return engine_get(context, pe, from, dest, length, flags | ACCESS_REGISTERED);
+    return get_staged(call, context, pe, from, dest, length, flags);
 }
 
 // One side of a strided transfer that goes through the staging buffer.
@@ -163,8 +164,9 @@ static void reverse_staged(size_t block, size_t count)
 
 // A get packs `count` blocks of the side, from `first` on, in the staging buffer. A put spreads
 // them from there.
-static void move_staged(const char *call, struct context *context, int pe, enum request_kind kind,
-                        struct strided_side side, size_t block, size_t first, size_t count)
+static enum status move_staged(const char *call, struct context *context, int pe,
+                               enum request_kind kind, struct strided_side side, size_t block,
+                               size_t first, size_t count)
 {
     bool is_put = kind == REQUEST_PUT;
     // CUDA's rows only go forwards, so such a side is copied from its last block.
@@ -172,37 +174,35 @@ static void move_staged(const char *call, struct context *context, int pe, enum 
     ptrdiff_t skipped = strided_offset(side.step, turned ? first + count - 1 : first);
     ptrdiff_t step = turned ? -side.step : side.step, packed = (ptrdiff_t)block;
     struct strided shape = {block, count, is_put ? step : packed, is_put ? packed : step};
-    if (side.remote) {
-        access_transfer_strided(context, pe, kind, advanced(*side.remote, (size_t)skipped), staging,
-                                shape);
-        return;
-    }
+    if (side.remote)
+        return access_transfer_strided(context, pe, kind, advanced(*side.remote, (size_t)skipped),
+                                       staging, shape);
     char *dest = is_put ? side.address + skipped : staging;
     const char *source = is_put ? staging : side.address + skipped;
     if (turned && is_put)
         reverse_staged(block, count);
+    enum status status = STATUS_OK;
     if (side.on_device)
-        cuda_must_copy_strided(call, dest, source, shape, is_put);
+        status = cuda_must_copy_strided(call, dest, source, shape, is_put);
     else
         strided_copy(dest, source, shape);
     if (turned && !is_put)
         reverse_staged(block, count);
+    return status;
 }
 
 // CUDA does not promise a strided copy within the GPU at any step, so that is staged too.
-void gpu_transfer_strided(const char *call, struct context *context, int pe, enum request_kind kind,
-                          struct symmetric remote, void *local, struct strided shape)
+enum status gpu_transfer_strided(const char *call, struct context *context, int pe,
+                                 enum request_kind kind, struct symmetric remote, void *local,
+                                 struct strided shape)
 {
     enum local_kind where = classify(local, shape.block);
     char *address = remote.segment->device
                         ? copy_engine_address(remote, pe, where, shape.block * shape.count)
                         : NULL;
-    if (!address && where == LOCAL_HOST) {
-        access_transfer_strided(context, pe, kind, remote, local, shape);
-        return;
-    }
-    if (address)
-        access_quiet_pe(call, context, pe);
+    if (!address && where == LOCAL_HOST)
+        return access_transfer_strided(context, pe, kind, remote, local, shape);
+    enum status status = address ? access_quiet_pe(call, context, pe) : STATUS_OK;
     struct strided_side there = {
         .remote = address ? NULL : &remote, .address = address, .on_device = true};
     struct strided_side here = {.address = local, .on_device = where != LOCAL_HOST};
@@ -210,60 +210,60 @@ void gpu_transfer_strided(const char *call, struct context *context, int pe, enu
     struct strided_side source = kind == REQUEST_PUT ? here : there;
     dest.step = shape.dest_step;
     source.step = shape.source_step;
-    for (size_t done = 0, count; done < shape.count; done += count) {
+    for (size_t done = 0, count; !status && done < shape.count; done += count) {
         count = min_size(shape.count - done, STAGING_BYTES / shape.block);
         pthread_mutex_lock(&staging_lock);
-        move_staged(call, context, pe, REQUEST_GET, source, shape.block, done, count);
-        move_staged(call, context, pe, REQUEST_PUT, dest, shape.block, done, count);
+        status = move_staged(call, context, pe, REQUEST_GET, source, shape.block, done, count)
+                     ?: move_staged(call, context, pe, REQUEST_PUT, dest, shape.block, done, count);
         pthread_mutex_unlock(&staging_lock);
     }
+    return status;
 }
 
 // `old` is host memory or NULL.
-static void apply(const char *call, struct context *context, int pe, struct symmetric at,
-                  struct atomic_op op, void *old, unsigned flags)
+static enum status apply(const char *call, struct context *context, int pe, struct symmetric at,
+                         struct atomic_op op, void *old, unsigned flags)
 {
-    if (at.segment->domain != DOMAIN_GPU) {
-        access_atomic(context, pe, at, op, old, flags);
-        return;
-    }
+    if (at.segment->domain != DOMAIN_GPU)
+        return access_atomic(context, pe, at, op, old, flags);
     uint64_t value;
-    access_quiet_pe(call, context, pe);
+    enum status status = access_quiet_pe(call, context, pe);
+    if (status)
+        return status;
     if (!atomic_kernel_run(gpu_view_address(at, pe), op.kind, op.width, op.operand, op.comparand,
                            &value))
-        fatal(call, "cannot run the atomic on the GPU: %s", gpu_error());
+        return job_fail(STATUS_SYSTEM, call, "cannot run the atomic on the GPU: %s", gpu_error());
     if (old)
         memcpy(old, &value, op.width);
+    return STATUS_OK;
 }
 
-void gpu_atomic(const char *call, struct context *context, int pe, struct symmetric at,
-                struct atomic_op op, void *old, unsigned flags)
+enum status gpu_atomic(const char *call, struct context *context, int pe, struct symmetric at,
+                       struct atomic_op op, void *old, unsigned flags)
 {
     // The blocking forms fetch into a variable of the library's.
-    if (!old || !(flags & ACCESS_NONBLOCKING) || classify(old, op.width) == LOCAL_HOST) {
-        apply(call, context, pe, at, op, old, flags);
-        return;
-    }
+    if (!old || !(flags & ACCESS_NONBLOCKING) || classify(old, op.width) == LOCAL_HOST)
+        return apply(call, context, pe, at, op, old, flags);
     uint64_t value;
-    apply(call, context, pe, at, op, &value, flags & ACCESS_ORDERED);
-    gpu_must_copy(call, old, &value, op.width);
+    return apply(call, context, pe, at, op, &value, flags & ACCESS_ORDERED)
+               ?: gpu_must_copy(call, old, &value, op.width);
 }
 
-void gpu_put_signal(const char *call, struct context *context, int pe, struct symmetric to,
-                    const void *source, size_t length, struct symmetric signal, struct atomic_op op,
-                    unsigned flags)
+enum status gpu_put_signal(const char *call, struct context *context, int pe, struct symmetric to,
+                           const void *source, size_t length, struct symmetric signal,
+                           struct atomic_op op, unsigned flags)
 {
-    if (length)
-        gpu_put(call, context, pe, to, source, length, flags);
+    enum status status = length ? gpu_put(call, context, pe, to, source, length, flags) : STATUS_OK;
     // The CPU's atomic on a mapped word would overtake data that is still in the engine.
-    if (symmetric_mapped(signal, pe))
-        access_quiet_pe(call, context, pe);
+    if (!status && symmetric_mapped(signal, pe))
+        status = access_quiet_pe(call, context, pe);
+    if (status)
+        return status;
     // A NIC has no swap, and a signal's set need not be atomic with its additions.
     if (op.kind == FERRY_ATOMIC_SWAP && signal.segment->domain == DOMAIN_NIC)
-        engine_put(context, pe, signal, &op.operand, sizeof(op.operand),
-                   flags | (length ? ACCESS_SET : 0));
-    else
-        apply(call, context, pe, signal, op, NULL, flags | (length ? ACCESS_ORDERED : 0));
+        return engine_put(context, pe, signal, &op.operand, sizeof(op.operand),
+                          flags | (length ? ACCESS_SET : 0));
+    return apply(call, context, pe, signal, op, NULL, flags | (length ? ACCESS_ORDERED : 0));
 }
 
 uint64_t gpu_load_word(const char *call, struct symmetric at, size_t width)

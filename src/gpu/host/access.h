@@ -1,7 +1,7 @@
 // The host's puts, gets and atomics where the symmetric address or the local buffer may be GPU
 // memory. They take the arguments of their counterparts in proxy/access.h, and work on host memory
 // too. src/api calls them on the program's threads, and for messages on the progress thread too.
-// They may call CUDA, so no task or proxy uses them.
+// They may call CUDA, so no task or proxy uses them. After any error of theirs the job has failed.
 #pragma once
 
 #include <stdbool.h>
@@ -25,22 +25,23 @@ bool gpu_is_device_memory(const void *address);
 // should go through the engine or the CPU instead.
 char *gpu_copy_address(struct symmetric at, int pe, const void *local, size_t length);
 
-void gpu_put(const char *call, struct context *context, int pe, struct symmetric to,
-             const void *source, size_t length, unsigned flags);
-void gpu_get(const char *call, struct context *context, int pe, struct symmetric from, void *dest,
-             size_t length, unsigned flags);
-void gpu_transfer_strided(const char *call, struct context *context, int pe, enum request_kind kind,
-                          struct symmetric remote, void *local, struct strided shape);
+enum status gpu_put(const char *call, struct context *context, int pe, struct symmetric to,
+                    const void *source, size_t length, unsigned flags);
+enum status gpu_get(const char *call, struct context *context, int pe, struct symmetric from,
+                    void *dest, size_t length, unsigned flags);
+enum status gpu_transfer_strided(const char *call, struct context *context, int pe,
+                                 enum request_kind kind, struct symmetric remote, void *local,
+                                 struct strided shape);
 // `old` may be GPU memory too.
-void gpu_atomic(const char *call, struct context *context, int pe, struct symmetric at,
-                struct atomic_op op, void *old, unsigned flags);
+enum status gpu_atomic(const char *call, struct context *context, int pe, struct symmetric at,
+                       struct atomic_op op, void *old, unsigned flags);
 // `op` is a signal's: a swap stands for a set. With a `length` of 0 it follows nothing.
-void gpu_put_signal(const char *call, struct context *context, int pe, struct symmetric to,
-                    const void *source, size_t length, struct symmetric signal, struct atomic_op op,
-                    unsigned flags);
+enum status gpu_put_signal(const char *call, struct context *context, int pe, struct symmetric to,
+                           const void *source, size_t length, struct symmetric signal,
+                           struct atomic_op op, unsigned flags);
 
 // Reads this PE's aligned word of device memory, of up to 8 bytes, zero-extended. It does not
-// run the engine, so a wait's `is_over` may call it.
+// run the engine, so a wait's `is_over` may call it. If it cannot, the job fails.
 uint64_t gpu_load_word(const char *call, struct symmetric at, size_t width);
 
 // Copies between local buffers of any kind, which do not overlap. Finished on return.
