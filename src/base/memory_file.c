@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 
 #include "base/descriptors.h"
-#include "base/log.h"
+#include "base/failure.h"
 
 // Passing this limit raises a signal rather than an error.
 static bool is_within_limit(size_t size)
@@ -34,9 +34,12 @@ int shared_create(const char *name, size_t size)
 {
     descriptors_reserve_standard();
     int descriptor = memfd_create(name, MFD_CLOEXEC);
-    if (descriptor < 0 || fchmod(descriptor, S_IRUSR | S_IWUSR) != 0 ||
-        !shared_resize(descriptor, size))
-        fatal(NULL, "cannot create %zu bytes of shared memory: %s; see `ulimit -n` and `ulimit -f`",
+    if (descriptor >= 0 && fchmod(descriptor, S_IRUSR | S_IWUSR) == 0 &&
+        shared_resize(descriptor, size))
+        return descriptor;
+        job_fail(STATUS_SYSTEM, NULL, "cannot create %zu bytes of shared memory: %s; see `ulimit -n` and `ulimit -f`",
               size, strerror(errno));
-    return descriptor;
+    if (descriptor >= 0)
+        close(descriptor);
+    return -1;
 }

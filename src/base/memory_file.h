@@ -5,7 +5,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-// Returns the descriptor of `size` zeroed bytes that cost nothing until touched.
+// Returns the descriptor of `size` zeroed bytes that cost nothing until touched. Otherwise the job
+// fails, and this returns -1.
 int shared_create(const char *name, size_t size);
 
 // These set errno when they fail.

@@ -43,6 +43,7 @@ static const struct row rows[] = {
     {TEXT, &settings.field, name, fallback, help, 0, 0},
 #define SETTING_CHOICE(field, name, words, help) {CHOICE, &settings.field, name, words, help, 0, 0},
 #include "base/settings/all.def"
+#include "base/failure.h"
 };
 
 static bool begins_with(const char *text, const char *prefix)
@@ -141,7 +142,7 @@ static void load(const char *call, const struct row *row)
     } else if (!parse_is_blank(text) && !parse(row, text)) {
         char accepts[96];
         describe_values(row, accepts, sizeof accepts);
-        fatal(call, "%s is \"%s\", which is not valid; it takes %s", name, text, accepts);
+        job_fail(STATUS_INVALID, call, "%s is \"%s\", which is not valid; it takes %s", name, text, accepts);
     }
 }
 

@@ -25,7 +25,7 @@ struct settings {
 
 extern HIDDEN struct settings settings;
 
-// Reads the environment. A bad value is fatal and names the variable.
+// Reads the environment. A bad value makes the job fail, with the name of the variable.
 void settings_load(const char *call);
 
 struct setting_alias {

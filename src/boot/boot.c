@@ -12,11 +12,12 @@
 #include "boot/join.h"
 #include "boot/launcher.h"
 #include "boot/layout.h"
-#include "boot/monitor.h"
 #include "boot/same_config.h"
 #include "boot/share.h"
 #include "boot/topology.h"
 #include "boot/tree.h"
+#include "base/wait_limits.h"
+#include "base/failure.h"
 
 struct job job;
 
@@ -44,9 +45,12 @@ int boot_descriptor_of_first(int mine)
 {
     struct node_message message = {.count = 1, .descriptors = {mine}};
     exchange_began = awake_now();
-    share_from(0, &message, &message);
+    struct node_message first = {0};
+    share_from(0, &message, &first);
     exchange_began = 0;
-    return message.descriptors[0];
+    if (job.local_rank == 0)
+        return mine;
+    return first.count ? first.descriptors[0] : -1;
 }
 
 struct descriptor_taking {
@@ -77,12 +81,19 @@ void boot_barrier(void)
     boot_allgather(NULL, 0, NULL);
 }
 
+bool boot_all_same(const void *mine, size_t size)
+{
+    char *all = boot_gather(mine, size);
+    bool same = !job_has_failed();
+    for (size_t pe = 0; pe < (size_t)job.n_pes; pe++)
+        same &= memcmp(all + pe * size, mine, size) == 0;
+    free(all);
+    return same;
+}
+
 bool boot_all(bool mine)
 {
-    bool *votes = boot_gather(&mine, sizeof mine);
-    bool all = !memchr(votes, false, (size_t)job.n_pes);
-    free(votes);
-    return all;
+    return boot_all_same(&mine, sizeof mine) && mine;
 }
 
 static void learn_layout(const char *call)
@@ -90,7 +101,8 @@ static void learn_layout(const char *call)
     struct pe_location own = layout_own_location();
     struct pe_location *all = boot_gather(&own, sizeof own);
     layout_derive(all);
-    layout_mention_single_cpu(call, all);
+    if (!job_has_failed())
+        layout_mention_single_cpu(call, all);
     free(all);
 }
 
@@ -138,27 +150,33 @@ __attribute__((destructor(101))) static void at_exit(void)
     // The ways of ending below give up on a slow reader, so flush first, however long that takes.
     if (running)
         fflush(stdout);
-    if (running && exit_status && job.n_pes > 1)
+    if (running && exit_status && job.n_pes > 1 && !job_has_failed())
         fatal_with_status(exit_status, "exited with status %d without finalizing", exit_status);
-    if (running && job.n_pes > 1) {
-        // Other threads may still be using the layout, so it stays.
-        tree_exchange(EXCHANGE_STOP, NULL, 0, NULL);
-        monitor_stop();
-    }
+    // The program's interrupt check may be gone, and the others may work on for any time.
+    *wait_limits() = (struct wait_limits){0};
+    // Other threads may still be using the layout, so it stays.
+    if (running)
+        join_leave();
     launcher_disconnect();
 }
 
 void boot_connect(const char *call)
 {
+    static bool has_hooks;
     static bool started_before;
-    if (forked)
-        fatal(call, "a child that was forked from a PE cannot start Ferry; exec a program first");
-    if (!started_before) {
+    if (forked) {
+        job_fail(STATUS_INVALID, call, "a child that was forked from a PE cannot start Ferry; exec a program first");
+        return;
+    }
+    if (!has_hooks) {
         on_exit(remember_status, NULL);
         pthread_atfork(NULL, NULL, after_fork_in_child);
     }
+    has_hooks = true;
     job_key = join_job(call);
     running = true;
+    if (job_has_failed())
+        return;
     if (job.pe == 0 && !started_before)
         print_banner(call);
     started_before = true;
@@ -168,6 +186,8 @@ void boot_start(const char *call)
 {
     if (!running)
         boot_connect(call);
+    if (job_has_failed())
+        return;
     require_same_config(call);
     learn_layout(call);
     derive_secret();
@@ -180,9 +200,8 @@ void boot_start(const char *call)
 
 void boot_stop(void)
 {
-    tree_exchange(EXCHANGE_STOP, NULL, 0, NULL);
-    if (job.n_pes > 1)
-        monitor_stop();
+    if (running)
+        join_leave();
     running = false;
     share_stop();
     layout_free();

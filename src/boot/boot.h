@@ -8,6 +8,7 @@
 //   join.c        finds the job and this PE's number, from a unique ID or through PMIx
 //   rendezvous.c  connects the PEs as a tree of sockets
 //   tree.c        runs the exchanges over that tree
+//   wait.c        waits on its sockets, until the job fails or the thread gives up
 //   monitor.c     watches the same neighbours, so that one PE's failure ends the job on all
 //   layout.c      groups the PEs into nodes and machines
 //   share.c       passes descriptors between the PEs of a node
@@ -48,7 +49,7 @@ extern HIDDEN struct job job;
 
 // Joins the job through PMIx or a unique ID, or runs as one PE. Fills `job`, and checks that all
 // PEs agree on the build and on the settings that must match. May be called again after boot_stop.
-// The settings have to be loaded first.
+// The settings have to be loaded first. An error fails the job, and boot_stop then undoes the rest.
 void boot_start(const char *call);
 // The first part of boot_start, for a caller that needs the failure monitor during the rest. Of
 // `job`, it fills only `pe` and `n_pes`.
@@ -56,7 +57,7 @@ void boot_connect(const char *call);
 
 // Collective, and a barrier. From boot_start until this, the death of any PE ends the job on all,
 // and so does an exit with a status other than 0. An exit with 0 waits until every PE stops or
-// exits. `job` keeps its counts afterwards, but not its tables.
+// exits. A failed job waits for nobody. `job` keeps its counts afterwards, but not its tables.
 void boot_stop(void);
 
 // For any thread that has lost its link to a peer. Waits a second, in which the failure monitor may
@@ -66,14 +67,17 @@ void boot_await_first_cause(void);
 
 #define BOOT_UNIQUE_ID_BYTES 512
 
-// Makes the text of a unique ID for a job whose PE 0 is this process.
-void boot_create_unique_id(const char *call, char id[BOOT_UNIQUE_ID_BYTES]);
+// Makes the text of a unique ID for a job whose PE 0 is this process. Without a listener for
+// it, the job fails and this returns false.
+bool boot_create_unique_id(const char *call, char id[BOOT_UNIQUE_ID_BYTES]);
 // Has the next boot_start join that job. Returns NULL, or what is wrong with the ID.
 const char *boot_use_unique_id(const char *id, int pe, int n_pes);
 
-// The exchanges below are collective, block without running the engine, and end the job on failure.
+// The exchanges below are collective, and block without running the engine. They fail the job on an
+// error, and at the thread's timeout or interrupt. In a failed job they return at once, with results
+// that are harmless to go on with, so a caller need check only once, at its end.
 
-// `all` receives n_pes items of `size` bytes, by PE.
+// `all` receives n_pes items of `size` bytes, by PE. In a failed job each is `mine`.
 void boot_allgather(const void *mine, size_t size, void *all);
 
 // The same into a new array, for the caller to free.
@@ -85,8 +89,9 @@ static inline void *boot_gather(const void *mine, size_t size)
 }
 
 void boot_barrier(void);
-// Whether every PE passed true.
+// Whether every PE passed true, or the same bytes. In a failed job they are false.
 bool boot_all(bool mine);
+bool boot_all_same(const void *mine, size_t size);
 
 #define NODE_MESSAGE_DESCRIPTORS 16
 
@@ -101,7 +106,7 @@ struct node_message {
 typedef void node_message_taker(int pe, const struct node_message *message, void *argument);
 
 // Collective over the node. Calls `take` once for each other local PE, with a copy of that PE's
-// message, whose descriptors are closed when `take` returns.
+// message, whose descriptors are closed when `take` returns. A failed job leaves some out.
 void boot_share_message(const struct node_message *mine, node_message_taker *take, void *argument);
 // Closes its descriptors.
 void node_message_close(struct node_message *message);
@@ -112,8 +117,8 @@ typedef void descriptor_taker(int pe, int descriptor, void *argument);
 void boot_share_descriptor(int mine, descriptor_taker *take, void *argument);
 
 // Collective over the node, at the cost of one message for each PE. Returns the descriptor that the
-// node's first PE passed, for the caller to close. An exchange over the job has to come before
-// the next over the node, as the first PE may still be sending.
+// node's first PE passed, for the caller to close, or in a failed job -1. An exchange over the job
+// has to come before the next over the node, as the first PE may still be sending.
 int boot_descriptor_of_first(int mine);
 
 // For hang reports, from any thread: how long this PE has been in one of the exchanges, or 0.

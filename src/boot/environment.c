@@ -5,11 +5,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/log.h"
 #include "base/parse.h"
 #include "base/settings.h"
 #include "boot/boot.h"
 #include "socket/key.h"
+#include "base/failure.h"
 
 #define NO_PMIX "this launcher does not offer PMIx; use ferryrun, or set FERRY_UNIQUE_ID"
 #define SRUN_WITHOUT_PMIX                                                                          \
@@ -136,10 +136,10 @@ static int read_number(const char *call, const char *name, long min, long max)
     const char *text = value_of(name);
     long number = 0;
     if (!text)
-        fatal(call, "FERRY_UNIQUE_ID is set but %s is not; give each PE FERRY_RANK and FERRY_SIZE",
+        job_fail(STATUS_INVALID, call, "FERRY_UNIQUE_ID is set but %s is not; give each PE FERRY_RANK and FERRY_SIZE",
               name);
-    if (!parse_integer(text, min, max, &number))
-        fatal(call, "%s is \"%s\", which is not valid; it takes %ld to %ld", name, text, min, max);
+    else if (!parse_integer(text, min, max, &number))
+        job_fail(STATUS_INVALID, call, "%s is \"%s\", which is not valid; it takes %ld to %ld", name, text, min, max);
     return (int)number;
 }
 
@@ -150,14 +150,15 @@ void environment_read_rank(const char *call, int *pe, int *n_pes)
     *pe = read_number(call, numbering->rank, 0, *n_pes - 1);
 }
 
-static _Noreturn void refuse_job_of_one(const char *call, const char *name, const char *cause)
+static void refuse_job_of_one(const char *call, const char *name, const char *cause)
 {
     if (settings.unique_id)
-        fatal(call,
+        job_fail(STATUS_INVALID, call,
               "%s is %s, but %s is 1; number the PEs with FERRY_RANK and FERRY_SIZE, or unset one "
               "of the two",
               name, getenv(name), numbering_in_use()->size);
-    fatal(call, "%s is %s, but %s (FERRY_SIZE=1 runs each process as a job of its own)", name,
+    else
+    job_fail(STATUS_INVALID, call, "%s is %s, but %s (FERRY_SIZE=1 runs each process as a job of its own)", name,
           getenv(name), cause);
 }
 
@@ -191,7 +192,7 @@ void environment_require_alone(const char *call)
 void environment_require_pmix_size(const char *call, int n_pes)
 {
     if (torchrun_size() > n_pes)
-        fatal(call,
+        job_fail(STATUS_INVALID, call,
               "torchrun started %s processes, but PMIx knows of %d; give every PE the same "
               "FERRY_UNIQUE_ID, or unset TORCHELASTIC_RUN_ID if one of them started this job",
               getenv("WORLD_SIZE"), n_pes);

@@ -18,10 +18,10 @@ uint64_t environment_identity(void);
 // A digest of every launcher's variables, including those that are not enough for an identity.
 uint64_t environment_digest(void);
 
-// Reads the rank and size that go with FERRY_UNIQUE_ID. What is missing or invalid is fatal.
+// Reads the rank and size that go with FERRY_UNIQUE_ID. What is missing or invalid fails the job.
 void environment_read_rank(const char *call, int *pe, int *n_pes);
 
-// These end a process that is about to take part in a smaller job than its launcher has started.
+// These fail a job that is smaller than the one that its launcher has started.
 // Without them, N ranks would quietly run as N jobs of one.
 void environment_require_alone(const char *call);
 void environment_require_pmix_size(const char *call, int n_pes);

@@ -3,7 +3,6 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/log.h"
@@ -17,6 +16,7 @@
 #include "boot/rendezvous.h"
 #include "boot/tree.h"
 #include "socket/interfaces.h"
+#include "base/failure.h"
 
 enum origin {
     FROM_ENVIRONMENT, // a unique ID, or nothing at all
@@ -36,6 +36,7 @@ static struct membership current;
 static struct membership requested;
 static struct key current_key;
 static atomic_bool tree_is_whole;
+static bool is_monitored;
 static uint64_t last_identity; // the latest that the environment has named at a start
 
 // The newest ID made in this process, and the listener that it names.
@@ -47,7 +48,7 @@ static void read_unique_id(const char *call, struct membership *membership)
     struct unique_id id;
     const char *fault = unique_id_parse(settings.unique_id, &id);
     if (fault)
-        fatal(call, "FERRY_UNIQUE_ID is not valid: %s; it takes SECRET or SECRET@HOST:PORT", fault);
+        job_fail(STATUS_INVALID, call, "FERRY_UNIQUE_ID is not valid: %s; it takes SECRET or SECRET@HOST:PORT", fault);
     snprintf(membership->id, sizeof membership->id, "%s", settings.unique_id);
     environment_read_rank(call, &membership->pe, &membership->n_pes);
 }
@@ -89,6 +90,8 @@ static struct membership choose_membership(const char *call)
     struct membership chosen = requested;
     if (!requested.n_pes)
         chosen = keeps && !environment_names_new_identity() ? current : find_membership(call);
+    if (job_has_failed())
+        return current;
     if (environment_names_new_identity())
         last_identity = environment_identity();
     requested.n_pes = 0;
@@ -107,16 +110,27 @@ static void create_id(const char *call, bool one_machine)
     created_listener = unique_id_create(call, one_machine, created_id);
 }
 
+// A start that has given up on the second exchange goes on with it at the next try.
 static void spread_id_through_launcher(const char *call)
 {
-    bool one_machine = launcher_all_same(call, layout_machine());
-    if (job.pe == 0) {
-        create_id(call, one_machine);
-        if (!one_machine && !strchr(created_id, '@'))
+    static bool id_is_due;
+    if (!id_is_due) {
+        bool one_machine = launcher_all_same(call, layout_machine());
+        if (job.pe == 0 && !job_has_failed())
+            create_id(call, one_machine);
+        if (job.pe == 0 && !one_machine && !strchr(created_id, '@'))
             interfaces_refuse(call);
-        memcpy(current.id, created_id, sizeof current.id);
     }
-    launcher_broadcast(call, current.id, sizeof current.id);
+    if (job_has_failed())
+        return;
+    if (job.pe == 0)
+        memcpy(current.id, created_id, sizeof current.id);
+    id_is_due = !launcher_broadcast(call, current.id, sizeof current.id);
+}
+
+static bool id_was_made_here(void)
+{
+    return created_listener && strcmp(current.id, created_id) == 0;
 }
 
 // Gets the unique ID, and has all PEs meet at the address that it names.
@@ -125,12 +139,16 @@ static void build_tree(const char *call)
     bool root_is_up = current.origin != FROM_ENVIRONMENT;
     if (current.origin == FROM_LAUNCHER)
         spread_id_through_launcher(call);
+    if (job_has_failed())
+        return;
     struct unique_id id;
     unique_id_parse(current.id, &id); // whoever chose it has checked it
     current_key = id.key;
-    bool made_here = created_listener && strcmp(current.id, created_id) == 0;
-    if (made_here != (job.pe == 0) && root_is_up)
-        fatal(call, "a unique ID serves one job, whose PE 0 has to be the process that made it");
+    bool made_here = id_was_made_here();
+    if (made_here != (job.pe == 0) && root_is_up) {
+        job_fail(STATUS_INVALID, call, "a unique ID serves one job, whose PE 0 has to be the process that made it");
+        return;
+    }
     if (job.pe != 0) {
         rendezvous_join(call, &id, root_is_up);
         return;
@@ -169,21 +187,29 @@ static void connect_to_peers(const char *call)
 {
     // Under a launcher all PEs write to one terminal, so only the PE that fails prints its error.
     monitor_start(current.origin != FROM_LAUNCHER);
-    if (tree_is_whole)
+    is_monitored = true;
+    if (tree_is_whole || job_has_failed())
         return;
     build_tree(call);
     boot_barrier();
-    tree_is_whole = true;
+    tree_is_whole = !job_has_failed();
+}
+
+static void close_sockets(void)
+{
+    tree_is_whole = false;
+    tree_close();
+    monitor_close();
 }
 
 struct key join_job(const char *call)
 {
     set_job_abort(abort_job);
     struct membership chosen = choose_membership(call);
+    if (job_has_failed())
+        return current_key;
     if (is_another_job(&chosen)) {
-        tree_is_whole = false;
-        tree_close();
-        monitor_close();
+        close_sockets();
         random_fill(&current_key, sizeof current_key);
     }
     current = chosen;
@@ -191,57 +217,71 @@ struct key join_job(const char *call)
     job.n_pes = current.n_pes;
     log_set_pe(job.pe);
     if (job.n_pes > JOB_MAX_PES)
-        fatal(call, "the job has %d PEs, and the most is %d", job.n_pes, JOB_MAX_PES);
-    if (job.n_pes > 1)
+        job_fail(STATUS_INVALID, call, "the job has %d PEs, and the most is %d", job.n_pes, JOB_MAX_PES);
+    else if (job.n_pes > 1)
         connect_to_peers(call);
+    else if (id_was_made_here())
+        close_created_listener();
     // Only after the rendezvous, so that PE 0 is the one to find two processes of one rank, and
     // ends the whole job.
-    nesting_hold(call, job.n_pes > 1);
+    if (!job_has_failed())
+        nesting_hold(call, job.n_pes > 1);
     return current_key;
 }
 
-static _Noreturn void refuse_other_job(const char *call, const char *naming)
+void join_leave(void)
 {
-    fatal(call,
+    if (is_monitored) {
+        tree_exchange(EXCHANGE_STOP, NULL, 0, NULL);
+        monitor_stop();
+    }
+    is_monitored = false;
+    if (job_has_failed())
+        close_sockets();
+}
+
+static enum status refuse_other_job(const char *call, const char *naming)
+{
+    return status_fail(STATUS_INVALID, call,
           "%s another job than the one that is running, in which this is PE %d of %d; finalize "
           "that one first",
           naming, job.pe, job.n_pes);
 }
 
-void join_require_same_environment(const char *call)
+enum status join_check_same_environment(const char *call)
 {
     if (environment_names_new_identity())
-        refuse_other_job(call, "FERRY_UNIQUE_ID, or the rank that goes with it, now names");
+        return refuse_other_job(call, "FERRY_UNIQUE_ID, or the rank that goes with it, now names");
+    return STATUS_OK;
 }
 
-void join_require_same_job(const char *call, const char *id, int pe, int n_pes)
+enum status join_check_same_job(const char *call, const char *id, int pe, int n_pes)
 {
     if (pe != job.pe || n_pes != job.n_pes)
-        refuse_other_job(call, "this call names");
+        return refuse_other_job(call, "this call names");
     // Only a digest travels, as the ID is a secret.
     struct key own = key_derive(job.secret, id, strnlen(id, UNIQUE_ID_BYTES));
-    struct key *all = boot_gather(&own, sizeof own);
-    for (int other = 0; other < job.n_pes; other++)
-        if (!key_equal(own, all[other]))
-            refuse_other_job(call, "this call names");
-    free(all);
+    if (!boot_all_same(&own, sizeof own))
+        return job_has_failed() ? failure_status(call) : refuse_other_job(call, "this call names");
     if (strncmp(id, created_id, UNIQUE_ID_BYTES) == 0)
         close_created_listener();
+    return STATUS_OK;
 }
 
 void join_forget(void)
 {
     set_job_abort(NULL);
     nesting_release();
-    tree_close();
-    monitor_close();
+    close_sockets();
 }
 
-void boot_create_unique_id(const char *call, char id[BOOT_UNIQUE_ID_BYTES])
+bool boot_create_unique_id(const char *call, char id[BOOT_UNIQUE_ID_BYTES])
 {
     _Static_assert(BOOT_UNIQUE_ID_BYTES == UNIQUE_ID_BYTES, "one size");
     create_id(call, false);
-    memcpy(id, created_id, UNIQUE_ID_BYTES);
+    if (created_listener)
+        memcpy(id, created_id, UNIQUE_ID_BYTES);
+    return created_listener != NULL;
 }
 
 const char *boot_use_unique_id(const char *id, int pe, int n_pes)

@@ -18,10 +18,13 @@ const char *launcher_why_absent(void);
 // as it cannot be made again after it has been closed.
 void launcher_connect(const char *call, int *pe, int *n_pes);
 
-// Collective. Returns, on PE 0, whether every PE passed the same key.
+// These two are collective, and waits of boot/wait.h. After one has given up, the next call has to
+// be of the same function, and goes on with that exchange.
+//
+// Returns, on PE 0, whether every PE passed the same key.
 bool launcher_all_same(const char *call, struct key mine);
-// Collective: copies PE 0's bytes to the others.
-void launcher_broadcast(const char *call, void *bytes, size_t size);
+// Copies PE 0's bytes to the others. Returns false if it has given up.
+bool launcher_broadcast(const char *call, void *bytes, size_t size);
 
 // The thread on which PMIx waits for the launcher, or 0 if none is known.
 pid_t launcher_thread(void);

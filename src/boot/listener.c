@@ -10,6 +10,7 @@
 #include "base/awake.h"
 #include "base/log.h"
 #include "socket/challenge.h"
+#include "boot/wait.h"
 
 #define MAX_CLIENTS 16
 // When MAX_CLIENTS are unauthenticated, the oldest is dropped for a new one after this long. A real
@@ -36,9 +37,11 @@ struct listener *listener_open(const char *call, struct socket_address address, 
 {
     // Only PE 0 listens at an address that the user has chosen.
     const char *remedy = pe == 0 ? "; give each job its own unique ID and port, and one PE 0" : "";
+    int socket = socket_listen(call, &address, remedy);
+    if (socket < 0)
+        return NULL;
     struct listener *listener = must_allocate(1, sizeof *listener);
-    *listener =
-        (struct listener){.socket = socket_listen(call, &address, remedy), .key = key, .pe = pe};
+    *listener = (struct listener){.socket = socket, .key = key, .pe = pe};
     return listener;
 }
 
@@ -101,13 +104,15 @@ static void poll_clients(const struct listener *listener, struct pollfd *inputs,
     bool room = evictable_at <= awake_now();
     inputs[listener->n_clients] =
         (struct pollfd){.fd = room ? listener->socket : -1, .events = POLLIN};
-    poll(inputs, (nfds_t)listener->n_clients + 1,
-         milliseconds_until(room || deadline < evictable_at ? deadline : evictable_at));
+    uint64_t end = boot_wait_next_check(room ? deadline : earlier(deadline, evictable_at));
+    poll(inputs, (nfds_t)listener->n_clients + 1, milliseconds_until(end));
 }
 
 int listener_accept(struct listener *listener, struct auth_request *request, uint64_t deadline)
 {
     while (awake_now() < deadline) {
+        if (!boot_wait_goes_on())
+            return -1;
         struct pollfd inputs[MAX_CLIENTS + 1];
         poll_clients(listener, inputs, deadline);
         bool has_new_client = inputs[listener->n_clients].revents;
@@ -123,6 +128,7 @@ int listener_accept(struct listener *listener, struct auth_request *request, uin
         if (has_new_client)
             accept_client(listener);
     }
+    errno = ETIMEDOUT;
     return -1;
 }
 
@@ -138,7 +144,7 @@ static bool authenticate_to_listener(int socket, struct key key, const struct au
     // The answer has no deadline: giving up then could leave the listener with an accepted socket
     // that nobody uses.
     while (status == CHALLENGE_PENDING &&
-           socket_await(socket, challenge.step == STEP_ANSWER ? NO_DEADLINE : deadline))
+           boot_await(socket, challenge.step == STEP_ANSWER ? NO_DEADLINE : deadline))
         status = challenge_receive_answer(&challenge, socket, request, sizeof *request, &empty, 0);
     return status == CHALLENGE_DONE;
 }
@@ -149,7 +155,7 @@ int listener_connect(const struct socket_address *address, struct key key,
     // A full listener drops slow clients, so this tries again. One that has closed refuses the next
     // attempt.
     for (int attempts = 0; attempts < 100; attempts++) {
-        int socket = socket_connect(address, deadline);
+        int socket = socket_connect_while(address, deadline, boot_wait_goes_on);
         if (socket < 0 || authenticate_to_listener(socket, key, request, deadline))
             return socket;
         socket_drop(socket);

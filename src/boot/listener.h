@@ -1,6 +1,6 @@
 // Wire-up's authenticated connections: a listener that accepts only clients who pass the challenge
 // of socket/challenge.h, and the matching connect. The rendezvous and share.c use it, on the
-// program's thread. Both ends block.
+// program's thread. Both ends block, in waits of boot/wait.h.
 #pragma once
 
 #include "socket/key.h"
@@ -17,14 +17,14 @@ struct auth_request {
 
 struct listener;
 
-// Listens for connections to `pe`, which is this PE. Failure is fatal.
+// Listens for connections to `pe`, which is this PE. Otherwise the job fails, and this gives NULL.
 struct listener *listener_open(const char *call, struct socket_address address, struct key key,
                                int pe);
 void listener_close(struct listener *listener);
 struct socket_address listener_address(const struct listener *listener);
 
-// Returns the socket of the next client that proves the key, or -1 at the deadline. Others are
-// dropped, and delay nobody.
+// Returns the socket of the next client that proves the key, or -1 with ETIMEDOUT or ECANCELED.
+// Others are dropped, and delay nobody.
 int listener_accept(struct listener *listener, struct auth_request *request, uint64_t deadline);
 
 // Returns a socket once the listener at `address` has accepted this client, or -1 with errno set.

@@ -5,11 +5,11 @@
 #include <unistd.h>
 
 #include "base/descriptors.h"
-#include "base/log.h"
 #include "base/parent.h"
 #include "boot/environment.h"
 #include "socket/key.h"
 #include "socket/socket.h"
+#include "base/failure.h"
 
 #define ANY_PROCESS 0
 
@@ -28,7 +28,7 @@ static int open_socket(const char *call)
     descriptors_reserve_standard();
     int opened = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     if (opened < 0)
-        fatal(call, "cannot open a socket: %s%s", strerror(errno), socket_remedy(errno, ""));
+        job_fail(STATUS_SYSTEM, call, "cannot open a socket: %s%s", strerror(errno), socket_remedy(errno, ""));
     return opened;
 }
 
@@ -36,6 +36,8 @@ static int open_socket(const char *call)
 static int hold(const char *call, struct socket_address name)
 {
     int holder = open_socket(call);
+    if (holder < 0)
+        return -1;
     shutdown(holder, SHUT_RD);
     return bind(holder, &name.any, name.length) == 0 ? holder : socket_drop(holder);
 }
@@ -43,6 +45,8 @@ static int hold(const char *call, struct socket_address name)
 static bool is_held(const char *call, struct socket_address name)
 {
     int probe = open_socket(call);
+    if (probe < 0)
+        return false;
     bool held = connect(probe, &name.any, name.length) == 0;
     close(probe);
     return held;
@@ -81,7 +85,7 @@ void nesting_require_free_rank(const char *call)
 {
     uint64_t identity = environment_identity();
     if (identity && is_held(call, name_for(identity, ANY_PROCESS)))
-        fatal(call, "the rank in this process's environment belongs to a PE that is already "
+        job_fail(STATUS_INVALID, call, "the rank in this process's environment belongs to a PE that is already "
                     "running; if that PE started this program, have it do so through ferryrun, or "
                     "with a FERRY_UNIQUE_ID of its own");
 }

@@ -15,5 +15,5 @@ void nesting_release(void);
 // Whether an ancestor of this process is a PE with the same launcher's variables.
 bool nesting_is_inherited(const char *call);
 
-// Ends this process if another is already the PE that the environment names.
+// Fails the job if another process is already the PE that the environment names.
 void nesting_require_free_rank(const char *call);

@@ -15,6 +15,8 @@
 #include "boot/boot.h"
 #include "boot/monitor.h"
 #include "boot/tree.h"
+#include "boot/wait.h"
+#include "base/failure.h"
 
 enum purpose {
     FOR_ARRIVAL = 1,
@@ -44,6 +46,16 @@ struct answer {
     struct tree_member parent;
 };
 
+// A PE keeps the socket of its arrival until it has reached its parent, and then sends one byte. So
+// PE 0 notices if it fails before any monitor knows of it.
+struct arrival {
+    int pe;
+    int socket;
+};
+
+// Beyond so many at once, only FERRY_START_TIMEOUT covers such a failure.
+#define MAX_WATCHED_ARRIVALS 64
+
 // The connections that a PE still has to accept. Only PE 0 has the two tables.
 struct server {
     const char *call;
@@ -53,6 +65,8 @@ struct server {
     int n_arrived;
     struct tree_member *members; // by position
     bool *arrived;               // by PE
+    int n_watched;
+    struct arrival watched[MAX_WATCHED_ARRIVALS];
 };
 
 static uint64_t start_deadline(void)
@@ -75,10 +89,10 @@ static int children_of(int position)
 static void check_answer(const char *call, const struct answer *answer, int pe, int n_pes)
 {
     if (answer->status == OTHER_SIZE)
-        fatal(call, "PE %d was told that the job has %d PEs, but PE 0 that it has %d", pe, n_pes,
+        job_fail(STATUS_INVALID, call, "PE %d was told that the job has %d PEs, but PE 0 that it has %d", pe, n_pes,
               answer->n_pes);
-    if (answer->status != ACCEPTED)
-        fatal(call, "two processes were told that they are PE %d", pe);
+    else if (answer->status != ACCEPTED)
+        job_fail(STATUS_INVALID, call, "two processes were told that they are PE %d", pe);
 }
 
 static struct tree_member member_for(int socket, const struct auth_request *request)
@@ -108,14 +122,39 @@ static void answer_arrival(struct server *server, int socket, const struct auth_
         server->members[answer.position] = member_for(socket, request);
     }
     socket_send(socket, &answer, sizeof answer);
-    close(socket);
+    if (answer.status == ACCEPTED && server->n_watched < MAX_WATCHED_ARRIVALS)
+        server->watched[server->n_watched++] = (struct arrival){request->pe, socket};
+    else
+        close(socket);
     check_answer(server->call, &answer, request->pe, request->n_pes);
 }
 
-static _Noreturn void refuse_version(const char *call, int pe)
+static void check_arrivals(struct server *server)
 {
-    fatal(call, "PE %d does not follow this version's start-up; use one build of Ferry on every PE",
+    for (int i = server->n_watched - 1; i >= 0; i--) {
+        struct arrival *arrival = &server->watched[i];
+        char byte;
+        if (!socket_receive(arrival->socket, &byte, 1, 0)) {
+            if (errno == ETIMEDOUT)
+                continue;
+            monitor_report_loss(arrival->pe);
+        }
+        close(arrival->socket);
+        *arrival = server->watched[--server->n_watched];
+    }
+}
+
+static void refuse_version(const char *call, int pe)
+{
+    job_fail(STATUS_INVALID, call, "PE %d does not follow this version's start-up; use one build of Ferry on every PE",
           pe);
+}
+
+static void refuse_connection(const struct server *server, int socket,
+                              const struct auth_request *request)
+{
+    refuse_version(server->call, request->pe);
+    close(socket);
 }
 
 static void take_connection(struct server *server, int socket, const struct auth_request *request)
@@ -127,12 +166,12 @@ static void take_connection(struct server *server, int socket, const struct auth
     else if (request->purpose == FOR_MONITOR && server->monitor_sockets_due-- > 0)
         monitor_add(request->pe, socket);
     else
-        refuse_version(server->call, request->pe);
+        refuse_connection(server, socket, request);
 }
 
 static bool expects_more(const struct server *server)
 {
-    return server->tree_sockets_due || server->monitor_sockets_due ||
+    return server->tree_sockets_due || server->monitor_sockets_due || server->n_watched ||
            (server->members && server->n_arrived < job.n_pes);
 }
 
@@ -145,17 +184,36 @@ static const char *list_missing(const struct server *server, char text[PE_LIST_T
     return missing.count ? pe_list_text(&missing, text) : "a PE that arrived and never connected";
 }
 
-static _Noreturn void give_up(const struct server *server, bool hangs)
+static void give_up(const struct server *server, bool hangs)
 {
     char text[PE_LIST_TEXT_BYTES];
     if (hangs)
-        fatal(server->call, "waited %.1f s for %s to connect; FERRY_TIMEOUT ends the job",
+        job_fail(STATUS_TIMEOUT, server->call, "waited %.1f s for %s to connect; FERRY_TIMEOUT ends the job",
               (double)start_up_limit(settings.timeout) / (double)SECOND,
               list_missing(server, text));
-    fatal(server->call,
+    else
+    job_fail(STATUS_TIMEOUT, server->call,
           "gave up waiting for %s after %g s; check that every PE starts and can reach PE 0, or "
           "raise FERRY_START_TIMEOUT",
           list_missing(server, text), settings.start_timeout);
+}
+
+static void give_up_at_limit(const struct server *server)
+{
+    char text[PE_LIST_TEXT_BYTES];
+    char awaited[PE_LIST_TEXT_BYTES + 64];
+    snprintf(awaited, sizeof awaited, "%s to connect", list_missing(server, text));
+    boot_give_up(server->call, awaited);
+}
+
+// Returns the next connection, or -1 with errno set. That is EAGAIN if only arrivals were checked.
+static int accept_next(struct server *server, struct auth_request *request, uint64_t deadline)
+{
+    uint64_t end = server->n_watched ? earlier(deadline, awake_now() + MILLISECOND) : deadline;
+    int socket = listener_accept(server->listener, request, end);
+    if (socket < 0 && errno == ETIMEDOUT && end < deadline)
+        errno = EAGAIN;
+    return socket;
 }
 
 // Only PE 0 knows who is missing and whether PEs still arrive, so only it reports. The others wait
@@ -168,14 +226,19 @@ static void accept_all(struct server *server)
         deadline += START_GRACE;
     uint64_t hang = is_root ? hang_deadline() : NO_DEADLINE;
     uint64_t notice = is_root ? deadline_after(START_GRACE) : NO_DEADLINE;
-    while (expects_more(server)) {
+    for (; expects_more(server) && !job_has_failed(); check_arrivals(server)) {
         struct auth_request request;
         char text[PE_LIST_TEXT_BYTES];
         uint64_t end = earlier(hang, deadline);
-        int socket = listener_accept(server->listener, &request, earlier(notice, end));
+        int socket = accept_next(server, &request, earlier(notice, end));
         if (socket >= 0) {
             take_connection(server, socket, &request);
             hang = is_root ? hang_deadline() : NO_DEADLINE;
+            boot_wait_note_progress();
+        } else if (errno == EAGAIN) {
+            continue;
+        } else if (errno == ECANCELED) {
+            give_up_at_limit(server);
         } else if (notice < end) {
             log_notice(server->call, "still waiting for %s to connect", list_missing(server, text));
             notice = NO_DEADLINE;
@@ -183,21 +246,24 @@ static void accept_all(struct server *server)
             give_up(server, hang < deadline);
         }
     }
-    listener_close(server->listener);
+    while (server->n_watched)
+        close(server->watched[--server->n_watched].socket);
 }
 
 void rendezvous_serve(const char *call, struct listener *listener)
 {
     assert(job.pe == 0);
-    struct server server = {call,
-                            listener,
-                            children_of(0),
-                            children_of(0),
-                            1,
-                            must_allocate((size_t)job.n_pes, sizeof(struct tree_member)),
-                            must_allocate((size_t)job.n_pes, sizeof(bool))};
+    struct server server = {.call = call,
+                            .listener = listener,
+                            .tree_sockets_due = children_of(0),
+                            .monitor_sockets_due = children_of(0),
+                            .n_arrived = 1,
+                            .members = must_allocate((size_t)job.n_pes, sizeof(struct tree_member)),
+                            .arrived = must_allocate((size_t)job.n_pes, sizeof(bool))};
     server.arrived[0] = true;
+    boot_wait_begin();
     accept_all(&server);
+    listener_close(listener);
     free(server.members);
     free(server.arrived);
 }
@@ -268,6 +334,21 @@ static const char *explain(const struct client *client, char *text, size_t size)
     return text;
 }
 
+static enum status status_of(int error)
+{
+    if (error == EKEYREJECTED || !error)
+        return STATUS_INVALID;
+    return is_out_of_descriptors(error) ? STATUS_SYSTEM : STATUS_PEER_LOST;
+}
+
+// There is no event for a listener that starts, so a client polls with a backoff.
+static void back_off(int pause_ms)
+{
+    uint64_t end = awake_now() + (uint64_t)pause_ms * MILLISECOND;
+    while (awake_now() < end && boot_wait_goes_on())
+        poll(NULL, 0, milliseconds_until(boot_wait_next_check(end)));
+}
+
 static int connect_to_root(struct client *client, bool root_is_up)
 {
     uint64_t deadline = earlier(start_deadline(), hang_deadline());
@@ -277,11 +358,17 @@ static int connect_to_root(struct client *client, bool root_is_up)
         int socket = try_each_address(client, timeout, deadline);
         if (socket >= 0)
             return socket;
+        if (!boot_wait_goes_on()) {
+            boot_give_up(client->call, "PE 0 to make this call");
+            return -1;
+        }
         char text[400];
         bool will_last = client->error == EKEYREJECTED || is_out_of_descriptors(client->error);
         bool final = !client->timed_out && (root_is_up || will_last);
-        if (final || awake_now() >= deadline)
-            fatal(client->call, "cannot reach PE 0: %s", explain(client, text, sizeof text));
+        if (final || awake_now() >= deadline) {
+            job_fail(final ? status_of(client->error) : STATUS_TIMEOUT, client->call, "cannot reach PE 0: %s", explain(client, text, sizeof text));
+            return -1;
+        }
         if (awake_now() >= notice) {
             log_notice(client->call, "still trying to reach PE 0: %s",
                        explain(client, text, sizeof text));
@@ -289,8 +376,7 @@ static int connect_to_root(struct client *client, bool root_is_up)
         }
         if (client->timed_out && timeout < 8 * SECOND)
             timeout *= 2;
-        // There is no event for a listener that starts, so this polls with a backoff.
-        poll(NULL, 0, pause_ms);
+        back_off(pause_ms);
     }
 }
 
@@ -306,30 +392,55 @@ static int connect_to_parent(const struct client *client, const struct tree_memb
     int socket = listener_connect(&address, client->id->key, &request, start_deadline());
     int error = errno;
     char text[ADDRESS_TEXT_BYTES];
-    if (socket < 0)
-        fatal(client->call, "cannot reach PE %d at %s: %s%s", parent->pe,
+    if (socket < 0 && error == ECANCELED)
+        boot_report_failure(client->call, parent->pe);
+    else if (socket < 0)
+        job_fail(status_of(error), client->call, "cannot reach PE %d at %s: %s%s", parent->pe,
               address_text(&address, text), strerror(error),
               socket_remedy(error, "; it has died, or the network is in the way"));
     return socket;
 }
 
+// `socket` leads to PE 0. Returns false if the job has failed.
+static bool take_place(const struct client *client, int socket, struct answer *answer)
+{
+    if (!boot_receive(socket, answer, sizeof *answer)) {
+        boot_report_failure(client->call, 0);
+        return false;
+    }
+    check_answer(client->call, answer, job.pe, job.n_pes);
+    if (answer->parent.address.length > offsetof(struct socket_address, length))
+        refuse_version(client->call, 0);
+    int monitored = job_has_failed() ? -1 : connect_to_parent(client, &answer->parent, FOR_MONITOR);
+    if (monitored < 0)
+        return false;
+    monitor_add(answer->parent.pe, monitored);
+    socket_send(socket, "", 1);
+    return true;
+}
+
+static bool join_tree(struct client *client, bool root_is_up, struct answer *answer)
+{
+    int socket = connect_to_root(client, root_is_up);
+    if (socket < 0)
+        return false;
+    bool has_place = take_place(client, socket, answer);
+    close(socket);
+    socket = has_place ? connect_to_parent(client, &answer->parent, FOR_TREE) : -1;
+    if (socket >= 0)
+        tree_add(answer->parent.pe, socket);
+    return socket >= 0;
+}
+
 void rendezvous_join(const char *call, const struct unique_id *id, bool root_is_up)
 {
     struct client client = {.call = call, .id = id, .listener = open_own_listener(call, id)};
-    int socket = connect_to_root(&client, root_is_up);
     struct answer answer;
-    if (!socket_receive(socket, &answer, sizeof answer, NO_DEADLINE))
-        monitor_report_loss(0);
-    close(socket);
-    check_answer(call, &answer, job.pe, job.n_pes);
-    if (answer.parent.address.length > offsetof(struct socket_address, length))
-        refuse_version(call, 0);
-
-    monitor_add(answer.parent.pe, connect_to_parent(&client, &answer.parent, FOR_MONITOR));
-    tree_add(answer.parent.pe, connect_to_parent(&client, &answer.parent, FOR_TREE));
-    struct server server = {.call = call,
-                            .listener = client.listener,
-                            .tree_sockets_due = children_of(answer.position),
-                            .monitor_sockets_due = children_of(answer.position)};
-    accept_all(&server);
+    boot_wait_begin();
+    if (client.listener && join_tree(&client, root_is_up, &answer))
+        accept_all(&(struct server){.call = call,
+                                    .listener = client.listener,
+                                    .tree_sockets_due = children_of(answer.position),
+                                    .monitor_sockets_due = children_of(answer.position)});
+    listener_close(client.listener);
 }

@@ -10,7 +10,8 @@
 
 #include "base/log.h"
 #include "boot/listener.h"
-#include "boot/monitor.h"
+#include "boot/wait.h"
+#include "base/failure.h"
 
 // One byte that counts the descriptors, then the message's bytes, and room for the descriptors.
 struct socket_buffers {
@@ -27,10 +28,10 @@ void share_start(const char *call, struct key key)
 {
     node_key = key;
     struct socket_address own = address_unnamed();
-    if (job.n_local > 1) {
+    if (job.n_local > 1)
         listener = listener_open(call, own, key, job.pe);
+    if (listener)
         own = listener_address(listener);
-    }
     struct socket_address *all = boot_gather(&own, sizeof own);
     addresses = must_allocate((size_t)job.n_local, sizeof *addresses);
     for (int rank = 0; rank < job.n_local; rank++)
@@ -57,22 +58,27 @@ static struct msghdr header_for(struct socket_buffers *buffers, const struct nod
                                buffers->count ? CMSG_SPACE(buffers->count * sizeof(int)) : 0};
 }
 
-static _Noreturn void fail(int pe)
+static void fail(int pe)
 {
     if (errno == EPERM)
-        fatal(NULL,
+        job_fail(STATUS_SYSTEM, NULL,
               "PE %d runs as another user, so memory cannot be shared with it; run as one "
               "user, or set FERRY_DIRECT=0",
               pe);
-    if (is_out_of_descriptors(errno) || errno == ETOOMANYREFS)
-        fatal(NULL, "cannot share memory with PE %d: %s; raise `ulimit -n`", pe, strerror(errno));
-    monitor_report_loss(pe);
+    else if (is_out_of_descriptors(errno) || errno == ETOOMANYREFS)
+        job_fail(STATUS_SYSTEM, NULL, "cannot share memory with PE %d: %s; raise `ulimit -n`", pe, strerror(errno));
+    else
+        boot_report_failure(NULL, pe);
 }
 
 static void send_message(const struct node_message *message)
 {
     struct auth_request request;
     int socket = listener_accept(listener, &request, NO_DEADLINE);
+    if (socket < 0) {
+        fail(job.pe);
+        return;
+    }
     struct socket_buffers buffers = {.count = (unsigned char)message->count};
     struct msghdr header = header_for(&buffers, message);
     struct cmsghdr *control = CMSG_FIRSTHDR(&header);
@@ -88,28 +94,36 @@ static void send_message(const struct node_message *message)
     close(socket);
 }
 
+// Returns false, with errno set and no descriptor in `message`, unless all of it comes.
+static bool read_message(int socket, struct node_message *message)
+{
+    struct socket_buffers buffers = {.count = NODE_MESSAGE_DESCRIPTORS};
+    struct msghdr header = header_for(&buffers, message);
+    ssize_t got = TEMP_FAILURE_RETRY(recvmsg(socket, &header, MSG_CMSG_CLOEXEC));
+    if (got < 0)
+        return false;
+    struct cmsghdr *control = CMSG_FIRSTHDR(&header);
+    message->count = control ? (int)((control->cmsg_len - CMSG_LEN(0)) / sizeof(int)) : 0;
+    if (control)
+        memcpy(message->descriptors, CMSG_DATA(control), (size_t)message->count * sizeof(int));
+    bool whole = got == (ssize_t)(1 + message->size);
+    if (whole && message->count == buffers.count)
+        return true;
+    node_message_close(message);
+    // The kernel drops descriptors that the receiver has no room for.
+    errno = whole ? EMFILE : ECONNRESET;
+    return false;
+}
+
 static void receive_message(int rank, struct node_message *message)
 {
     struct auth_request request = {
         .pe = job.pe, .acceptor = job.local_pes[rank], .n_pes = job.n_pes};
     int socket = listener_connect(&addresses[rank], node_key, &request, NO_DEADLINE);
-    if (socket < 0)
+    if (socket < 0 || !boot_await(socket, NO_DEADLINE) || !read_message(socket, message))
         fail(job.local_pes[rank]);
-    struct socket_buffers buffers = {.count = NODE_MESSAGE_DESCRIPTORS};
-    struct msghdr header = header_for(&buffers, message);
-    ssize_t got = TEMP_FAILURE_RETRY(recvmsg(socket, &header, MSG_CMSG_CLOEXEC));
-    bool whole = got == (ssize_t)(1 + message->size);
-    struct cmsghdr *control = whole ? CMSG_FIRSTHDR(&header) : NULL;
-    message->count = control ? (int)((control->cmsg_len - CMSG_LEN(0)) / sizeof(int)) : 0;
-    if (!whole || message->count != buffers.count) {
-        // The kernel drops descriptors that the receiver has no room for.
-        if (got >= 0)
-            errno = whole ? EMFILE : ECONNRESET;
-        fail(job.local_pes[rank]);
-    }
-    close(socket);
-    if (control)
-        memcpy(message->descriptors, CMSG_DATA(control), buffers.count * sizeof(int));
+    if (socket >= 0)
+        close(socket);
 }
 
 void node_message_close(struct node_message *message)
@@ -120,10 +134,14 @@ void node_message_close(struct node_message *message)
 
 void share_from(int rank, const struct node_message *mine, struct node_message *theirs)
 {
-    if (rank != job.local_rank)
-        receive_message(rank, theirs);
-    for (int others = 1; rank == job.local_rank && others < job.n_local; others++)
-        send_message(mine);
+    int transfers = rank == job.local_rank ? job.n_local - 1 : 1;
+    for (; transfers > 0 && !job_has_failed(); transfers--) {
+        boot_wait_begin();
+        if (rank == job.local_rank)
+            send_message(mine);
+        else
+            receive_message(rank, theirs);
+    }
 }
 
 void share_message(const struct node_message *mine, node_message_taker *take, void *argument)
@@ -133,9 +151,8 @@ void share_message(const struct node_message *mine, node_message_taker *take, vo
                                   .size = mine->size};
     for (int turn = 0; turn < job.n_local; turn++) {
         share_from(turn, mine, &theirs);
-        if (turn == job.local_rank)
-            continue;
-        take(job.local_pes[turn], &theirs, argument);
+        if (turn != job.local_rank && !job_has_failed())
+            take(job.local_pes[turn], &theirs, argument);
         node_message_close(&theirs);
     }
     free(theirs.bytes);

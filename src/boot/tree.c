@@ -7,8 +7,8 @@
 
 #include "base/log.h"
 #include "boot/boot.h"
-#include "boot/monitor.h"
-#include "socket/socket.h"
+#include "boot/wait.h"
+#include "base/failure.h"
 
 struct neighbour {
     int pe;
@@ -37,32 +37,33 @@ void tree_close(void)
         close(neighbours[--n_neighbours].socket);
 }
 
+// Both do nothing in a failed job. So a PE passes on no record that it has not received.
 static void send_to(const struct neighbour *neighbour, const void *bytes, size_t length)
 {
-    if (!socket_send(neighbour->socket, bytes, length))
-        monitor_report_loss(neighbour->pe);
+    if (!job_has_failed() && !boot_send(neighbour->socket, bytes, length))
+        boot_report_failure(NULL, neighbour->pe);
 }
 
 static void receive_from(const struct neighbour *neighbour, void *bytes, size_t length)
 {
-    if (!socket_receive(neighbour->socket, bytes, length, NO_DEADLINE))
-        monitor_report_loss(neighbour->pe);
+    if (!job_has_failed() && !boot_receive(neighbour->socket, bytes, length))
+        boot_report_failure(NULL, neighbour->pe);
 }
 
 static void check_same_step(const struct header *own, const struct header *theirs, int pe)
 {
     if (own->kind != theirs->kind) {
         bool stopping = own->kind == EXCHANGE_STOP;
-        fatal(NULL,
+        job_fail(STATUS_INVALID, NULL,
               "PE %d is finalizing or exiting while PE %d waits for it in a collective call; "
               "every PE has to make the same collective calls",
               stopping ? job.pe : pe, stopping ? pe : job.pe);
-    }
-    if (own->size != theirs->size || theirs->count > (uint32_t)job.n_pes - own->count)
-        fatal(NULL,
+    } else if (own->size != theirs->size || theirs->count > (uint32_t)job.n_pes - own->count) {
+        job_fail(STATUS_INVALID, NULL,
               "PE %d is in a different collective call; every PE has to make the same "
               "collective calls in the same order",
               pe);
+    }
 }
 
 static void sort_records(const char *records, size_t size, char *all)
@@ -71,8 +72,9 @@ static void sort_records(const char *records, size_t size, char *all)
         int pe = 0;
         memcpy(&pe, records, sizeof pe);
         if (pe < 0 || pe >= job.n_pes)
-            fatal(NULL, "wire-up received a record of PE %d, which is not in the job", pe);
-        memcpy(all + (size_t)pe * size, records + sizeof pe, size);
+            job_fail(STATUS_SYSTEM, NULL, "wire-up received a record of PE %d, which is not in the job", pe);
+        else
+            memcpy(all + (size_t)pe * size, records + sizeof pe, size);
     }
 }
 
@@ -86,9 +88,12 @@ static void gather_up(enum exchange kind, const void *mine, size_t size, void *a
     if (size)
         memcpy(records + sizeof(int), mine, size);
     for (int child = job.pe != 0; child < n_neighbours; child++) {
-        struct header theirs;
+        struct header theirs = *header;
         receive_from(&neighbours[child], &theirs, sizeof theirs);
-        check_same_step(header, &theirs, neighbours[child].pe);
+        if (!job_has_failed())
+            check_same_step(header, &theirs, neighbours[child].pe);
+        if (job_has_failed())
+            break;
         receive_from(&neighbours[child], records + header->count * record_size,
                      theirs.count * record_size);
         header->count += theirs.count;
@@ -110,11 +115,14 @@ static void pass_down(void *bytes, size_t length)
 
 void tree_exchange(enum exchange kind, const void *mine, size_t size, void *all)
 {
-    assert(job.pe == 0 || n_neighbours > 0);
+    assert(job.pe == 0 || n_neighbours > 0 || job_has_failed());
+    boot_wait_begin();
     gather_up(kind, mine, size, all);
     char release = 0;
     if (size)
         pass_down(all, (size_t)job.n_pes * size);
     else
         pass_down(&release, 1);
+    for (size_t pe = 0; size && job_has_failed() && pe < (size_t)job.n_pes; pe++)
+        memmove((char *)all + pe * size, mine, size);
 }

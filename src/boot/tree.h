@@ -17,5 +17,6 @@ enum exchange {
 void tree_add(int pe, int socket);
 void tree_close(void);
 
-// Collective: `all` receives every PE's `size` bytes. PEs that differ in kind or size end the job.
+// Collective: `all` receives every PE's `size` bytes. PEs that differ in kind or size fail the job.
+// If the job has failed, `all` gets copies of `mine`.
 void tree_exchange(enum exchange kind, const void *mine, size_t size, void *all);

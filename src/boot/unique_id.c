@@ -134,9 +134,10 @@ struct listener *unique_id_create(const char *call, bool one_machine, char text[
     bool is_local = one_machine || !append_own_hosts(text);
     struct listener *listener =
         listener_open(call, is_local ? local_address(key) : address_any(0), key, 0);
+    if (!listener || is_local)
+        return listener;
     struct socket_address bound = listener_address(listener);
     size_t length = strlen(text);
-    if (!is_local)
-        snprintf(text + length, UNIQUE_ID_BYTES - length, ":%u", address_port(&bound));
+    snprintf(text + length, UNIQUE_ID_BYTES - length, ":%u", address_port(&bound));
     return listener;
 }

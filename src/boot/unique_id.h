@@ -19,7 +19,8 @@ struct unique_id {
 // Returns NULL, or what is wrong with the text.
 const char *unique_id_parse(const char *text, struct unique_id *id);
 
-// Makes a fresh ID, and returns the listener at which this process then waits as PE 0.
+// Makes a fresh ID, and returns the listener at which this process then waits as PE 0. Here and
+// below, a listener is NULL if it cannot be opened, and the job has then failed.
 struct listener *unique_id_create(const char *call, bool one_machine, char text[UNIQUE_ID_BYTES]);
 
 // Where PE 0 listens: no more widely than the ID needs.

@@ -6,7 +6,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "base/log.h"
+#include "base/failure.h"
 
 #define LEAST_ALIGNMENT ((size_t)2 << 20) // a huge page
 #define MOST_ALIGNMENT ((size_t)1 << 30)
@@ -19,27 +19,33 @@ size_t shared_alignment(size_t reserve)
     return alignment;
 }
 
-static _Noreturn void cannot_map(size_t reserve)
+static void *cannot_map(size_t reserve)
 {
-    fatal(NULL,
+    job_fail(STATUS_NO_MEMORY, NULL,
           "cannot map %zu bytes of address space: %s; raise `ulimit -v`, or set a smaller "
           "SHMEM_SYMMETRIC_SIZE",
           reserve, strerror(errno));
+    return NULL;
 }
 
 void *shared_map_aligned_at(int descriptor, size_t reserve, size_t offset)
 {
+    if (descriptor < 0)
+        return NULL;
     size_t alignment = shared_alignment(reserve);
     reserve = round_up(reserve, (size_t)getpagesize());
     char *space = mmap(NULL, reserve + alignment, PROT_NONE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (space == MAP_FAILED)
-        cannot_map(reserve);
+        return cannot_map(reserve);
     size_t lead = round_up((uintptr_t)space + offset, alignment) - ((uintptr_t)space + offset);
     char *base = mmap(space + lead, reserve, PROT_READ | PROT_WRITE,
                       MAP_SHARED | MAP_FIXED | MAP_NORESERVE, descriptor, 0);
-    if (base == MAP_FAILED)
+    if (base == MAP_FAILED) {
         cannot_map(reserve);
+        munmap(space, reserve + alignment);
+        return NULL;
+    }
     if (lead)
         munmap(space, lead);
     munmap(base + reserve, alignment - lead);
@@ -55,5 +61,6 @@ void *shared_map(int descriptor, size_t reserve)
 
 void shared_unmap(void *base, size_t reserve)
 {
-    munmap(base, reserve);
+    if (base)
+        munmap(base, reserve);
 }

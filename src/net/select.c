@@ -12,6 +12,7 @@
 #include "net/component.h"
 #include "net/node/node.h"
 #include "net/tcp/tcp.h"
+#include "base/failure.h"
 
 // The value "auto" of FERRY_TRANSPORT. Value n > 0 names components[n - 1].
 #define ASKED_AUTO 0
@@ -157,13 +158,13 @@ static int find_reporter(const struct vote *votes, struct net_candidate *candida
     return reporter;
 }
 
+// A NIC that goes unused costs the user a great deal of speed, so that gets a notice.
 static void report_unusable(const char *call, const struct vote *votes,
                             const struct net_candidate *candidate)
 {
     if (settings.transport != ASKED_AUTO || candidate->name == tcp_component.name)
-        fatal(call, "the %s transport cannot start: %s", candidate->name, candidate->why_not.text);
-    // A NIC that goes unused costs the user a great deal of speed.
-    if (first_with(votes, STARTED) >= 0 || first_with(votes, FAILED) >= 0)
+        job_fail(STATUS_SYSTEM, call, "the %s transport cannot start: %s", candidate->name, candidate->why_not.text);
+    else if (first_with(votes, STARTED) >= 0 || first_with(votes, FAILED) >= 0)
         log_notice(call, "not using %s: %s", candidate->name, candidate->why_not.text);
     else
         log_debug("not using %s: %s", candidate->name, candidate->why_not.text);
@@ -216,11 +217,11 @@ void net_start(const char *call)
             log_debug("all PEs share a node, so no RDMA device is opened; FERRY_TRANSPORT or "
                       "FERRY_GPU_HEAP=device asks for one");
     }
-    for (int index = first; index <= last; index++)
+    for (int index = first; index <= last && !job_has_failed(); index++)
         if (try_component(call, index))
             return;
-    // No transport works. The PE that reports why is ending the job and never enters this barrier,
-    // so the others wait here until the job's failure reaches them.
+    // No transport works. The PE that reports why has made the job fail and skips this barrier,
+    // so the others wait here until the failure reaches them.
     boot_barrier();
 }
 

@@ -10,6 +10,7 @@
 #include "base/log.h"
 #include "base/settings.h"
 #include "socket/socket.h"
+#include "base/failure.h"
 
 // Such interfaces mostly lead to this machine's own containers and guests.
 static bool serves_containers(const char *name)
@@ -107,9 +108,12 @@ static int compare_interfaces(const void *left, const void *right)
 int interfaces_list(struct interface **interfaces)
 {
     struct ifaddrs *list;
-    if (getifaddrs(&list) != 0)
-        fatal(NULL, "cannot list the network interfaces: %s%s", strerror(errno),
+    if (getifaddrs(&list) != 0) {
+        job_fail(STATUS_SYSTEM, NULL, "cannot list the network interfaces: %s%s", strerror(errno),
               socket_remedy(errno, ""));
+        *interfaces = NULL;
+        return 0;
+    }
     size_t count = 0;
     for (const struct ifaddrs *entry = list; entry; entry = entry->ifa_next)
         count += has_ip_address(entry);
@@ -125,10 +129,11 @@ int interfaces_list(struct interface **interfaces)
 void interfaces_refuse(const char *call)
 {
     if (settings.tcp_interface)
-        fatal(call,
+        job_fail(STATUS_INVALID, call,
               "FERRY_TCP_INTERFACE=%s matches no interface that is up and can reach another "
               "machine; give a name or a subnet that ferry-info lists",
               settings.tcp_interface);
-    fatal(call, "the job spans several machines, but no interface here is up with an address that "
+    else
+    job_fail(STATUS_SYSTEM, call, "the job spans several machines, but no interface here is up with an address that "
                 "another could reach; ferry-info lists them");
 }

@@ -17,8 +17,8 @@ struct interface {
 };
 
 // Returns how many there are, and a list to free: the best first, and the unused last. Those that
-// FERRY_TCP_INTERFACE does not name are unused.
+// FERRY_TCP_INTERFACE does not name are unused. If there is no list, the job fails.
 int interfaces_list(struct interface **interfaces);
 
-// Ends a job that spans machines, because every interface is unused.
-_Noreturn void interfaces_refuse(const char *call);
+// Fails a job that spans machines, because every interface is unused.
+void interfaces_refuse(const char *call);

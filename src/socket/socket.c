@@ -11,10 +11,11 @@
 #include <unistd.h>
 
 #include "base/descriptors.h"
-#include "base/log.h"
 #include "base/settings.h"
+#include "base/failure.h"
 
 #define MAX_KEEPALIVE_PROBES 30
+#define CONNECT_SLICE (20 * MILLISECOND)
 
 // A listener of both families sees IPv4 peers under IPv4-mapped IPv6 addresses, to which a machine
 // without IPv6 cannot connect.
@@ -149,8 +150,9 @@ int socket_listen(const char *call, const struct socket_address *address, const 
     int error = errno;
     char text[ADDRESS_TEXT_BYTES];
     const char *remedy = error == EADDRNOTAVAIL ? "; bring the loopback interface up" : "";
-    fatal(call, "cannot listen on %s: %s%s", address_text(address, text), strerror(error),
+    job_fail(STATUS_SYSTEM, call, "cannot listen on %s: %s%s", address_text(address, text), strerror(error),
           error == EADDRINUSE ? in_use_remedy : socket_remedy(error, remedy));
+    return fd < 0 ? -1 : socket_drop(fd);
 }
 
 int socket_accept(int listener, int flags)
@@ -158,7 +160,7 @@ int socket_accept(int listener, int flags)
     descriptors_reserve_standard();
     int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC | flags);
     if (fd < 0 && is_out_of_descriptors(errno))
-        fatal(NULL, "cannot accept a connection: %s; raise `ulimit -n`", strerror(errno));
+        job_fail(STATUS_SYSTEM, NULL, "cannot accept a connection: %s; raise `ulimit -n`", strerror(errno));
     return fd < 0 ? -1 : unless_failed(fd, prepare(fd));
 }
 
@@ -203,20 +205,28 @@ static bool is_still_connecting(int error)
 }
 
 // This blocks in connect, as poll cannot wait for room in a Unix listener's backlog.
-int socket_connect(const struct socket_address *address, uint64_t deadline)
+int socket_connect_while(const struct socket_address *address, uint64_t deadline,
+                         bool (*goes_on)(void))
 {
     int fd = open_socket(address, 0);
     if (fd < 0)
         return -1;
-    int result = 0;
+    int error = 0;
     do {
-        limit_sends(fd, deadline);
-        result = connect(fd, &address->any, address->length);
-    } while (result < 0 && is_still_connecting(errno) && awake_now() < deadline);
-    if (result < 0 && errno != EISCONN)
-        return unless_failed(fd, is_still_connecting(errno) ? ETIMEDOUT : errno);
+        if (goes_on && !goes_on())
+            return socket_drop(fd);
+        limit_sends(fd, earlier(deadline, awake_now() + CONNECT_SLICE));
+        error = connect(fd, &address->any, address->length) < 0 ? errno : 0;
+    } while (is_still_connecting(error) && awake_now() < deadline);
+    if (error && error != EISCONN)
+        return unless_failed(fd, is_still_connecting(error) ? ETIMEDOUT : error);
     limit_sends(fd, NO_DEADLINE);
     return unless_failed(fd, check_connected(fd));
+}
+
+int socket_connect(const struct socket_address *address, uint64_t deadline)
+{
+    return socket_connect_while(address, deadline, NULL);
 }
 
 bool socket_send(int fd, const void *bytes, size_t length)

@@ -14,15 +14,18 @@
 
 #define CUT_TEXT_BYTES 256
 
-// Returns a non-blocking listening socket. Failure is fatal, and if the address is taken the
+// Returns a non-blocking listening socket. Without one the job fails, and if the address is taken the
 // message ends with `in_use_remedy`.
 int socket_listen(const char *call, const struct socket_address *address,
                   const char *in_use_remedy);
-// `flags` is SOCK_NONBLOCK or 0, for the new socket. Running out of descriptors is fatal.
+// `flags` is SOCK_NONBLOCK or 0, for the new socket. Running out of descriptors fails the job.
 int socket_accept(int listener, int flags);
 
 // Returns a blocking socket. A passed deadline fails with ETIMEDOUT.
 int socket_connect(const struct socket_address *address, uint64_t deadline);
+// The same, but it asks `goes_on` many times a second, and fails with its errno if that says no.
+int socket_connect_while(const struct socket_address *address, uint64_t deadline,
+                         bool (*goes_on)(void));
 // The same in two steps that do not block, for TCP. The first returns a non-blocking socket. Once
 // that is writable, the second returns 0 or the errno of the attempt, and leaves the socket open.
 int socket_begin_connect(const struct socket_address *address);

@@ -1,7 +1,7 @@
 // For a build without PMIx, which never has a launcher.
 #include "boot/launcher.h"
 
-#include "base/log.h"
+#include "base/failure.h"
 
 const char *launcher_why_absent(void)
 {
@@ -13,7 +13,7 @@ void launcher_connect(const char *call, int *pe, int *n_pes)
 {
     (void)pe;
     (void)n_pes;
-    fatal(call, "this build of Ferry has no PMIx, so it cannot start under this launcher; "
+    job_fail(STATUS_INVALID, call, "this build of Ferry has no PMIx, so it cannot start under this launcher; "
                 "use ferryrun, set FERRY_UNIQUE_ID, or build with FERRY_WITH_PMIX");
 }
 
@@ -24,11 +24,12 @@ bool launcher_all_same(const char *call, struct key mine)
     return true;
 }
 
-void launcher_broadcast(const char *call, void *bytes, size_t size)
+bool launcher_broadcast(const char *call, void *bytes, size_t size)
 {
     (void)call;
     (void)bytes;
     (void)size;
+    return true;
 }
 
 pid_t launcher_thread(void)
