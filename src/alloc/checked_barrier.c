@@ -5,11 +5,11 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "base/log.h"
 #include "base/mix.h"
 #include "boot/boot.h"
 #include "coll/coll.h"
 #include "coll/control.h"
+#include "base/failure.h"
 
 struct call_record {
     uint64_t barrier; // its number
@@ -58,7 +58,7 @@ static void describe(const struct checked_call *checked, char *text, size_t size
         snprintf(text, size, "is finishing");
 }
 
-static _Noreturn void report(const char *call, const struct call_record *mine,
+static void report(const char *call, const struct call_record *mine,
                              const struct call_record *theirs)
 {
     char own[128];
@@ -66,7 +66,7 @@ static _Noreturn void report(const char *call, const struct call_record *mine,
     describe(&mine->checked, own, sizeof(own));
     if (theirs->barrier == mine->barrier)
         describe(&theirs->checked, other, sizeof(other));
-    fatal(call, "this PE %s, but PE %d %s; every PE must make the same collective calls", own,
+    job_fail(STATUS_INVALID, call, "this PE %s, but PE %d %s; every PE must make the same collective calls", own,
           previous_pe(), other);
 }
 
@@ -92,18 +92,25 @@ static bool digests_agree(const char *call, size_t slot, uint64_t digest)
     return control_read(slot) == digest;
 }
 
-void checked_barrier(const char *call, struct checked_call checked)
+static void pass_and_compare(const char *call, struct checked_call checked)
 {
     struct call_record mine = {coll_world_barriers() + 1, checked};
     size_t slot = SLOTS_OFFSET + checks_made++ % 2 * sizeof(struct check_records);
     size_t own_record = slot + offsetof(struct check_records, own);
     memcpy(control_own(own_record), &mine, sizeof(mine));
-    if (digests_agree(call, slot, digest_of(&mine)))
+    if (digests_agree(call, slot, digest_of(&mine)) || job_has_failed())
         return;
 
-    struct call_record theirs;
+    struct call_record theirs = mine;
     access_get(&collective_context, previous_pe(), control_at(own_record), &theirs, sizeof(theirs),
                0);
     if (memcmp(&mine, &theirs, sizeof(mine)) != 0)
         report(call, &mine, &theirs);
+}
+
+enum status checked_barrier(const char *call, struct checked_call checked)
+{
+    if (!job_has_failed())
+        pass_and_compare(call, checked);
+    return failure_status(call);
 }

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <stdint.h>
+#include "base/status.h"
 
 enum checked_kind {
     CHECKED_ALLOCATE,
@@ -24,5 +25,5 @@ struct checked_call {
 
 void checked_barrier_start(void);
 
-// coll_barrier_all, which ends the job unless all PEs pass the same `checked`.
-void checked_barrier(const char *call, struct checked_call checked);
+// coll_barrier_all, which fails the job unless all PEs pass the same `checked`.
+enum status checked_barrier(const char *call, struct checked_call checked);

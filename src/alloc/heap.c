@@ -8,6 +8,7 @@
 #include "boot/boot.h"
 #include "coll/coll.h"
 #include "heap/block_table.h"
+#include "base/failure.h"
 
 // A step of growth costs an exchange of keys, so a heap doubles, within these bounds.
 #define SMALLEST_STEP ((size_t)4 << 20)
@@ -106,18 +107,31 @@ static size_t make_room_and_take(struct heap *heap, size_t size, size_t alignmen
     return take(heap, size, alignment);
 }
 
-// Every PE comes to the same answer, so only PE 0 reports a failure.
-static size_t take_by_growing(const char *call, struct heap *heap, size_t size, size_t alignment)
+static size_t take_by_growing(struct heap *heap, size_t size, size_t alignment,
+                              struct net_reason *why)
 {
-    struct net_reason why;
-    size_t offset = ALLOCATOR_FULL;
-    if (alignment > heap->alignment)
-        net_refuse(&why, "it aligns blocks to at most %zu bytes", heap->alignment);
-    else
-        offset = make_room_and_take(heap, size, alignment, &why);
-    if (offset == ALLOCATOR_FULL && job.pe == 0)
-        log_notice(call, "the %s has no room for %zu bytes: %s", heap->name, size, why.text);
-    return offset;
+    if (alignment <= heap->alignment)
+        return make_room_and_take(heap, size, alignment, why);
+    net_refuse(why, "it aligns blocks to at most %zu bytes", heap->alignment);
+    return ALLOCATOR_FULL;
+}
+
+// The last step of a call that may have grown the heap or moved data. Every PE comes to the same
+// answer, so only PE 0 prints that there is no room. It does so before any other can exit.
+static enum status finish_growth(const char *call, const struct heap *heap, size_t size,
+                                 const struct net_reason *why, void **block)
+{
+    bool is_full = !*block && !job_has_failed();
+    if (is_full)
+        status_describe(call, "the %s has no room for %zu bytes: %s", heap->name, size, why->text);
+    if (is_full && !failure_returns() && job.pe == 0)
+        log_notice(NULL, "%s", status_message());
+    if (!job_has_failed())
+        coll_barrier_all(call);
+    enum status status = failure_status(call);
+    if (status)
+        *block = NULL;
+    return !status && is_full && failure_returns() ? STATUS_NO_MEMORY : status;
 }
 
 // Records the block, zeroes it if asked, and returns its address. ALLOCATOR_FULL gives NULL.
@@ -138,39 +152,42 @@ static void *hand_out(struct heap *heap, size_t offset, size_t size, bool zero)
     return block;
 }
 
-void *heap_allocate(const char *call, struct heap *heap, size_t size, size_t alignment, bool zero)
+enum status heap_allocate(const char *call, struct heap *heap, size_t size, size_t alignment,
+                          bool zero, void **block)
 {
     assert(size > 0);
     alignment = max_size(alignment, ALLOCATOR_GRAIN);
     size_t offset = alignment > heap->alignment ? ALLOCATOR_FULL : take(heap, size, alignment);
-    void *block = hand_out(heap, offset, size, zero);
-    checked_barrier(call,
+    void *taken = hand_out(heap, offset, size, zero);
+    enum status status = checked_barrier(call,
                     (struct checked_call){CHECKED_ALLOCATE, heap->segment->id, size, alignment, 0});
-    if (block)
-        return block;
-    block = hand_out(heap, take_by_growing(call, heap, size, alignment), size, zero);
-    coll_barrier_all(call);
-    return block;
+    *block = status ? NULL : taken;
+    if (status || taken)
+        return status;
+    struct net_reason why;
+    *block = hand_out(heap, take_by_growing(heap, size, alignment, &why), size, zero);
+    return finish_growth(call, heap, size, &why, block);
 }
 
-static size_t require_block(const char *call, const struct heap *heap, const void *block)
+static enum status find_block(const char *call, const struct heap *heap, const void *block,
+                              size_t *offset)
 {
-    size_t offset = (uintptr_t)block - (uintptr_t)heap->segment->base;
+    *offset = (uintptr_t)block - (uintptr_t)heap->segment->base;
     struct block_table *blocks = heap->segment->blocks;
-    if (!allocator_length(&heap->allocator, offset) ||
-        (blocks && block_table_is_freed(blocks, offset)))
-        fatal(call, "%p is not a block of the %s: it was never allocated there, or is already free",
+    if (!allocator_length(&heap->allocator, *offset) ||
+        (blocks && block_table_is_freed(blocks, *offset)))
+        return status_fail(STATUS_INVALID, call, "%p is not a block of the %s: it was never allocated there, or is already free",
               block, heap->name);
-    return offset;
+    return STATUS_OK;
 }
 
-static void *move_block(const char *call, struct heap *heap, size_t offset, size_t size)
+static void *move_block(struct heap *heap, size_t offset, size_t size, struct net_reason *why)
 {
     size_t new_offset = take(heap, size, ALLOCATOR_GRAIN);
     if (new_offset == ALLOCATOR_FULL)
-        new_offset = take_by_growing(call, heap, size, ALLOCATOR_GRAIN);
+        new_offset = take_by_growing(heap, size, ALLOCATOR_GRAIN, why);
     void *moved = hand_out(heap, new_offset, size, false);
-    if (!moved)
+    if (!moved || job_has_failed())
         return NULL;
     heap->backing->copy(moved, heap->segment->base + offset,
                         min_size(size, allocator_length(&heap->allocator, offset)));
@@ -186,23 +203,39 @@ static bool grow_with_heap(struct heap *heap, size_t offset, size_t size)
            allocator_resize(&heap->allocator, offset, size);
 }
 
-void *heap_reallocate(const char *call, struct heap *heap, void *block, size_t size)
+enum status heap_reallocate(const char *call, struct heap *heap, void *old, size_t size,
+                            void **block)
 {
-    size_t offset = require_block(call, heap, block);
-    checked_barrier(call,
+    size_t offset;
+    *block = NULL;
+    enum status status = find_block(call, heap, old, &offset);
+    if (!status)
+        status = checked_barrier(call,
                     (struct checked_call){CHECKED_REALLOCATE, heap->segment->id, size, 0, offset});
+    if (status)
+        return status;
     // No data moves and the heap does not grow, so peers may use the block at once.
-    if (allocator_resize(&heap->allocator, offset, padded(heap, size)))
-        return hand_out(heap, offset, size, false);
+    if (allocator_resize(&heap->allocator, offset, padded(heap, size))) {
+        *block = hand_out(heap, offset, size, false);
+        return STATUS_OK;
+    }
+    struct net_reason why;
     bool in_place = grow_with_heap(heap, offset, padded(heap, size));
-    block = in_place ? hand_out(heap, offset, size, false) : move_block(call, heap, offset, size);
-    coll_barrier_all(call);
-    return block;
+    *block = in_place ? hand_out(heap, offset, size, false) : move_block(heap, offset, size, &why);
+    return finish_growth(call, heap, size, &why, block);
 }
 
-void heap_free(const char *call, struct heap *heap, void *block)
+// A failed job keeps the block until it is finalized: a peer that has yet to hear of the failure may
+// still be reading it.
+enum status heap_free(const char *call, struct heap *heap, void *block)
 {
-    size_t offset = require_block(call, heap, block);
-    checked_barrier(call, (struct checked_call){CHECKED_FREE, heap->segment->id, 0, 0, offset});
-    give_back(heap, offset);
+    size_t offset;
+    if (job_has_failed())
+        return STATUS_OK;
+    enum status status = find_block(call, heap, block, &offset);
+    if (!status)
+        status = checked_barrier(call, (struct checked_call){CHECKED_FREE, heap->segment->id, 0, 0, offset});
+    if (!status)
+        give_back(heap, offset);
+    return status;
 }

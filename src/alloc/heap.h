@@ -8,6 +8,7 @@
 
 #include "heap/allocator.h"
 #include "heap/segment.h"
+#include "base/status.h"
 
 struct heap;
 
@@ -45,12 +46,16 @@ struct heap {
 void heap_open(struct heap *heap);
 void heap_close(struct heap *heap);
 
-// These are collective, with the standard's barriers. Arguments that differ between PEs, or a
-// pointer that is no block, end the job. A heap that is full says so and gives NULL on every PE.
-// An alignment of 0 asks for the default.
-void *heap_allocate(const char *call, struct heap *heap, size_t size, size_t alignment, bool zero);
-void *heap_reallocate(const char *call, struct heap *heap, void *block, size_t size);
-void heap_free(const char *call, struct heap *heap, void *block);
+// These are collective, with the standard's barriers. A pointer that is no block is refused, and
+// arguments that differ between PEs fail the job. After any error `*block` is NULL. So it is on
+// every PE if the heap is full, which is STATUS_NO_MEMORY where errors return, and otherwise only
+// printed. An alignment of 0 asks for the default.
+enum status heap_allocate(const char *call, struct heap *heap, size_t size, size_t alignment,
+                          bool zero, void **block);
+enum status heap_reallocate(const char *call, struct heap *heap, void *old, size_t size,
+                            void **block);
+// In a failed job this does nothing.
+enum status heap_free(const char *call, struct heap *heap, void *block);
 
 extern HIDDEN struct heap host_heap;
 

@@ -137,5 +137,6 @@ void host_heap_stop(void)
     symmetric_unmap_peers(host_heap.segment, host_heap.limit);
     segment_destroy(host_heap.segment);
     shared_unmap(base, host_heap.limit);
-    close(descriptor);
+    if (descriptor >= 0)
+        close(descriptor);
 }

@@ -9,6 +9,7 @@
 #include "boot/boot.h"
 #include "heap/keys.h"
 #include "heap/shared.h"
+#include "base/failure.h"
 
 struct peer_mapping {
     struct segment *segment;
@@ -103,6 +104,8 @@ bool symmetric_agree(bool succeeded, struct net_reason *why)
 {
     if (boot_all(succeeded))
         return true;
+    if (job_has_failed())
+        return net_refuse(why, "the job has failed");
     if (succeeded)
         why->text[0] = '\0';
     struct net_reason *reasons = boot_gather(why, sizeof(*why));
@@ -140,7 +143,8 @@ bool symmetric_extend(struct segment *segment, size_t extent, dmabuf_exporter *e
         return true;
     }
     struct growth growth = plan_growth(segment, extent);
-    bool everywhere = symmetric_agree(register_chunks(segment, growth, export_dmabuf, why), why);
+    bool registered = !job_has_failed() && register_chunks(segment, growth, export_dmabuf, why);
+    bool everywhere = symmetric_agree(registered, why);
     if (everywhere)
         exchange_keys(growth);
     return commit_or_undo(segment, growth, everywhere);

@@ -25,5 +25,5 @@ bool symmetric_extend_local(struct segment *segment, size_t extent, dmabuf_expor
                             struct net_reason *why);
 
 // Collective: returns whether every PE succeeded. If not, a PE that did succeed gets the reason of
-// one that failed in `why`.
+// one that failed in `why`. In a failed job none succeeds.
 bool symmetric_agree(bool succeeded, struct net_reason *why);

@@ -9,35 +9,38 @@
 
 static void *allocate(const char *call, size_t size, size_t alignment, bool zero)
 {
-    runtime_require(call);
-    return size ? heap_allocate(call, &host_heap, size, alignment, zero) : NULL;
+    void *block = NULL;
+    if (!entry_result(runtime_check(call)) && size)
+        entry_result(heap_allocate(call, &host_heap, size, alignment, zero, &block));
+    return block;
 }
 
 static void *allocate_aligned(const char *call, size_t alignment, size_t size)
 {
-    if (size && (alignment == 0 || (alignment & (alignment - 1))))
-        fatal(call, "the alignment %zu is not a power of two", alignment);
-    return allocate(call, size, alignment, false);
+    if (!size || (alignment != 0 && !(alignment & (alignment - 1))))
+        return allocate(call, size, alignment, false);
+    entry_fail(status_fail(STATUS_INVALID, call, "the alignment %zu is not a power of two", alignment));
+    return NULL;
 }
 
 static void release(const char *call, void *block)
 {
     if (runtime_is_detached())
         return;
-    runtime_require(call);
-    if (block)
-        heap_free(call, &host_heap, block);
+    if (!entry_result(runtime_check_started(call)) && block)
+        entry_result(heap_free(call, &host_heap, block));
 }
 
-static void *reallocate(const char *call, void *block, size_t size)
+static void *reallocate(const char *call, void *old, size_t size)
 {
-    runtime_require(call);
-    if (!block)
+    void *block = NULL;
+    if (!old)
         return allocate(call, size, 0, false);
-    if (size)
-        return heap_reallocate(call, &host_heap, block, size);
-    release(call, block);
-    return NULL;
+    if (!size)
+        release(call, old);
+    else if (!entry_result(runtime_check(call)))
+        entry_result(heap_reallocate(call, &host_heap, old, size, &block));
+    return block;
 }
 
 ENTRY(void *, shmem_malloc, size_t size)
@@ -94,7 +97,8 @@ ENTRY(void, shfree, void *ptr)
 
 ENTRY(int, shmem_addr_accessible, const void *addr, int pe)
 {
-    runtime_require(__func__);
+    if (entry_result(runtime_check(__func__)))
+        return 0;
     struct symmetric at;
     return (unsigned)pe < runtime_pes &&
            (symmetric_find_quickly(addr, 1, &at) || symmetric_lookup(addr, 1).segment ||
@@ -116,7 +120,8 @@ ENTRY(void *, shmem_ptr, const void *dest, int pe)
     void *mapped = route_fast_path(pe, dest, 1);
     if (likely(mapped))
         return mapped;
-    runtime_require(__func__);
+    if (entry_result(runtime_check(__func__)))
+        return NULL;
     return (unsigned)pe < runtime_pes ? pointer_to(dest, pe) : NULL;
 }
 

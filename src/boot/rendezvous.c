@@ -55,6 +55,7 @@ struct arrival {
 
 // Beyond so many at once, only FERRY_START_TIMEOUT covers such a failure.
 #define MAX_WATCHED_ARRIVALS 64
+#define ARRIVAL_CHECK (5 * MILLISECOND)
 
 // The connections that a PE still has to accept. Only PE 0 has the two tables.
 struct server {
@@ -209,7 +210,7 @@ static void give_up_at_limit(const struct server *server)
 // Returns the next connection, or -1 with errno set. That is EAGAIN if only arrivals were checked.
 static int accept_next(struct server *server, struct auth_request *request, uint64_t deadline)
 {
-    uint64_t end = server->n_watched ? earlier(deadline, awake_now() + MILLISECOND) : deadline;
+    uint64_t end = server->n_watched ? earlier(deadline, awake_now() + ARRIVAL_CHECK) : deadline;
     int socket = listener_accept(server->listener, request, end);
     if (socket < 0 && errno == ETIMEDOUT && end < deadline)
         errno = EAGAIN;

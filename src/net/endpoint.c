@@ -18,6 +18,7 @@
 #include "base/settings.h"
 #include "net/connect/control.h"
 #include "socket/socket.h"
+#include "base/failure.h"
 
 // While the transport finds its traffic without the epoll set, that is still checked this often.
 #define POLLS_PER_EPOLL 4
@@ -30,7 +31,7 @@
 int net_require_descriptor(int descriptor)
 {
     if (descriptor < 0)
-        fatal(NULL, "cannot open a descriptor: %s; raise `ulimit -n`", strerror(errno));
+        job_fail(STATUS_SYSTEM, NULL, "cannot open a descriptor: %s; raise `ulimit -n`", strerror(errno));
     return descriptor;
 }
 
@@ -40,7 +41,7 @@ void net_watch(struct net_endpoint *endpoint, struct net_watch *watch, uint32_t 
     if (epoll_ctl(endpoint->epoll, EPOLL_CTL_MOD, watch->descriptor, &event) != 0 &&
         (errno != ENOENT ||
          epoll_ctl(endpoint->epoll, EPOLL_CTL_ADD, watch->descriptor, &event) != 0))
-        fatal(NULL, "cannot watch a descriptor: %s; raise fs.epoll.max_user_watches",
+        job_fail(STATUS_SYSTEM, NULL, "cannot watch a descriptor: %s; raise fs.epoll.max_user_watches",
               strerror(errno));
 }
 

@@ -1,7 +1,6 @@
 #include "runtime/runtime.h"
 
 #include <assert.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "alloc/checked_barrier.h"
@@ -28,22 +27,24 @@
 #include "proxy/engine.h"
 
 static unsigned starts; // calls of runtime_start that no runtime_stop has matched
+static const char *current_call; // the program's, while it starts or stops the library
 
 static size_t control_bytes(void)
 {
     return CONTROL_RESERVED_BYTES + coll_control_bytes() + msg_control_bytes();
 }
 
-static void start_control_segment(const char *call)
+static void start_control_segment(void)
 {
     size_t size = control_bytes();
     int descriptor = shared_create("ferry-control", size);
     struct segment *segment = segment_create(SEGMENT_CONTROL, shared_map(descriptor, size));
     symmetric_map_peers(segment, descriptor, size);
-    close(descriptor);
+    if (descriptor >= 0)
+        close(descriptor);
     struct net_reason why;
     if (!symmetric_extend(segment, size, NULL, &why))
-        fatal(call, "cannot register the library's own memory (%zu bytes): %s", size, why.text);
+        job_fail(STATUS_SYSTEM, current_call, "cannot register the library's own memory (%zu bytes): %s", size, why.text);
 }
 
 static void stop_control_segment(void)
@@ -56,12 +57,7 @@ static void stop_control_segment(void)
 
 static bool is_same_everywhere(uint64_t own)
 {
-    uint64_t *all = boot_gather(&own, sizeof(own));
-    bool same = true;
-    for (int pe = 0; pe < job.n_pes; pe++)
-        same &= all[pe] == own;
-    free(all);
-    return same;
+    return boot_all_same(&own, sizeof(own));
 }
 
 // Equal build IDs save reading the whole program.
@@ -86,11 +82,12 @@ static void publish_static_data(struct segment *segment, size_t size)
     segment->relayed = !net.abilities.follows_pages;
     struct net_reason why;
     if (!symmetric_extend(segment, size, NULL, &why))
-        fatal(NULL, "cannot register the program's static data: %s", why.text);
+        job_fail(STATUS_SYSTEM, NULL, "cannot register the program's static data: %s", why.text);
 }
 
-static void start_static_segment(const struct static_data *data)
+static void start_static_segment(void)
 {
+    const struct static_data *data = static_data_prepare();
     struct segment *segment = segment_create(SEGMENT_STATIC, data->base);
     static_data_set_symmetric(all_run_this_program(data));
     if (!static_data_is_symmetric())
@@ -99,74 +96,138 @@ static void start_static_segment(const struct static_data *data)
         publish_static_data(segment, data->size);
 }
 
-// The first step of a global exit. From here on every call of the library goes to runtime_reject.
+static void stop_static_segment(void)
+{
+    segment_destroy(&segments[SEGMENT_STATIC]);
+}
+
+// The first step of a global exit. From here on every call of the library is refused.
 static void begin_global_exit(int status)
 {
     runtime_close_for_exit();
     monitor_announce_exit(status);
 }
 
-static void start(const char *call)
+static void load_settings(void)
 {
-    // This process alone.
-    failure_begin_job();                     // from here on the job can fail
-    process_begin_setup();                   // notes what set-up may change in the process
-    global_exit_on_begin(begin_global_exit); // what shmem_global_exit does first
-    settings_load(call);                     // reads the environment
+    settings_load(current_call);
+}
 
-    // Wire-up: the PEs find each other, and can then exchange what the other steps need.
-    boot_connect(call);   // learns this PE's number, and connects the PEs by sockets
-    watchdog_start(call); // from here on a hang is reported
-    boot_start(call);     // learns which PEs share a node, and derives the job's secret
+static void connect_pes(void)
+{
+    boot_connect(current_call);
+}
+
+static bool has_watchdog;
+
+static void start_watchdog(void)
+{
+    watchdog_start(current_call);
+    has_watchdog = true;
+}
+
+static void stop_watchdog(void)
+{
+    if (has_watchdog)
+        watchdog_stop();
+    has_watchdog = false;
+}
+
+static void learn_job(void)
+{
+    boot_start(current_call);
+}
+
+static void start_transport(void)
+{
+    gpu_runtime_prepare(); // notes the GPU, so that the nearest NIC is chosen
+    net_start(current_call);
+}
+
+static void start_observing(void)
+{
+    observe_start(current_call);
+    trace_span_begin(current_call); // the rest shows in the trace
+}
+
+static void stop_observing(void)
+{
+    observe_stop(current_call);
+}
+
+static void open_library(void)
+{
+    trace_span_end();
+    runtime_open(job.n_pes);
+}
+
+// A step that meets an error makes the job fail, and leaves what its `stop` can undo. In a failed
+// job no `stop` waits for another PE.
+static const struct step {
+    void (*start)(void);
+    void (*stop)(void); // or NULL
+} steps[] = {
+    {load_settings, NULL},
+
+    // Wire-up: the PEs find each other, and can then exchange what the other steps need. Its stop is
+    // the last barrier, after which a PE's exit is no failure.
+    {connect_pes, boot_stop},        // learns this PE's number, and connects the PEs by sockets
+    {start_watchdog, stop_watchdog}, // from here on a hang is reported
+    {learn_job, NULL},               // which PEs share a node, and the job's secret
 
     // The transport. Its links are made later, each on first use.
-    gpu_runtime_prepare();  // notes the GPU, so that the nearest NIC is chosen
-    net_start(call);        // agrees on verbs, libfabric or TCP, and opens the NICs
-    observe_start(call);    // statistics, the trace and NVTX
-    trace_span_begin(call); // the rest shows in the trace
+    {start_transport, net_stop},       // agrees on verbs, libfabric or TCP, and opens the NICs
+    {start_observing, stop_observing}, // statistics, the trace and NVTX
 
     // Symmetric memory: node peers map the shared segments, and keys are exchanged for what the
     // transport registers. A heap does both as it grows. The GPU heap starts later, in
     // gpu_runtime_start.
-    start_control_segment(call);                 // the library's own signals and buffers
-    start_static_segment(static_data_prepare()); // the program's global variables
-    host_heap_start();                           // what shmem_malloc allocates from
+    {start_control_segment, stop_control_segment}, // the library's own signals and buffers
+    {start_static_segment, stop_static_segment},   // the program's global variables
+    {host_heap_start, host_heap_stop},             // what shmem_malloc allocates from
 
     // Communication. The engine's exchange of TCP ports is also the barrier after which every PE's
     // segments are usable.
-    engine_start();          // opens the endpoints, and starts the proxy threads
-    coll_start();            // the predefined teams, and the barrier
-    checked_barrier_start(); // the check that PEs make the same collective allocations
-    watchdog_note_running(); // hang reports cover every wait from here on
-    trace_span_end();
-    process_end_setup();
-    runtime_open(job.n_pes); // the entry points accept calls
+    {engine_start, engine_stop},            // the endpoints, and the proxy threads
+    {coll_start, coll_stop},                // the predefined teams, and the barrier
+    {checked_barrier_start, NULL},          // checks that PEs make the same collective allocations
+    {watchdog_note_running, stop_watchdog}, // hang reports cover every wait, and read all of the above
+    {open_library, runtime_close}           // the entry points accept calls
+};
+
+// Undoes the first `count` steps. Returns the job's failure, which it clears.
+static enum status undo_steps(size_t count)
+{
+    while (count--)
+        if (steps[count].stop)
+            steps[count].stop();
+    process_restore(); // puts back the limits that set-up raised
+    return failure_clear();
 }
 
-static void stop(const char *call)
+static enum status start(const char *call)
 {
+    current_call = call;
+    failure_clear(); // such as that of an abort with no job
+    global_exit_on_begin(begin_global_exit);
+    process_begin_setup(); // notes what set-up may change in the process
+    size_t done = 0;
+    while (done < COUNT_OF(steps) && !job_has_failed())
+        steps[done++].start();
+    process_end_setup();
+    // Once the library is open, another thread may be using it.
+    return done == COUNT_OF(steps) ? STATUS_OK : undo_steps(done);
+}
+
+static enum status stop(const char *call)
+{
+    current_call = call;
     // A barrier, which also checks that every PE is finalizing.
     checked_barrier(call, (struct checked_call){.kind = CHECKED_FINALIZE});
-
-    // What still needs the engine.
+    // What started on demand, and still needs the engine.
     msg_stop(call);               // two-sided messages, and their progress thread
-    runtime_run_stop_steps(call); // what started on demand: contexts, buffers, the GPU heap
-    watchdog_stop();
-    coll_stop();     // closes every team
-    runtime_close(); // the entry points reject calls
-
-    // Communication.
-    engine_stop();      // ends the proxy threads, and closes the links
-    observe_stop(call); // prints the statistics, and finishes the trace
-
-    // Symmetric memory, which no peer can reach any more, and then the layers below it.
-    host_heap_stop();
-    segment_destroy(&segments[SEGMENT_STATIC]);
-    stop_control_segment();
-    net_stop();        // closes the NICs
-    boot_stop();       // the last barrier: after it, a PE's exit is no failure
-    process_restore(); // puts back the limits that set-up raised
-    failure_end_job();
+    runtime_run_stop_steps(call); // contexts, buffers, the GPU heap
+    return undo_steps(COUNT_OF(steps));
 }
 
 // Older programs just return from main. Wire-up's destructor, which runs later, then waits for the
@@ -180,24 +241,31 @@ __attribute__((destructor)) static void leave_without_stopping(void)
     watchdog_note_exit();
 }
 
-void runtime_start(const char *call)
+static enum status pass_barrier(const char *call)
 {
-    global_exit_interrupt(call);
-    if (starts++ == 0) {
-        start(call);
-        return;
-    }
-    runtime_require(call);
-    join_require_same_environment(call);
-    coll_barrier_all(call);
+    if (!job_has_failed())
+        coll_barrier_all(call);
+    return failure_status(call);
 }
 
-void runtime_stop(const char *call)
+static enum status start_again(const char *call)
 {
-    runtime_require(call);
+    enum status status = runtime_check(call);
+    if (!status)
+        status = join_check_same_environment(call);
+    return status ? status : pass_barrier(call);
+}
+
+enum status runtime_start(const char *call)
+{
+    global_exit_interrupt(call);
+    enum status status = starts ? start_again(call) : start(call);
+    starts += !status;
+    return status;
+}
+
+enum status runtime_stop(const char *call)
+{
     assert(starts > 0);
-    if (--starts == 0)
-        stop(call);
-    else
-        coll_barrier_all(call);
+    return --starts ? pass_barrier(call) : stop(call);
 }

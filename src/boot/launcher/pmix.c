@@ -17,7 +17,8 @@
 #include "base/library.h"
 #include "base/log.h"
 #include "base/settings.h"
-#include "socket/deadline.h"
+#include "boot/wait.h"
+#include "base/failure.h"
 
 // Every libpmix.so.2 has these, so Ferry runs with whichever one a cluster has.
 #define FUNCTIONS(X)                                                                               \
@@ -35,6 +36,8 @@ static pmix_proc_t self;
 static int job_size;
 static atomic_bool connected;
 static _Atomic pid_t callback_thread;
+static pmix_key_t exchange_key;
+static bool fence_is_open; // an exchange has begun it, and has yet to see it end
 static pmix_status_t fence_status;
 static _Atomic uint32_t fence_is_over; // a futex; end_fence sets it after fence_status
 
@@ -67,10 +70,11 @@ static const char *likely_cause(pmix_status_t status)
     return "another PE may have ended before it started Ferry";
 }
 
-static void check(const char *call, const char *step, pmix_status_t status)
+static bool check(const char *call, const char *step, pmix_status_t status)
 {
     if (status != PMIX_SUCCESS)
-        fatal(call, "%s failed: %s; %s", step, pmix.Error_string(status), likely_cause(status));
+        job_fail(STATUS_PEER_LOST, call, "%s failed: %s; %s", step, pmix.Error_string(status), likely_cause(status));
+    return status == PMIX_SUCCESS;
 }
 
 // A launcher that is killed leaves its PEs running, so they have to leave by themselves.
@@ -82,7 +86,7 @@ static void on_lost_connection(size_t handler, pmix_status_t status, const pmix_
     (void)handler, (void)status, (void)source, (void)info, (void)n_info, (void)results,
         (void)n_results;
     if (atomic_exchange(&connected, false))
-        fatal(NULL, "the launcher has died, so the job ends");
+        job_fail(STATUS_PEER_LOST, NULL, "the launcher has died, so the job ends");
     if (done)
         done(PMIX_SUCCESS, NULL, 0, NULL, NULL, argument);
 }
@@ -131,8 +135,7 @@ static pmix_value_t *get(const char *call, pmix_rank_t rank, const char *key)
     pmix_proc_t owner = self;
     owner.rank = rank;
     pmix_value_t *value = NULL;
-    check(call, "PMIx_Get", pmix.Get(&owner, key, NULL, 0, &value));
-    return value;
+    return check(call, "PMIx_Get", pmix.Get(&owner, key, NULL, 0, &value)) ? value : NULL;
 }
 
 // For a number or a byte object. PMIX_VALUE_RELEASE calls functions that older libraries lack.
@@ -147,23 +150,28 @@ static void connect_once(const char *call)
 {
     if (connected)
         return;
-    if (launcher_why_absent())
-        fatal(call, "cannot start under this launcher: %s, use ferryrun, or set FERRY_UNIQUE_ID",
+    if (launcher_why_absent()) {
+        job_fail(STATUS_SYSTEM, call, "cannot start under this launcher: %s, use ferryrun, or set FERRY_UNIQUE_ID",
               launcher_why_absent());
+        return;
+    }
     pmix_status_t status = initialize();
     if (status != PMIX_SUCCESS)
-        fatal(call,
+        job_fail(STATUS_SYSTEM, call,
               "cannot reach the launcher's PMIx server: %s; a container needs the host's network "
               "and user ID, and its PMIX_ variables; to run as one PE, unset PMIX_NAMESPACE",
               pmix.Error_string(status));
-    connected = true;
-    watch_connection();
+    connected = status == PMIX_SUCCESS;
+    if (connected)
+        watch_connection();
 }
 
 void launcher_connect(const char *call, int *pe, int *n_pes)
 {
     connect_once(call);
-    pmix_value_t *size = get(call, PMIX_RANK_WILDCARD, PMIX_JOB_SIZE);
+    pmix_value_t *size = connected ? get(call, PMIX_RANK_WILDCARD, PMIX_JOB_SIZE) : NULL;
+    if (!size)
+        return;
     *n_pes = job_size = (int)size->data.uint32;
     *pe = (int)self.rank;
     release(size);
@@ -171,17 +179,17 @@ void launcher_connect(const char *call, int *pe, int *n_pes)
 
 // PEs can come back from another job. PMIx would give them the value that it has cached for a key,
 // so each exchange has a new one.
-static void name_next_exchange(pmix_key_t key)
+static void name_next_exchange(void)
 {
     static unsigned exchanges;
-    snprintf(key, sizeof(pmix_key_t), "ferry.%u", exchanges++);
+    snprintf(exchange_key, sizeof exchange_key, "ferry.%u", exchanges++);
 }
 
-static void publish(const char *call, const char *key, void *bytes, size_t size)
+static bool publish(const char *call, void *bytes, size_t size)
 {
     pmix_value_t value = {.type = PMIX_BYTE_OBJECT, .data.bo = {bytes, size}};
-    check(call, "PMIx_Put", pmix.Put(PMIX_GLOBAL, key, &value));
-    check(call, "PMIx_Commit", pmix.Commit());
+    return check(call, "PMIx_Put", pmix.Put(PMIX_GLOBAL, exchange_key, &value)) &&
+           check(call, "PMIx_Commit", pmix.Commit());
 }
 
 static void end_fence(pmix_status_t status, void *unused)
@@ -193,11 +201,15 @@ static void end_fence(pmix_status_t status, void *unused)
     futex_wake(&fence_is_over, 1);
 }
 
-static bool fence_ends_by(uint64_t deadline)
+// Returns false if the deadline passes first.
+static bool sleep_in_fence(uint64_t deadline)
 {
-    for (uint64_t span; !fence_is_over && (span = awake_next_sleep(deadline));)
-        futex_sleep(&fence_is_over, false, span);
-    return fence_is_over;
+    while (!fence_is_over && boot_wait_goes_on()) {
+        if (!awake_next_sleep(deadline))
+            return false;
+        futex_sleep(&fence_is_over, false, awake_next_sleep(boot_wait_next_check(deadline)));
+    }
+    return true;
 }
 
 // PMIx does not tell who is missing. That may be PE 0, so the last PE warns too.
@@ -207,64 +219,76 @@ static void await_fence(const char *call)
     bool warns = self.rank == 0 || (int)self.rank == job_size - 1;
     uint64_t limit =
         start_up_limit(settings.timeout > 0 ? settings.timeout : warns * settings.warn_after);
-    if (fence_ends_by(deadline_after(limit)))
-        return;
     double seconds = (double)limit / (double)SECOND;
-    if (settings.timeout > 0)
-        fatal(call, "waited %.1f s for %s; FERRY_TIMEOUT ends the job", seconds, awaited);
-    log_notice(call, "has waited %.0f s for %s; set FERRY_TIMEOUT to end a job that hangs", seconds,
+    boot_wait_begin();
+    if (!sleep_in_fence(deadline_after(limit))) {
+        if (settings.timeout > 0)
+            job_fail(STATUS_TIMEOUT, call, "waited %.1f s for %s; FERRY_TIMEOUT ends the job", seconds, awaited);
+        else
+            log_notice(call, "has waited %.0f s for %s; set FERRY_TIMEOUT to end a job that hangs", seconds,
                awaited);
-    fence_ends_by(NO_DEADLINE);
+        sleep_in_fence(NO_DEADLINE);
+    }
+    boot_give_up(call, awaited);
 }
 
-static void fence(const char *call)
+static bool begin_fence(const char *call)
 {
-    pmix_info_t collect = {.key = PMIX_COLLECT_DATA,
+    static const pmix_info_t collect = {.key = PMIX_COLLECT_DATA,
                            .value = {.type = PMIX_BOOL, .data.flag = true}};
     pmix_proc_t everyone = self;
     everyone.rank = PMIX_RANK_WILDCARD;
     fence_is_over = false;
     pmix_status_t status = pmix.Fence_nb(&everyone, 1, &collect, 1, end_fence, NULL);
-    if (status == PMIX_OPERATION_SUCCEEDED)
-        return;
-    check(call, "PMIx_Fence", status);
-    await_fence(call);
-    check(call, "PMIx_Fence", fence_status);
+    return status != PMIX_OPERATION_SUCCEEDED && check(call, "PMIx_Fence", status);
 }
 
-static void fetch(const char *call, int pe, const char *key, void *bytes, size_t size)
+// Publishes `bytes`, unless NULL, and waits for every PE. PMIx cannot cancel a fence, so one that
+// was given up on is taken up again.
+static void exchange(const char *call, void *bytes, size_t size)
 {
-    pmix_value_t *value = get(call, (pmix_rank_t)pe, key);
+    if (!fence_is_open) {
+        name_next_exchange();
+        fence_is_open = (!bytes || publish(call, bytes, size)) && begin_fence(call);
+    }
+    if (!fence_is_open)
+        return;
+    await_fence(call);
+    fence_is_open = job_has_failed();
+    if (!fence_is_open)
+        check(call, "PMIx_Fence", fence_status);
+}
+
+static void fetch(const char *call, int pe, void *bytes, size_t size)
+{
+    pmix_value_t *value = job_has_failed() ? NULL : get(call, (pmix_rank_t)pe, exchange_key);
+    if (!value)
+        return;
     if (value->type != PMIX_BYTE_OBJECT || value->data.bo.size != size)
-        fatal(call, "PE %d runs another version of Ferry; use one build on every PE", pe);
-    memcpy(bytes, value->data.bo.bytes, size);
+        job_fail(STATUS_INVALID, call, "PE %d runs another version of Ferry; use one build on every PE", pe);
+    else
+        memcpy(bytes, value->data.bo.bytes, size);
     release(value);
 }
 
 bool launcher_all_same(const char *call, struct key mine)
 {
-    pmix_key_t key;
-    name_next_exchange(key);
-    publish(call, key, &mine, sizeof mine);
-    fence(call);
+    exchange(call, &mine, sizeof mine);
     for (int pe = 1; self.rank == 0 && pe < job_size; pe++) {
-        struct key theirs;
-        fetch(call, pe, key, &theirs, sizeof theirs);
+        struct key theirs = mine;
+        fetch(call, pe, &theirs, sizeof theirs);
         if (memcmp(&mine, &theirs, sizeof mine) != 0)
             return false;
     }
     return true;
 }
 
-void launcher_broadcast(const char *call, void *bytes, size_t size)
+bool launcher_broadcast(const char *call, void *bytes, size_t size)
 {
-    pmix_key_t key;
-    name_next_exchange(key);
-    if (self.rank == 0)
-        publish(call, key, bytes, size);
-    fence(call);
+    exchange(call, self.rank == 0 ? bytes : NULL, size);
     if (self.rank != 0)
-        fetch(call, 0, key, bytes, size);
+        fetch(call, 0, bytes, size);
+    return !fence_is_open;
 }
 
 pid_t launcher_thread(void)

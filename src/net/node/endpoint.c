@@ -5,6 +5,7 @@
 
 #include "boot/boot.h"
 #include "net/node/queue.h"
+#include "base/failure.h"
 
 // The transport's poll may be a system call, which takes longer than a node link's round trip. So
 // it gets one in this many polls while node links are at work,
@@ -36,7 +37,7 @@ void node_open_endpoints(struct net_endpoint **endpoints, int count, net_am_hand
     if (job.n_local > 1)
         node_memory_open(count);
     net_open_endpoints(endpoints, count, handler); // also the exchange that has to follow that
-    for (int i = 0; job.n_local > 1 && i < count; i++)
+    for (int i = 0; job.n_local > 1 && i < count && !job_has_failed(); i++)
         open_endpoint(endpoints[i], handler);
 }
 
@@ -58,7 +59,7 @@ static void close_endpoint(struct node_endpoint *node)
 
 void node_close_endpoints(struct net_endpoint **endpoints, int count)
 {
-    for (int i = 0; job.n_local > 1 && i < count; i++)
+    for (int i = 0; i < count && endpoints[i]->node; i++)
         close_endpoint(endpoints[i]->node);
     if (job.n_local > 1)
         node_memory_close();

@@ -10,6 +10,7 @@
 #include "base/memory_file.h"
 #include "boot/boot.h"
 #include "net/node/queue.h"
+#include "base/failure.h"
 
 struct directory {
     _Atomic uint32_t queues; // how many have been created
@@ -41,9 +42,11 @@ static size_t queue_start(uint32_t number)
 static void *map(size_t start, size_t bytes)
 {
     void *base = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, shared.file, (off_t)start);
-    if (base == MAP_FAILED)
-        fatal(NULL, "cannot map %zu bytes of address space: %s; raise `ulimit -v`", bytes,
+    if (base == MAP_FAILED) {
+        job_fail(STATUS_NO_MEMORY, NULL, "cannot map %zu bytes of address space: %s; raise `ulimit -v`", bytes,
               strerror(errno));
+        return NULL;
+    }
     // Either would allocate pages that no message has used.
     madvise(base, bytes, MADV_NOHUGEPAGE);
     madvise(base, bytes, MADV_DONTDUMP);
@@ -55,13 +58,15 @@ void node_memory_open(int count)
     shared.endpoints = (uint32_t)count;
     shared.file = boot_descriptor_of_first(
         job.local_rank == 0 ? shared_create("ferry-links", directory_bytes()) : -1);
-    shared.directory = map(0, directory_bytes());
+    shared.directory = shared.file < 0 ? NULL : map(0, directory_bytes());
 }
 
 void node_memory_close(void)
 {
-    munmap(shared.directory, directory_bytes());
-    close(shared.file);
+    if (shared.directory)
+        munmap(shared.directory, directory_bytes());
+    if (shared.file >= 0)
+        close(shared.file);
 }
 
 struct mailbox *mailbox_at(uint32_t rank, uint32_t endpoint)

@@ -12,6 +12,7 @@
 #include "net/node/queue.h"
 #include "socket/key.h"
 #include "socket/socket.h"
+#include "base/failure.h"
 
 // Such a name is a zero byte, and then this many digits.
 #define NAME_DIGITS 5
@@ -47,7 +48,7 @@ int wakeup_socket_open(struct mailbox *own)
     admit_only(socket, own->secret);
     struct socket_address address = address_unnamed();
     if (bind(socket, &address.any, address.length) != 0)
-        fatal(NULL, "cannot listen for node peers: %s", strerror(errno));
+        job_fail(STATUS_SYSTEM, NULL, "cannot listen for node peers: %s", strerror(errno));
     address = socket_own_address(socket);
     uint64_t name = 0;
     memcpy(&name, address.local.name + 1, NAME_DIGITS);
