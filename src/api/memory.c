@@ -27,7 +27,7 @@ static void release(const char *call, void *block)
 {
     if (runtime_is_detached())
         return;
-    if (!entry_result(runtime_check_started(call)) && block)
+    if (!entry_result(runtime_check_open(call)) && block)
         entry_result(heap_free(call, &host_heap, block));
 }
 
@@ -127,7 +127,9 @@ ENTRY(void *, shmem_ptr, const void *dest, int pe)
 
 ENTRY(void *, shmem_team_ptr, shmem_team_t team, const void *dest, int pe)
 {
-    runtime_require(__func__);
-    const struct team *found = team_from_handle(__func__, team);
-    return found && pe >= 0 && pe < found->size ? pointer_to(dest, team_world_pe(found, pe)) : NULL;
+    struct team *found;
+    if (entry_result(runtime_check(__func__)) || team == SHMEM_TEAM_INVALID ||
+        entry_result(team_find(__func__, team, &found)))
+        return NULL;
+    return pe >= 0 && pe < found->size ? pointer_to(dest, team_world_pe(found, pe)) : NULL;
 }

@@ -47,7 +47,7 @@ static enum status start(const char *call, int requested)
 // Only a failure that comes during the call is its error.
 static enum status stop(const char *call)
 {
-    enum status status = runtime_check_started(call);
+    enum status status = runtime_check_open(call);
     if (status)
         return status;
     bool had_failed = job_has_failed();
@@ -55,7 +55,7 @@ static enum status stop(const char *call)
     if (!had_failed)
         contexts_quiet_all(call);
     status = runtime_stop(call);
-    if (!runtime_is_started())
+    if (!runtime_is_open())
         thread_support = SHMEM_THREAD_MULTIPLE;
     return had_failed ? STATUS_OK : status;
 }
@@ -113,7 +113,7 @@ ENTRY(void, shmem_global_exit, int status)
 ENTRY(void, shmem_query_initialized, int *initialized)
 {
     if (!entry_result(check_pointer(__func__, "initialized", initialized)))
-        *initialized = runtime_is_started();
+        *initialized = runtime_is_open();
 }
 
 ENTRY(void, shmem_query_thread, int *provided)
@@ -128,7 +128,7 @@ static const struct job *find_job(const char *call)
     static const struct job none = {.pe = -1, .n_pes = -1};
     if (likely(runtime_pes) || runtime_is_detached())
         return &job;
-    return entry_result(runtime_check_started(call)) ? &none : &job;
+    return entry_result(runtime_check_open(call)) ? &none : &job;
 }
 
 ENTRY(int, shmem_my_pe, void)

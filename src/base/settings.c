@@ -127,14 +127,14 @@ static void describe_values(const struct row *row, char *text, size_t size)
         snprintf(text, size, "%s", row->kind == CHOICE ? row->fallback : descriptions[row->kind]);
 }
 
-static void load(const char *call, const struct row *row)
+static enum status load(const char *call, const struct row *row)
 {
     if (row->kind != CHOICE && *row->fallback)
         parse(row, row->fallback);
     char name[NAME_BYTES];
     const char *text = look_up(row, name);
     if (!text)
-        return;
+        return STATUS_OK;
     if (row->kind == FLAG && is_standard(row)) {
         // The standard turns these on with any value. Only one such as 0 or "no" leaves them off.
         *(bool *)row->field = true;
@@ -142,15 +142,18 @@ static void load(const char *call, const struct row *row)
     } else if (!parse_is_blank(text) && !parse(row, text)) {
         char accepts[96];
         describe_values(row, accepts, sizeof accepts);
-        job_fail(STATUS_INVALID, call, "%s is \"%s\", which is not valid; it takes %s", name, text, accepts);
+        return job_fail(STATUS_INVALID, call, "%s is \"%s\", which is not valid; it takes %s", name, text, accepts);
     }
+    return STATUS_OK;
 }
 
-void settings_load(const char *call)
+enum status settings_load(const char *call)
 {
     settings = (struct settings){0};
-    for (size_t i = 0; i < COUNT_OF(rows); i++)
-        load(call, &rows[i]);
+    enum status status = STATUS_OK;
+    for (size_t i = 0; i < COUNT_OF(rows) && !status; i++)
+        status = load(call, &rows[i]);
+    return status;
 }
 
 const char *settings_name_of(const void *field)

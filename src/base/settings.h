@@ -21,12 +21,13 @@ struct settings {
 #define SETTING_TEXT(field, name, fallback, help) const char *field;
 #define SETTING_CHOICE(field, name, words, help) int field;
 #include "base/settings/all.def"
+#include "base/status.h"
 };
 
 extern HIDDEN struct settings settings;
 
 // Reads the environment. A bad value makes the job fail, with the name of the variable.
-void settings_load(const char *call);
+enum status settings_load(const char *call);
 
 struct setting_alias {
     const char *name, *alias;

@@ -138,6 +138,7 @@ static void remember_status(int status, void *unused)
 static void after_fork_in_child(void)
 {
     forked = true;
+    running = false;
     join_forget();
 }
 

@@ -36,7 +36,6 @@ static struct membership current;
 static struct membership requested;
 static struct key current_key;
 static atomic_bool tree_is_whole;
-static bool is_monitored;
 static uint64_t last_identity; // the latest that the environment has named at a start
 
 // The newest ID made in this process, and the listener that it names.
@@ -187,7 +186,6 @@ static void connect_to_peers(const char *call)
 {
     // Under a launcher all PEs write to one terminal, so only the PE that fails prints its error.
     monitor_start(current.origin != FROM_LAUNCHER);
-    is_monitored = true;
     if (tree_is_whole || job_has_failed())
         return;
     build_tree(call);
@@ -231,11 +229,9 @@ struct key join_job(const char *call)
 
 void join_leave(void)
 {
-    if (is_monitored) {
+    if (!job_has_failed())
         tree_exchange(EXCHANGE_STOP, NULL, 0, NULL);
-        monitor_stop();
-    }
-    is_monitored = false;
+    monitor_stop();
     if (job_has_failed())
         close_sockets();
 }

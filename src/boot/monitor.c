@@ -233,11 +233,6 @@ enum status monitor_fail_for_loss(int pe)
     return fail_for_loss(pe, error);
 }
 
-void monitor_report_loss(int pe)
-{
-    monitor_fail_for_loss(pe);
-    fatal(NULL, "%s", status_message());
-}
 
 void boot_await_first_cause(void)
 {
@@ -389,7 +384,7 @@ void monitor_stop(void)
         socket_send(neighbours[i].socket, &notice, sizeof notice);
     pthread_mutex_unlock(&lock);
     eventfd_write(wakeup, 1);
-    pthread_join(thread, NULL);
+    thread_join(thread);
     failure_unlisten(&listener);
     running = false;
     close_events();

@@ -49,5 +49,3 @@ void monitor_exit_together(void);
 // Makes the job fail because a socket to `pe` has failed with errno. If that PE has sent a cause,
 // that is used.
 enum status monitor_fail_for_loss(int pe);
-// The same, but it always ends the process.
-_Noreturn void monitor_report_loss(int pe);

@@ -138,7 +138,7 @@ static void check_arrivals(struct server *server)
         if (!socket_receive(arrival->socket, &byte, 1, 0)) {
             if (errno == ETIMEDOUT)
                 continue;
-            monitor_report_loss(arrival->pe);
+            monitor_fail_for_loss(arrival->pe);
         }
         close(arrival->socket);
         *arrival = server->watched[--server->n_watched];

@@ -107,8 +107,8 @@ struct listener *unique_id_open(const char *call, const struct unique_id *id)
     return listener_open(call, unique_id_listening_address(id), id->key, 0);
 }
 
-// Appends "@HOST,HOST". Returns false, having added nothing, if no other machine could connect.
-static bool append_own_hosts(char text[UNIQUE_ID_BYTES])
+// Appends "@HOST,HOST". Returns how many, which is 0 if no other machine could connect, or -1.
+static int append_own_hosts(char text[UNIQUE_ID_BYTES])
 {
     struct interface *interfaces = NULL;
     int n_interfaces = interfaces_list(&interfaces);
@@ -121,7 +121,7 @@ static bool append_own_hosts(char text[UNIQUE_ID_BYTES])
                  address_host_text(&interfaces[count].address, host));
     }
     free(interfaces);
-    return count > 0;
+    return n_interfaces < 0 ? -1 : count;
 }
 
 struct listener *unique_id_create(const char *call, bool one_machine, char text[UNIQUE_ID_BYTES])
@@ -131,7 +131,10 @@ struct listener *unique_id_create(const char *call, bool one_machine, char text[
     memset(text, 0, UNIQUE_ID_BYTES);
     snprintf(text, UNIQUE_ID_BYTES, "%016" PRIx64 "%016" PRIx64, secret[0], secret[1]);
     struct key key = key_from_text(text);
-    bool is_local = one_machine || !append_own_hosts(text);
+    int n_hosts = one_machine ? 0 : append_own_hosts(text);
+    if (n_hosts < 0)
+        return NULL;
+    bool is_local = n_hosts == 0;
     struct listener *listener =
         listener_open(call, is_local ? local_address(key) : address_any(0), key, 0);
     if (!listener || is_local)

@@ -120,5 +120,5 @@ void boot_report_failure(const char *call, int pe)
     if (errno == ECANCELED)
         boot_give_up(call, "the other PEs to make the same call");
     else
-        monitor_report_loss(pe);
+        monitor_fail_for_loss(pe);
 }

@@ -248,7 +248,7 @@ void watchdog_stop(void)
         sigaction(report_signal(), &displaced_action, NULL);
     stopping = true;
     wake();
-    pthread_join(thread, NULL);
+    thread_join(thread);
     hang_query_stop();
 }
 

@@ -44,7 +44,7 @@ int gpu_await(const char *call, const char *awaited, int (*block)(void *argument
         return block(argument);
     wait_for_stores(
         &(struct wait){call, WAKE_FOR_LIBRARY, is_over, describe, .argument = &blocked});
-    pthread_join(thread, NULL);
+    thread_join(thread);
     return blocked.result;
 }
 

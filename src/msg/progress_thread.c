@@ -191,7 +191,7 @@ void progress_thread_stop(void)
         source->drain();
     state.stopping = true;
     wake(true);
-    pthread_join(state.thread, NULL);
+    thread_join(state.thread);
     state.source = NULL;
     state.stopping = false;
     state.announcement = 0;

@@ -11,15 +11,10 @@
 #define AWAY (100 * MILLISECOND)
 
 static _Thread_local struct waiter {
-    struct wait_limits limits;
     uint64_t last_look; // in any wait
     uint64_t interrupt_due;
 } waiter;
 
-struct wait_limits *wait_limits(void)
-{
-    return &waiter.limits;
-}
 
 // One long call may consist of many short waits, so the interval runs on from each to the next.
 static bool is_interrupted(struct waiter *own, bool is_first_look, uint64_t now)
@@ -42,7 +37,7 @@ static bool has_timed_out(const struct wait *wait, struct wait_timer *timer, uin
         timer->since = now;
         timer->awake_since = awake_now();
     }
-    uint64_t limit = clock_span(waiter.limits.timeout);
+    uint64_t limit = clock_span(wait_limits()->timeout);
     return awake_now() - timer->awake_since >= limit && now - timer->since >= limit;
 }
 
@@ -70,7 +65,7 @@ static void describe_limit(const struct wait *wait, enum status cause)
         status_describe(wait->call,
                         "timed out after waiting %g s for %s; if that may take longer, raise the "
                         "timeout",
-                        waiter.limits.timeout, record.text);
+                        wait_limits()->timeout, record.text);
     else
         status_describe(wait->call, "interrupted while waiting for %s", record.text);
 }

@@ -359,7 +359,7 @@ void proxies_start(void)
     stopping = false;
     wakeups_open();
     for (struct shard *shard = shards; shard < shards + shard_count; shard++)
-        shard->proxy = thread_start("ferry-proxy", run_proxy, shard);
+        shard->proxy = job_has_failed() ? 0 : thread_start("ferry-proxy", run_proxy, shard);
 }
 
 void proxies_stop(void)
@@ -367,7 +367,7 @@ void proxies_stop(void)
     stopping = true;
     for (struct shard *shard = shards; shard < shards + shard_count; shard++) {
         proxy_wake(shard);
-        pthread_join(shard->proxy, NULL);
+        thread_join(shard->proxy);
     }
     wakeups_close();
 }

@@ -9,6 +9,7 @@
 
 #include "base/status.h"
 #include "proxy/doorbell.h"
+#include "base/wait_limits.h"
 
 struct wait {
     const char *call; // the program's call, for reports, or NULL
@@ -24,16 +25,6 @@ struct wait {
     // changing, the wait neither times out nor counts as a hang. Called like `is_over`.
     uint64_t (*progress)(void *argument);
 };
-
-// When a thread gives up on its waits. The program sets them (shmemx_error.h).
-struct wait_limits {
-    double timeout; // in seconds with no progress, or 0
-    int (*is_interrupted)(void *argument);
-    void *argument;
-};
-
-// The calling thread's.
-struct wait_limits *wait_limits(void);
 
 // Returns STATUS_OK once `is_over` has returned true. Otherwise the job has failed, or the thread
 // has reached its limits, which makes the job fail unless the wait `can_resume`. Once the

@@ -202,13 +202,15 @@ static enum status undo_steps(size_t count)
         if (steps[count].stop)
             steps[count].stop();
     process_restore(); // puts back the limits that set-up raised
-    return failure_clear();
+    enum status status = failure_status(current_call);
+    failure_end_job();
+    return status;
 }
 
 static enum status start(const char *call)
 {
     current_call = call;
-    failure_clear(); // such as that of an abort with no job
+    failure_begin_job();
     global_exit_on_begin(begin_global_exit);
     process_begin_setup(); // notes what set-up may change in the process
     size_t done = 0;

@@ -112,7 +112,7 @@ int interfaces_list(struct interface **interfaces)
         job_fail(STATUS_SYSTEM, NULL, "cannot list the network interfaces: %s%s", strerror(errno),
               socket_remedy(errno, ""));
         *interfaces = NULL;
-        return 0;
+        return -1;
     }
     size_t count = 0;
     for (const struct ifaddrs *entry = list; entry; entry = entry->ifa_next)

@@ -7,6 +7,7 @@
 #include "base/runtime_state.h"
 #include "driver/gpu.h"
 #include "gpu/memory/buffers.h"
+#include "gpu/await.h"
 
 struct local_buffer {
     void *address;
@@ -53,7 +54,7 @@ static void drop_all(const char *call)
 static void stop(const char *call)
 {
     // A kernel that still runs may be using them.
-    gpu.driver->synchronize();
+    gpu_await_device(call);
     drop_all(call);
     drops_at_stop = false;
 }
@@ -76,15 +77,14 @@ EXPORT int ferry_nvshmem_buffer_register(void *address, size_t size)
         runtime_at_stop(&step);
     drops_at_stop = true;
     pthread_mutex_unlock(&lock);
-    if (!taken)
-        log_notice(call, "%s", gpu_error());
-    return taken ? NVSHMEMX_SUCCESS : NVSHMEMX_ERROR_INVALID_VALUE;
+    return nvshmem_refuse(taken ? STATUS_OK : status_fail(STATUS_INVALID, call, "%s", gpu_error()));
 }
 
 EXPORT int ferry_nvshmem_buffer_unregister(void *address)
 {
     const char *call = "nvshmemx_buffer_unregister";
-    runtime_require(call);
+    if (entry_result(runtime_check_open(call)))
+        return NVSHMEMX_ERROR_INVALID_VALUE;
     pthread_mutex_lock(&lock);
     struct local_buffer **link = &buffers;
     while (*link && (*link)->address != address)
@@ -93,9 +93,9 @@ EXPORT int ferry_nvshmem_buffer_unregister(void *address)
     if (found)
         drop(call, link);
     pthread_mutex_unlock(&lock);
-    if (!found)
-        log_notice(call, "no registered buffer starts at %p", address);
-    return found ? NVSHMEMX_SUCCESS : NVSHMEMX_ERROR_INVALID_VALUE;
+    if (found)
+        return NVSHMEMX_SUCCESS;
+    return nvshmem_refuse(status_fail(STATUS_INVALID, call, "no registered buffer starts at %p", address));
 }
 
 EXPORT void ferry_nvshmem_buffer_unregister_all(void)

@@ -12,6 +12,7 @@
 #include "gpu/kernels/modules.h"
 #include "gpu/runtime.h"
 #include "runtime/runtime.h"
+#include "base/failure.h"
 
 // Programs set the heap's size to the sum of their blocks, and leave alignment to the library.
 #define HEAP_SLACK ((size_t)4 << 20)
@@ -37,10 +38,10 @@ static void apply_heap_size(const char *call)
     if (!text || parse_is_blank(text))
         return;
     if (!parse_size(text, &size))
-        fatal(call, "NVSHMEM_SYMMETRIC_SIZE is \"%s\"; it takes a size such as 512M or 1.5G", text);
-    if (without_vmm && !parse_is_blank(without_vmm) && !parse_flag(without_vmm, &fixed))
-        fatal(call, "NVSHMEM_DISABLE_CUDA_VMM is \"%s\"; it takes 0 or 1", without_vmm);
-    if (fixed && !settings.gpu_heap_size && !gpu_runtime_is_started())
+        job_fail(STATUS_INVALID, call, "NVSHMEM_SYMMETRIC_SIZE is \"%s\"; it takes a size such as 512M or 1.5G", text);
+    else if (without_vmm && !parse_is_blank(without_vmm) && !parse_flag(without_vmm, &fixed))
+        job_fail(STATUS_INVALID, call, "NVSHMEM_DISABLE_CUDA_VMM is \"%s\"; it takes 0 or 1", without_vmm);
+    else if (fixed && !settings.gpu_heap_size && !gpu_runtime_is_started())
         settings.gpu_heap_size = min_size(size, SIZE_MAX - HEAP_SLACK) + HEAP_SLACK;
 }
 
@@ -62,17 +63,15 @@ static void open_rail_team(const char *call)
 
 static int refuse(const char *call, const char *cause)
 {
-    log_notice(call, "%s", cause);
-    return NVSHMEMX_ERROR_INVALID_VALUE;
+    return nvshmem_refuse(status_fail(STATUS_INVALID, call, "%s", cause));
 }
 
 int nvshmem_choose_id(const char *call, const shmemx_unique_id_t *id, int pe, int n_pes)
 {
-    if (!runtime_pes)
+    if (!runtime_is_open())
         return shmemx_set_unique_id(id, pe, n_pes) ? NVSHMEMX_ERROR_INVALID_VALUE
                                                    : NVSHMEMX_SUCCESS;
-    join_require_same_job(call, id->text, pe, n_pes);
-    return NVSHMEMX_SUCCESS;
+    return entry_result(join_check_same_job(call, id->text, pe, n_pes)) ? NVSHMEMX_ERROR_INVALID_VALUE : NVSHMEMX_SUCCESS;
 }
 
 static int choose_job(const char *call, unsigned flags, const nvshmemx_init_attr_t *attributes)
@@ -92,6 +91,28 @@ static int choose_job(const char *call, unsigned flags, const nvshmemx_init_attr
                              attributes->ferry_n_pes);
 }
 
+static enum status start_gpu(const char *call, bool needed)
+{
+    if (!gpu_runtime_is_started() && (needed || boot_all(gpu_runtime_device_is_chosen())))
+        return gpu_runtime_start(call);
+    return failure_status(call);
+}
+
+// A job is of no use without the GPU that the program has chosen, so it then fails.
+static enum status start(const char *call)
+{
+    enum status status = runtime_start(call);
+    if (status)
+        return status;
+    apply_heap_size(call);
+    open_rail_team(call);
+    status = start_gpu(call, false);
+    if (!status)
+        return STATUS_OK;
+    failure_raise(status);
+    return runtime_stop(call);
+}
+
 EXPORT int ferry_nvshmem_init(const char *call, unsigned flags,
                               const nvshmemx_init_attr_t *attributes)
 {
@@ -99,23 +120,17 @@ EXPORT int ferry_nvshmem_init(const char *call, unsigned flags,
     int error = choose_job(call, flags, attributes);
     if (error)
         return error;
-    runtime_start(call);
-    apply_heap_size(call);
-    open_rail_team(call);
-    ferry_nvshmem_finish_init(call, false);
-    return NVSHMEMX_SUCCESS;
+    return entry_result(start(call)) ? NVSHMEMX_ERROR_INTERNAL : NVSHMEMX_SUCCESS;
 }
 
 EXPORT void ferry_nvshmem_finish_init(const char *call, int needed)
 {
-    runtime_require(call);
-    if (!gpu_runtime_is_started() && (needed || boot_all(gpu_runtime_device_is_chosen())))
-        entry_result(gpu_runtime_start(call));
+    entry_result(runtime_check(call) ?: start_gpu(call, needed));
 }
 
 EXPORT int ferry_nvshmem_status(void)
 {
-    if (!runtime_pes)
+    if (!runtime_is_open())
         return NVSHMEM_STATUS_NOT_INITIALIZED;
     return gpu_runtime_is_started() ? NVSHMEM_STATUS_IS_INITIALIZED
                                     : NVSHMEM_STATUS_IS_BOOTSTRAPPED;
@@ -123,9 +138,10 @@ EXPORT int ferry_nvshmem_status(void)
 
 bool nvshmem_check_heap(const char *call)
 {
-    runtime_require(call);
+    if (entry_result(runtime_check(call)))
+        return false;
     if (!gpu_runtime_is_started())
-        log_notice(call, "the GPU heap has not started; choose the device, and then call "
+        refuse(call, "the GPU heap has not started; choose the device, and then call "
                          "nvshmem_barrier_all or nvshmem_malloc");
     return gpu_runtime_is_started();
 }

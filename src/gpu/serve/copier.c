@@ -105,7 +105,7 @@ void copier_stop(void)
         return;
     stopping = true;
     wake_copier();
-    pthread_join(copier, NULL);
+    thread_join(copier);
     sem_destroy(&queued);
     copy_context_close();
     gpu_release_pinned(staging, STAGING_BYTES);

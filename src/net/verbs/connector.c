@@ -45,6 +45,6 @@ int connector_start(struct verbs_connector *connector)
 void connector_end(struct verbs_connector *connector)
 {
     atomic_store(&connector->cancelled, true);
-    pthread_join(connector->thread, NULL);
+    thread_join(connector->thread);
     close(connector->ended);
 }
