@@ -5,11 +5,11 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "base/failure.h"
 #include "base/mix.h"
 #include "boot/boot.h"
 #include "coll/coll.h"
 #include "coll/control.h"
-#include "base/failure.h"
 
 struct call_record {
     uint64_t barrier; // its number
@@ -59,15 +59,16 @@ static void describe(const struct checked_call *checked, char *text, size_t size
 }
 
 static void report(const char *call, const struct call_record *mine,
-                             const struct call_record *theirs)
+                   const struct call_record *theirs)
 {
     char own[128];
     char other[128] = "is in a barrier";
     describe(&mine->checked, own, sizeof(own));
     if (theirs->barrier == mine->barrier)
         describe(&theirs->checked, other, sizeof(other));
-    job_fail(STATUS_INVALID, call, "this PE %s, but PE %d %s; every PE must make the same collective calls", own,
-          previous_pe(), other);
+    job_fail(STATUS_INVALID, call,
+             "this PE %s, but PE %d %s; every PE must make the same collective calls", own,
+             previous_pe(), other);
 }
 
 static uint64_t digest_of(const struct call_record *record)

@@ -3,8 +3,8 @@
 // thread that makes the call.
 #pragma once
 
-#include <stdint.h>
 #include "base/status.h"
+#include <stdint.h>
 
 enum checked_kind {
     CHECKED_ALLOCATE,

@@ -3,12 +3,12 @@
 #include <assert.h>
 
 #include "alloc/checked_barrier.h"
+#include "base/failure.h"
 #include "base/log.h"
 #include "base/settings.h"
 #include "boot/boot.h"
 #include "coll/coll.h"
 #include "heap/block_table.h"
-#include "base/failure.h"
 
 // A step of growth costs an exchange of keys, so a heap doubles, within these bounds.
 #define SMALLEST_STEP ((size_t)4 << 20)
@@ -159,8 +159,8 @@ enum status heap_allocate(const char *call, struct heap *heap, size_t size, size
     alignment = max_size(alignment, ALLOCATOR_GRAIN);
     size_t offset = alignment > heap->alignment ? ALLOCATOR_FULL : take(heap, size, alignment);
     void *taken = hand_out(heap, offset, size, zero);
-    enum status status = checked_barrier(call,
-                    (struct checked_call){CHECKED_ALLOCATE, heap->segment->id, size, alignment, 0});
+    enum status status = checked_barrier(
+        call, (struct checked_call){CHECKED_ALLOCATE, heap->segment->id, size, alignment, 0});
     *block = status ? NULL : taken;
     if (status || taken)
         return status;
@@ -176,8 +176,10 @@ static enum status find_block(const char *call, const struct heap *heap, const v
     struct block_table *blocks = heap->segment->blocks;
     if (!allocator_length(&heap->allocator, *offset) ||
         (blocks && block_table_is_freed(blocks, *offset)))
-        return status_fail(STATUS_INVALID, call, "%p is not a block of the %s: it was never allocated there, or is already free",
-              block, heap->name);
+        return status_fail(
+            STATUS_INVALID, call,
+            "%p is not a block of the %s: it was never allocated there, or is already free", block,
+            heap->name);
     return STATUS_OK;
 }
 
@@ -210,8 +212,8 @@ enum status heap_reallocate(const char *call, struct heap *heap, void *old, size
     *block = NULL;
     enum status status = find_block(call, heap, old, &offset);
     if (!status)
-        status = checked_barrier(call,
-                    (struct checked_call){CHECKED_REALLOCATE, heap->segment->id, size, 0, offset});
+        status = checked_barrier(
+            call, (struct checked_call){CHECKED_REALLOCATE, heap->segment->id, size, 0, offset});
     if (status)
         return status;
     // No data moves and the heap does not grow, so peers may use the block at once.
@@ -225,8 +227,8 @@ enum status heap_reallocate(const char *call, struct heap *heap, void *old, size
     return finish_growth(call, heap, size, &why, block);
 }
 
-// A failed job keeps the block until it is finalized: a peer that has yet to hear of the failure may
-// still be reading it.
+// A failed job keeps the block until it is finalized: a peer that has yet to hear of the failure
+// may still be reading it.
 enum status heap_free(const char *call, struct heap *heap, void *block)
 {
     size_t offset;
@@ -234,7 +236,8 @@ enum status heap_free(const char *call, struct heap *heap, void *block)
         return STATUS_OK;
     enum status status = find_block(call, heap, block, &offset);
     if (!status)
-        status = checked_barrier(call, (struct checked_call){CHECKED_FREE, heap->segment->id, 0, 0, offset});
+        status = checked_barrier(
+            call, (struct checked_call){CHECKED_FREE, heap->segment->id, 0, 0, offset});
     if (!status)
         give_back(heap, offset);
     return status;

@@ -6,9 +6,9 @@
 // All run on the application thread that makes the collective call, so there is no lock.
 #pragma once
 
+#include "base/status.h"
 #include "heap/allocator.h"
 #include "heap/segment.h"
-#include "base/status.h"
 
 struct heap;
 

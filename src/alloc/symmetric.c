@@ -4,12 +4,12 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/failure.h"
 #include "base/log.h"
 #include "base/settings.h"
 #include "boot/boot.h"
 #include "heap/keys.h"
 #include "heap/shared.h"
-#include "base/failure.h"
 
 struct peer_mapping {
     struct segment *segment;

@@ -19,7 +19,8 @@ static void *allocate_aligned(const char *call, size_t alignment, size_t size)
 {
     if (!size || (alignment != 0 && !(alignment & (alignment - 1))))
         return allocate(call, size, alignment, false);
-    entry_fail(status_fail(STATUS_INVALID, call, "the alignment %zu is not a power of two", alignment));
+    entry_fail(
+        status_fail(STATUS_INVALID, call, "the alignment %zu is not a power of two", alignment));
     return NULL;
 }
 

@@ -5,13 +5,13 @@
 #include <unistd.h>
 
 #include "api/context.h"
+#include "base/failure.h"
 #include "base/global_exit.h"
 #include "base/runtime_state.h"
 #include "boot/boot.h"
 #include "gpu/runtime.h"
 #include "heap/static_data.h"
 #include "runtime/runtime.h"
-#include "base/failure.h"
 
 #define DEVICE_FLAGS (SHMEM_DEVICE_HOST_INIT | SHMEM_DEVICE_KERNEL_INIT)
 
@@ -40,7 +40,8 @@ static enum status start(const char *call, int requested)
     if (status)
         return status;
     int level = requested & ~DEVICE_FLAGS, level_before = before & ~DEVICE_FLAGS;
-    thread_support = flags | (before & DEVICE_FLAGS) | (level > level_before ? level : level_before);
+    thread_support =
+        flags | (before & DEVICE_FLAGS) | (level > level_before ? level : level_before);
     return STATUS_OK;
 }
 
@@ -68,7 +69,9 @@ ENTRY(void, shmem_init, void)
 ENTRY(int, shmem_init_thread, int requested, int *provided)
 {
     if ((unsigned)(requested & ~DEVICE_FLAGS) > SHMEM_THREAD_MULTIPLE)
-        return entry_fail(status_fail(STATUS_INVALID, __func__, "%d is not a thread level; pass one of SHMEM_THREAD_*", requested));
+        return entry_fail(status_fail(STATUS_INVALID, __func__,
+                                      "%d is not a thread level; pass one of SHMEM_THREAD_*",
+                                      requested));
     enum status status = start(__func__, requested);
     if (!status && provided)
         *provided = thread_support;
@@ -119,7 +122,7 @@ ENTRY(void, shmem_query_initialized, int *initialized)
 ENTRY(void, shmem_query_thread, int *provided)
 {
     if (!entry_result(check_pointer(__func__, "provided", provided)))
-    *provided = thread_support;
+        *provided = thread_support;
 }
 
 // A forked child or an exit handler may still ask for the PE's number.
@@ -171,7 +174,7 @@ ENTRY(void, shmem_info_get_version, int *major, int *minor)
 ENTRY(void, shmem_info_get_name, char *name)
 {
     if (!entry_result(check_pointer(__func__, "name", name)))
-    snprintf(name, SHMEM_MAX_NAME_LEN, "%s", SHMEM_VENDOR_STRING);
+        snprintf(name, SHMEM_MAX_NAME_LEN, "%s", SHMEM_VENDOR_STRING);
 }
 
 // The standard makes this do nothing: it is there for a profiler to replace.

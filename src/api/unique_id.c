@@ -24,12 +24,15 @@ EXPORT int shmemx_get_unique_id(shmemx_unique_id_t *id)
 static enum status use_id(const char *call, const shmemx_unique_id_t *id, int pe, int n_pes)
 {
     if (runtime_is_open())
-        return status_fail(STATUS_INVALID, call, "the library is running; call this before shmem_init");
+        return status_fail(STATUS_INVALID, call,
+                           "the library is running; call this before shmem_init");
     if (!id || !memchr(id->text, '\0', sizeof id->text))
-        return status_fail(STATUS_INVALID, call, "the ID is NULL, or did not come from shmemx_get_unique_id");
+        return status_fail(STATUS_INVALID, call,
+                           "the ID is NULL, or did not come from shmemx_get_unique_id");
     if (n_pes > JOB_MAX_PES || pe < 0 || pe >= n_pes)
-        return status_fail(STATUS_INVALID, call, "there is no PE %d in a job of %d PEs, of at most %d", pe, n_pes,
-                   JOB_MAX_PES);
+        return status_fail(STATUS_INVALID, call,
+                           "there is no PE %d in a job of %d PEs, of at most %d", pe, n_pes,
+                           JOB_MAX_PES);
     const char *fault = boot_use_unique_id(id->text, pe, n_pes);
     return fault ? status_fail(STATUS_INVALID, call, "the ID is not valid: %s", fault) : STATUS_OK;
 }

@@ -37,8 +37,9 @@ int shared_create(const char *name, size_t size)
     if (descriptor >= 0 && fchmod(descriptor, S_IRUSR | S_IWUSR) == 0 &&
         shared_resize(descriptor, size))
         return descriptor;
-        job_fail(STATUS_SYSTEM, NULL, "cannot create %zu bytes of shared memory: %s; see `ulimit -n` and `ulimit -f`",
-              size, strerror(errno));
+    job_fail(STATUS_SYSTEM, NULL,
+             "cannot create %zu bytes of shared memory: %s; see `ulimit -n` and `ulimit -f`", size,
+             strerror(errno));
     if (descriptor >= 0)
         close(descriptor);
     return -1;

@@ -42,8 +42,8 @@ static const struct row rows[] = {
 #define SETTING_TEXT(field, name, fallback, help)                                                  \
     {TEXT, &settings.field, name, fallback, help, 0, 0},
 #define SETTING_CHOICE(field, name, words, help) {CHOICE, &settings.field, name, words, help, 0, 0},
-#include "base/settings/all.def"
 #include "base/failure.h"
+#include "base/settings/all.def"
 };
 
 static bool begins_with(const char *text, const char *prefix)
@@ -142,7 +142,8 @@ static enum status load(const char *call, const struct row *row)
     } else if (!parse_is_blank(text) && !parse(row, text)) {
         char accepts[96];
         describe_values(row, accepts, sizeof accepts);
-        return job_fail(STATUS_INVALID, call, "%s is \"%s\", which is not valid; it takes %s", name, text, accepts);
+        return job_fail(STATUS_INVALID, call, "%s is \"%s\", which is not valid; it takes %s", name,
+                        text, accepts);
     }
     return STATUS_OK;
 }

@@ -8,6 +8,7 @@
 #include <stdio.h>
 
 #include "base/compiler.h"
+#include "base/status.h"
 
 // A row's default is text, parsed like a user's. If the default is "", an unset size is 0 and an
 // unset text is NULL. A choice holds the index of its word, and defaults to the first. Times and
@@ -21,7 +22,6 @@ struct settings {
 #define SETTING_TEXT(field, name, fallback, help) const char *field;
 #define SETTING_CHOICE(field, name, words, help) int field;
 #include "base/settings/all.def"
-#include "base/status.h"
 };
 
 extern HIDDEN struct settings settings;

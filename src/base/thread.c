@@ -4,8 +4,8 @@
 #include <signal.h>
 #include <string.h>
 
-#include "base/thread_stack.h"
 #include "base/failure.h"
+#include "base/thread_stack.h"
 
 int thread_try_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument)
 {
@@ -30,7 +30,8 @@ pthread_t thread_start(const char *name, void *(*run)(void *), void *argument)
     pthread_t thread;
     int error = thread_try_start(&thread, name, run, argument);
     if (error)
-        job_fail(STATUS_SYSTEM, NULL, "cannot start the thread %s: %s; raise `ulimit -u`", name, strerror(error));
+        job_fail(STATUS_SYSTEM, NULL, "cannot start the thread %s: %s; raise `ulimit -u`", name,
+                 strerror(error));
     return error ? 0 : thread;
 }
 

@@ -6,9 +6,11 @@
 #include <string.h>
 
 #include "base/awake.h"
+#include "base/failure.h"
 #include "base/global_exit.h"
 #include "base/log.h"
 #include "base/settings.h"
+#include "base/wait_limits.h"
 #include "boot/join.h"
 #include "boot/launcher.h"
 #include "boot/layout.h"
@@ -16,8 +18,6 @@
 #include "boot/share.h"
 #include "boot/topology.h"
 #include "boot/tree.h"
-#include "base/wait_limits.h"
-#include "base/failure.h"
 
 struct job job;
 
@@ -166,7 +166,8 @@ void boot_connect(const char *call)
     static bool has_hooks;
     static bool started_before;
     if (forked) {
-        job_fail(STATUS_INVALID, call, "a child that was forked from a PE cannot start Ferry; exec a program first");
+        job_fail(STATUS_INVALID, call,
+                 "a child that was forked from a PE cannot start Ferry; exec a program first");
         return;
     }
     if (!has_hooks) {

@@ -74,8 +74,8 @@ bool boot_create_unique_id(const char *call, char id[BOOT_UNIQUE_ID_BYTES]);
 const char *boot_use_unique_id(const char *id, int pe, int n_pes);
 
 // The exchanges below are collective, and block without running the engine. They fail the job on an
-// error, and at the thread's timeout or interrupt. In a failed job they return at once, with results
-// that are harmless to go on with, so a caller need check only once, at its end.
+// error, and at the thread's timeout or interrupt. In a failed job they return at once, with
+// results that are harmless to go on with, so a caller need check only once, at its end.
 
 // `all` receives n_pes items of `size` bytes, by PE. In a failed job each is `mine`.
 void boot_allgather(const void *mine, size_t size, void *all);

@@ -5,11 +5,11 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/failure.h"
 #include "base/parse.h"
 #include "base/settings.h"
 #include "boot/boot.h"
 #include "socket/key.h"
-#include "base/failure.h"
 
 #define NO_PMIX "this launcher does not offer PMIx; use ferryrun, or set FERRY_UNIQUE_ID"
 #define SRUN_WITHOUT_PMIX                                                                          \
@@ -136,10 +136,12 @@ static int read_number(const char *call, const char *name, long min, long max)
     const char *text = value_of(name);
     long number = 0;
     if (!text)
-        job_fail(STATUS_INVALID, call, "FERRY_UNIQUE_ID is set but %s is not; give each PE FERRY_RANK and FERRY_SIZE",
-              name);
+        job_fail(STATUS_INVALID, call,
+                 "FERRY_UNIQUE_ID is set but %s is not; give each PE FERRY_RANK and FERRY_SIZE",
+                 name);
     else if (!parse_integer(text, min, max, &number))
-        job_fail(STATUS_INVALID, call, "%s is \"%s\", which is not valid; it takes %ld to %ld", name, text, min, max);
+        job_fail(STATUS_INVALID, call, "%s is \"%s\", which is not valid; it takes %ld to %ld",
+                 name, text, min, max);
     return (int)number;
 }
 
@@ -153,13 +155,15 @@ void environment_read_rank(const char *call, int *pe, int *n_pes)
 static void refuse_job_of_one(const char *call, const char *name, const char *cause)
 {
     if (settings.unique_id)
-        job_fail(STATUS_INVALID, call,
-              "%s is %s, but %s is 1; number the PEs with FERRY_RANK and FERRY_SIZE, or unset one "
-              "of the two",
-              name, getenv(name), numbering_in_use()->size);
+        job_fail(
+            STATUS_INVALID, call,
+            "%s is %s, but %s is 1; number the PEs with FERRY_RANK and FERRY_SIZE, or unset one "
+            "of the two",
+            name, getenv(name), numbering_in_use()->size);
     else
-    job_fail(STATUS_INVALID, call, "%s is %s, but %s (FERRY_SIZE=1 runs each process as a job of its own)", name,
-          getenv(name), cause);
+        job_fail(STATUS_INVALID, call,
+                 "%s is %s, but %s (FERRY_SIZE=1 runs each process as a job of its own)", name,
+                 getenv(name), cause);
 }
 
 // Returns 0 outside torchrun, where a WORLD_SIZE may be left over from something else.
@@ -193,7 +197,7 @@ void environment_require_pmix_size(const char *call, int n_pes)
 {
     if (torchrun_size() > n_pes)
         job_fail(STATUS_INVALID, call,
-              "torchrun started %s processes, but PMIx knows of %d; give every PE the same "
-              "FERRY_UNIQUE_ID, or unset TORCHELASTIC_RUN_ID if one of them started this job",
-              getenv("WORLD_SIZE"), n_pes);
+                 "torchrun started %s processes, but PMIx knows of %d; give every PE the same "
+                 "FERRY_UNIQUE_ID, or unset TORCHELASTIC_RUN_ID if one of them started this job",
+                 getenv("WORLD_SIZE"), n_pes);
 }

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/failure.h"
 #include "base/log.h"
 #include "base/settings.h"
 #include "boot/boot.h"
@@ -16,7 +17,6 @@
 #include "boot/rendezvous.h"
 #include "boot/tree.h"
 #include "socket/interfaces.h"
-#include "base/failure.h"
 
 enum origin {
     FROM_ENVIRONMENT, // a unique ID, or nothing at all
@@ -47,7 +47,8 @@ static void read_unique_id(const char *call, struct membership *membership)
     struct unique_id id;
     const char *fault = unique_id_parse(settings.unique_id, &id);
     if (fault)
-        job_fail(STATUS_INVALID, call, "FERRY_UNIQUE_ID is not valid: %s; it takes SECRET or SECRET@HOST:PORT", fault);
+        job_fail(STATUS_INVALID, call,
+                 "FERRY_UNIQUE_ID is not valid: %s; it takes SECRET or SECRET@HOST:PORT", fault);
     snprintf(membership->id, sizeof membership->id, "%s", settings.unique_id);
     environment_read_rank(call, &membership->pe, &membership->n_pes);
 }
@@ -145,7 +146,8 @@ static void build_tree(const char *call)
     current_key = id.key;
     bool made_here = id_was_made_here();
     if (made_here != (job.pe == 0) && root_is_up) {
-        job_fail(STATUS_INVALID, call, "a unique ID serves one job, whose PE 0 has to be the process that made it");
+        job_fail(STATUS_INVALID, call,
+                 "a unique ID serves one job, whose PE 0 has to be the process that made it");
         return;
     }
     if (job.pe != 0) {
@@ -215,7 +217,8 @@ struct key join_job(const char *call)
     job.n_pes = current.n_pes;
     log_set_pe(job.pe);
     if (job.n_pes > JOB_MAX_PES)
-        job_fail(STATUS_INVALID, call, "the job has %d PEs, and the most is %d", job.n_pes, JOB_MAX_PES);
+        job_fail(STATUS_INVALID, call, "the job has %d PEs, and the most is %d", job.n_pes,
+                 JOB_MAX_PES);
     else if (job.n_pes > 1)
         connect_to_peers(call);
     else if (id_was_made_here())
@@ -238,10 +241,11 @@ void join_leave(void)
 
 static enum status refuse_other_job(const char *call, const char *naming)
 {
-    return status_fail(STATUS_INVALID, call,
-          "%s another job than the one that is running, in which this is PE %d of %d; finalize "
-          "that one first",
-          naming, job.pe, job.n_pes);
+    return status_fail(
+        STATUS_INVALID, call,
+        "%s another job than the one that is running, in which this is PE %d of %d; finalize "
+        "that one first",
+        naming, job.pe, job.n_pes);
 }
 
 enum status join_check_same_environment(const char *call)

@@ -4,19 +4,20 @@
 
 #include <stdbool.h>
 
-#include "socket/key.h"
 #include "base/status.h"
+#include "socket/key.h"
 
 // Fills in job.pe and job.n_pes, and starts the failure monitor if there are other PEs. The sockets
-// of a job that has not failed outlast join_leave. A later call reuses them unless boot_use_unique_id or the environment has
-// named another job. Returns the key that the job's PEs share.
+// of a job that has not failed outlast join_leave. A later call reuses them unless
+// boot_use_unique_id or the environment has named another job. Returns the key that the job's PEs
+// share.
 struct key join_job(const char *call);
 // Waits for the other PEs, unless the job fails, and stops the monitor.
 void join_leave(void);
 
 // For a repeated start while the library runs, which cannot change jobs: these refuse a
-// start that names another. The second is collective. It accepts any ID, if every PE passes the same one
-// with its present rank and size.
+// start that names another. The second is collective. It accepts any ID, if every PE passes the
+// same one with its present rank and size.
 enum status join_check_same_environment(const char *call);
 enum status join_check_same_job(const char *call, const char *id, int pe, int n_pes);
 

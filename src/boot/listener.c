@@ -9,8 +9,8 @@
 
 #include "base/awake.h"
 #include "base/log.h"
-#include "socket/challenge.h"
 #include "boot/wait.h"
+#include "socket/challenge.h"
 
 #define MAX_CLIENTS 16
 // When MAX_CLIENTS are unauthenticated, the oldest is dropped for a new one after this long. A real

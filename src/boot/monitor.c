@@ -233,7 +233,6 @@ enum status monitor_fail_for_loss(int pe)
     return fail_for_loss(pe, error);
 }
 
-
 void boot_await_first_cause(void)
 {
     uint64_t deadline = awake_now() + SPREAD_TIME;

@@ -5,11 +5,11 @@
 #include <unistd.h>
 
 #include "base/descriptors.h"
+#include "base/failure.h"
 #include "base/parent.h"
 #include "boot/environment.h"
 #include "socket/key.h"
 #include "socket/socket.h"
-#include "base/failure.h"
 
 #define ANY_PROCESS 0
 
@@ -28,7 +28,8 @@ static int open_socket(const char *call)
     descriptors_reserve_standard();
     int opened = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     if (opened < 0)
-        job_fail(STATUS_SYSTEM, call, "cannot open a socket: %s%s", strerror(errno), socket_remedy(errno, ""));
+        job_fail(STATUS_SYSTEM, call, "cannot open a socket: %s%s", strerror(errno),
+                 socket_remedy(errno, ""));
     return opened;
 }
 
@@ -85,7 +86,8 @@ void nesting_require_free_rank(const char *call)
 {
     uint64_t identity = environment_identity();
     if (identity && is_held(call, name_for(identity, ANY_PROCESS)))
-        job_fail(STATUS_INVALID, call, "the rank in this process's environment belongs to a PE that is already "
-                    "running; if that PE started this program, have it do so through ferryrun, or "
-                    "with a FERRY_UNIQUE_ID of its own");
+        job_fail(STATUS_INVALID, call,
+                 "the rank in this process's environment belongs to a PE that is already "
+                 "running; if that PE started this program, have it do so through ferryrun, or "
+                 "with a FERRY_UNIQUE_ID of its own");
 }

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/awake.h"
+#include "base/failure.h"
 #include "base/log.h"
 #include "base/pe_list.h"
 #include "base/settings.h"
@@ -16,7 +17,6 @@
 #include "boot/monitor.h"
 #include "boot/tree.h"
 #include "boot/wait.h"
-#include "base/failure.h"
 
 enum purpose {
     FOR_ARRIVAL = 1,
@@ -90,8 +90,9 @@ static int children_of(int position)
 static void check_answer(const char *call, const struct answer *answer, int pe, int n_pes)
 {
     if (answer->status == OTHER_SIZE)
-        job_fail(STATUS_INVALID, call, "PE %d was told that the job has %d PEs, but PE 0 that it has %d", pe, n_pes,
-              answer->n_pes);
+        job_fail(STATUS_INVALID, call,
+                 "PE %d was told that the job has %d PEs, but PE 0 that it has %d", pe, n_pes,
+                 answer->n_pes);
     else if (answer->status != ACCEPTED)
         job_fail(STATUS_INVALID, call, "two processes were told that they are PE %d", pe);
 }
@@ -147,8 +148,9 @@ static void check_arrivals(struct server *server)
 
 static void refuse_version(const char *call, int pe)
 {
-    job_fail(STATUS_INVALID, call, "PE %d does not follow this version's start-up; use one build of Ferry on every PE",
-          pe);
+    job_fail(STATUS_INVALID, call,
+             "PE %d does not follow this version's start-up; use one build of Ferry on every PE",
+             pe);
 }
 
 static void refuse_connection(const struct server *server, int socket,
@@ -189,14 +191,16 @@ static void give_up(const struct server *server, bool hangs)
 {
     char text[PE_LIST_TEXT_BYTES];
     if (hangs)
-        job_fail(STATUS_TIMEOUT, server->call, "waited %.1f s for %s to connect; FERRY_TIMEOUT ends the job",
-              (double)start_up_limit(settings.timeout) / (double)SECOND,
-              list_missing(server, text));
+        job_fail(STATUS_TIMEOUT, server->call,
+                 "waited %.1f s for %s to connect; FERRY_TIMEOUT ends the job",
+                 (double)start_up_limit(settings.timeout) / (double)SECOND,
+                 list_missing(server, text));
     else
-    job_fail(STATUS_TIMEOUT, server->call,
-          "gave up waiting for %s after %g s; check that every PE starts and can reach PE 0, or "
-          "raise FERRY_START_TIMEOUT",
-          list_missing(server, text), settings.start_timeout);
+        job_fail(
+            STATUS_TIMEOUT, server->call,
+            "gave up waiting for %s after %g s; check that every PE starts and can reach PE 0, or "
+            "raise FERRY_START_TIMEOUT",
+            list_missing(server, text), settings.start_timeout);
 }
 
 static void give_up_at_limit(const struct server *server)
@@ -367,7 +371,8 @@ static int connect_to_root(struct client *client, bool root_is_up)
         bool will_last = client->error == EKEYREJECTED || is_out_of_descriptors(client->error);
         bool final = !client->timed_out && (root_is_up || will_last);
         if (final || awake_now() >= deadline) {
-            job_fail(final ? status_of(client->error) : STATUS_TIMEOUT, client->call, "cannot reach PE 0: %s", explain(client, text, sizeof text));
+            job_fail(final ? status_of(client->error) : STATUS_TIMEOUT, client->call,
+                     "cannot reach PE 0: %s", explain(client, text, sizeof text));
             return -1;
         }
         if (awake_now() >= notice) {
@@ -397,8 +402,8 @@ static int connect_to_parent(const struct client *client, const struct tree_memb
         boot_report_failure(client->call, parent->pe);
     else if (socket < 0)
         job_fail(status_of(error), client->call, "cannot reach PE %d at %s: %s%s", parent->pe,
-              address_text(&address, text), strerror(error),
-              socket_remedy(error, "; it has died, or the network is in the way"));
+                 address_text(&address, text), strerror(error),
+                 socket_remedy(error, "; it has died, or the network is in the way"));
     return socket;
 }
 

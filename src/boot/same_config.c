@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/failure.h"
 #include "base/settings.h"
 #include "boot/boot.h"
-#include "base/failure.h"
 
 #define SHARED(field)                                                                              \
     {                                                                                              \
@@ -29,15 +29,18 @@ struct config {
 static void compare(const char *call, const struct config *own, const struct config *theirs, int pe)
 {
     if (strncmp(own->version, theirs->version, sizeof own->version) != 0)
-        job_fail(STATUS_INVALID, call, "PE %d runs Ferry %.15s and this PE %s; use one build on every PE", pe,
-              theirs->version, own->version);
+        job_fail(STATUS_INVALID, call,
+                 "PE %d runs Ferry %.15s and this PE %s; use one build on every PE", pe,
+                 theirs->version, own->version);
     for (size_t i = 0; i < COUNT_OF(shared); i++)
         if (own->values[i] != theirs->values[i])
-            job_fail(STATUS_INVALID, call, "%s differs between PE %d and PE %d; give every PE the same value",
-                  settings_name_of(shared[i].field), job.pe, pe);
+            job_fail(STATUS_INVALID, call,
+                     "%s differs between PE %d and PE %d; give every PE the same value",
+                     settings_name_of(shared[i].field), job.pe, pe);
     if (own->traces != theirs->traces)
-        job_fail(STATUS_INVALID, call, "FERRY_TRACE is set on only one of PE %d and PE %d; set it on every PE", job.pe,
-              pe);
+        job_fail(STATUS_INVALID, call,
+                 "FERRY_TRACE is set on only one of PE %d and PE %d; set it on every PE", job.pe,
+                 pe);
 }
 
 void require_same_config(const char *call)

@@ -8,10 +8,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/failure.h"
 #include "base/log.h"
 #include "boot/listener.h"
 #include "boot/wait.h"
-#include "base/failure.h"
 
 // One byte that counts the descriptors, then the message's bytes, and room for the descriptors.
 struct socket_buffers {
@@ -62,11 +62,12 @@ static void fail(int pe)
 {
     if (errno == EPERM)
         job_fail(STATUS_SYSTEM, NULL,
-              "PE %d runs as another user, so memory cannot be shared with it; run as one "
-              "user, or set FERRY_DIRECT=0",
-              pe);
+                 "PE %d runs as another user, so memory cannot be shared with it; run as one "
+                 "user, or set FERRY_DIRECT=0",
+                 pe);
     else if (is_out_of_descriptors(errno) || errno == ETOOMANYREFS)
-        job_fail(STATUS_SYSTEM, NULL, "cannot share memory with PE %d: %s; raise `ulimit -n`", pe, strerror(errno));
+        job_fail(STATUS_SYSTEM, NULL, "cannot share memory with PE %d: %s; raise `ulimit -n`", pe,
+                 strerror(errno));
     else
         boot_report_failure(NULL, pe);
 }

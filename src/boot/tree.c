@@ -5,10 +5,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/failure.h"
 #include "base/log.h"
 #include "boot/boot.h"
 #include "boot/wait.h"
-#include "base/failure.h"
 
 struct neighbour {
     int pe;
@@ -55,14 +55,14 @@ static void check_same_step(const struct header *own, const struct header *their
     if (own->kind != theirs->kind) {
         bool stopping = own->kind == EXCHANGE_STOP;
         job_fail(STATUS_INVALID, NULL,
-              "PE %d is finalizing or exiting while PE %d waits for it in a collective call; "
-              "every PE has to make the same collective calls",
-              stopping ? job.pe : pe, stopping ? pe : job.pe);
+                 "PE %d is finalizing or exiting while PE %d waits for it in a collective call; "
+                 "every PE has to make the same collective calls",
+                 stopping ? job.pe : pe, stopping ? pe : job.pe);
     } else if (own->size != theirs->size || theirs->count > (uint32_t)job.n_pes - own->count) {
         job_fail(STATUS_INVALID, NULL,
-              "PE %d is in a different collective call; every PE has to make the same "
-              "collective calls in the same order",
-              pe);
+                 "PE %d is in a different collective call; every PE has to make the same "
+                 "collective calls in the same order",
+                 pe);
     }
 }
 
@@ -72,7 +72,8 @@ static void sort_records(const char *records, size_t size, char *all)
         int pe = 0;
         memcpy(&pe, records, sizeof pe);
         if (pe < 0 || pe >= job.n_pes)
-            job_fail(STATUS_SYSTEM, NULL, "wire-up received a record of PE %d, which is not in the job", pe);
+            job_fail(STATUS_SYSTEM, NULL,
+                     "wire-up received a record of PE %d, which is not in the job", pe);
         else
             memcpy(all + (size_t)pe * size, records + sizeof pe, size);
     }

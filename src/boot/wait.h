@@ -17,7 +17,8 @@ void boot_wait_note_progress(void);
 bool boot_wait_goes_on(void);
 uint64_t boot_wait_next_check(uint64_t deadline);
 
-// Makes the job fail if the wait has reached one of the thread's limits. `awaited` is as "PE 3 to connect".
+// Makes the job fail if the wait has reached one of the thread's limits. `awaited` is as "PE 3 to
+// connect".
 void boot_give_up(const char *call, const char *awaited);
 
 // socket_await, socket_send and socket_receive of socket/socket.h, as such waits.

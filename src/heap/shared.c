@@ -22,9 +22,9 @@ size_t shared_alignment(size_t reserve)
 static void *cannot_map(size_t reserve)
 {
     job_fail(STATUS_NO_MEMORY, NULL,
-          "cannot map %zu bytes of address space: %s; raise `ulimit -v`, or set a smaller "
-          "SHMEM_SYMMETRIC_SIZE",
-          reserve, strerror(errno));
+             "cannot map %zu bytes of address space: %s; raise `ulimit -v`, or set a smaller "
+             "SHMEM_SYMMETRIC_SIZE",
+             reserve, strerror(errno));
     return NULL;
 }
 

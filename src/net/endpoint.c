@@ -14,11 +14,11 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/failure.h"
 #include "base/log.h"
 #include "base/settings.h"
 #include "net/connect/control.h"
 #include "socket/socket.h"
-#include "base/failure.h"
 
 // While the transport finds its traffic without the epoll set, that is still checked this often.
 #define POLLS_PER_EPOLL 4
@@ -31,7 +31,8 @@
 int net_require_descriptor(int descriptor)
 {
     if (descriptor < 0)
-        job_fail(STATUS_SYSTEM, NULL, "cannot open a descriptor: %s; raise `ulimit -n`", strerror(errno));
+        job_fail(STATUS_SYSTEM, NULL, "cannot open a descriptor: %s; raise `ulimit -n`",
+                 strerror(errno));
     return descriptor;
 }
 
@@ -41,8 +42,8 @@ void net_watch(struct net_endpoint *endpoint, struct net_watch *watch, uint32_t 
     if (epoll_ctl(endpoint->epoll, EPOLL_CTL_MOD, watch->descriptor, &event) != 0 &&
         (errno != ENOENT ||
          epoll_ctl(endpoint->epoll, EPOLL_CTL_ADD, watch->descriptor, &event) != 0))
-        job_fail(STATUS_SYSTEM, NULL, "cannot watch a descriptor: %s; raise fs.epoll.max_user_watches",
-              strerror(errno));
+        job_fail(STATUS_SYSTEM, NULL,
+                 "cannot watch a descriptor: %s; raise fs.epoll.max_user_watches", strerror(errno));
 }
 
 void net_unwatch(struct net_endpoint *endpoint, struct net_watch *watch)

@@ -6,13 +6,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/failure.h"
 #include "base/log.h"
 #include "base/settings.h"
 #include "boot/boot.h"
 #include "net/component.h"
 #include "net/node/node.h"
 #include "net/tcp/tcp.h"
-#include "base/failure.h"
 
 // The value "auto" of FERRY_TRANSPORT. Value n > 0 names components[n - 1].
 #define ASKED_AUTO 0
@@ -163,7 +163,8 @@ static void report_unusable(const char *call, const struct vote *votes,
                             const struct net_candidate *candidate)
 {
     if (settings.transport != ASKED_AUTO || candidate->name == tcp_component.name)
-        job_fail(STATUS_SYSTEM, call, "the %s transport cannot start: %s", candidate->name, candidate->why_not.text);
+        job_fail(STATUS_SYSTEM, call, "the %s transport cannot start: %s", candidate->name,
+                 candidate->why_not.text);
     else if (first_with(votes, STARTED) >= 0 || first_with(votes, FAILED) >= 0)
         log_notice(call, "not using %s: %s", candidate->name, candidate->why_not.text);
     else

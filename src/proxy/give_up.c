@@ -15,7 +15,6 @@ static _Thread_local struct waiter {
     uint64_t interrupt_due;
 } waiter;
 
-
 // One long call may consist of many short waits, so the interval runs on from each to the next.
 static bool is_interrupted(struct waiter *own, bool is_first_look, uint64_t now)
 {

@@ -8,8 +8,8 @@
 #include <stdint.h>
 
 #include "base/status.h"
-#include "proxy/doorbell.h"
 #include "base/wait_limits.h"
+#include "proxy/doorbell.h"
 
 struct wait {
     const char *call; // the program's call, for reports, or NULL

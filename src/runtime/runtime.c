@@ -26,7 +26,7 @@
 #include "proxy/doorbell.h"
 #include "proxy/engine.h"
 
-static unsigned starts; // calls of runtime_start that no runtime_stop has matched
+static unsigned starts;          // calls of runtime_start that no runtime_stop has matched
 static const char *current_call; // the program's, while it starts or stops the library
 
 static size_t control_bytes(void)
@@ -44,7 +44,8 @@ static void start_control_segment(void)
         close(descriptor);
     struct net_reason why;
     if (!symmetric_extend(segment, size, NULL, &why))
-        job_fail(STATUS_SYSTEM, current_call, "cannot register the library's own memory (%zu bytes): %s", size, why.text);
+        job_fail(STATUS_SYSTEM, current_call,
+                 "cannot register the library's own memory (%zu bytes): %s", size, why.text);
 }
 
 static void stop_control_segment(void)
@@ -169,8 +170,8 @@ static const struct step {
 } steps[] = {
     {load_settings, NULL},
 
-    // Wire-up: the PEs find each other, and can then exchange what the other steps need. Its stop is
-    // the last barrier, after which a PE's exit is no failure.
+    // Wire-up: the PEs find each other, and can then exchange what the other steps need. Its stop
+    // is the last barrier, after which a PE's exit is no failure.
     {connect_pes, boot_stop},        // learns this PE's number, and connects the PEs by sockets
     {start_watchdog, stop_watchdog}, // from here on a hang is reported
     {learn_job, NULL},               // which PEs share a node, and the job's secret
@@ -188,11 +189,12 @@ static const struct step {
 
     // Communication. The engine's exchange of TCP ports is also the barrier after which every PE's
     // segments are usable.
-    {engine_start, engine_stop},            // the endpoints, and the proxy threads
-    {coll_start, coll_stop},                // the predefined teams, and the barrier
-    {checked_barrier_start, NULL},          // checks that PEs make the same collective allocations
-    {watchdog_note_running, stop_watchdog}, // hang reports cover every wait, and read all of the above
-    {open_library, runtime_close}           // the entry points accept calls
+    {engine_start, engine_stop},   // the endpoints, and the proxy threads
+    {coll_start, coll_stop},       // the predefined teams, and the barrier
+    {checked_barrier_start, NULL}, // checks that PEs make the same collective allocations
+    {watchdog_note_running,
+     stop_watchdog},              // hang reports cover every wait, and read all of the above
+    {open_library, runtime_close} // the entry points accept calls
 };
 
 // Undoes the first `count` steps. Returns the job's failure, which it clears.

@@ -7,10 +7,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/failure.h"
 #include "base/log.h"
 #include "base/settings.h"
 #include "socket/socket.h"
-#include "base/failure.h"
 
 // Such interfaces mostly lead to this machine's own containers and guests.
 static bool serves_containers(const char *name)
@@ -110,7 +110,7 @@ int interfaces_list(struct interface **interfaces)
     struct ifaddrs *list;
     if (getifaddrs(&list) != 0) {
         job_fail(STATUS_SYSTEM, NULL, "cannot list the network interfaces: %s%s", strerror(errno),
-              socket_remedy(errno, ""));
+                 socket_remedy(errno, ""));
         *interfaces = NULL;
         return -1;
     }
@@ -130,10 +130,11 @@ void interfaces_refuse(const char *call)
 {
     if (settings.tcp_interface)
         job_fail(STATUS_INVALID, call,
-              "FERRY_TCP_INTERFACE=%s matches no interface that is up and can reach another "
-              "machine; give a name or a subnet that ferry-info lists",
-              settings.tcp_interface);
+                 "FERRY_TCP_INTERFACE=%s matches no interface that is up and can reach another "
+                 "machine; give a name or a subnet that ferry-info lists",
+                 settings.tcp_interface);
     else
-    job_fail(STATUS_SYSTEM, call, "the job spans several machines, but no interface here is up with an address that "
-                "another could reach; ferry-info lists them");
+        job_fail(STATUS_SYSTEM, call,
+                 "the job spans several machines, but no interface here is up with an address that "
+                 "another could reach; ferry-info lists them");
 }

@@ -17,7 +17,8 @@ struct interface {
 };
 
 // Returns how many there are, and a list to free: the best first, and the unused last. Those that
-// FERRY_TCP_INTERFACE does not name are unused. If there is no list, the job fails and this gives -1.
+// FERRY_TCP_INTERFACE does not name are unused. If there is no list, the job fails and this gives
+// -1.
 int interfaces_list(struct interface **interfaces);
 
 // Fails a job that spans machines, because every interface is unused.

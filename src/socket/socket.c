@@ -11,8 +11,8 @@
 #include <unistd.h>
 
 #include "base/descriptors.h"
-#include "base/settings.h"
 #include "base/failure.h"
+#include "base/settings.h"
 
 #define MAX_KEEPALIVE_PROBES 30
 #define CONNECT_SLICE (20 * MILLISECOND)
@@ -150,8 +150,8 @@ int socket_listen(const char *call, const struct socket_address *address, const 
     int error = errno;
     char text[ADDRESS_TEXT_BYTES];
     const char *remedy = error == EADDRNOTAVAIL ? "; bring the loopback interface up" : "";
-    job_fail(STATUS_SYSTEM, call, "cannot listen on %s: %s%s", address_text(address, text), strerror(error),
-          error == EADDRINUSE ? in_use_remedy : socket_remedy(error, remedy));
+    job_fail(STATUS_SYSTEM, call, "cannot listen on %s: %s%s", address_text(address, text),
+             strerror(error), error == EADDRINUSE ? in_use_remedy : socket_remedy(error, remedy));
     return fd < 0 ? -1 : socket_drop(fd);
 }
 
@@ -160,7 +160,8 @@ int socket_accept(int listener, int flags)
     descriptors_reserve_standard();
     int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC | flags);
     if (fd < 0 && is_out_of_descriptors(errno))
-        job_fail(STATUS_SYSTEM, NULL, "cannot accept a connection: %s; raise `ulimit -n`", strerror(errno));
+        job_fail(STATUS_SYSTEM, NULL, "cannot accept a connection: %s; raise `ulimit -n`",
+                 strerror(errno));
     return fd < 0 ? -1 : unless_failed(fd, prepare(fd));
 }
 

@@ -14,8 +14,8 @@
 
 #define CUT_TEXT_BYTES 256
 
-// Returns a non-blocking listening socket. Without one the job fails, and if the address is taken the
-// message ends with `in_use_remedy`.
+// Returns a non-blocking listening socket. Without one the job fails, and if the address is taken
+// the message ends with `in_use_remedy`.
 int socket_listen(const char *call, const struct socket_address *address,
                   const char *in_use_remedy);
 // `flags` is SOCK_NONBLOCK or 0, for the new socket. Running out of descriptors fails the job.

@@ -13,7 +13,10 @@ static void *allocate(const char *call, size_t size, size_t alignment, bool zero
     if (!size)
         return NULL;
     entry_result(gpu_runtime_start(call));
-    return heap_allocate(call, &gpu_heap, size, alignment, zero);
+    void *block = NULL;
+    if (gpu_runtime_is_started())
+        entry_result(heap_allocate(call, &gpu_heap, size, alignment, zero, &block));
+    return block;
 }
 
 // As cudaMalloc's blocks are, so that any vector type and any CUDA library can use them.
@@ -46,5 +49,5 @@ EXPORT void shmemg_free(void *ptr)
     if (!gpu_runtime_is_started())
         fatal(__func__, "%p is not a block of the GPU heap, which has none", ptr);
     entry_result(stream_drain(__func__));
-    heap_free(__func__, &gpu_heap, ptr);
+    entry_result(heap_free(__func__, &gpu_heap, ptr));
 }

@@ -6,8 +6,8 @@
 #include "api/nvshmem/internal.h"
 #include "base/runtime_state.h"
 #include "driver/gpu.h"
-#include "gpu/memory/buffers.h"
 #include "gpu/await.h"
+#include "gpu/memory/buffers.h"
 
 struct local_buffer {
     void *address;
@@ -54,7 +54,7 @@ static void drop_all(const char *call)
 static void stop(const char *call)
 {
     // A kernel that still runs may be using them.
-    gpu_await_device(call);
+    gpu_await_kernels(call);
     drop_all(call);
     drops_at_stop = false;
 }
@@ -95,7 +95,8 @@ EXPORT int ferry_nvshmem_buffer_unregister(void *address)
     pthread_mutex_unlock(&lock);
     if (found)
         return NVSHMEMX_SUCCESS;
-    return nvshmem_refuse(status_fail(STATUS_INVALID, call, "no registered buffer starts at %p", address));
+    return nvshmem_refuse(
+        status_fail(STATUS_INVALID, call, "no registered buffer starts at %p", address));
 }
 
 EXPORT void ferry_nvshmem_buffer_unregister_all(void)

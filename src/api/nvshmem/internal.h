@@ -13,7 +13,8 @@ int nvshmem_choose_id(const char *call, const shmemx_unique_id_t *id, int pe, in
 // Collective over the communicator at `comm`.
 int nvshmem_choose_mpi_job(const char *call, const void *comm);
 
-// entry_refuse for NVSHMEMX_ERROR_INVALID_VALUE. Where errors return, shmemx_error has Ferry's code.
+// entry_refuse for NVSHMEMX_ERROR_INVALID_VALUE. Where errors return, shmemx_error has Ferry's
+// code.
 static inline int nvshmem_refuse(enum status status)
 {
     return entry_refuse(status, -1) ? NVSHMEMX_ERROR_INVALID_VALUE : NVSHMEMX_SUCCESS;

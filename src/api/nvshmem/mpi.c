@@ -38,18 +38,22 @@ int nvshmem_choose_mpi_job(const char *call, const void *comm)
     struct mpi mpi;
     int running = 0;
     if (!find_mpi(comm, &mpi)) {
-        nvshmem_refuse(status_fail(STATUS_INVALID, call, "the program has loaded neither Open MPI nor an MPI with MPICH's ABI; "
-                         "start from a unique ID instead"));
+        nvshmem_refuse(
+            status_fail(STATUS_INVALID, call,
+                        "the program has loaded neither Open MPI nor an MPI with MPICH's ABI; "
+                        "start from a unique ID instead"));
         return NVSHMEMX_ERROR_NOT_SUPPORTED;
     }
     if (mpi.initialized(&running) != 0 || !running)
-        return nvshmem_refuse(status_fail(STATUS_INVALID, call, "MPI is not running; call MPI_Init first"));
+        return nvshmem_refuse(
+            status_fail(STATUS_INVALID, call, "MPI is not running; call MPI_Init first"));
     shmemx_unique_id_t id = {{0}};
     int rank;
     int size;
     if (mpi.rank(mpi.comm, &rank) != 0 || mpi.size(mpi.comm, &size) != 0 ||
         (rank == 0 && shmemx_get_unique_id(&id) != 0) ||
         mpi.broadcast(&id, sizeof(id), mpi.byte, 0, mpi.comm) != 0)
-        return nvshmem_refuse(status_fail(STATUS_SYSTEM, call, "cannot broadcast over the MPI communicator"));
+        return nvshmem_refuse(
+            status_fail(STATUS_SYSTEM, call, "cannot broadcast over the MPI communicator"));
     return nvshmem_choose_id(call, &id, rank, size);
 }

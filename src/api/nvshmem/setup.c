@@ -5,6 +5,7 @@
 
 #include "api/nvshmem/internal.h"
 #include "api/team.h"
+#include "base/failure.h"
 #include "base/parse.h"
 #include "base/settings.h"
 #include "boot/boot.h"
@@ -12,7 +13,6 @@
 #include "gpu/kernels/modules.h"
 #include "gpu/runtime.h"
 #include "runtime/runtime.h"
-#include "base/failure.h"
 
 // Programs set the heap's size to the sum of their blocks, and leave alignment to the library.
 #define HEAP_SLACK ((size_t)4 << 20)
@@ -38,9 +38,11 @@ static void apply_heap_size(const char *call)
     if (!text || parse_is_blank(text))
         return;
     if (!parse_size(text, &size))
-        job_fail(STATUS_INVALID, call, "NVSHMEM_SYMMETRIC_SIZE is \"%s\"; it takes a size such as 512M or 1.5G", text);
+        job_fail(STATUS_INVALID, call,
+                 "NVSHMEM_SYMMETRIC_SIZE is \"%s\"; it takes a size such as 512M or 1.5G", text);
     else if (without_vmm && !parse_is_blank(without_vmm) && !parse_flag(without_vmm, &fixed))
-        job_fail(STATUS_INVALID, call, "NVSHMEM_DISABLE_CUDA_VMM is \"%s\"; it takes 0 or 1", without_vmm);
+        job_fail(STATUS_INVALID, call, "NVSHMEM_DISABLE_CUDA_VMM is \"%s\"; it takes 0 or 1",
+                 without_vmm);
     else if (fixed && !settings.gpu_heap_size && !gpu_runtime_is_started())
         settings.gpu_heap_size = min_size(size, SIZE_MAX - HEAP_SLACK) + HEAP_SLACK;
 }
@@ -71,7 +73,9 @@ int nvshmem_choose_id(const char *call, const shmemx_unique_id_t *id, int pe, in
     if (!runtime_is_open())
         return shmemx_set_unique_id(id, pe, n_pes) ? NVSHMEMX_ERROR_INVALID_VALUE
                                                    : NVSHMEMX_SUCCESS;
-    return entry_result(join_check_same_job(call, id->text, pe, n_pes)) ? NVSHMEMX_ERROR_INVALID_VALUE : NVSHMEMX_SUCCESS;
+    return entry_result(join_check_same_job(call, id->text, pe, n_pes))
+               ? NVSHMEMX_ERROR_INVALID_VALUE
+               : NVSHMEMX_SUCCESS;
 }
 
 static int choose_job(const char *call, unsigned flags, const nvshmemx_init_attr_t *attributes)
@@ -142,7 +146,7 @@ bool nvshmem_check_heap(const char *call)
         return false;
     if (!gpu_runtime_is_started())
         refuse(call, "the GPU heap has not started; choose the device, and then call "
-                         "nvshmem_barrier_all or nvshmem_malloc");
+                     "nvshmem_barrier_all or nvshmem_malloc");
     return gpu_runtime_is_started();
 }
 

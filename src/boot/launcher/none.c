@@ -13,8 +13,9 @@ void launcher_connect(const char *call, int *pe, int *n_pes)
 {
     (void)pe;
     (void)n_pes;
-    job_fail(STATUS_INVALID, call, "this build of Ferry has no PMIx, so it cannot start under this launcher; "
-                "use ferryrun, set FERRY_UNIQUE_ID, or build with FERRY_WITH_PMIX");
+    job_fail(STATUS_INVALID, call,
+             "this build of Ferry has no PMIx, so it cannot start under this launcher; "
+             "use ferryrun, set FERRY_UNIQUE_ID, or build with FERRY_WITH_PMIX");
 }
 
 bool launcher_all_same(const char *call, struct key mine)

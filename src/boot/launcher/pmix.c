@@ -11,6 +11,7 @@
 #include <sys/select.h>
 #include <sys/stat.h>
 
+#include "base/failure.h"
 #include "base/foreign_leaks.h"
 #include "base/futex.h"
 #include "base/global_exit.h"
@@ -18,12 +19,12 @@
 #include "base/log.h"
 #include "base/settings.h"
 #include "boot/wait.h"
-#include "base/failure.h"
 
 // Every libpmix.so.2 has these, so Ferry runs with whichever one a cluster has.
 #define FUNCTIONS(X)                                                                               \
     X(Abort)                                                                                       \
-    X(Commit) X(Error_string) X(Fence_nb) X(Finalize) X(Get) X(Init) X(Initialized) X(Put)         \
+    X(Commit)                                                                                      \
+    X(Error_string) X(Fence_nb) X(Finalize) X(Get) X(Init) X(Initialized) X(Put)                   \
         X(Register_event_handler)
 
 static struct {
@@ -73,7 +74,8 @@ static const char *likely_cause(pmix_status_t status)
 static bool check(const char *call, const char *step, pmix_status_t status)
 {
     if (status != PMIX_SUCCESS)
-        job_fail(STATUS_PEER_LOST, call, "%s failed: %s; %s", step, pmix.Error_string(status), likely_cause(status));
+        job_fail(STATUS_PEER_LOST, call, "%s failed: %s; %s", step, pmix.Error_string(status),
+                 likely_cause(status));
     return status == PMIX_SUCCESS;
 }
 
@@ -151,16 +153,18 @@ static void connect_once(const char *call)
     if (connected)
         return;
     if (launcher_why_absent()) {
-        job_fail(STATUS_SYSTEM, call, "cannot start under this launcher: %s, use ferryrun, or set FERRY_UNIQUE_ID",
-              launcher_why_absent());
+        job_fail(STATUS_SYSTEM, call,
+                 "cannot start under this launcher: %s, use ferryrun, or set FERRY_UNIQUE_ID",
+                 launcher_why_absent());
         return;
     }
     pmix_status_t status = initialize();
     if (status != PMIX_SUCCESS)
-        job_fail(STATUS_SYSTEM, call,
-              "cannot reach the launcher's PMIx server: %s; a container needs the host's network "
-              "and user ID, and its PMIX_ variables; to run as one PE, unset PMIX_NAMESPACE",
-              pmix.Error_string(status));
+        job_fail(
+            STATUS_SYSTEM, call,
+            "cannot reach the launcher's PMIx server: %s; a container needs the host's network "
+            "and user ID, and its PMIX_ variables; to run as one PE, unset PMIX_NAMESPACE",
+            pmix.Error_string(status));
     connected = status == PMIX_SUCCESS;
     if (connected)
         watch_connection();
@@ -223,10 +227,11 @@ static void await_fence(const char *call)
     boot_wait_begin();
     if (!sleep_in_fence(deadline_after(limit))) {
         if (settings.timeout > 0)
-            job_fail(STATUS_TIMEOUT, call, "waited %.1f s for %s; FERRY_TIMEOUT ends the job", seconds, awaited);
+            job_fail(STATUS_TIMEOUT, call, "waited %.1f s for %s; FERRY_TIMEOUT ends the job",
+                     seconds, awaited);
         else
-            log_notice(call, "has waited %.0f s for %s; set FERRY_TIMEOUT to end a job that hangs", seconds,
-               awaited);
+            log_notice(call, "has waited %.0f s for %s; set FERRY_TIMEOUT to end a job that hangs",
+                       seconds, awaited);
         sleep_in_fence(NO_DEADLINE);
     }
     boot_give_up(call, awaited);
@@ -235,7 +240,7 @@ static void await_fence(const char *call)
 static bool begin_fence(const char *call)
 {
     static const pmix_info_t collect = {.key = PMIX_COLLECT_DATA,
-                           .value = {.type = PMIX_BOOL, .data.flag = true}};
+                                        .value = {.type = PMIX_BOOL, .data.flag = true}};
     pmix_proc_t everyone = self;
     everyone.rank = PMIX_RANK_WILDCARD;
     fence_is_over = false;
@@ -265,7 +270,8 @@ static void fetch(const char *call, int pe, void *bytes, size_t size)
     if (!value)
         return;
     if (value->type != PMIX_BYTE_OBJECT || value->data.bo.size != size)
-        job_fail(STATUS_INVALID, call, "PE %d runs another version of Ferry; use one build on every PE", pe);
+        job_fail(STATUS_INVALID, call,
+                 "PE %d runs another version of Ferry; use one build on every PE", pe);
     else
         memcpy(bytes, value->data.bo.bytes, size);
     release(value);

@@ -133,7 +133,7 @@ static bool open_memory(struct heap *heap, const struct gpu_mode *mode)
     heap->alignment = shared_alignment(room);
     // A CUDA copy cannot span two ranges that were pinned apart.
     heap->join = join;
-    return grow(heap->origin);
+    return base && grow(heap->origin);
 }
 
 static void close_memory(void)

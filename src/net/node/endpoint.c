@@ -3,9 +3,9 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
+#include "base/failure.h"
 #include "boot/boot.h"
 #include "net/node/queue.h"
-#include "base/failure.h"
 
 // The transport's poll may be a system call, which takes longer than a node link's round trip. So
 // it gets one in this many polls while node links are at work,

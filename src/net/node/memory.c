@@ -7,10 +7,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/failure.h"
 #include "base/memory_file.h"
 #include "boot/boot.h"
 #include "net/node/queue.h"
-#include "base/failure.h"
 
 struct directory {
     _Atomic uint32_t queues; // how many have been created
@@ -43,8 +43,9 @@ static void *map(size_t start, size_t bytes)
 {
     void *base = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, shared.file, (off_t)start);
     if (base == MAP_FAILED) {
-        job_fail(STATUS_NO_MEMORY, NULL, "cannot map %zu bytes of address space: %s; raise `ulimit -v`", bytes,
-              strerror(errno));
+        job_fail(STATUS_NO_MEMORY, NULL,
+                 "cannot map %zu bytes of address space: %s; raise `ulimit -v`", bytes,
+                 strerror(errno));
         return NULL;
     }
     // Either would allocate pages that no message has used.

@@ -8,11 +8,11 @@
 #include <unistd.h>
 
 #include "base/descriptors.h"
+#include "base/failure.h"
 #include "base/log.h"
 #include "net/node/queue.h"
 #include "socket/key.h"
 #include "socket/socket.h"
-#include "base/failure.h"
 
 // Such a name is a zero byte, and then this many digits.
 #define NAME_DIGITS 5
