@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/failure.h"
 #include "base/log.h"
 #include "base/parse.h"
 
@@ -42,7 +43,6 @@ static const struct row rows[] = {
 #define SETTING_TEXT(field, name, fallback, help)                                                  \
     {TEXT, &settings.field, name, fallback, help, 0, 0},
 #define SETTING_CHOICE(field, name, words, help) {CHOICE, &settings.field, name, words, help, 0, 0},
-#include "base/failure.h"
 #include "base/settings/all.def"
 };
 

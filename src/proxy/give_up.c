@@ -24,7 +24,7 @@ static bool is_interrupted(struct waiter *own, bool is_first_look, uint64_t now)
     if (now < own->interrupt_due)
         return false;
     own->interrupt_due = now + INTERRUPT_INTERVAL;
-    return own->limits.is_interrupted(own->limits.argument);
+    return wait_limits()->is_interrupted(wait_limits()->argument);
 }
 
 // The awake clock may lag while another thread advances it, so both clocks have to agree.
@@ -49,9 +49,9 @@ enum status give_up_check(const struct wait *wait, struct wait_timer *timer, uin
     bool is_first_look = !timer->looked_at;
     timer->looked_at = now;
     struct waiter *own = &waiter;
-    if (own->limits.is_interrupted && is_interrupted(own, is_first_look, now))
+    if (wait_limits()->is_interrupted && is_interrupted(own, is_first_look, now))
         return STATUS_INTERRUPTED;
-    if (own->limits.timeout > 0 && !is_first_look && has_timed_out(wait, timer, now))
+    if (wait_limits()->timeout > 0 && !is_first_look && has_timed_out(wait, timer, now))
         return STATUS_TIMEOUT;
     return STATUS_OK;
 }

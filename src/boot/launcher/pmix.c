@@ -24,8 +24,8 @@
 #define FUNCTIONS(X)                                                                               \
     X(Abort)                                                                                       \
     X(Commit)                                                                                      \
-    X(Error_string) X(Fence_nb) X(Finalize) X(Get) X(Init) X(Initialized) X(Put)                   \
-        X(Register_event_handler)
+    X(Error_string)                                                                                \
+    X(Fence_nb) X(Finalize) X(Get) X(Init) X(Initialized) X(Put) X(Register_event_handler)
 
 static struct {
 #define POINTER(function) __typeof__(PMIx_##function) *(function);
