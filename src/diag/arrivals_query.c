@@ -1,5 +1,6 @@
 // Finds out which members have not entered a collective, by reading their counts over the network.
 #include "base/awake.h"
+#include "base/failure.h"
 #include "coll/arrivals.h"
 #include "diag/wait_records.h"
 
@@ -44,7 +45,8 @@ void arrivals_query(struct collective_id id, const bool *present, char *text, si
 
     const struct timespec backoff = clock_duration(MILLISECOND);
     uint64_t deadline = awake_now() + TIME_TO_ANSWER;
-    while (!try_questions(questions, count, id.offset) && awake_now() < deadline) {
+    while (!try_questions(questions, count, id.offset) && awake_now() < deadline &&
+           !job_has_failed()) {
         wait_poll_once();
         nanosleep(&backoff, NULL);
     }

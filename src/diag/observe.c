@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/failure.h"
 #include "base/log.h"
 #include "base/settings.h"
 #include "base/span.h"
@@ -28,34 +29,33 @@ static bool is_first_on_machine(void)
     return first == job.pe;
 }
 
-// Returns whether the file is the one that this process last traced to.
-static bool choose_trace_path(const char *call)
+static bool find_trace_path(char path[PATH_MAX])
 {
-    char path[PATH_MAX];
     // The program may change its working folder before the file is finished.
     size_t length = 0;
-    if (settings.trace[0] != '/' && getcwd(path, sizeof(path) - 1))
+    if (settings.trace[0] != '/' && getcwd(path, PATH_MAX - 1))
         length = (size_t)(stpcpy(path + strlen(path), "/") - path);
     int machine = job.machine_of[job.pe];
-    if (snprintf(path + length, sizeof(path) - length, machine ? "%s.%d" : "%s", settings.trace,
-                 machine) >= (int)(sizeof(path) - length))
-        fatal(call, "FERRY_TRACE is too long for a path");
-    bool same = strcmp(path, trace_path) == 0;
-    memcpy(trace_path, path, sizeof(path));
-    return same;
+    return snprintf(path + length, PATH_MAX - length, machine ? "%s.%d" : "%s", settings.trace,
+                    machine) < (int)(PATH_MAX - length);
 }
 
-static _Noreturn void refuse_trace(const char *call)
+static enum status refuse_trace(const char *call)
 {
-    fatal(call, "cannot write to %s, which FERRY_TRACE names: %s", trace_path, strerror(errno));
+    return job_fail(STATUS_SYSTEM, call, "cannot write to %s, which FERRY_TRACE names: %s",
+                    trace_path, strerror(errno));
 }
 
-static void start_trace(const char *call)
+static enum status start_trace(const char *call)
 {
     static uint64_t origin;
-    bool again = choose_trace_path(call);
+    char path[PATH_MAX];
+    if (!find_trace_path(path))
+        return job_fail(STATUS_INVALID, call, "FERRY_TRACE is too long for a path");
+    bool again = strcmp(path, trace_path) == 0; // this process last traced to the same file
+    memcpy(trace_path, path, sizeof(path));
     if (is_first_on_machine() && !trace_create_file(trace_path, again))
-        refuse_trace(call);
+        return refuse_trace(call);
 
     // This also keeps the others from the file until it is there.
     origin = again ? origin : clock_wall();
@@ -64,16 +64,20 @@ static void start_trace(const char *call)
         origin = min_size(origin, origins[pe]);
     free(origins);
 
+    if (job_has_failed())
+        return failure_status(call);
     if (!trace_open(trace_path, job.pe, origin))
-        refuse_trace(call);
+        return refuse_trace(call);
     trace_name_thread("host", 0);
+    return STATUS_OK;
 }
 
 static void stop_trace(const char *call)
 {
     trace_close();
     boot_barrier();
-    if (is_first_on_machine() && !trace_finish_file(trace_path))
+    // After a failure, other PEs may still be appending.
+    if (!job_has_failed() && is_first_on_machine() && !trace_finish_file(trace_path))
         log_notice(call, "cannot finish the trace in %s: %s", trace_path, strerror(errno));
 }
 
@@ -90,7 +94,9 @@ void observe_start(const char *call)
 
 void observe_stop(const char *call)
 {
-    if (settings.stats)
+    if (settings.stats && job_has_failed())
+        stats_report_own();
+    else if (settings.stats)
         stats_report_job();
     if (tracing)
         stop_trace(call);

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/awake.h"
+#include "base/failure.h"
 #include "base/futex.h"
 #include "base/log.h"
 #include "base/settings.h"
@@ -56,7 +57,7 @@ static uint64_t wait_limit(bool is_starting)
 static bool answer_query(void)
 {
     struct hang_query query;
-    if (!hang_query_take(&query))
+    if (job_has_failed() || !hang_query_take(&query))
         return false;
     struct wait_record records[MAX_WAIT_RECORDS];
     const char *call = starting_call;
@@ -81,11 +82,11 @@ static struct report query_all_pes(enum query_purpose purpose)
     answer_query();
     for (uint64_t nap; (nap = awake_next_sleep(deadline));) {
         uint32_t seen = wakings;
-        if (stopping || hang_query_state() != QUERY_OPEN)
+        if (stopping || job_has_failed() || hang_query_state() != QUERY_OPEN)
             break;
         futex_sleep(&wakings, seen, nap);
     }
-    bool is_current = !stopping && hang_query_state() != QUERY_SUPERSEDED;
+    bool is_current = !stopping && !job_has_failed() && hang_query_state() != QUERY_SUPERSEDED;
     report.records = hang_query_close(&report.count);
     if (!is_current) {
         free(report.records);
@@ -119,11 +120,12 @@ static void report_long_wait(uint64_t limit)
         if (report.count > 1)
             wait_records_print(report.records, report.count);
         if (settings.timeout > 0)
-            fatal(call_of(longest), "waited %.1f s for %s; FERRY_TIMEOUT ends the job", seconds,
-                  longest->text);
-        log_notice(call_of(longest),
-                   "has waited %.0f s for %s; set FERRY_TIMEOUT to end a job that hangs", seconds,
-                   longest->text);
+            job_fail(STATUS_TIMEOUT, call_of(longest),
+                     "waited %.1f s for %s; FERRY_TIMEOUT ends the job", seconds, longest->text);
+        else
+            log_notice(call_of(longest),
+                       "has waited %.0f s for %s; set FERRY_TIMEOUT to end a job that hangs",
+                       seconds, longest->text);
     }
     free(report.records);
 }
@@ -152,7 +154,7 @@ static bool is_stuck(struct report report)
     return some_wait;
 }
 
-// For a PE that has exited. Ends the job if another PE's wait depends on an exited one, or if the
+// For a PE that has exited. Fails the job if another PE's wait depends on an exited one, or if the
 // job is stuck.
 static void look_for_abandoned_waits(void)
 {
@@ -170,11 +172,11 @@ static void look_for_abandoned_waits(void)
     if (abandoned || exits.stuck_queries == STUCK_QUERIES)
         wait_records_print(report.records, report.count);
     if (abandoned)
-        fatal(NULL, "PE %d has exited while PE %d waits for it in %s; %s",
-              abandoned->awaited_exited_pe, abandoned->pe, abandoned->call, remedy);
-    if (exits.stuck_queries == STUCK_QUERIES)
-        fatal(NULL, "%s exited while all other PEs wait; %s", pe_list_text(&exits.pes, pes),
-              remedy);
+        job_fail(STATUS_PEER_LOST, NULL, "PE %d has exited while PE %d waits for it in %s; %s",
+                 abandoned->awaited_exited_pe, abandoned->pe, abandoned->call, remedy);
+    else if (exits.stuck_queries == STUCK_QUERIES)
+        job_fail(STATUS_PEER_LOST, NULL, "%s exited while all other PEs wait; %s",
+                 pe_list_text(&exits.pes, pes), remedy);
     free(report.records);
 }
 
@@ -184,6 +186,8 @@ static uint64_t do_what_is_due(void)
     bool is_starting = starting_call;
     if (!is_starting)
         trace_flush(); // so that a PE that is killed loses only its last moments
+    if (job_has_failed())
+        return AWAKE_TICK;
     if (atomic_exchange(&signalled, false))
         report_on_signal();
     if (exited_at) {

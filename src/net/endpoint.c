@@ -143,7 +143,10 @@ static void close_control(struct net_control *control)
     while (control->connections) {
         struct connection *connection = control->connections;
         control->connections = connection->next;
-        net.transport->close_link(connection->link);
+        if (connection->is_dead)
+            free(connection->link);
+        else
+            net.transport->close_link(connection->link);
         free(connection);
     }
     for (int channel = 0; channel < NET_MAX_CHANNELS; channel++)
@@ -178,11 +181,23 @@ struct connection *control_open_connection(struct net_control *control, int peer
 {
     struct connection *connection = must_allocate(1, sizeof(*connection));
     struct net_link common = {.endpoint = control->endpoint, .peer = peer, .channel = channel};
-    connection->link = net.transport->open_link(&common, connection->info);
+    connection->link =
+        job_has_failed() ? NULL : net.transport->open_link(&common, connection->info);
+    connection->is_dead = !connection->link;
+    if (connection->is_dead) {
+        common.posted = common.sent = 1;
+        connection->link = memcpy(must_allocate(1, sizeof(common)), &common, sizeof(common));
+    }
     connection->next = control->connections;
     control->connections = connection;
     control->endpoint->links++;
     return connection;
+}
+
+struct net_link *net_dead_link(struct net_endpoint *endpoint, int peer, int channel)
+{
+    assert(job_has_failed());
+    return control_open_connection(endpoint->control, peer, channel)->link;
 }
 
 struct net_link *net_link_to(struct net_endpoint *endpoint, int peer, int channel)
@@ -190,7 +205,8 @@ struct net_link *net_link_to(struct net_endpoint *endpoint, int peer, int channe
     struct connection **slot = control_slot(endpoint->control, peer, channel);
     if (!*slot) {
         *slot = control_open_connection(endpoint->control, peer, channel);
-        control_connect(endpoint->control, *slot);
+        if (!(*slot)->is_dead)
+            control_connect(endpoint->control, *slot);
     }
     return (*slot)->link;
 }
@@ -245,11 +261,12 @@ void net_link_failed(const struct net_link *link, const char *format, ...)
     va_end(arguments);
     if (net.closing)
         return;
-    if (!net.on_loss) {
-        boot_await_first_cause();
-        fatal(NULL, "%s", message);
+    if (net.on_loss) {
+        net.on_loss(link, message);
+        return;
     }
-    net.on_loss(link, message);
+    boot_await_first_cause();
+    job_fail(STATUS_PEER_LOST, NULL, "%s", message);
 }
 
 void net_link_lost(const struct net_link *link, int socket, int error)

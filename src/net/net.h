@@ -184,9 +184,13 @@ struct net_transport {
     // Returns a new endpoint that begins as a copy of `common`.
     struct net_endpoint *(*open_endpoint)(const struct net_endpoint *common);
     void (*close_endpoint)(struct net_endpoint *endpoint);
+    // For a transport that moves data between polls, once the job has failed. On return it no
+    // longer reads or writes any memory, for this endpoint or for its peers. Only closing follows.
+    void (*halt)(struct net_endpoint *endpoint);
 
     // Returns a new link that begins as a copy of `common`. Writes its connection info, which
-    // set-up sends to the peer: at most NET_CONNECTION_INFO_BYTES, such as queue pair numbers.
+    // set-up sends to the peer: at most NET_CONNECTION_INFO_BYTES, such as queue pair numbers. Or
+    // it makes the job fail, and returns NULL.
     struct net_link *(*open_link)(const struct net_link *common, void *info);
     // Optional: begins, on another thread, the part of connecting that may block. Returns a
     // descriptor of the link's own, which is readable once connect_link may be called.
@@ -262,6 +266,10 @@ void net_close_endpoints(struct net_endpoint **endpoints, int count);
 // Returns the link, and starts connecting it if need be. It is `up` after some later poll.
 struct net_link *net_link_to(struct net_endpoint *endpoint, int peer, int channel);
 
+// Returns a link of no transport, for a job that has failed. It is never up, has nothing to flush,
+// and never completes, so that no wait takes a dropped operation for done.
+struct net_link *net_dead_link(struct net_endpoint *endpoint, int peer, int channel);
+
 // Polls the transport and the endpoint's descriptors. `woken` says that the epoll set is readable.
 void net_poll(struct net_endpoint *endpoint, bool woken);
 
@@ -277,7 +285,7 @@ void net_unwatch(struct net_endpoint *endpoint, struct net_watch *watch);
 void net_start_ticks(struct net_endpoint *endpoint, struct net_watch *ticks);
 void net_take_tick(struct net_watch *ticks);
 
-// For transports: ends the job because the link failed, unless the job is closing.
+// For transports: makes the job fail because the link has, unless the job is closing.
 void net_link_failed(const struct net_link *link, const char *format, ...) PRINTF_LIKE(2);
 // The same, when its socket has failed with this errno, or with 0 has been closed by the peer.
 void net_link_lost(const struct net_link *link, int socket, int error);

@@ -2,7 +2,7 @@
 // directly if this CPU maps the target, or else posts it to the target's path. ring.c calls this
 // under the shard's lock. A kernel's stray store can damage a ring, so every field is checked.
 #include "base/copy.h"
-#include "base/log.h"
+#include "base/failure.h"
 #include "base/settings.h"
 #include "boot/boot.h"
 #include "proxy/engine.h"
@@ -17,13 +17,16 @@ void engine_on_sync(bool (*start_sync)(uint64_t team))
     sync_starter = start_sync;
 }
 
-static _Noreturn COLD void reject(const struct ring *ring, const char *cause)
+// Returns false, as does each function below that has called it.
+static COLD bool reject(const struct ring *ring, const char *cause)
 {
     struct ferry_command command = ferry_slot_decode(&ring->slots[ring->head & ring->mask]);
-    fatal(NULL,
-          "a kernel's command (operation %u, PE %u, segment %u, offset %llu) %s; a stray store may "
-          "have damaged the ring",
-          command.opcode, command.pe, command.segment, (unsigned long long)command.offset, cause);
+    job_fail(
+        STATUS_SYSTEM, NULL,
+        "a kernel's command (operation %u, PE %u, segment %u, offset %llu) %s; a stray store may "
+        "have damaged the ring",
+        command.opcode, command.pe, command.segment, (unsigned long long)command.offset, cause);
+    return false;
 }
 
 static char *bounce_space(const struct ring *ring)
@@ -31,60 +34,64 @@ static char *bounce_space(const struct ring *ring)
     return ring->bounce + (ring->head & ring->mask) * FERRY_BOUNCE_BYTES;
 }
 
-// Checks the command's target, and returns its operation, as yet with no local side.
-static struct operation checked_operation(const struct ring *ring,
-                                          const struct ferry_command *command,
-                                          enum request_kind kind, size_t length)
+// Checks the command's target, and fills in its operation, as yet with no local side.
+static bool begin_operation(const struct ring *ring, struct operation *operation,
+                            const struct ferry_command *command, enum request_kind kind,
+                            size_t length)
 {
     struct segment *segment = &segments[command->segment];
     if (unlikely(command->pe >= (uint32_t)job.n_pes || shard_of((int)command->pe) != ring->shard))
-        reject(ring, "names a PE that its ring does not serve");
+        return reject(ring, "names a PE that its ring does not serve");
     if (unlikely(!length || !segment_holds(segment, command->offset, length) ||
                  segment->local_only))
-        reject(ring, "lies outside symmetric memory");
-    return (struct operation){.kind = kind,
-                              .order = command->ordered ? ORDER_THIS : ORDER_ANY,
-                              .remote = {segment, command->offset},
-                              .length = length};
+        return reject(ring, "lies outside symmetric memory");
+    *operation = (struct operation){.kind = kind,
+                                    .order = command->ordered ? ORDER_THIS : ORDER_ANY,
+                                    .remote = {segment, command->offset},
+                                    .length = length};
+    return true;
 }
 
 // The local side is the ring's bounce buffer: the kernel has copied a put's data there, or will
 // fetch the reply from there.
-static void use_bounce_space(const struct ring *ring, struct operation *operation,
+static bool use_bounce_space(const struct ring *ring, struct operation *operation,
                              struct completion *completion)
 {
     if (operation->length > FERRY_MAX_BOUNCED)
-        reject(ring, "is too long for the bounce space");
+        return reject(ring, "is too long for the bounce space");
     operation->local = bounce_space(ring);
     completion->span = ferry_bounce_span((uint32_t)operation->length);
     completion->has_reply = operation->kind != REQUEST_PUT;
+    return true;
 }
 
 // Spreads a bounced command's elements over the remote side, and checks that all lie inside.
-static void use_stride(const struct ring *ring, struct operation *operation,
+static bool use_stride(const struct ring *ring, struct operation *operation,
                        const struct ferry_command *command)
 {
     size_t width = command->width;
     if (operation->length % width)
-        reject(ring, "has no such width");
+        return reject(ring, "has no such width");
     strided_describe(operation, width, (ptrdiff_t)command->a, (ptrdiff_t)width);
     if (!segment_holds_strided(operation->remote.segment, operation->remote.offset,
                                operation->length, width,
                                operation->block ? operation->remote_step : width))
-        reject(ring, "lies outside symmetric memory");
+        return reject(ring, "lies outside symmetric memory");
+    return true;
 }
 
 // The local side is at an address that the kernel gave. The transport uses it in place if it is
 // registered. Otherwise the CPU copies it, so it has to be host memory.
-static void use_address(const struct ring *ring, struct operation *operation, uint64_t address)
+static bool use_address(const struct ring *ring, struct operation *operation, uint64_t address)
 {
     struct symmetric local = segment_lookup_local(address, operation->length);
     const struct segment *segment = local.segment;
     bool in_place = segment && segment->keys && !operation->remote.segment->relayed;
     if (!segment || (segment->device && !in_place))
-        reject(ring, "points at local memory that the proxy cannot reach");
+        return reject(ring, "points at local memory that the proxy cannot reach");
     operation->local = segment->base + local.offset;
     operation->local_segment = in_place ? segment : NULL;
+    return true;
 }
 
 // Performs the operation with the CPU, and returns true, if this CPU maps the target. An atomic on
@@ -149,17 +156,20 @@ static void dispatch(struct ring *ring, struct operation *operation, int pe,
         add_to_backlog(ring, path, operation);
 }
 
-static void execute_put_value(struct ring *ring, const struct ferry_command *command,
+static bool execute_put_value(struct ring *ring, const struct ferry_command *command,
                               struct completion *completion)
 {
     if (unlikely(command->width > sizeof(command->a)))
-        reject(ring, "has no such width");
-    struct operation operation = checked_operation(ring, command, REQUEST_PUT, command->width);
+        return reject(ring, "has no such width");
+    struct operation operation;
+    if (!begin_operation(ring, &operation, command, REQUEST_PUT, command->width))
+        return false;
     operation.atomic.operand = command->a; // a put has no other use for this field
     operation.local = (char *)&operation.atomic.operand;
     if (command->ordered)
         operation.order = ORDER_SET;
     dispatch(ring, &operation, (int)command->pe, completion);
+    return true;
 }
 
 // The command at the head will be complete only after a read-back. ring_retire does that, once the
@@ -170,97 +180,95 @@ static void ask_for_read_back(struct ring *ring)
     ring->read_back.last = ring->head;
 }
 
-static void execute_atomic(struct ring *ring, const struct ferry_command *command,
+static bool execute_atomic(struct ring *ring, const struct ferry_command *command,
                            struct completion *completion)
 {
-    struct operation operation = checked_operation(ring, command, REQUEST_ATOMIC, command->width);
+    struct operation operation;
+    if (!begin_operation(ring, &operation, command, REQUEST_ATOMIC, command->width))
+        return false;
     const struct segment *segment = operation.remote.segment;
     if (unlikely(
             segment->domain == DOMAIN_GPU ||
             !atomic_is_valid(segment->base + command->offset, command->atomic, command->width)))
-        reject(ring, "is no atomic that the proxy can perform");
+        return reject(ring, "is no atomic that the proxy can perform");
     operation.atomic = (struct atomic_op){command->atomic, command->width, command->a, command->b};
-    if (command->opcode == FERRY_OP_FETCH)
-        use_bounce_space(ring, &operation, completion);
+    bool fetches = command->opcode == FERRY_OP_FETCH;
+    if (fetches && !use_bounce_space(ring, &operation, completion))
+        return false;
     // After a fence, the kernel may set this signal by a store, which must not land first.
-    else if (segment->domain == DOMAIN_NIC && is_on_node((int)command->pe))
+    if (!fetches && segment->domain == DOMAIN_NIC && is_on_node((int)command->pe))
         ask_for_read_back(ring);
     dispatch(ring, &operation, (int)command->pe, completion);
+    return true;
 }
 
-static void execute_transfer(struct ring *ring, const struct ferry_command *command,
+static bool execute_transfer(struct ring *ring, const struct ferry_command *command,
                              enum request_kind kind, struct completion *completion)
 {
     bool bounced = command->opcode != FERRY_OP_PUT && command->opcode != FERRY_OP_GET;
     bool strided = bounced && command->width && command->b;
     // Only a strided command's first element lies at its offset. use_stride checks the rest.
-    struct operation operation =
-        checked_operation(ring, command, kind, strided ? command->width : command->b);
+    struct operation operation;
+    if (!begin_operation(ring, &operation, command, kind, strided ? command->width : command->b))
+        return false;
     operation.length = command->b;
-    if (bounced)
-        use_bounce_space(ring, &operation, completion);
-    else
-        use_address(ring, &operation, command->a);
-    if (strided)
-        use_stride(ring, &operation, command);
+    bool has_local_side = bounced ? use_bounce_space(ring, &operation, completion)
+                                  : use_address(ring, &operation, command->a);
+    if (!has_local_side || (strided && !use_stride(ring, &operation, command)))
+        return false;
     dispatch(ring, &operation, (int)command->pe, completion);
+    return true;
 }
 
 // Reads this PE's own GPU heap through the NIC. On PCIe a read cannot pass earlier writes, so once
 // it completes, what the NIC has written before is in GPU memory.
-static void execute_flush(struct ring *ring, struct completion *completion)
+static bool execute_flush(struct ring *ring, struct completion *completion)
 {
     if (!segment_extent(&segments[SEGMENT_GPU]))
-        reject(ring, "needs a GPU heap");
+        return reject(ring, "needs a GPU heap");
     struct operation operation = {.kind = REQUEST_GET,
                                   .remote = {&segments[SEGMENT_GPU], 0},
                                   .length = sizeof(uint64_t),
                                   .local = bounce_space(ring)};
     dispatch(ring, &operation, job.pe, completion);
+    return true;
 }
 
 // Only queues the barrier (src/coll/device.c). The kernel waits for a count, not for this command.
-static void execute_sync(const struct ring *ring, uint64_t team)
+static bool execute_sync(const struct ring *ring, uint64_t team)
 {
     bool (*start_sync)(uint64_t) = sync_starter;
-    if (!start_sync || !start_sync(team))
-        reject(ring, "names no team");
+    return (start_sync && start_sync(team)) || reject(ring, "names no team");
 }
 
-void ring_execute_command(struct ring *ring, const struct ferry_slot *slot)
+bool ring_execute_command(struct ring *ring, const struct ferry_slot *slot)
 {
     struct ferry_command command = ferry_slot_decode(slot);
     struct completion *completion = &ring->completions[ring->head & ring->mask];
     *completion = (struct completion){.span = 1};
     switch (command.opcode) {
     case FERRY_OP_PUT_VALUE:
-        execute_put_value(ring, &command, completion);
-        break;
+        return execute_put_value(ring, &command, completion);
     case FERRY_OP_ATOMIC:
     case FERRY_OP_FETCH:
-        execute_atomic(ring, &command, completion);
-        break;
+        return execute_atomic(ring, &command, completion);
     case FERRY_OP_PUT:
     case FERRY_OP_PUT_BOUNCED:
-        execute_transfer(ring, &command, REQUEST_PUT, completion);
-        break;
+        return execute_transfer(ring, &command, REQUEST_PUT, completion);
     case FERRY_OP_GET:
     case FERRY_OP_GET_BOUNCED:
-        execute_transfer(ring, &command, REQUEST_GET, completion);
-        break;
+        return execute_transfer(ring, &command, REQUEST_GET, completion);
     case FERRY_OP_FENCE:
         ring->shard->ring_epochs[ring->channel]++;
-        break;
+        return true;
     case FERRY_OP_SYNC:
-        execute_sync(ring, command.a);
-        break;
+        return execute_sync(ring, command.a);
     case FERRY_OP_FLUSH:
-        execute_flush(ring, completion);
-        break;
+        return execute_flush(ring, completion);
     case FERRY_OP_READ_BACK:
         ask_for_read_back(ring);
-        break;
+        return true;
     default:
-        reject(ring, "is no command");
+        return reject(ring, "is no command");
     }
 }

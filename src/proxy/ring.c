@@ -220,14 +220,17 @@ ALWAYS_INLINE bool begins_alike(const struct ring *ring, const struct ferry_slot
                : command.opcode == FERRY_OP_PUT_VALUE && net.transport->write_words;
 }
 
-static NOINLINE void execute_head(struct ring *ring)
+// An invalid command stays at the head, so that nothing that follows it takes effect.
+static NOINLINE bool execute_head(struct ring *ring)
 {
     struct ferry_slot slot;
     load_slot(ring, ring->head, &slot);
-    ring_execute_command(ring, &slot);
+    if (!ring_execute_command(ring, &slot))
+        return false;
     uint64_t end = ring->head + ring->completions[ring->head & ring->mask].span;
     while (++ring->head < end)
         retag(ring, ring->head);
+    return true;
 }
 
 bool ring_consume(struct ring *ring)
@@ -242,8 +245,8 @@ bool ring_consume(struct ring *ring)
             taken += (int)posted - 1;
         else if (likely(post_quickly(ring, &slot)))
             ring->head++;
-        else
-            execute_head(ring);
+        else if (!execute_head(ring))
+            break;
     }
     if (taken && unlikely(settings.stats))
         stats_count_commands(ring, first);

@@ -72,6 +72,6 @@ void ring_retry_backlog(struct path *path);
 // Returns a position above every command that has been published so far.
 uint64_t ring_published_end(struct ring *ring);
 
-// Performs the command at the head, or gives it to its path, and fills in its completion. Ends the
-// job if the command is not valid.
-void ring_execute_command(struct ring *ring, const struct ferry_slot *slot);
+// Performs the command at the head, or gives it to its path, and fills in its completion. If the
+// command is not valid, it makes the job fail and returns false.
+bool ring_execute_command(struct ring *ring, const struct ferry_slot *slot);

@@ -19,18 +19,16 @@ void shard_open(struct shard *shard, struct net_endpoint *endpoint)
     shard->endpoint = endpoint;
 }
 
-static void visit_paths(struct shard *shard, void (*visit)(struct shard *shard, struct path *path))
+static void visit_paths(struct shard *shard, void (*visit)(struct path *path))
 {
     for (int channel = 0; channel < NET_MAX_CHANNELS; channel++)
         for (int pe = 0; shard->paths[channel] && pe < job.n_pes; pe++)
             if (shard->paths[channel][pe])
-                visit(shard, shard->paths[channel][pe]);
+                visit(shard->paths[channel][pe]);
 }
 
-static void close_path(struct shard *shard, struct path *path)
+static void close_path(struct path *path)
 {
-    if (shard->halted)
-        free(path->link);
     free(path->staging);
     free(path->sets);
     free(path);
@@ -43,19 +41,9 @@ void shard_close(struct shard *shard)
         free(shard->paths[channel]);
 }
 
-// A halted shard's links are no transport's. They take nothing, have nothing to flush, and never
-// complete, so that no wait takes a dropped operation for done.
-static struct net_link *open_dead_link(const struct shard *shard, int channel, int pe)
+static void cut_path(struct path *path)
 {
-    struct net_link *link = must_allocate(1, sizeof(*link));
-    *link = (struct net_link){
-        .endpoint = shard->endpoint, .peer = pe, .channel = channel, .posted = 1, .sent = 1};
-    return link;
-}
-
-static void cut_path(struct shard *shard, struct path *path)
-{
-    path->link = open_dead_link(shard, path->link->channel, path->link->peer);
+    path->link = net_dead_link(path->link->endpoint, path->link->peer, path->link->channel);
 }
 
 void shard_halt(struct shard *shard)
@@ -64,6 +52,8 @@ void shard_halt(struct shard *shard)
     assert(!shard->halted);
     shard->halted = true;
     visit_paths(shard, cut_path);
+    if (net.transport->halt)
+        net.transport->halt(shard->endpoint);
     lock_release(&shard->lock);
 }
 
@@ -72,7 +62,7 @@ static struct path *open_path(struct shard *shard, int channel, int pe)
     if (!shard->paths[channel])
         shard->paths[channel] = must_allocate((size_t)job.n_pes, sizeof(struct path *));
     struct path *path = must_allocate(1, sizeof(*path));
-    path->link = shard->halted ? open_dead_link(shard, channel, pe)
+    path->link = shard->halted ? net_dead_link(shard->endpoint, pe, channel)
                                : node_link_to(shard->endpoint, pe, channel);
     path->backlog_end = &path->backlog;
     shard->paths[channel][pe] = path;

@@ -6,6 +6,7 @@
 #include <sys/eventfd.h>
 #include <sys/timerfd.h>
 
+#include "base/failure.h"
 #include "base/log.h"
 #include "boot/boot.h"
 #include "proxy/engine.h"
@@ -14,18 +15,19 @@
 static _Atomic int *peer_wakeup_fds; // by PE, or -1
 static bool shared;
 
-static int require_open(int wakeup_fd)
+static int check_open(int wakeup_fd)
 {
     if (wakeup_fd < 0)
-        fatal(NULL, "cannot open a descriptor: %s; raise `ulimit -n`", strerror(errno));
+        job_fail(STATUS_SYSTEM, NULL, "cannot open a descriptor: %s; raise `ulimit -n`",
+                 strerror(errno));
     return wakeup_fd;
 }
 
 void wakeups_open(void)
 {
     for (struct shard *shard = shards; shard < shards + shard_count; shard++) {
-        shard->wakeup_fd = require_open(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC));
-        shard->tick_fd = require_open(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC));
+        shard->wakeup_fd = check_open(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC));
+        shard->tick_fd = check_open(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC));
     }
     peer_wakeup_fds = must_allocate((size_t)job.n_pes, sizeof(*peer_wakeup_fds));
     for (int pe = 0; pe < job.n_pes; pe++)
@@ -36,7 +38,7 @@ void wakeups_open(void)
 static void keep_peer_fd(int pe, int descriptor, void *unused)
 {
     (void)unused;
-    peer_wakeup_fds[pe] = require_open(fcntl(descriptor, F_DUPFD_CLOEXEC, 0));
+    peer_wakeup_fds[pe] = check_open(fcntl(descriptor, F_DUPFD_CLOEXEC, 0));
 }
 
 void engine_let_peers_wake_tasks(void)

@@ -4,6 +4,7 @@
 #include <sys/epoll.h>
 
 #include "base/clock.h"
+#include "base/failure.h"
 #include "net/connect/control.h"
 #include "socket/socket.h"
 
@@ -59,7 +60,9 @@ static void accept_request(struct handshake *handshake, const void *peer_info)
     struct parties parties = handshake->challenge.parties;
     handshake->connection =
         connection_to_accept(handshake->control, parties.initiator, (int)parties.purpose);
-    if (handshake->connection) {
+    if (job_has_failed()) {
+        handshake_end(handshake);
+    } else if (handshake->connection) {
         handshake_join(handshake, peer_info, send_answer);
     } else {
         send_answer(handshake);

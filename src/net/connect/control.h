@@ -28,6 +28,7 @@ struct connection {
     struct net_link *link;
     struct connection *next;
     struct handshake *outgoing; // this side's own attempt, while it is under way
+    bool is_dead;               // the link is a net_dead_link
     bool joined;                // the transport has the peer's info, or is about to
     _Alignas(8) uint8_t info[NET_CONNECTION_INFO_BYTES];
 };
@@ -71,6 +72,7 @@ struct net_control {
 
 // The table's entry for a link, which holds NULL until that has been opened.
 struct connection **control_slot(struct net_control *control, int peer, int channel);
+// The connection `is_dead` if the job has failed.
 struct connection *control_open_connection(struct net_control *control, int peer, int channel);
 // Runs when the control socket is readable.
 void control_accept(struct net_watch *listener, uint32_t events);

@@ -7,7 +7,7 @@
 #include <sys/epoll.h>
 
 #include "base/clock.h"
-#include "base/log.h"
+#include "base/failure.h"
 #include "base/settings.h"
 #include "net/connect/control.h"
 #include "socket/socket.h"
@@ -137,11 +137,15 @@ static void connect_expired(struct handshake *handshake)
 static void try_address(struct handshake *handshake)
 {
     struct socket_address choices[MAX_PEER_ADDRESSES];
-    choices_for(handshake, choices);
+    if (choices_for(handshake, choices) == 0) {
+        handshake_end(handshake);
+        return;
+    }
     handshake->attempt_began = clock_now();
     int socket = socket_begin_connect(&choices[handshake->attempt]);
     if (socket < 0 && is_out_of_descriptors(errno))
-        fatal(NULL, "cannot open a socket: %s; raise `ulimit -n`", strerror(errno));
+        job_fail(STATUS_SYSTEM, NULL, "cannot open a socket: %s; raise `ulimit -n`",
+                 strerror(errno));
     if (socket < 0) {
         attempt_failed(handshake, strerror(errno), false);
         return;

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/failure.h"
 #include "base/log.h"
 #include "boot/boot.h"
 #include "socket/interfaces.h"
@@ -100,10 +101,10 @@ int peer_addresses_of(int pe, uint16_t port, struct socket_address choices[MAX_P
                 choices[count++] = address_from(&offer->addresses[i].any, port);
     char text[ADDRESS_TEXT_BYTES];
     if (count == 0)
-        fatal(NULL,
-              "cannot reach PE %d: each address of its machine, such as %s, is also this "
-              "machine's own or of a family that this machine lacks; set FERRY_TCP_INTERFACE to "
-              "a network that joins them",
-              pe, address_host_text(&offer->addresses[0], text));
+        job_fail(STATUS_PEER_LOST, NULL,
+                 "cannot reach PE %d: each address of its machine, such as %s, is also this "
+                 "machine's own or of a family that this machine lacks; set FERRY_TCP_INTERFACE to "
+                 "a network that joins them",
+                 pe, address_host_text(&offer->addresses[0], text));
     return count;
 }

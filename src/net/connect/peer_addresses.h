@@ -11,5 +11,5 @@ void peer_addresses_start(void);
 void peer_addresses_stop(void);
 
 // Fills in the addresses at which `pe` may listen on `port`, likeliest first, and returns how many.
-// Having none is fatal.
+// With none, the job fails.
 int peer_addresses_of(int pe, uint16_t port, struct socket_address choices[MAX_PEER_ADDRESSES]);

@@ -71,12 +71,16 @@ struct net_link *node_link_to(struct net_endpoint *endpoint, int peer, int chann
     struct node_endpoint *node = endpoint->node;
     if (!node || job.node_of[peer] != job.node_of[job.pe])
         return net_link_to(endpoint, peer, channel);
+    uint32_t number = queue_create();
+    struct queue *queue = number ? queue_map(number) : NULL;
+    if (!queue)
+        return net_dead_link(endpoint, peer, channel);
     struct node_link *link = must_allocate(1, sizeof(*link));
     link->link = (struct net_link){
         .endpoint = endpoint, .peer = peer, .channel = channel, .up = true, .on_node = true};
     link->target = mailbox_serving(node_rank_of(peer));
-    link->number = queue_create();
-    link->queue = queue_map(link->number);
+    link->number = number;
+    link->queue = queue;
     link->queue->rank = (uint32_t)job.local_rank;
     link->queue->endpoint = (uint32_t)endpoint->index;
     link->queue->channel = (uint32_t)channel;

@@ -94,9 +94,11 @@ uint32_t node_rank_of(int pe)
 uint32_t queue_create(void)
 {
     uint32_t number = ++shared.directory->queues;
-    if (!shared_grow(shared.file, queue_start(number) + sizeof(struct queue)))
-        fatal(NULL, "shared memory cannot grow: %s; see `ulimit -f`", strerror(errno));
-    return number;
+    if (shared_grow(shared.file, queue_start(number) + sizeof(struct queue)))
+        return number;
+    job_fail(STATUS_NO_MEMORY, NULL, "shared memory cannot grow: %s; see `ulimit -f`",
+             strerror(errno));
+    return 0;
 }
 
 struct queue *queue_map(uint32_t number)

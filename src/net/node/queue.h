@@ -157,9 +157,9 @@ struct mailbox *mailbox_at(uint32_t rank, uint32_t endpoint);
 struct mailbox *mailbox_serving(uint32_t rank);
 // A node peer's index in job.local_pes.
 uint32_t node_rank_of(int pe);
-// Adds a queue to the file, and returns its number, which is not 0.
+// Adds a queue to the file, and returns its number. With 0, the job has failed.
 uint32_t queue_create(void);
-// Returns NULL if no PE has created it.
+// Returns NULL if no PE has created it, or if mapping it has made the job fail.
 struct queue *queue_map(uint32_t number);
 void queue_unmap(struct queue *queue);
 

@@ -1,6 +1,7 @@
 // The target's end of node links: finds the queues that have work, checks each cell and serves it.
 #include <stdlib.h>
 
+#include "base/failure.h"
 #include "base/tsan.h"
 #include "boot/boot.h"
 #include "net/node/queue.h"
@@ -11,21 +12,25 @@
 // Of one queue, in a poll.
 #define CELLS_PER_POLL (QUEUE_CELLS / 4)
 
-static _Noreturn COLD void reject_announcement(uint32_t number)
+static COLD struct inbox *reject_announcement(uint32_t number)
 {
-    fatal(NULL, "a node peer announced an invalid queue (%u); a stray store may have damaged it",
-          number);
+    job_fail(STATUS_SYSTEM, NULL,
+             "a node peer announced an invalid queue (%u); a stray store may have damaged it",
+             number);
+    return NULL;
 }
 
 static struct inbox *open_inbox(struct node_endpoint *node, uint32_t number)
 {
     struct queue *queue = queue_map(number);
     if (!queue)
-        reject_announcement(number);
+        return reject_announcement(number);
     uint32_t rank = queue->rank, channel = queue->channel;
     struct mailbox *sender = mailbox_at(rank, queue->endpoint);
-    if (!sender || channel >= NET_MAX_CHANNELS)
-        reject_announcement(number);
+    if (!sender || channel >= NET_MAX_CHANNELS) {
+        queue_unmap(queue);
+        return reject_announcement(number);
+    }
     struct inbox *inbox = must_allocate(1, sizeof(*inbox));
     inbox->link = (struct net_link){.endpoint = node->endpoint,
                                     .peer = job.local_pes[rank],
@@ -51,11 +56,15 @@ static void make_room_for(struct node_endpoint *node, uint32_t number)
     node->inboxes_room = room;
 }
 
+// For a queue that has been announced. Returns NULL if that has made the job fail.
 static struct inbox *inbox_of(struct node_endpoint *node, uint32_t number)
 {
     if (number < node->inboxes_room && node->inboxes[number])
-        return node->inboxes[number];
+        return node->inboxes[number]->attended ? reject_announcement(number)
+                                               : node->inboxes[number];
     struct inbox *inbox = open_inbox(node, number);
+    if (!inbox)
+        return NULL;
     make_room_for(node, number);
     return node->inboxes[number] = inbox;
 }
@@ -65,8 +74,8 @@ static NOINLINE void take_announcements(struct node_endpoint *node)
     // Pairs with the compare-and-swap in announce.
     for (uint32_t number = atomic_exchange(&node->mailbox->announced, 0); number;) {
         struct inbox *inbox = inbox_of(node, number);
-        if (inbox->attended)
-            reject_announcement(number);
+        if (!inbox)
+            return;
         inbox->attended = true;
         inbox->idle_looks = 0;
         inbox->next_attended = node->attended;
@@ -88,7 +97,7 @@ static bool lies_in_queue(size_t offset, size_t length)
     return offset % 8 == 0 && offset + length <= offsetof(struct queue, attended);
 }
 
-// Returns false if the handler has put the message off.
+// Returns false if the handler has put the message off, or it is invalid.
 static bool serve_cell(struct inbox *inbox)
 {
     struct cell *cell = cell_of(inbox->queue, inbox->served);
@@ -105,9 +114,10 @@ static bool serve_cell(struct inbox *inbox)
         answer = inbox->handler(&inbox->link, base + message_at, length,
                                 reply_length ? base + reply_at : NULL, reply_length);
     if (unlikely(answer == NET_INVALID))
-        fatal(NULL, "PE %d sent an invalid request (%zu bytes at %zu, for a reply of %zu at %zu)",
-              inbox->link.peer, length, message_at, reply_length, reply_at);
-    inbox->stalled = answer == NET_LATER;
+        job_fail(STATUS_SYSTEM, NULL,
+                 "PE %d sent an invalid request (%zu bytes at %zu, for a reply of %zu at %zu)",
+                 inbox->link.peer, length, message_at, reply_length, reply_at);
+    inbox->stalled = answer != NET_SERVED;
     if (unlikely(inbox->stalled))
         return false;
     tsan_release(TSAN_FROM_NETWORK);

@@ -88,5 +88,5 @@ void wakeup_send(const struct node_endpoint *from, const struct mailbox *to)
     }
     // The failure monitor reports a peer that has gone.
     if (error && error != EAGAIN && error != ECONNREFUSED)
-        fatal(NULL, "cannot wake a node peer: %s", strerror(error));
+        job_fail(STATUS_SYSTEM, NULL, "cannot wake a node peer: %s", strerror(error));
 }

@@ -152,7 +152,8 @@ static inline struct tcp_endpoint *tcp_endpoint_of(struct net_endpoint *endpoint
     return CONTAINER_OF(endpoint, struct tcp_endpoint, endpoint);
 }
 
-// Returns zeroed memory for a link to this peer, of which only the pages in use cost anything.
+// Returns zeroed memory for a link to this peer, of which only the pages in use cost anything. Or
+// it makes the job fail, and returns NULL.
 void *tcp_map(size_t bytes, int peer);
 
 struct net_region *tcp_register(const struct net_memory *memory, struct net_reason *why);
@@ -198,7 +199,10 @@ size_t tcp_receive(struct tcp_link *tcp);
 
 // Asks epoll for the events that the link's state calls for.
 void tcp_update_watch(struct tcp_link *tcp);
-// Takes an errno, or 0 if the peer has hung up.
+// From here on the link neither sends nor receives.
+void tcp_abandon(struct tcp_link *tcp);
+// Reports a failure of the socket, and abandons the link. Takes an errno, or 0 if the peer has hung
+// up.
 void tcp_fail(struct tcp_link *tcp, int error);
 
 // Handles an endpoint's tick: fails the links whose data has gone unacknowledged for too long.

@@ -9,7 +9,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "base/log.h"
+#include "base/failure.h"
 #include "net/tcp/link.h"
 
 // Copies go round a ring, in the order in which they leave. None is split at its end.
@@ -20,8 +20,11 @@
 void *tcp_map(size_t bytes, int peer)
 {
     void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (memory == MAP_FAILED)
-        fatal(NULL, "no memory for a connection to PE %d: %s", peer, strerror(errno));
+    if (memory == MAP_FAILED) {
+        job_fail(STATUS_NO_MEMORY, NULL, "no memory for a connection to PE %d: %s", peer,
+                 strerror(errno));
+        return NULL;
+    }
     madvise(memory, bytes, MADV_NOHUGEPAGE); // which would make every buffer cost its full size
     return memory;
 }
@@ -102,8 +105,6 @@ size_t tcp_pass_loans(struct tcp_link *tcp, size_t sent)
 static char *room_for_copy(struct tcp_link *tcp, size_t length)
 {
     struct loans *loans = &tcp->loans;
-    if (!loans->copies)
-        loans->copies = tcp_map(COPIES_BYTES, tcp->link.peer);
     size_t start = length <= COPIES_BYTES - loans->copies_end ? loans->copies_end : 0;
     loans->copies_end = start + length;
     loans->copies_reach = max_size(loans->copies_reach, loans->copies_end);
@@ -113,6 +114,12 @@ static char *room_for_copy(struct tcp_link *tcp, size_t length)
 void tcp_copy_fleeting(struct tcp_link *tcp)
 {
     struct loans *loans = &tcp->loans;
+    if (loans->fleeting_bytes && !loans->copies)
+        loans->copies = tcp_map(COPIES_BYTES, tcp->link.peer);
+    if (loans->fleeting_bytes && !loans->copies) {
+        tcp_abandon(tcp);
+        return;
+    }
     for (size_t i = max_size(loans->first, loans->first_uncopied); i < loans->end; i++) {
         struct loan *loan = loan_at(tcp, i);
         if (loan->is_fleeting)

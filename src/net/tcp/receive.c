@@ -6,7 +6,7 @@
 #include <sys/socket.h>
 
 #include "base/copy.h"
-#include "base/log.h"
+#include "base/failure.h"
 #include "base/tsan.h"
 #include "net/tcp/link.h"
 
@@ -22,27 +22,31 @@
 _Static_assert(sizeof(struct record) + NET_AM_HEADER_MAX + NET_AM_PAYLOAD_MAX <= TCP_INPUT_BYTES,
                "an active message is served from the input buffer");
 
-static _Noreturn COLD void reject(const struct tcp_link *tcp, const struct record *record)
+// The functions that apply a record return the bytes that they used of the `available` ones behind
+// it, or NOT_YET.
+#define NOT_YET SIZE_MAX
+
+static COLD size_t reject(struct tcp_link *tcp, const struct record *record)
 {
-    fatal(NULL, "PE %d sent an invalid request (type %u, region %u, %u bytes at %llu)",
-          tcp->link.peer, record->type, record->region, record->length,
-          (unsigned long long)record->value);
+    job_fail(STATUS_SYSTEM, NULL,
+             "PE %d sent an invalid request (type %u, region %u, %u bytes at %llu)", tcp->link.peer,
+             record->type, record->region, record->length, (unsigned long long)record->value);
+    tcp_abandon(tcp);
+    return NOT_YET;
 }
 
-ALWAYS_INLINE char *require_range(const struct tcp_link *tcp, const struct record *record)
+// These two return NULL for an invalid record.
+ALWAYS_INLINE char *range_of(const struct record *record)
 {
     char *address = tcp_resolve(record->region, record->value, record->length);
-    if (unlikely(!address || record->length > TCP_CHUNK_BYTES))
-        reject(tcp, record);
-    return address;
+    return likely(record->length <= TCP_CHUNK_BYTES) ? address : NULL;
 }
 
-static char *require_awaited(struct tcp_link *tcp, const struct record *record)
+static char *awaited_place(struct tcp_link *tcp, const struct record *record)
 {
     const struct awaited_reply *awaited = &tcp->awaited[tcp->awaited_first % TCP_MAX_AWAITED];
-    if (tcp->awaited_first == tcp->awaited_end || awaited->length != record->length)
-        reject(tcp, record);
-    return awaited->dest;
+    bool is_awaited = tcp->awaited_first != tcp->awaited_end && awaited->length == record->length;
+    return is_awaited ? awaited->dest : NULL;
 }
 
 ALWAYS_INLINE void payload_landed(struct tcp_link *tcp, const struct record *record)
@@ -63,10 +67,6 @@ ALWAYS_INLINE void finish_reads(struct tcp_link *tcp)
         tcp_end_fleeting_loans(tcp);
 }
 
-// The functions that apply a record return the bytes that they used of the `available` ones behind
-// it, or NOT_YET.
-#define NOT_YET SIZE_MAX
-
 ALWAYS_INLINE size_t apply_payload(struct tcp_link *tcp, const struct record *record,
                                    size_t available)
 {
@@ -74,8 +74,9 @@ ALWAYS_INLINE size_t apply_payload(struct tcp_link *tcp, const struct record *re
     bool whole = padded(length) <= available;
     if (!whole && length < DIRECT_BYTES)
         return NOT_YET;
-    char *dest =
-        record->type == RECORD_WRITE ? require_range(tcp, record) : require_awaited(tcp, record);
+    char *dest = record->type == RECORD_WRITE ? range_of(record) : awaited_place(tcp, record);
+    if (unlikely(!dest))
+        return reject(tcp, record);
     if (record->type == RECORD_WRITE)
         finish_reads(tcp);
     if (likely(whole)) {
@@ -93,8 +94,9 @@ ALWAYS_INLINE size_t apply_payload(struct tcp_link *tcp, const struct record *re
 
 static size_t apply_read(struct tcp_link *tcp, const struct record *record)
 {
-    if (!tcp_reply_to_read(tcp, require_range(tcp, record), record->length))
-        reject(tcp, record);
+    const char *source = range_of(record);
+    if (!source || !tcp_reply_to_read(tcp, source, record->length))
+        return reject(tcp, record);
     tcp->replies++;
     tcp->applied++;
     return 0;
@@ -114,17 +116,17 @@ ALWAYS_INLINE size_t apply_am(struct tcp_link *tcp, const struct record *record,
     size_t reply_length = record->value;
     if (unlikely(record->length > NET_AM_HEADER_MAX + NET_AM_PAYLOAD_MAX ||
                  reply_length > NET_AM_PAYLOAD_MAX))
-        reject(tcp, record);
+        return reject(tcp, record);
     if (padded(record->length) > available)
         return NOT_YET;
     finish_reads(tcp);
     void *reply = reply_length ? tcp_reply_room(tcp, reply_length) : NULL;
     if (unlikely(reply_length && !reply))
-        reject(tcp, record);
+        return reject(tcp, record);
     enum net_status answer =
         tcp->link.endpoint->handler(&tcp->link, record + 1, record->length, reply, reply_length);
     if (unlikely(answer == NET_INVALID))
-        reject(tcp, record);
+        return reject(tcp, record);
     if (unlikely(answer == NET_LATER)) {
         stall(tcp);
         return NOT_YET;
@@ -141,7 +143,7 @@ ALWAYS_INLINE size_t apply_am(struct tcp_link *tcp, const struct record *record,
 static size_t apply_acknowledgement(struct tcp_link *tcp, const struct record *record)
 {
     if (record->value < tcp->link.completed || record->value > tcp->link.posted)
-        reject(tcp, record);
+        return reject(tcp, record);
     tcp->link.completed = record->value;
     return 0;
 }
@@ -160,7 +162,7 @@ ALWAYS_INLINE size_t apply(struct tcp_link *tcp, const struct record *record, si
     case RECORD_ACKNOWLEDGE:
         return apply_acknowledgement(tcp, record);
     default:
-        reject(tcp, record);
+        return reject(tcp, record);
     }
 }
 

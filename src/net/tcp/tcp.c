@@ -1,5 +1,6 @@
 // The TCP transport's table: opening and closing endpoints and links, and polling.
 #include "net/tcp/tcp.h"
+#include "base/failure.h"
 
 #include <errno.h>
 #include <netinet/in.h>
@@ -52,6 +53,8 @@ static struct net_link *tcp_open_link(const struct net_link *common, void *info)
 {
     (void)info;
     struct tcp_link *tcp = tcp_map(sizeof(*tcp), common->peer);
+    if (!tcp)
+        return NULL;
     tcp->link = *common;
     tcp->watch.descriptor = -1;
     return &tcp->link;
@@ -78,16 +81,22 @@ void tcp_update_watch(struct tcp_link *tcp)
         net_unwatch(tcp->link.endpoint, &tcp->watch);
 }
 
+void tcp_abandon(struct tcp_link *tcp)
+{
+    tcp->closed = true;
+    net_unwatch(tcp->link.endpoint, &tcp->watch);
+}
+
 void tcp_fail(struct tcp_link *tcp, int error)
 {
     if (error == EFAULT)
-        fatal(NULL,
-              "the local buffer of a transfer with PE %d is not mapped; that of a non-blocking "
-              "call has to stay until the next quiet",
-              tcp->link.peer);
-    net_link_lost(&tcp->link, tcp->watch.descriptor, error);
-    tcp->closed = true;
-    net_unwatch(tcp->link.endpoint, &tcp->watch);
+        job_fail(STATUS_INVALID, NULL,
+                 "the local buffer of a transfer with PE %d is not mapped; that of a non-blocking "
+                 "call has to stay until the next quiet",
+                 tcp->link.peer);
+    else
+        net_link_lost(&tcp->link, tcp->watch.descriptor, error);
+    tcp_abandon(tcp);
 }
 
 static void socket_ready(struct net_watch *watch, uint32_t events)

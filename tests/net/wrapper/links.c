@@ -160,6 +160,10 @@ static struct net_link *open_link(const struct net_link *common, void *info)
     struct link *link = must_allocate(1, sizeof *link);
     link->outer = *common;
     link->inner = wrapper.inner->open_link(common, info);
+    if (!link->inner) {
+        free(link);
+        return NULL;
+    }
     link->inner->handler_state = &link->outer;
     link->next = shard->links;
     shard->links = link;
