@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <sys/epoll.h>
 
+#include "base/failure.h"
 #include "base/log.h"
 #include "net/ofi/ofi.h"
 
@@ -19,11 +20,12 @@ static void post_receives(struct ofi_endpoint *endpoint)
         ssize_t error = fi_recv(
             endpoint->queues[0].port.endpoint, receive->buffer, endpoint->shared.batch_bytes,
             endpoint->buffers ? endpoint->buffers->descriptors[0] : NULL, FI_ADDR_UNSPEC, receive);
-        if (error == -FI_EAGAIN)
-            return;
+        if (error && error != -FI_EAGAIN)
+            job_fail(STATUS_SYSTEM, NULL,
+                     "%s cannot post a receive: %s; FI_LOG_LEVEL=warn shows the reason",
+                     ofi.rails[0].device, libfabric.strerror((int)-error));
         if (error)
-            fatal(NULL, "%s cannot post a receive: %s; FI_LOG_LEVEL=warn shows the reason",
-                  ofi.rails[0].device, libfabric.strerror((int)-error));
+            return;
     }
 }
 
@@ -90,8 +92,9 @@ static void reap_rail(struct ofi_endpoint *endpoint, uint32_t rail)
     if (unlikely(count == -FI_EAVAIL))
         take_error(endpoint, rail);
     else if (unlikely(count < 0))
-        fatal(NULL, "%s cannot read completions: %s; FI_LOG_LEVEL=warn shows the reason",
-              ofi.rails[rail].device, libfabric.strerror((int)-count));
+        job_fail(STATUS_SYSTEM, NULL,
+                 "%s cannot read completions: %s; FI_LOG_LEVEL=warn shows the reason",
+                 ofi.rails[rail].device, libfabric.strerror((int)-count));
     for (ssize_t i = 0; i < count; i++)
         finish(endpoint, &entries[i]);
 }
@@ -196,6 +199,22 @@ struct net_endpoint *ofi_open_endpoint(const struct net_endpoint *common)
     return &endpoint->shared.base;
 }
 
+// Only closing an endpoint of libfabric ends its transfers, and the memory that is bound to it has
+// to go first.
+void ofi_halt(struct net_endpoint *base)
+{
+    struct ofi_endpoint *endpoint = ofi_endpoint_of(base);
+    if (ofi_needs(FI_MR_ENDPOINT))
+        ofi_revoke_regions();
+    for (uint32_t rail = 0; rail < ofi.n_rails; rail++) {
+        struct ofi_port *port = &endpoint->queues[rail].port;
+        if (ofi.rails[rail].only_port.endpoint == port->endpoint)
+            ofi.rails[rail].only_port.endpoint = NULL;
+        OFI_CLOSE(port->endpoint);
+        port->endpoint = NULL;
+    }
+}
+
 static void cancel_receives(struct ofi_endpoint *endpoint)
 {
     for (uint32_t i = 0; i < endpoint->n_receives; i++)
@@ -214,7 +233,7 @@ static void close_queue(struct ofi_endpoint *endpoint, struct ofi_queue *queue)
 void ofi_close_endpoint(struct net_endpoint *base)
 {
     struct ofi_endpoint *endpoint = ofi_endpoint_of(base);
-    if (ofi_needs(FI_MR_ENDPOINT))
+    if (ofi_needs(FI_MR_ENDPOINT) && endpoint->queues[0].port.endpoint)
         cancel_receives(endpoint);
     for (uint32_t rail = 0; rail < ofi.n_rails; rail++)
         close_queue(endpoint, &endpoint->queues[rail]);

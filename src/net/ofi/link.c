@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/failure.h"
 #include "base/log.h"
 #include "base/settings.h"
 #include "boot/boot.h"
@@ -69,8 +70,9 @@ static void get_address(const struct ofi_endpoint *endpoint, uint32_t rail, char
     size_t length = OFI_ADDRESS_BYTES;
     int error = fi_getname(&endpoint->queues[rail].port.endpoint->fid, address, &length);
     if (error)
-        fatal(NULL, "%s does not tell its address: %s; choose another provider with FI_PROVIDER",
-              ofi.rails[rail].device, libfabric.strerror(-error));
+        job_fail(STATUS_SYSTEM, NULL,
+                 "%s does not tell its address: %s; choose another provider with FI_PROVIDER",
+                 ofi.rails[rail].device, libfabric.strerror(-error));
 }
 
 struct net_link *ofi_open_link(const struct net_link *common, void *info)
@@ -83,7 +85,10 @@ struct net_link *ofi_open_link(const struct net_link *common, void *info)
     for (uint32_t rail = 0; rail < ofi.n_rails; rail++)
         get_address(endpoint, rail, own.addresses[rail]);
     memcpy(info, &own, sizeof(own));
-    return &link->shared.base;
+    if (!job_has_failed())
+        return &link->shared.base;
+    ofi_close_link(&link->shared.base);
+    return NULL;
 }
 
 static void connect_lane(struct ofi_link *link, uint32_t lane, const char *address)

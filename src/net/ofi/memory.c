@@ -1,9 +1,14 @@
 // Registration on every rail, in whichever modes the provider asks for.
+#include <pthread.h>
 #include <stdlib.h>
 
+#include "base/failure.h"
 #include "base/log.h"
 #include "net/ofi/ofi.h"
 #include "net/rdma/system.h"
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct ofi_region *regions; // the lock guards the list, and their registrations
 
 // A key that Ferry chooses is random, because whoever knows a key can reach its region.
 static uint64_t random_key(void)
@@ -68,30 +73,65 @@ struct fid_mr *ofi_register_on(const struct ofi_rail *rail, const struct ofi_por
     return NULL;
 }
 
+static void close_registrations(struct ofi_region *region)
+{
+    for (uint32_t i = 0; i < ofi.n_rails; i++) {
+        OFI_CLOSE(region->registrations[i]);
+        region->registrations[i] = NULL;
+    }
+}
+
+static bool register_on_rails(struct ofi_region *region, bool for_peers, struct net_reason *why)
+{
+    const struct net_memory *memory = &region->base.memory;
+    if (job_has_failed())
+        return net_refuse(why, "the job has failed");
+    uint64_t keys[RDMA_MAX_RAILS] = {0};
+    for (uint32_t i = 0; i < ofi.n_rails; i++) {
+        const struct ofi_rail *rail = &ofi.rails[i];
+        region->registrations[i] = ofi_register_on(rail, &rail->only_port, memory, for_peers, why);
+        if (!region->registrations[i])
+            return false;
+        region->descriptors[i] = fi_mr_desc(region->registrations[i]);
+        keys[i] = fi_mr_key(region->registrations[i]);
+    }
+    region->base.key = rdma_make_key(ofi_remote_address(memory), keys);
+    return true;
+}
+
 struct ofi_region *ofi_register(const struct net_memory *memory, bool for_peers,
                                 struct net_reason *why)
 {
     struct ofi_region *region = must_allocate(1, sizeof(*region));
     region->base.memory = *memory;
-    uint64_t keys[RDMA_MAX_RAILS] = {0};
-    for (uint32_t i = 0; i < ofi.n_rails; i++) {
-        const struct ofi_rail *rail = &ofi.rails[i];
-        region->registrations[i] = ofi_register_on(rail, &rail->only_port, memory, for_peers, why);
-        if (!region->registrations[i]) {
-            ofi_deregister(&region->base);
-            return NULL;
-        }
-        region->descriptors[i] = fi_mr_desc(region->registrations[i]);
-        keys[i] = fi_mr_key(region->registrations[i]);
-    }
-    region->base.key = rdma_make_key(ofi_remote_address(memory), keys);
-    return region;
+    pthread_mutex_lock(&lock);
+    region->next = regions;
+    regions = region;
+    bool registered = register_on_rails(region, for_peers, why);
+    pthread_mutex_unlock(&lock);
+    if (registered)
+        return region;
+    ofi_deregister(&region->base);
+    return NULL;
 }
 
 void ofi_deregister(struct net_region *base)
 {
     struct ofi_region *region = CONTAINER_OF(base, struct ofi_region, base);
-    for (uint32_t i = 0; i < ofi.n_rails; i++)
-        OFI_CLOSE(region->registrations[i]);
+    pthread_mutex_lock(&lock);
+    struct ofi_region **place = &regions;
+    while (*place != region)
+        place = &(*place)->next;
+    *place = region->next;
+    close_registrations(region);
+    pthread_mutex_unlock(&lock);
     free(region);
+}
+
+void ofi_revoke_regions(void)
+{
+    pthread_mutex_lock(&lock);
+    for (struct ofi_region *region = regions; region; region = region->next)
+        close_registrations(region);
+    pthread_mutex_unlock(&lock);
 }

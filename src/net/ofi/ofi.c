@@ -176,6 +176,7 @@ static const struct net_transport transport = {
     .deregister_memory = ofi_deregister,
     .open_endpoint = ofi_open_endpoint,
     .close_endpoint = ofi_close_endpoint,
+    .halt = ofi_halt,
     .open_link = ofi_open_link,
     .connect_link = ofi_connect_link,
     .close_link = ofi_close_link,

@@ -81,6 +81,7 @@ struct ofi_region {
     struct net_region base;
     struct fid_mr *registrations[RDMA_MAX_RAILS];
     void *descriptors[RDMA_MAX_RAILS];
+    struct ofi_region *next; // on the list of all
 };
 
 // The context of one posted operation.
@@ -191,6 +192,8 @@ struct fid_mr *ofi_register_on(const struct ofi_rail *rail, const struct ofi_por
 struct ofi_region *ofi_register(const struct net_memory *memory, bool for_peers,
                                 struct net_reason *why);
 void ofi_deregister(struct net_region *base);
+// Closes every region's registrations, once the job has failed. No new ones are made after that.
+void ofi_revoke_regions(void);
 
 // The address by which peers name the first byte of registered memory.
 static inline uint64_t ofi_remote_address(const struct net_memory *memory)
@@ -206,6 +209,7 @@ bool ofi_probe(const struct ofi_rail *rail, const struct net_memory *memory,
 
 // endpoint.c
 struct net_endpoint *ofi_open_endpoint(const struct net_endpoint *common);
+void ofi_halt(struct net_endpoint *base);
 void ofi_close_endpoint(struct net_endpoint *base);
 void ofi_reap(struct rdma_endpoint *shared);
 enum rdma_arming ofi_arm(struct rdma_endpoint *shared);

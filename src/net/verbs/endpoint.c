@@ -53,9 +53,10 @@ static int take_completions(struct verbs_endpoint *endpoint, int nic, struct ibv
                             int most)
 {
     int count = ibv_poll_cq(endpoint->completions[nic].cq, most, found);
-    if (unlikely(count < 0))
-        verbs_queue_failed(nic, "poll its completion queue", EIO);
-    return count;
+    if (likely(count >= 0))
+        return count;
+    verbs_queue_failed(nic, "poll its completion queue", EIO);
+    return 0;
 }
 
 static void reap(struct rdma_endpoint *shared)

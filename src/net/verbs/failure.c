@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/failure.h"
 #include "base/log.h"
 #include "net/verbs/verbs.h"
 
@@ -24,8 +25,9 @@ void verbs_take_events(struct net_watch *watch, uint32_t events)
     for (struct ibv_async_event event; ibv.get_async_event(nic->context, &event) == 0;) {
         const char *text = ibv.event_type_str(event.event_type);
         if (stops_every_link(event.event_type) && !net.closing)
-            fatal(NULL, "%s has failed: %s; look in dmesg for the driver's reason",
-                  nic->port.location.name, text);
+            job_fail(STATUS_SYSTEM, NULL,
+                     "%s has failed: %s; look in dmesg for the driver's reason",
+                     nic->port.location.name, text);
         log_debug("%s reports: %s", nic->port.location.name, text);
         ibv.ack_async_event(&event);
     }

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/failure.h"
 #include "base/log.h"
 #include "base/settings.h"
 #include "boot/boot.h"
@@ -67,28 +68,32 @@ static struct ibv_qp *create_qp(struct verbs_link *link, int nic, int nth)
     }
 }
 
-static void open_qp(struct verbs_link *link, int nic, int nth)
+static bool open_qp(struct verbs_link *link, int nic, int nth)
 {
     struct ibv_qp *qp = create_qp(link, nic, nth);
     link->qps[qp_index(&verbs.side, nic, nth)] = qp;
     int error = qp ? verbs_init_qp(qp, &verbs.nics[nic]) : errno;
-    if (!qp || error)
-        fatal(NULL,
-              "%s cannot make a queue pair for PE %d: %s; raise `ulimit -l`, or lower "
-              "FERRY_CONTEXT_CONNECTIONS",
-              verbs.nics[nic].port.location.name, link->shared.base.peer,
-              strerror(error ? error : EINVAL));
+    if (qp && !error)
+        return true;
+    job_fail(STATUS_SYSTEM, NULL,
+             "%s cannot make a queue pair for PE %d: %s; raise `ulimit -l`, or lower "
+             "FERRY_CONTEXT_CONNECTIONS",
+             verbs.nics[nic].port.location.name, link->shared.base.peer,
+             strerror(error ? error : EINVAL));
+    return false;
 }
 
 // mlx5 gives a bond's members to new queue pairs in turn. Links start at different places, or the
 // first queue pair of each, which has all the small operations, would get the same member.
-static void open_qps(struct verbs_link *link)
+static bool open_qps(struct verbs_link *link)
 {
     int count = verbs.side.qps_per_port;
     int start = link->shared.base.peer + link->shared.base.channel;
     for (int nic = 0; nic < verbs.side.n_nics; nic++)
         for (int i = 0; i < count; i++)
-            open_qp(link, nic, (start + i) % count);
+            if (!open_qp(link, nic, (start + i) % count))
+                return false;
+    return true;
 }
 
 // Which ports will be needed depends on the peer's, so each gets its queue pairs now, and
@@ -99,9 +104,11 @@ struct net_link *verbs_open_link(const struct net_link *common, void *info)
     rdma_open_link(&link->shared, common);
     link->first_psn = (uint32_t)rdma_random() & PSN_MASK;
     link->inline_bytes = UINT32_MAX;
-    open_qps(link);
-    if (!verbs.nics[0].shared_receives)
-        verbs_open_link_receives(&link->receives, link->qps[0]);
+    if (!open_qps(link) || (!verbs.nics[0].shared_receives &&
+                            !verbs_open_link_receives(&link->receives, link->qps[0]))) {
+        verbs_close_link(&link->shared.base);
+        return NULL;
+    }
     struct connection_info own;
     memset(&own, 0, sizeof(own));
     own.name = link->shared.name;
@@ -224,14 +231,28 @@ void verbs_connect_link(struct net_link *base, const void *peer_info)
     make_lanes(link, &agreed);
 }
 
+static void destroy_qps(struct verbs_link *link)
+{
+    for (int index = 0; index < VERBS_MAX_QPS; index++)
+        destroy_qp(link, index);
+}
+
+// A link that is still being connected carries nothing, and its thread is using the queue pairs.
+void verbs_halt(struct net_endpoint *base)
+{
+    const struct rdma_endpoint *endpoint = &verbs_endpoint_of(base)->shared;
+    for (uint32_t slot = 0; slot < endpoint->n_links; slot++)
+        if (endpoint->links[slot] && !verbs_link_of(endpoint->links[slot])->connector)
+            destroy_qps(verbs_link_of(endpoint->links[slot]));
+}
+
 void verbs_close_link(struct net_link *base)
 {
     struct verbs_link *link = link_from(base);
     if (link->connector)
         connector_end(link->connector);
     free(link->connector);
-    for (int index = 0; index < VERBS_MAX_QPS; index++)
-        destroy_qp(link, index);
+    destroy_qps(link);
     verbs_close_receives(&link->receives);
     rdma_close_link(&link->shared);
     free(link);

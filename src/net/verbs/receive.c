@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "base/failure.h"
 #include "base/log.h"
 #include "net/verbs/verbs.h"
 
@@ -78,15 +79,21 @@ void verbs_open_shared_receives(struct verbs_endpoint *endpoint)
     fill_queue(queue, rdma_receive_buffer(&endpoint->shared, 0), count);
 }
 
-void verbs_open_link_receives(struct verbs_receives *queue, struct ibv_qp *qp)
+bool verbs_open_link_receives(struct verbs_receives *queue, struct ibv_qp *qp)
 {
     struct net_memory memory = rdma_map_buffers(LINK_BUFFER_BYTES);
+    if (!memory.base)
+        return false;
     struct net_reason why;
-    *queue =
-        (struct verbs_receives){.qp = qp, .region = verbs_register(&memory, VERBS_RECEIVING, &why)};
-    if (!queue->region)
-        fatal(NULL, "%s", why.text);
+    struct verbs_region *region = verbs_register(&memory, VERBS_RECEIVING, &why);
+    if (!region) {
+        munmap(memory.base, LINK_BUFFER_BYTES);
+        job_fail(STATUS_SYSTEM, NULL, "%s", why.text);
+        return false;
+    }
+    *queue = (struct verbs_receives){.qp = qp, .region = region};
     fill_queue(queue, memory.base, VERBS_LINK_RECEIVES);
+    return true;
 }
 
 void verbs_close_receives(struct verbs_receives *queue)

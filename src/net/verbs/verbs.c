@@ -159,6 +159,7 @@ static const struct net_transport transport = {
     .deregister_memory = verbs_deregister,
     .open_endpoint = verbs_open_endpoint,
     .close_endpoint = verbs_close_endpoint,
+    .halt = verbs_halt,
     .open_link = verbs_open_link,
     .prepare_link = verbs_prepare_link,
     .connect_link = verbs_connect_link,

@@ -188,7 +188,8 @@ void verbs_deregister(struct net_region *base);
 
 // receive.c
 void verbs_open_shared_receives(struct verbs_endpoint *endpoint);
-void verbs_open_link_receives(struct verbs_receives *queue, struct ibv_qp *qp);
+// Returns false if it has made the job fail.
+bool verbs_open_link_receives(struct verbs_receives *queue, struct ibv_qp *qp);
 // The queue pairs have to be gone. Does nothing for a queue that was never opened.
 void verbs_close_receives(struct verbs_receives *queue);
 // Hands on the packets among at most VERBS_POLL_BATCH completions, and posts their buffers again.
@@ -203,6 +204,7 @@ void verbs_close_endpoint(struct net_endpoint *base);
 struct net_link *verbs_open_link(const struct net_link *common, void *info);
 int verbs_prepare_link(struct net_link *base, const void *peer_info);
 void verbs_connect_link(struct net_link *base, const void *peer_info);
+void verbs_halt(struct net_endpoint *base);
 void verbs_close_link(struct net_link *base);
 int verbs_describe_link(const struct net_link *base, char *names, size_t size);
 
