@@ -82,7 +82,7 @@ template <class Crew> class Barrier
 
     FERRY_DEVICE uint32_t team() const
     {
-        return (uint8_t)(arch::opaque(plan) >> FERRY_BARRIER_TEAM_SHIFT);
+        return arch::opaque(plan) % (1u << FERRY_BARRIER_PEERS_SHIFT) >> FERRY_BARRIER_TEAM_SHIFT;
     }
 
     // Where the team's entry for peer `i` lies in the tables' `peers` and `flags`.

@@ -12,17 +12,16 @@ FERRY_DEVICE int translate(const ferry_device_team &from, int member, const ferr
 {
     if (member < 0 || member >= from.size)
         return -1;
-    // A team's PEs ascend or descend.
+    const int32_t *by_pe = to.pes + to.size;
     int pe = from.pes[member], low = 0, high = to.size - 1;
-    bool descending = to.pes[low] > to.pes[high];
     while (low < high) {
         int middle = (low + high) / 2;
-        if (descending ? to.pes[middle] > pe : to.pes[middle] < pe)
+        if (to.pes[by_pe[middle]] < pe)
             low = middle + 1;
         else
             high = middle;
     }
-    return to.pes[low] == pe ? low : -1;
+    return to.pes[by_pe[low]] == pe ? by_pe[low] : -1;
 }
 
 // Where this kernel sees a PE's copy of `address`, or nullptr.

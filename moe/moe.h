@@ -19,7 +19,7 @@ struct host_channel {
 
 static inline struct order_key order_of(const struct host_channel *channel)
 {
-    return (struct order_key){ORDER_CHANNEL, (uintptr_t)channel};
+    return (struct order_key){ORDER_CHANNEL, (uintptr_t)channel, 0};
 }
 
 struct ferry_moe {

@@ -13,8 +13,10 @@ struct ferry_message {
     void *buffer;
     size_t bytes;
     shmemx_msg_status_t *status; // of a receive, or NULL
+    uint64_t context;            // this and the next three are its msg_envelope
     int32_t tag;
     int32_t pe;
+    int32_t member;
     int32_t is_send;
 };
 

@@ -83,11 +83,11 @@ enum ferry_barrier_role {
 };
 
 /* A member's plan for them is one word, as registers are scarce. From the lowest bits it has its
- * role, a flag, the team's index in 8 bits, and how many peers the member has. */
+ * role, a flag, the team's index in 13 bits, and how many peers the member has. */
 #define FERRY_BARRIER_ROLE_MASK 3u
 #define FERRY_BARRIER_WHOLE_JOB 4u /* every PE is a member */
 #define FERRY_BARRIER_TEAM_SHIFT 3
-#define FERRY_BARRIER_PEERS_SHIFT 11
+#define FERRY_BARRIER_PEERS_SHIFT 16
 
 /* A member that this one signals, and waits for, in each barrier. */
 struct ferry_barrier_peer {
@@ -109,7 +109,8 @@ struct ferry_device_team {
     void *handle; /* NULL in an unused entry */
     int32_t size;
     int32_t my_pe;
-    const int32_t *pes;                  /* by member: its number in the job */
+    /* By member: its number in the job. Then come the members in the rising order of those. */
+    const int32_t *pes;
     struct ferry_block_info *block_info; /* in the heap, by member: what that one has put there */
     uint32_t barrier;                    /* this member's plan */
 };

@@ -17,7 +17,12 @@ struct team *team_require(const char *call, shmem_team_t handle);
 // Finds the team of a handle, of which this PE has to be a member.
 enum status team_find(const char *call, shmem_team_t handle, struct team **team);
 
-// Has shmem_team_destroy call `step` before it closes a team. There is room for one such step.
+// The same for a call that only asks or frees. It works in a failed job too, and gives NULL for
+// SHMEM_TEAM_INVALID.
+enum status team_find_or_none(const char *call, shmem_team_t handle, struct team **team);
+
+// Has shmem_team_destroy call `step` before it closes a team, in a failed job too. Steps run in the
+// order in which they were first given.
 void team_on_destroy(void (*step)(const char *call, const struct team *team));
 
 // The arguments that name an active set, as its entry points have them.

@@ -78,14 +78,14 @@ static struct slot_mask and_over_set(void *argument, struct slot_mask mask)
         word &= atomic_exchange_explicit(exchange->awaited, 0, memory_order_relaxed);
         at.offset += sizeof(long);
     }
-    return (struct slot_mask){{job_has_failed() ? 0 : word}};
+    return (struct slot_mask){.words = {word}};
 }
 
 static enum status make_team(const char *call, const struct set *set, struct team **team)
 {
     struct set_exchange exchange = {call, set, .rank = (job.pe - set->start) / set->stride};
-    struct slot_search search = {TEAM_SLOTS,       ACTIVE_SET_SLOTS, true,
-                                 set->sync.offset, and_over_set,     &exchange};
+    struct slot_search search = {TEAM_SLOTS,   ACTIVE_SET_SLOTS, set->size, set->sync.offset,
+                                 and_over_set, &exchange,        NULL};
     int slot = slot_agree(&search);
     if (slot < 0)
         return failure_status(call)

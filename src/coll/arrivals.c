@@ -12,7 +12,7 @@ void arrival_check_note(struct arrival_check *check, int pe, uint64_t count)
 
 void arrival_check_look_up(struct arrival_check *check, int pe)
 {
-    _Atomic uint64_t *count = symmetric_mapped(control_at(check->offset), pe);
+    _Atomic uint64_t *count = control_mapped(check->offset, pe);
     if (count)
         arrival_check_note(check, pe, atomic_load_explicit(count, memory_order_relaxed));
     else

@@ -4,7 +4,7 @@
 
 size_t coll_control_bytes(void)
 {
-    return slot_offset(ALL_SLOTS) - CONTROL_RESERVED_BYTES;
+    return slots_main_bytes();
 }
 
 void coll_start(void)
@@ -17,9 +17,7 @@ void coll_start(void)
 void coll_stop(void)
 {
     access_quiet(team_in_slot(SLOT_WORLD)->arrivals.call, &collective_context);
-    for (int slot = 0; slot < ALL_SLOTS; slot++)
-        if (team_in_slot(slot))
-            team_close(team_in_slot(slot));
+    team_close_all();
     workspace_free();
 }
 

@@ -35,18 +35,19 @@ struct flush {
 struct barrier_state {
     enum phase phase;
     int next_flush;
-    struct flush *flushes;
-    _Atomic int awaited; // a PE, or -1
+    _Atomic int awaited; // a PE plus one, or 0
 };
 
 static struct {
     struct engine_task task;
     struct members flushed;
     struct barrier_state states[TEAM_SLOTS];
-    uint64_t *finished; // by team: the counts that kernels wait on
+    struct flush *flushes; // by team, and then by PE of `flushed`
+    uint64_t *finished;    // by team: the counts that kernels wait on
     size_t n_teams;
     _Atomic uint64_t queued[TEAM_SLOTS]; // barriers that have begun and not finished
     _Atomic uint64_t queued_in_all;
+    _Atomic uint64_t busy[(TEAM_SLOTS + 63) / 64]; // a bit for each team that may have some
 } device;
 
 static bool start_sync(uint64_t slot)
@@ -55,6 +56,7 @@ static bool start_sync(uint64_t slot)
         return false;
     // These pair with the loads in step, so that whoever sees the barrier sees what came before.
     atomic_fetch_add_explicit(&device.queued[slot], 1, memory_order_release);
+    atomic_fetch_or(&device.busy[slot / 64], UINT64_C(1) << slot % 64);
     atomic_fetch_add(&device.queued_in_all, 1);
     // A host thread in a burst of puts consumes rings but steps no task, so only an executor's
     // thread, which does both, may leave the proxy parked.
@@ -68,7 +70,8 @@ static bool start_sync(uint64_t slot)
 // Posts the next flush, or sees whether it is done. It is the same read as that of FERRY_OP_FLUSH.
 static bool try_flush(struct barrier_state *at)
 {
-    struct flush *flush = &at->flushes[at->next_flush];
+    struct flush *flush =
+        &device.flushes[(at - device.states) * device.flushed.size + at->next_flush];
     if (at->phase == PHASE_AWAIT_FLUSHES)
         return engine_is_done(flush->ticket);
     struct symmetric heap = {&segments[SEGMENT_GPU], 0};
@@ -97,10 +100,13 @@ static bool advance(int slot)
     int stood_at = barrier->next + at->next_flush;
     for (enum phase first = at->phase; at->phase < PHASES; at->phase++) {
         int awaited = try_phase(at, barrier);
-        atomic_store_explicit(&at->awaited, awaited, memory_order_relaxed);
+        atomic_store_explicit(&at->awaited, awaited + 1, memory_order_relaxed);
         if (awaited >= 0)
             return at->phase != first || barrier->next + at->next_flush != stood_at;
     }
+    // The signals and flushes may have been dropped.
+    if (job_has_failed())
+        return false;
     at->phase = PHASE_ARRIVE;
     // Pairs with the load in coll_device_is_busy, after which the team may be freed.
     atomic_fetch_sub_explicit(&device.queued[slot], 1, memory_order_release);
@@ -110,28 +116,36 @@ static bool advance(int slot)
     return true;
 }
 
+// Clears the team's bit if it has no barrier left.
+static bool advance_if_busy(int slot)
+{
+    if (!coll_device_is_busy(slot)) {
+        // Pairs with the OR in start_sync: either that sets the bit again, or this sees its count.
+        atomic_fetch_and(&device.busy[slot / 64], ~(UINT64_C(1) << slot % 64));
+        if (!coll_device_is_busy(slot))
+            return false;
+        atomic_fetch_or(&device.busy[slot / 64], UINT64_C(1) << slot % 64);
+    }
+    return advance(slot);
+}
+
 static enum task_state step(struct engine_task *task)
 {
     (void)task;
     if (!atomic_load(&device.queued_in_all))
         return TASK_IDLE;
     bool advanced = false;
-    for (int slot = 0; slot < (int)device.n_teams; slot++)
-        if (atomic_load_explicit(&device.queued[slot], memory_order_acquire))
-            advanced |= advance(slot);
+    for (int word = 0; word < (int)COUNT_OF(device.busy); word++)
+        for (uint64_t bits = device.busy[word]; bits; bits &= bits - 1)
+            advanced |= advance_if_busy(64 * word + __builtin_ctzll(bits));
     return advanced ? TASK_ADVANCED : TASK_WAITING;
 }
 
 void coll_start_device(uint64_t *finished, size_t n_teams, struct members flushed)
 {
     device.flushed = flushed;
-    for (struct barrier_state *at = device.states; at < device.states + TEAM_SLOTS; at++) {
-        at->phase = PHASE_ARRIVE;
-        at->next_flush = 0;
-        at->flushes =
-            flushed.size ? must_allocate((size_t)flushed.size, sizeof(struct flush)) : NULL;
-        atomic_store_explicit(&at->awaited, -1, memory_order_relaxed);
-    }
+    if (flushed.size)
+        device.flushes = must_allocate(n_teams * (size_t)flushed.size, sizeof(struct flush));
     device.task.step = step;
     device.finished = finished;
     device.n_teams = min_size(n_teams, TEAM_SLOTS);
@@ -142,14 +156,14 @@ void coll_start_device(uint64_t *finished, size_t n_teams, struct members flushe
 
 bool coll_device_is_busy(int slot)
 {
-    // Pairs with the subtraction in advance.
+    // Pairs with the addition in start_sync, and the subtraction in advance.
     return atomic_load_explicit(&device.queued[slot], memory_order_acquire) != 0;
 }
 
 int coll_device_awaited(uint64_t slot)
 {
     return slot < TEAM_SLOTS
-               ? atomic_load_explicit(&device.states[slot].awaited, memory_order_relaxed)
+               ? atomic_load_explicit(&device.states[slot].awaited, memory_order_relaxed) - 1
                : -1;
 }
 
@@ -158,8 +172,13 @@ void coll_stop_device(void)
     engine_remove_task(&device.task);
     device.n_teams = 0;
     for (int slot = 0; slot < TEAM_SLOTS; slot++) {
+        if (!coll_device_is_busy(slot))
+            continue;
         atomic_store_explicit(&device.queued[slot], 0, memory_order_relaxed);
-        free(device.states[slot].flushes);
+        device.states[slot].phase = PHASE_ARRIVE;
+        device.states[slot].next_flush = device.states[slot].awaited = 0;
     }
+    free(device.flushes);
+    device.flushes = NULL;
     atomic_store_explicit(&device.queued_in_all, 0, memory_order_relaxed);
 }

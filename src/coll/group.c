@@ -19,13 +19,13 @@ void group_open(struct group *group, size_t offset, size_t size, size_t counter,
     struct members members = group->members;
     group->on_one_node = leaders.size == 1;
     group->shares_memory =
-        group->on_one_node && members.size > 1 && symmetric_mapped(control_at(0), members.pes[0]);
+        group->on_one_node && members.size > 1 && control_mapped(0, members.pes[0]);
     group->spins = group->shares_memory && job.machine_pes <= job.machine_cpus ? SPINS : 0;
     group->notifications = offset + offsetof(struct group_words, notifications);
     barrier_plan(&group->barrier, offset + offsetof(struct group_words, barrier), node, leaders);
     if (group->shares_memory && members.size <= FEW_MEMBERS)
-        group->counter = (struct counter){
-            .words = symmetric_mapped(control_at(counter), members.pes[0]), .members = members};
+        group->counter =
+            (struct counter){.words = control_mapped(counter, members.pes[0]), .members = members};
     mailbox_open(group, offset + sizeof(struct group_words), size - sizeof(struct group_words));
 }
 
@@ -38,11 +38,7 @@ void group_close(struct group *group)
 
 enum status group_give_up(const struct group *group)
 {
-    atomic_store_explicit((_Atomic uint64_t *)control_own(CONTROL_GAVE_UP), 1,
-                          memory_order_relaxed);
-    // Pairs with the fence in group_confirm_read: who reads the program's next stores sees this
-    // one.
-    atomic_thread_fence(memory_order_seq_cst);
+    control_give_up();
     return failure_status(group->arrivals->call);
 }
 
@@ -210,13 +206,10 @@ void group_finish_gets(struct group *group)
     group->get_in_engine = false;
 }
 
-// The engine of a PE that has given up serves no get, so this concerns only a node peer.
 void group_confirm_read(const struct group *group, int from)
 {
     int pe = group->members.pes[from];
-    _Atomic uint64_t *gave_up = symmetric_mapped(control_at(CONTROL_GAVE_UP), pe);
-    atomic_thread_fence(memory_order_acquire); // pairs with the fence in group_give_up
-    if (gave_up && unlikely(atomic_load_explicit(gave_up, memory_order_relaxed)))
+    if (control_has_given_up(pe))
         job_fail(STATUS_PEER_LOST, group->arrivals->call, "PE %d has given up on the collective",
                  pe);
 }

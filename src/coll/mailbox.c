@@ -110,7 +110,7 @@ ALWAYS_INLINE void post(const struct round *round, int to, int box, size_t offse
     }
     if (job_has_failed())
         return;
-    char *theirs = symmetric_mapped(control_at(0), group->members.pes[to]);
+    char *theirs = control_mapped(0, group->members.pes[to]);
     if (length)
         memcpy(theirs + offset, data, length);
     tsan_release(TSAN_FROM_NODE);
@@ -145,9 +145,8 @@ void round_wake_all(const struct round *round)
 // Otherwise the fence in each send would wait for its cell's line.
 static void prefetch_later_cell(const struct round *round, int to, int box)
 {
-    const char *cell =
-        symmetric_mapped(control_at(cell_of(round, box + ROUNDS_AHEAD * (int)round->boxes)),
-                         round->group->members.pes[to]);
+    const char *cell = control_mapped(cell_of(round, box + ROUNDS_AHEAD * (int)round->boxes),
+                                      round->group->members.pes[to]);
 #ifdef __x86_64__
     // Compilers use this only where told that the processor has it. The others ignore it.
     __asm__ volatile("prefetchw %0" : : "m"(*cell));

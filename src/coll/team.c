@@ -16,6 +16,8 @@ struct team_words {
 };
 
 struct team *_Atomic teams[ALL_SLOTS];
+// A slot keeps its memory for the next team, so a stale handle never leads to freed memory.
+static struct team *by_slot[ALL_SLOTS];
 
 _Static_assert(PREDEFINED_SLOTS == FERRY_PREDEFINED_TEAMS, "kernels find teams by slot");
 
@@ -35,19 +37,37 @@ static void tell_watcher(int slot)
 
 int team_rank_of(const struct team *team, int pe)
 {
-    bool descending = team->pes[0] > team->pes[team->size - 1];
     int low = 0;
     int high = team->size;
     while (low < high) {
         int middle = (low + high) / 2;
-        if (team->pes[middle] == pe)
-            return middle;
-        if ((team->pes[middle] < pe) != descending)
+        int rank = team->ranks_by_pe[middle];
+        if (team->pes[rank] == pe)
+            return rank;
+        if (team->pes[rank] < pe)
             low = middle + 1;
         else
             high = middle;
     }
     return -1;
+}
+
+static int compare_ranks(const void *left, const void *right, void *list)
+{
+    const int *pes = list;
+    return pes[*(const int *)left] - pes[*(const int *)right];
+}
+
+// Most teams rise or fall, and need no sorting.
+static void sort_by_pe(struct team *team)
+{
+    int last = team->size - 1, rises = 0;
+    for (int rank = 0; rank < last; rank++)
+        rises += team->pes[rank] < team->pes[rank + 1];
+    for (int index = 0; index <= last; index++)
+        team->ranks_by_pe[index] = rises ? index : last - index;
+    if (rises && rises < last)
+        qsort_r(team->ranks_by_pe, (size_t)team->size, sizeof(int), compare_ranks, team->pes);
 }
 
 // Numbers the team's nodes in the order of their first members, and returns how many there are.
@@ -128,7 +148,7 @@ static void occupy_slot(struct team *team)
         group_open(&team->leaders, offset + 2 * share, share, counter, alone, leaders);
 }
 
-static void vacate_slot(struct team *team)
+static void zero_slot(struct team *team)
 {
     group_close(&team->all);
     if (team->hierarchical)
@@ -138,7 +158,6 @@ static void vacate_slot(struct team *team)
     struct team_words *words = control_own(slot_offset(team->slot));
     counter_reset(&words->counter);
     memset(&words->entered, 0, sizeof(*words) - offsetof(struct team_words, entered));
-    slot_release(team->slot);
 }
 
 void team_plan_device_barrier(struct team *team, struct members node, struct members leaders)
@@ -149,8 +168,8 @@ void team_plan_device_barrier(struct team *team, struct members node, struct mem
 
 static void allocate_lists(struct team *team)
 {
-    int **lists[] = {&team->pes,           &team->node_of,     &team->node_first,
-                     &team->ranks_by_node, &team->pes_by_node, &team->leader_pes};
+    int **lists[] = {&team->pes,         &team->node_of,    &team->node_first, &team->ranks_by_node,
+                     &team->pes_by_node, &team->leader_pes, &team->ranks_by_pe};
     size_t length = (size_t)team->size + 1;
     int *block = must_allocate(COUNT_OF(lists) * length, sizeof(int));
     for (size_t i = 0; i < COUNT_OF(lists); i++)
@@ -162,10 +181,9 @@ struct team *team_open(int slot, const int *from, int start, int stride, int siz
 {
     assert(size > 0 && !team_in_slot(slot));
     static _Atomic uint64_t opened;
-    // malloc would give the pages of a few dozen teams back to the kernel, and fault them in again.
-    static struct team by_slot[ALL_SLOTS];
-
-    struct team *team = memset(&by_slot[slot], 0, sizeof(*team));
+    if (!by_slot[slot])
+        by_slot[slot] = must_allocate(1, sizeof(struct team));
+    struct team *team = memset(by_slot[slot], 0, sizeof(*team));
     team->slot = slot;
     team->size = size;
     if (slot >= PREDEFINED_SLOTS)
@@ -173,6 +191,7 @@ struct team *team_open(int slot, const int *from, int start, int stride, int siz
     allocate_lists(team);
     for (int rank = 0; rank < size; rank++)
         team->pes[rank] = from ? from[start + rank * stride] : start + rank * stride;
+    sort_by_pe(team);
     team->rank = team_rank_of(team, job.pe);
     assert(team->rank >= 0);
     form_groups(team);
@@ -189,7 +208,22 @@ void team_close(struct team *team)
     tell_watcher(team->slot);
     free(team->table);
     free(team->pes);
-    vacate_slot(team); // after which another thread may open a team in its place
+    // In a failed job a member may still be in a barrier, which a reset would let it pass.
+    if (!job_has_failed())
+        zero_slot(team);
+    slot_release(team->slot, team->size); // after which another thread may open a team in its place
+}
+
+void team_close_all(void)
+{
+    for (int slot = 0; slot < ALL_SLOTS; slot++) {
+        if (!by_slot[slot])
+            continue;
+        if (team_in_slot(slot))
+            team_close(team_in_slot(slot));
+        free(by_slot[slot]);
+        by_slot[slot] = NULL;
+    }
 }
 
 void team_compare_arguments(struct team *team, struct arguments arguments)

@@ -17,7 +17,8 @@
 struct team {
     int size;
     int rank;
-    int *pes; // by rank: the number in the world. Ascending or descending.
+    int *pes;         // by rank: the number in the world. In any order.
+    int *ranks_by_pe; // all ranks, in the rising order of their PEs
     int slot;
     uint64_t serial; // tells it from the teams that had its slot before; 0 for the predefined ones
     int num_contexts;
@@ -70,6 +71,8 @@ int team_rank_of(const struct team *team, int pe);
 struct team *team_open(int slot, const int *from, int start, int stride, int size);
 // Local, because every message to a PE is awaited by the collective that it belongs to.
 void team_close(struct team *team);
+// At the end of the job: closes them all, and frees their memory.
+void team_close_all(void);
 
 // Says who takes part in the team's FERRY_OP_SYNC, as for barrier_plan. It comes before the first.
 void team_plan_device_barrier(struct team *team, struct members node, struct members leaders);

@@ -63,7 +63,7 @@ static uint64_t this_thread(void)
 struct order_key order_key_of_stream(struct CUstream_st *stream)
 {
     bool per_thread = (uintptr_t)stream == CUDA_PER_THREAD_STREAM;
-    return (struct order_key){ORDER_STREAM, per_thread ? this_thread() : (uintptr_t)stream};
+    return (struct order_key){ORDER_STREAM, per_thread ? this_thread() : (uintptr_t)stream, 0};
 }
 
 static bool enter(void)
@@ -84,7 +84,7 @@ static int leave(unsigned error)
 static struct order *find(struct order_key key)
 {
     for (size_t i = 0; i < n_orders; i++)
-        if (orders[i]->key.id == key.id && orders[i]->key.kind == key.kind)
+        if (order_keys_equal(orders[i]->key, key))
             return orders[i];
     return NULL;
 }
@@ -317,6 +317,27 @@ int ferry_private_order_finish(struct order_key key)
         order->key.kind = ORDER_UNUSED;
     }
     return leave(error);
+}
+
+// Its kind is ORDER_UNUSED if there is none.
+static struct order_key some_key_of(uint64_t context)
+{
+    struct order_key key = {.kind = ORDER_UNUSED};
+    pthread_mutex_lock(&lock);
+    for (size_t i = 0; i < n_orders && key.kind == ORDER_UNUSED; i++)
+        if (orders[i]->key.context == context)
+            key = orders[i]->key;
+    pthread_mutex_unlock(&lock);
+    return key;
+}
+
+int stream_order_finish_context(uint64_t context)
+{
+    assert(context != 0);
+    int error = 0;
+    for (struct order_key key; !error && (key = some_key_of(context)).kind != ORDER_UNUSED;)
+        error = ferry_private_order_finish(key);
+    return error;
 }
 
 int stream_order_drain(void)

@@ -6,6 +6,7 @@
 // The exported functions are for the MoE library, and are no part of the ABI.
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -23,7 +24,13 @@ enum order_kind {
 struct order_key {
     enum order_kind kind;
     uint64_t id;
+    uint64_t context; // of a team's send or receive (msg/context.h), and otherwise 0
 };
+
+static inline bool order_keys_equal(struct order_key a, struct order_key b)
+{
+    return a.id == b.id && a.kind == b.kind && a.context == b.context;
+}
 
 // The key of kind ORDER_STREAM for this stream, as the calling thread means it.
 struct order_key order_key_of_stream(struct CUstream_st *stream);
@@ -59,6 +66,9 @@ int ferry_private_order_record(struct order_key key, struct CUstream_st *stream)
 int ferry_private_order_finish(struct order_key key);
 
 #pragma GCC visibility pop
+
+// The same for each key of a context, which is not 0.
+int stream_order_finish_context(uint64_t context);
 
 // Blocks until the work of every key has run.
 int stream_order_drain(void);

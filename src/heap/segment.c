@@ -96,7 +96,8 @@ struct symmetric segment_lookup_local(uintptr_t address, size_t length)
 static const char *name_of(const struct segment *segment)
 {
     static const char *const names[] = {"the host heap", "the program's static data",
-                                        "the GPU heap", "the library's own memory"};
+                                        "the GPU heap", "the library's own memory",
+                                        "the library's own memory"};
     return segment->id < COUNT_OF(names) ? names[segment->id] : "a registered buffer";
 }
 

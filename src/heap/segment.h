@@ -23,7 +23,8 @@ enum segment_id {
     SEGMENT_HOST,
     SEGMENT_STATIC,
     SEGMENT_GPU,
-    SEGMENT_CONTROL, // the library's own: doorbells, then the state of collectives
+    SEGMENT_CONTROL,         // the library's own: doorbells, then the state of collectives
+    SEGMENT_CONTROL_RELAYED, // the same memory, for the part of it that is not registered
     SEGMENT_FIRST_REGISTERED
 };
 

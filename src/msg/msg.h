@@ -5,10 +5,13 @@
 // A short message is eager: it travels whole through a message ring (ring.h). Any other goes by
 // rendezvous: the sender writes an offer to the ring (send.c), and the receiver pulls the payload
 // (pull.c) once a receive has matched it (match.c).
+//
+// Once the job has failed, nothing here moves a message or touches a buffer any more.
 #pragma once
 
 #include <string.h>
 
+#include "base/status.h"
 #include "ferry/shmemx_msg.h"
 #include "heap/segment.h"
 
@@ -36,6 +39,9 @@ struct msg_buffer {
     bool is_host;     // the CPU may touch it, so that it needs no `read` or `write`
 };
 
+// A buffer of the library's own, in host memory that is not symmetric.
+struct msg_buffer msg_host_buffer(const char *call, void *data, size_t length);
+
 // These use memmove, which compilers leave to the C library. A memcpy that is known to be short can
 // become a slow string instruction.
 
@@ -60,8 +66,8 @@ static inline void msg_buffer_write(const struct msg_buffer *buffer, size_t offs
 // Bytes that messages need in the control segment, after those of the collectives.
 size_t msg_control_bytes(void);
 
-// Local, after a barrier and while the engine still runs. There is no msg_start: the next use
-// starts messages again.
+// Local, after a barrier or a failure, and while the engine still runs. There is no msg_start: the
+// next use starts messages again.
 void msg_stop(const char *call);
 
 // Who makes progress on a request until it has finished.
@@ -70,23 +76,46 @@ enum msg_progress {
     MSG_BACKGROUND  // the progress thread, unless the program polls
 };
 
-// These start a request, and return its handle. A foreground send that is over at once may return
-// SHMEMX_MSG_REQUEST_NULL, which msg_wait takes.
-uint64_t msg_send(const struct msg_buffer *buffer, int tag, int pe, enum msg_progress progress);
-// To each of `pes` but this PE.
-uint64_t msg_send_to_others(const struct msg_buffer *buffer, int tag, const int *pes, int count,
-                            enum msg_progress progress);
-uint64_t msg_receive(const struct msg_buffer *buffer, int tag, int pe, enum msg_progress progress);
+// Where a message goes, or which ones a receive or probe matches. For those, `tag` and `pe` may be
+// wildcards.
+struct msg_envelope {
+    uint64_t context; // see context.h
+    int tag;
+    int pe;     // in the job
+    int member; // of a send: this PE's number in the context's team, for the receiver's status
+};
 
-// These free a request that has finished, and true says that they did. A receive's `status` may be
-// NULL, and then truncation ends the job.
-void msg_wait(const char *call, uint64_t request, shmemx_msg_status_t *status);
-bool msg_test(const char *call, uint64_t request, shmemx_msg_status_t *status);
+// These start a request, and store its handle unless they fail. A foreground send that is over at
+// once may store SHMEMX_MSG_REQUEST_NULL, which msg_wait takes.
+enum status msg_send(const struct msg_buffer *buffer, const struct msg_envelope *envelope,
+                     enum msg_progress progress, uint64_t *request);
+// To each of `pes` but this PE, which is the envelope's.
+enum status msg_send_to_others(const struct msg_buffer *buffer, const struct msg_envelope *envelope,
+                               const int *pes, int count, enum msg_progress progress,
+                               uint64_t *request);
+enum status msg_receive(const struct msg_buffer *buffer, const struct msg_envelope *envelope,
+                        enum msg_progress progress, uint64_t *request);
+
+// These end a request that has finished, and set it to SHMEMX_MSG_REQUEST_NULL. In a failed job
+// they end any, with the error. A receive's `status` may be NULL, and then truncation is an error
+// too. After a timeout or an interrupt the request goes on.
+enum status msg_wait(const char *call, uint64_t *request, shmemx_msg_status_t *status);
+enum status msg_test(const char *call, uint64_t *request, shmemx_msg_status_t *status);
 // Like msg_test, but makes no progress.
-bool msg_collect(const char *call, uint64_t request, shmemx_msg_status_t *status);
-// Frees a receive that no message has matched. False for any other request, which goes on.
-bool msg_cancel(const char *call, uint64_t request);
+enum status msg_collect(const char *call, uint64_t *request, shmemx_msg_status_t *status);
+// Ends a receive that no message has matched, or in a failed job any request. Others go on.
+enum status msg_cancel(const char *call, uint64_t *request);
 
-// Returns whether a message has arrived that such a receive would match, or with `wait` waits for
-// one.
-bool msg_probe(const char *call, int tag, int pe, bool wait, shmemx_msg_status_t *status);
+// msg_wait for a blocking call, which has to end the request. If it gives up on one that the peer
+// knows of, the job fails.
+enum status msg_finish(const char *call, uint64_t request, shmemx_msg_status_t *status);
+// Makes the job fail with this error, and returns once no request touches its buffer any more.
+enum status msg_fail_job(enum status cause);
+
+// Says whether a message has arrived that such a receive would match, or with `wait` waits for one.
+enum status msg_probe(const char *call, const struct msg_envelope *envelope, bool wait,
+                      shmemx_msg_status_t *status, bool *found);
+
+// For a team that is being destroyed: drops the messages that no receive has matched, those that
+// have yet to arrive included.
+void msg_close_context(uint64_t context);

@@ -268,6 +268,7 @@ void outboxes_stop(const char *call)
     if (task_exists)
         engine_remove_task(&task);
     task_exists = false;
+    listed = NULL;
     for (int i = 0; i < job.n_pes * LANES; i++)
         free(outboxes[i].backlog);
     free(outboxes);

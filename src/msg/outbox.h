@@ -21,7 +21,7 @@ struct move {
 };
 
 void outboxes_start(void);
-// Waits until every operation is complete.
+// Waits until every operation is complete, or the job has failed.
 void outboxes_stop(const char *call);
 
 // A put on LANE_RECORDS, and an atomic add. `flags` are access_flags. The source may be reused on

@@ -38,9 +38,11 @@ extern HIDDEN bool *peer_is_busy;
 // --- send.c
 
 // Sends a short message that needs no transfer, unless it would have to wait.
-bool send_at_once(const struct msg_buffer *buffer, int tag, int pe);
+bool send_at_once(const struct msg_buffer *buffer, const struct msg_envelope *envelope);
 // Writes the eager message or the offer to the ring if it can, and otherwise queues the send.
 void send_start(struct transfer *send);
+// Takes a send out of that queue.
+void send_withdraw(struct transfer *send);
 // Retries the queued sends. Like send_answers and pull_from, it returns whether it did any work.
 bool send_queued(int pe);
 // These two handle a record from the PE.
@@ -57,12 +59,17 @@ void match_stop(void);
 void match_receive(struct transfer *receive);
 // Returns whether a posted receive has taken the message.
 bool match_message(int pe, const struct record *message);
-// Queues a message that none has.
+// Queues a message that none has, or drops it if its context is closed.
 void match_keep(int pe, const struct record *message);
 // Takes a posted receive out of its queue.
 void match_withdraw(struct transfer *receive);
 // The first unexpected message that would match, or NULL. `*pe` becomes its sender.
-const struct record *match_find(int tag, int *pe);
+const struct record *match_find(uint64_t context, int tag, int *pe);
+// The sender of some unexpected message, or -1.
+int match_any_sender(void);
+// As msg_close_context.
+void match_close(uint64_t context);
+bool match_is_closed(uint64_t context);
 // Whether a posted receive could match a message of the PE.
 bool match_wants(int pe);
 

@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <stdlib.h>
 
+#include "base/failure.h"
 #include "base/log.h"
 #include "boot/boot.h"
 #include "msg/outbox.h"
@@ -120,6 +121,8 @@ static bool serve(int pe)
 bool progress_step(void)
 {
     assert(progress_is_locked());
+    if (job_has_failed())
+        return false;
     bool worked = false;
     int pe = first_served;
     for (int left = job.n_pes; left > 0; left--) {
@@ -140,24 +143,33 @@ void progress_grant_credit(int pe)
             msg_ring_grant_credit(each);
 }
 
+// Passes over the messages of destroyed teams.
+static bool has_leftover(int pe)
+{
+    while (msg_ring_has_record(pe) && match_is_closed(msg_ring_peek(pe)->context))
+        msg_ring_consume(pe, msg_ring_peek(pe));
+    return msg_ring_has_record(pe);
+}
+
 static void report_leftovers(const char *call)
 {
     if (transfers_in_background())
         log_notice(call, "%zu of this PE's sends and receives never finished",
                    transfers_in_background());
-    for (int pe = 0; pe < job.n_pes; pe++) {
-        if (msg_ring_has_record(pe) || match_find(SHMEMX_MSG_ANY_TAG, &pe)) {
-            log_notice(call, "a message from PE %d was never received", pe);
-            return;
-        }
-    }
+    int sender = match_any_sender();
+    for (int pe = 0; pe < job.n_pes && sender < 0; pe++)
+        if (has_leftover(pe))
+            sender = pe;
+    if (sender >= 0)
+        log_notice(call, "a message from PE %d was never received", sender);
 }
 
 void progress_stop(const char *call)
 {
     assert(progress_is_locked());
     outboxes_stop(call);
-    report_leftovers(call);
+    if (!job_has_failed())
+        report_leftovers(call);
     pieces_stop();
     match_stop();
     transfers_stop();

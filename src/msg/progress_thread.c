@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <sys/prctl.h>
 
+#include "base/failure.h"
 #include "base/futex.h"
 #include "base/settings.h"
 #include "base/thread.h"
@@ -52,7 +53,7 @@ static struct turn take_turn(const struct progress_source *source)
     progress_lock();
     turn.events = msg_event_count();
     turn.worked |= progress_step();
-    turn.is_idle = state.is_idle = !source && !transfers_in_background();
+    turn.is_idle = state.is_idle = job_has_failed() || (!source && !transfers_in_background());
     progress_unlock();
     return turn;
 }

@@ -5,7 +5,8 @@
 #include <assert.h>
 #include <inttypes.h>
 
-#include "base/log.h"
+#include "base/failure.h"
+#include "coll/control.h"
 #include "msg/checksum.h"
 #include "msg/peer.h"
 #include "msg/staging.h"
@@ -31,10 +32,10 @@ static void finish(struct transfer *receive)
     const struct record *message = &receive->message;
     if (message->flags & RECORD_CHECKSUMMED && message->length <= receive->buffer.length &&
         checksum_of(&receive->buffer, message->length) != message->checksum)
-        fatal(receive->buffer.call,
-              "the message of %" PRIu64 " bytes from PE %d with tag %d fails its checksum; was "
-              "either buffer written while the message was under way?",
-              message->length, receive->pe, message->tag);
+        job_fail(STATUS_INVALID, receive->buffer.call,
+                 "the message of %" PRIu64 " bytes from PE %d with tag %d fails its checksum; was "
+                 "either buffer written while the message was under way?",
+                 message->length, receive->pe, message->tag);
     transfer_finish(receive, RECEIVE_FINISHED);
 }
 
@@ -182,7 +183,10 @@ static bool end_gets(int pe)
     for (const struct piece *piece; (piece = pieces_first_ended(gets, REQUEST_GET));
          worked = true) {
         if (piece->is_last) {
-            if (!msg_ring_has_room(pe))
+            if (control_has_given_up(pe))
+                job_fail(STATUS_PEER_LOST, piece->transfer->buffer.call,
+                         "PE %d has given up on its send", pe);
+            if (!msg_ring_has_room(pe) || job_has_failed())
                 break;
             msg_ring_write(
                 pe, &(struct record){.kind = RECORD_RELEASE, .send = piece->transfer->message.send},

@@ -15,7 +15,13 @@ static struct queue *spare;
 
 static struct queue **bucket_of(struct pattern pattern)
 {
-    return &buckets[mix(mix(0, (uint32_t)pattern.tag), (uint32_t)pattern.pe) & (n_buckets - 1)];
+    uint64_t rest = (uint64_t)(uint32_t)pattern.tag << 32 | (uint32_t)pattern.pe;
+    return &buckets[mix(mix(0, rest), pattern.context) & (n_buckets - 1)];
+}
+
+static bool is_same(struct pattern a, struct pattern b)
+{
+    return a.pe == b.pe && a.tag == b.tag && a.context == b.context;
 }
 
 static void push(struct queue **list, struct queue *queue)
@@ -62,7 +68,7 @@ static void rebuild(void)
 struct queue *queue_find(struct pattern pattern)
 {
     struct queue *queue = *bucket_of(pattern);
-    while (queue && (queue->pattern.pe != pattern.pe || queue->pattern.tag != pattern.tag))
+    while (queue && !is_same(queue->pattern, pattern))
         queue = queue->next;
     return queue;
 }

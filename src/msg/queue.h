@@ -1,5 +1,5 @@
-// The match queues: a hash table with one for each pattern, which is a sender and a tag, either of
-// which may be its wildcard. Only match.c uses it, under the message lock (progress.h).
+// The match queues: a hash table with one for each pattern, which is a context, a sender and a tag.
+// The last two may be wildcards. Only match.c uses it, under the message lock (progress.h).
 #pragma once
 
 #include "msg/transfer.h"
@@ -7,6 +7,7 @@
 TAILQ_HEAD(unexpected_list, unexpected);
 
 struct pattern {
+    uint64_t context;
     int pe;
     int tag;
 };

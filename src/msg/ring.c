@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <stdlib.h>
 
+#include "base/failure.h"
 #include "base/log.h"
 #include "boot/boot.h"
 #include "coll/coll.h"
@@ -112,7 +113,7 @@ void msg_rings_start(void)
     consumed = must_allocate((size_t)job.n_pes, sizeof(*consumed));
     draft = must_allocate(1, RECORD_HEADER_BYTES + layout.longest_eager);
     for (int pe = 0; pe < job.n_pes; pe++)
-        states[pe].mapped = symmetric_mapped(control_at(ring_offset(job.pe, 0)), pe);
+        states[pe].mapped = control_mapped(ring_offset(job.pe, 0), pe);
 }
 
 void msg_rings_stop(void)
@@ -290,6 +291,8 @@ static void store_record(int pe, const struct record *record, const struct msg_b
     place->flags = record->flags;
     place->tag = record->tag;
     place->length = record->length;
+    place->context = record->context;
+    place->member = record->member;
     place->checksum = record->checksum;
     if (record->kind != RECORD_EAGER) {
         place->send = record->send;
@@ -297,6 +300,9 @@ static void store_record(int pe, const struct record *record, const struct msg_b
         place->offset = record->offset;
         place->start = record->start;
     }
+    // A kernel that was to copy the payload may have given up.
+    if (length && !payload->is_host && job_has_failed())
+        return;
     // Pairs with the acquire in is_stamped.
     __atomic_store_n(&place->stamp, stamp_at(ring->written), __ATOMIC_RELEASE);
     signal_record(pe);

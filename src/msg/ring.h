@@ -38,14 +38,16 @@ struct record {
     uint8_t flags;
     int32_t tag;
     uint64_t length;
-    uint64_t checksum;
+    uint64_t context;
+    int32_t member; // the sender's number in the context's team
+    uint32_t checksum;
     uint32_t send; // the sender's number for an offer
     uint32_t segment;
     uint64_t offset;
     uint64_t start;
 };
 
-#define RECORD_HEADER_BYTES offsetof(struct record, offset)
+#define RECORD_HEADER_BYTES offsetof(struct record, send)
 
 static inline char *record_payload(const struct record *record)
 {

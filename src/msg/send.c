@@ -1,6 +1,7 @@
 // The sender's side: writes eager messages and offers to the ring in order, and answers pulls.
 #include <assert.h>
 
+#include "base/failure.h"
 #include "msg/peer.h"
 #include "proxy/access.h"
 
@@ -24,11 +25,17 @@ static bool try_write(int pe, const struct record *message, const struct msg_buf
     return fits;
 }
 
-bool send_at_once(const struct msg_buffer *buffer, int tag, int pe)
+bool send_at_once(const struct msg_buffer *buffer, const struct msg_envelope *envelope)
 {
+    int pe = envelope->pe;
     if (!TAILQ_EMPTY(&peers[pe].queued) || buffer->length > LONGEST_SHORT ||
         !msg_ring_takes_eager(pe, buffer->length) ||
-        !try_write(pe, &(struct record){.kind = RECORD_EAGER, .tag = tag, .length = buffer->length},
+        !try_write(pe,
+                   &(struct record){.kind = RECORD_EAGER,
+                                    .tag = envelope->tag,
+                                    .length = buffer->length,
+                                    .context = envelope->context,
+                                    .member = envelope->member},
                    buffer))
         return false;
     msg_ring_publish(pe, false);
@@ -84,6 +91,12 @@ void send_start(struct transfer *send)
     peer_is_busy[send->pe] = true;
 }
 
+void send_withdraw(struct transfer *send)
+{
+    assert(send->state == SEND_QUEUED);
+    TAILQ_REMOVE(&peers[send->pe].queued, send, link);
+}
+
 bool send_queued(int pe)
 {
     struct transfer_list *queued = &peers[pe].queued;
@@ -128,10 +141,11 @@ void send_take_pull(int pe, const struct record *pull)
     }
 }
 
+// In a failed job the puts may have been dropped.
 static void answer(int pe, size_t pulls, bool more)
 {
     peers[pe].unanswered -= pulls;
-    if (pulls)
+    if (pulls && !job_has_failed())
         msg_ring_answer(pe, pulls, more);
 }
 

@@ -26,8 +26,9 @@ struct transfer {
     enum transfer_state state;
     enum msg_progress progress;
     int pe;
+    bool has_request; // or else it is part of a team send, or a receive that drops its message
     struct msg_buffer buffer;
-    // What a send announces. A receive has only the tag until it is matched.
+    // What a send announces. A receive has only the tag and the context until it is matched.
     struct record message;
 
     struct transfer *parent; // the SEND_TO_MANY that a send is part of, or NULL
@@ -43,16 +44,17 @@ TAILQ_HEAD(transfer_list, transfer);
 void transfers_start(void);
 void transfers_stop(void);
 
-// Ends the job at MAX_TRANSFERS.
-struct transfer *transfer_open(enum transfer_state state, const struct msg_buffer *buffer, int tag,
-                               int pe, enum msg_progress progress);
-// Gives a transfer that is on no list its final state. The send of a parent is closed at once. Any
-// other transfer stays open until its request is waited for.
+// Makes sure that so many can be opened, which fails at MAX_TRANSFERS.
+enum status transfers_reserve(const char *call, size_t count);
+struct transfer *transfer_open(enum transfer_state state, const struct msg_buffer *buffer,
+                               const struct msg_envelope *envelope, enum msg_progress progress);
+// Gives a transfer that is on no list its final state. One that has no request is closed at once.
+// Any other stays open until its request is waited for.
 void transfer_finish(struct transfer *transfer, enum transfer_state state);
 void transfer_close(struct transfer *transfer);
 
-// Ends the job unless the handle is that of an open transfer.
-struct transfer *transfer_require(const char *call, uint64_t handle);
+// The open transfer of a request, or else NULL and a status_message.
+struct transfer *transfer_find(const char *call, uint64_t handle);
 
 // The number by which a peer knows it, and back. NULL for a number that no transfer has had.
 uint32_t transfer_number(const struct transfer *transfer);
@@ -69,4 +71,4 @@ static inline size_t transfer_stored(const struct transfer *receive)
 
 // For hang reports: these say what an unfinished transfer, or a receive or probe, waits for.
 void transfer_describe(const struct transfer *transfer, char *text, size_t size);
-void msg_describe_pattern(int tag, int pe, char *text, size_t size);
+void msg_describe_pattern(uint64_t context, int tag, int pe, char *text, size_t size);

@@ -1,5 +1,5 @@
 // When a host thread gives up on a wait: the job has failed, or the thread has reached its
-// wait_limits. For wait.c, on the waiting thread.
+// wait_limits. For wait.c and src/msg, on the waiting thread.
 #pragma once
 
 #include "proxy/wait.h"

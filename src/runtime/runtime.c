@@ -1,6 +1,7 @@
 #include "runtime/runtime.h"
 
 #include <assert.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "alloc/checked_barrier.h"
@@ -17,6 +18,7 @@
 #include "boot/join.h"
 #include "boot/monitor.h"
 #include "coll/coll.h"
+#include "coll/slot.h"
 #include "diag/observe.h"
 #include "diag/watchdog.h"
 #include "gpu/runtime.h"
@@ -29,9 +31,31 @@
 static unsigned starts;          // calls of runtime_start that no runtime_stop has matched
 static const char *current_call; // the program's, while it starts or stops the library
 
+// The spare team slots come last in the control segment.
+static size_t spare_slots_offset(void)
+{
+    return round_up(CONTROL_RESERVED_BYTES + coll_control_bytes() + msg_control_bytes(),
+                    CACHE_LINE);
+}
+
 static size_t control_bytes(void)
 {
-    return CONTROL_RESERVED_BYTES + coll_control_bytes() + msg_control_bytes();
+    return spare_slots_offset() + slots_spare_bytes();
+}
+
+// Returns how much of the control segment to register. Where that pins it, the spare slots are
+// relayed instead, and cost no memory until they are used.
+static size_t place_spare_slots(const struct segment *control)
+{
+    slots_start(spare_slots_offset());
+    if (net.abilities.follows_pages)
+        return control_bytes();
+    struct segment *relayed = segment_create(SEGMENT_CONTROL_RELAYED, control->base);
+    memcpy((void *)relayed->mapped, (const void *)control->mapped,
+           (size_t)job.n_pes * sizeof(char *));
+    relayed->relayed = true;
+    segment_set_extent(relayed, control_bytes());
+    return spare_slots_offset();
 }
 
 static void start_control_segment(void)
@@ -42,6 +66,7 @@ static void start_control_segment(void)
     symmetric_map_peers(segment, descriptor, size);
     if (descriptor >= 0)
         close(descriptor);
+    size = place_spare_slots(segment);
     struct net_reason why;
     if (!symmetric_extend(segment, size, NULL, &why))
         job_fail(STATUS_SYSTEM, current_call,
@@ -51,6 +76,7 @@ static void start_control_segment(void)
 static void stop_control_segment(void)
 {
     struct segment *segment = &segments[SEGMENT_CONTROL];
+    segment_destroy(&segments[SEGMENT_CONTROL_RELAYED]);
     symmetric_unmap_peers(segment, control_bytes());
     segment_destroy(segment);
     shared_unmap(segment->base, control_bytes());

@@ -2,7 +2,7 @@
 #include "coll/trial.h"
 #include "support/cases.h"
 
-#define MOST_TEAMS 128
+#define MOST_TEAMS 4096
 
 // Checks a team against the list of its PEs in the world, by queries and by using it.
 static void check_team(shmem_team_t team, const int *pes, int size)
@@ -183,10 +183,10 @@ static bool copy_world(shmem_team_t *team)
 
 CASE(teams_limit)
 {
-    shmem_team_t teams[MOST_TEAMS - 2], row, column;
+    shmem_team_t teams[MOST_TEAMS], row, column;
     int world[MOST_PES];
     int n = list_members(SHMEM_TEAM_WORLD, world);
-    for (int i = 0; i < MOST_TEAMS - 2; i++)
+    for (int i = 0; i < MOST_TEAMS; i++)
         CHECK(copy_world(&teams[i]));
     CHECK(!copy_world(&row) && row == SHMEM_TEAM_INVALID);
 
@@ -205,7 +205,7 @@ CASE(teams_limit)
     shmem_team_destroy(own);
 
     CHECK(copy_world(&teams[70]) && teams[70] != gone);
-    for (int i = 0; i < MOST_TEAMS - 2; i++) {
+    for (int i = 0; i < MOST_TEAMS; i++) {
         check_team(teams[i], world, n);
         shmem_team_destroy(teams[i]);
     }
@@ -246,7 +246,7 @@ CASE(teams_restart)
     shmem_finalize();
     shmem_init();
     run_case_teams_many_active_sets();
-    shmem_team_t teams[MOST_TEAMS - 2];
-    for (int i = 0; i < MOST_TEAMS - 2; i++)
+    shmem_team_t teams[MOST_TEAMS];
+    for (int i = 0; i < MOST_TEAMS; i++)
         CHECK(copy_world(&teams[i]) && teams[i] != left);
 }

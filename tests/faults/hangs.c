@@ -111,7 +111,7 @@ static void report_on(shmemx_msg_request_t request)
 {
     char text[200];
     progress_lock();
-    transfer_describe(transfer_require("test", request), text, sizeof(text));
+    transfer_describe(transfer_find("test", request), text, sizeof(text));
     fatal(NULL, "waits for %s.", text);
 }
 

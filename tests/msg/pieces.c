@@ -25,7 +25,9 @@ static uint64_t start_receive(char *dest, size_t capacity, int tag)
                                 .access = &access,
                                 .call = "test",
                                 .is_host = true};
-    return msg_receive(&buffer, tag, 0, MSG_FOREGROUND);
+    uint64_t request;
+    CHECK(!msg_receive(&buffer, &(struct msg_envelope){.tag = tag}, MSG_FOREGROUND, &request));
+    return request;
 }
 
 static void overtake(char *source, char *dest, size_t length, int name)
@@ -43,10 +45,10 @@ static void overtake(char *source, char *dest, size_t length, int name)
     shmemx_msg_send(NULL, 0, 0, 0);
     shmemx_msg_probe(2, 0, NULL);
     uint64_t vast = start_receive(dest, VAST, 1);
-    CHECK(!msg_test("test", vast, NULL));
-    msg_wait("test", start_receive(dest + VAST, length, 2), NULL);
+    CHECK(!msg_test("test", &vast, NULL) && vast);
+    msg_finish("test", start_receive(dest + VAST, length, 2), NULL);
     CHECK(is_untouched(dest + VAST / 2, VAST / 2));
-    msg_wait("test", vast, NULL);
+    msg_finish("test", vast, NULL);
     CHECK(pattern_holds(dest, VAST + length, name));
 }
 
@@ -86,7 +88,7 @@ static void receive_from_stopped(int pid, char *dest)
     CHECK(kill(pid, SIGCONT) == 0);
     CHECK_EQUAL(count, MANY);
     for (int i = 0; i < MANY; i++) {
-        msg_wait("test", receives[i], &status);
+        msg_finish("test", receives[i], &status);
         CHECK(pattern_holds(dest + i * STORED, STORED, 3));
     }
 }

@@ -94,7 +94,8 @@ static void explain(struct report_text *text, uint32_t cause, const uint64_t *va
             SET_CAUSE(text, "PE %d to receive a message with tag %d", (int)values[1],
                       (int)values[2]);
         else
-            msg_describe_pattern((int)values[2], (int)values[1], text->cause, sizeof(text->cause));
+            msg_describe_pattern(0, (int)values[2], (int)values[1], text->cause,
+                                 sizeof(text->cause));
         break;
     case FERRY_DEVICE_STALLED_BARRIER:
         explain_barrier(text, values);

@@ -3,14 +3,14 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-#include "base/log.h"
+#include "base/failure.h"
 #include "driver/gpu.h"
 #include "gpu/kernels/barriers.h"
 #include "gpu/kernels/cliques.h"
 #include "gpu/memory/heap.h"
 
-// In device memory. Each slot has a number for every PE of the job. It is all allocated at the
-// start, because an allocation can wait for running kernels.
+// In device memory. Each slot has two numbers for every member that it may have. It is all
+// allocated at the start, because an allocation can wait for running kernels.
 struct team_block {
     struct ferry_device_team entries[TEAM_SLOTS];
     int32_t pes[];
@@ -20,20 +20,14 @@ static struct team_block *on_device;
 // Keeps a team from being freed while another thread uploads it.
 static pthread_mutex_t upload_lock = PTHREAD_MUTEX_INITIALIZER;
 
-// Where a slot's part of `block_info`, or of the PE numbers, begins.
-static size_t first_of(int slot)
-{
-    return (size_t)slot * (size_t)job.n_pes;
-}
-
 static int32_t *pes_of(int slot)
 {
-    return on_device->pes + first_of(slot);
+    return on_device->pes + 2 * slot_first_member(slot);
 }
 
 size_t gpu_teams_heap_bytes(void)
 {
-    return first_of(TEAM_SLOTS) * sizeof(struct ferry_block_info);
+    return slot_first_member(TEAM_SLOTS) * sizeof(struct ferry_block_info);
 }
 
 const struct ferry_device_team *gpu_teams_table(void)
@@ -49,8 +43,8 @@ struct ferry_device_team gpu_team_entry(const struct team *team)
         .my_pe = team->rank,
         .pes = pes_of(team->slot),
         .barrier = gpu_barrier_of(team),
-        .block_info =
-            (struct ferry_block_info *)gpu_library_block(GPU_BLOCK_TEAMS) + first_of(team->slot)};
+        .block_info = (struct ferry_block_info *)gpu_library_block(GPU_BLOCK_TEAMS) +
+                      slot_first_member(team->slot)};
 }
 
 static bool upload_entry(int slot, struct ferry_device_team entry)
@@ -60,17 +54,24 @@ static bool upload_entry(int slot, struct ferry_device_team entry)
 
 static bool add(struct team *team)
 {
-    return gpu_barrier_open(team) &&
-           gpu.driver->copy(pes_of(team->slot), team->pes, (size_t)team->size * sizeof(int)) &&
+    size_t bytes = (size_t)team->size * sizeof(int);
+    return gpu_barrier_open(team) && gpu.driver->copy(pes_of(team->slot), team->pes, bytes) &&
+           gpu.driver->copy(pes_of(team->slot) + team->size, team->ranks_by_pe, bytes) &&
            upload_entry(team->slot, gpu_team_entry(team));
+}
+
+// A failed job's kernels may still be running out, and need the marks of their failed barriers.
+static bool forget(int slot)
+{
+    return job_has_failed() ||
+           (upload_entry(slot, (struct ferry_device_team){0}) && gpu_barrier_close(slot));
 }
 
 static bool upload(int slot)
 {
     pthread_mutex_lock(&upload_lock);
     struct team *team = team_in_slot(slot);
-    bool done = team ? add(team)
-                     : upload_entry(slot, (struct ferry_device_team){0}) && gpu_barrier_close(slot);
+    bool done = team ? add(team) : forget(slot);
     pthread_mutex_unlock(&upload_lock);
     return done;
 }
@@ -78,7 +79,7 @@ static bool upload(int slot)
 static void follow(int slot)
 {
     if (!upload(slot))
-        fatal(NULL, "cannot tell the GPU of a team: %s", gpu_error());
+        job_fail(STATUS_SYSTEM, NULL, "cannot tell the GPU of a team: %s", gpu_error());
 }
 
 static void open_shared_team(void)
@@ -92,7 +93,8 @@ bool gpu_teams_create(void)
 {
     gpu_cliques_gather();
     open_shared_team();
-    on_device = gpu_allocate(sizeof(*on_device) + first_of(TEAM_SLOTS) * sizeof(int32_t));
+    on_device =
+        gpu_allocate(sizeof(*on_device) + 2 * slot_first_member(TEAM_SLOTS) * sizeof(int32_t));
     if (!on_device || !gpu_barriers_create())
         return false;
     team_watch(follow);

@@ -29,7 +29,7 @@ bool stream_succeeded(int error)
 static void add_key(struct keys *keys, struct order_key key)
 {
     for (size_t i = 0; i < keys->count; i++)
-        if (keys->of[i].kind == key.kind && keys->of[i].id == key.id)
+        if (order_keys_equal(keys->of[i], key))
             return;
     assert(keys->count < COUNT_OF(keys->of));
     keys->of[keys->count++] = key;
@@ -37,14 +37,15 @@ static void add_key(struct keys *keys, struct order_key key)
 
 struct order_key stream_key_of_team(const void *handle)
 {
-    return (struct order_key){ORDER_TEAM, (uintptr_t)handle};
+    return (struct order_key){ORDER_TEAM, (uintptr_t)handle, 0};
 }
 
-// Only messages with the same peer and tag can take one another's place.
+// Only messages with the same context, peer and tag can take one another's place.
 static struct order_key key_of_message(const struct ferry_message *message)
 {
     return (struct order_key){message->is_send ? ORDER_SEND : ORDER_RECEIVE,
-                              (uint64_t)(uint32_t)message->pe << 32 | (uint32_t)message->tag};
+                              (uint64_t)(uint32_t)message->pe << 32 | (uint32_t)message->tag,
+                              message->context};
 }
 
 const void *stream_team_of(const struct ferry_step *step)

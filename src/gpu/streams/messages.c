@@ -4,10 +4,12 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/failure.h"
 #include "base/settings.h"
 #include "driver/gpu.h"
 #include "gpu/memory/view.h"
 #include "gpu/runtime.h"
+#include "msg/context.h"
 #include "msg/msg.h"
 #include "msg/piece.h"
 #include "msg/progress_thread.h"
@@ -62,6 +64,7 @@ void stream_messages_destroy(void)
     gpu_release(claims);
     gpu_release_pinned(pinned, sizeof(*pinned));
     claims = NULL;
+    memset(slot_requests, 0, sizeof(slot_requests)); // a failed job leaves some
     pinned = NULL;
 }
 
@@ -79,15 +82,18 @@ static void hand_over(struct ferry_msg_slot *slot, enum ferry_msg_state state)
 }
 
 // Sends the kernel a copy command. The kernel is running and waits for nothing else, and nor do the
-// launches that it may pause for. It cannot wake a thread, so this polls.
+// launches that it may pause for. It cannot wake a thread, so this polls. In a failed job the
+// kernel abandons its slot.
 static void copy_by_kernel(const struct msg_buffer *buffer, void *dest, const void *source,
                            size_t length, enum ferry_msg_state kind)
 {
     struct ferry_msg_slot *slot = buffer->owner;
+    if (job_has_failed())
+        return;
     assert(state_of(slot) == FERRY_MSG_POSTED || state_of(slot) == FERRY_MSG_COPIED);
     slot->command = (struct ferry_copy_command){dest, source, length};
     hand_over(slot, kind);
-    for (uint64_t start = clock_now(); state_of(slot) != FERRY_MSG_COPIED;) {
+    for (uint64_t start = clock_now(); state_of(slot) != FERRY_MSG_COPIED && !job_has_failed();) {
         uint64_t now = clock_now();
         if (now - start < SPIN_FOR + length / BYTES_PER_NANOSECOND && backoff_has_own_core(now))
             continue;
@@ -136,10 +142,21 @@ static char *address_for_kernel(const struct msg_buffer *buffer, int pe, struct 
 
 static const char *call_of(const struct ferry_message *message)
 {
+    if (message->context != MSG_JOB_CONTEXT)
+        return message->is_send ? "shmemx_team_send_on_stream" : "shmemx_team_recv_on_stream";
     return message->is_send ? "shmemx_msg_send_on_stream" : "shmemx_msg_recv_on_stream";
 }
 
-static uint64_t start(struct ferry_msg_slot *slot, const struct ferry_message *message)
+// A kernel has no caller that an error could return to.
+static bool succeeds(enum status status)
+{
+    if (unlikely(status))
+        failure_raise(status);
+    return !status;
+}
+
+static enum status start(struct ferry_msg_slot *slot, const struct ferry_message *message,
+                         uint64_t *request)
 {
     static const struct msg_access access = {read_buffer, write_buffer, address_for_kernel,
                                              copy_mapped};
@@ -151,15 +168,17 @@ static uint64_t start(struct ferry_msg_slot *slot, const struct ferry_message *m
                                 .owner = slot,
                                 .call = call_of(message),
                                 .is_host = kernels_are_host_threads()};
-    return (message->is_send ? msg_send : msg_receive)(&buffer, message->tag, message->pe,
-                                                       MSG_BACKGROUND);
+    struct msg_envelope envelope = {message->context, message->tag, message->pe, message->member};
+    return (message->is_send ? msg_send : msg_receive)(&buffer, &envelope, MSG_BACKGROUND, request);
 }
 
 static bool try_end_next(struct ferry_msg_slot *slot, struct slot_requests *active)
 {
     const struct ferry_message *message = &slot->messages[active->ended];
-    if (!msg_collect(call_of(message), active->requests[active->ended],
-                     message->status ? &slot->statuses[active->ended] : NULL))
+    uint64_t *request = &active->requests[active->ended];
+    if (!succeeds(msg_collect(call_of(message), request,
+                              message->status ? &slot->statuses[active->ended] : NULL)) ||
+        *request != SHMEMX_MSG_REQUEST_NULL)
         return false;
     active->ended = (active->ended + 1) % active->count;
     __atomic_store_n(&slot->awaited, active->ended, __ATOMIC_RELAXED);
@@ -177,7 +196,8 @@ static bool serve(struct ferry_msg_slot *slot, struct slot_requests *active)
         active->count = slot->count;
         assert(active->count > 0 && active->count <= FERRY_MSG_SLOT_MESSAGES);
         for (uint32_t i = 0; i < active->count; i++)
-            active->requests[i] = start(slot, &slot->messages[i]);
+            if (!succeeds(start(slot, &slot->messages[i], &active->requests[i])))
+                return false;
     }
     while (active->count && try_end_next(slot, active))
         worked = true;
@@ -187,7 +207,7 @@ static bool serve(struct ferry_msg_slot *slot, struct slot_requests *active)
 static bool serve_all(void)
 {
     bool worked = false;
-    for (size_t i = 0; i < FERRY_MSG_SLOTS; i++)
+    for (size_t i = 0; i < FERRY_MSG_SLOTS && !job_has_failed(); i++)
         worked |= serve(&pinned->slots[i], &slot_requests[i]);
     return worked;
 }

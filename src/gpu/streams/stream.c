@@ -241,18 +241,28 @@ void stream_drop_group(const char *call)
     *own = (struct pending_launch){0};
 }
 
-// `key` is NULL for all work.
-static int block_for(void *key)
+// What names a team's work.
+struct team_work {
+    const void *handle;
+    uint64_t context;
+};
+
+// `argument` is a team_work, or NULL for all work.
+static int block_for(void *argument)
 {
-    return key ? ferry_private_order_finish(*(struct order_key *)key) : stream_order_drain();
+    const struct team_work *team = argument;
+    if (!team)
+        return stream_order_drain();
+    return ferry_private_order_finish(stream_key_of_team(team->handle))
+               ?: stream_order_finish_context(team->context);
 }
 
-static enum status await_work(const char *call, const char *awaited, struct order_key *key)
+static enum status await_work(const char *call, const char *awaited, struct team_work *team)
 {
     if (!gpu_runtime_is_started())
         return STATUS_OK;
     launch_part(own_launch());
-    if (!stream_succeeded(gpu_await(call, awaited, block_for, key)))
+    if (!stream_succeeded(gpu_await(call, awaited, block_for, team)))
         return job_fail(STATUS_SYSTEM, call, "cannot wait for %s: %s", awaited, gpu_error());
     return failure_status(call);
 }
@@ -262,8 +272,7 @@ enum status stream_drain(const char *call)
     return await_work(call, "the calls on streams", NULL);
 }
 
-enum status stream_finish_team(const char *call, const void *handle)
+enum status stream_finish_team(const char *call, const void *handle, uint64_t context)
 {
-    struct order_key key = stream_key_of_team(handle);
-    return await_work(call, "the team's calls on streams", &key);
+    return await_work(call, "the team's calls on streams", &(struct team_work){handle, context});
 }

@@ -2,7 +2,7 @@
 // kernel. src/api calls this on any of the program's threads.
 //
 // A step starts only when those before it on its stream have finished. So have those on other
-// streams that have the same team, or for a message the same peer and tag.
+// streams that have the same team, or for a message the same context, peer and tag.
 //
 // A call whose launch fails before anything has reached the stream is refused, and changes nothing.
 // Any other failed launch loses steps that peers may wait for, and so fails the job. Within a group
@@ -53,4 +53,4 @@ void stream_drop_group(const char *call);
 // all of the library's, or that of a team which is about to be destroyed. They do so
 // in a failed job too, whose kernels soon end, and then return its failure.
 enum status stream_drain(const char *call);
-enum status stream_finish_team(const char *call, const void *handle);
+enum status stream_finish_team(const char *call, const void *handle, uint64_t context);

@@ -49,7 +49,7 @@ static void check_successive_threads(void)
 }
 #endif
 
-static const struct order_key shared_key = {ORDER_CHANNEL, 1};
+static const struct order_key shared_key = {ORDER_CHANNEL, 1, 0};
 
 // The delay only makes it likely that a wait which is missing shows.
 static void finish_late(void *finished)

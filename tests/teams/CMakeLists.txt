@@ -1,0 +1,28 @@
+ferry_test_program(teams_test ../coll/main.c ../support/cases.c create.c errors.c messages.c)
+
+# teams_case(NAME NODES CASE [the options of ferry_job_test])
+function(teams_case name nodes case)
+  ferry_job_test(teams.${name} NODES ${nodes} COMMAND $<TARGET_FILE:teams_test> ${case} ${ARGN})
+endfunction()
+
+teams_case(create.one_pe 1 create_*)
+teams_case(create.mapped 3 create_*)
+teams_case(create.nodes 1,3,2:cyclic create_*)
+teams_case(threads.mapped 3 threads LABELS threads)
+teams_case(threads.nodes 2,1 threads LABELS threads)
+teams_case(thousands.mapped 2 thousands)
+teams_case(thousands.nodes 2,1 thousands LABELS slow)
+teams_case(messages.one_pe 1 messages_*)
+teams_case(messages.nodes 2,1 messages_* ENV FERRY_MESSAGE_CHECKSUM=1)
+teams_case(messages.tcp 1,1 messages_*)
+teams_case(errors 2 errors_* LABELS threads)
+foreach(case lists_differ splits_differ ends_requests)
+  teams_case(failure.${case}.mapped 2 failure_${case})
+  teams_case(failure.${case}.nodes 1,1 failure_${case} LABELS threads)
+endforeach()
+
+# libfabric pins what it registers, so the spare slots are relayed.
+if(FERRY_WITH_OFI)
+  teams_case(thousands.ofi 2,1 thousands LABELS slow
+             ENV FERRY_TRANSPORT=ofi FI_PROVIDER=tcp FI_TCP_IFACE=lo)
+endif()
