@@ -152,8 +152,8 @@ enum status settings_load(const char *call)
 {
     settings = (struct settings){0};
     enum status status = STATUS_OK;
-    for (size_t i = 0; i < COUNT_OF(rows) && !status; i++)
-        status = load(call, &rows[i]);
+    for (size_t i = 0; i < COUNT_OF(rows); i++)
+        status = load(call, &rows[i]) ?: status;
     return status;
 }
 

@@ -138,7 +138,6 @@ static void remember_status(int status, void *unused)
 static void after_fork_in_child(void)
 {
     forked = true;
-    running = false;
     join_forget();
 }
 
@@ -202,7 +201,7 @@ void boot_start(const char *call)
 
 void boot_stop(void)
 {
-    if (running)
+    if (!forked)
         join_leave();
     running = false;
     share_stop();

@@ -230,13 +230,29 @@ struct key join_job(const char *call)
     return current_key;
 }
 
+// No monitor tells of a PE that fails before it is in the tree. Only an ID from a call is sure to
+// be used once, so that this cannot reach the other PEs' next try.
+static void withdraw(const struct membership *from)
+{
+    struct unique_id id;
+    if (from->origin != FROM_CALL || unique_id_parse(from->id, &id))
+        return;
+    if (from->pe != 0)
+        rendezvous_withdraw(&id, from->pe);
+    else if (strcmp(from->id, created_id) == 0)
+        close_created_listener();
+}
+
 void join_leave(void)
 {
     if (!job_has_failed())
         tree_exchange(EXCHANGE_STOP, NULL, 0, NULL);
     monitor_stop();
-    if (job_has_failed())
-        close_sockets();
+    if (!job_has_failed())
+        return;
+    if (requested.n_pes || !tree_is_whole)
+        withdraw(requested.n_pes ? &requested : &current);
+    close_sockets();
 }
 
 static enum status refuse_other_job(const char *call, const char *naming)

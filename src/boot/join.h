@@ -12,7 +12,8 @@
 // boot_use_unique_id or the environment has named another job. Returns the key that the job's PEs
 // share.
 struct key join_job(const char *call);
-// Waits for the other PEs, unless the job fails, and stops the monitor.
+// Waits for the other PEs, unless the job fails, and stops the monitor. Also for a start that has
+// failed before join_job.
 void join_leave(void);
 
 // For a repeated start while the library runs, which cannot change jobs: these refuse a

@@ -16,6 +16,7 @@
 // When MAX_CLIENTS are unauthenticated, the oldest is dropped for a new one after this long. A real
 // PE then connects again.
 #define EVICT_AFTER (100 * MILLISECOND)
+#define WITHDRAW_TIMEOUT (100 * MILLISECOND)
 
 // A connection that has yet to pass the challenge.
 struct client {
@@ -88,6 +89,11 @@ static enum challenge_status authenticate(struct client *client, struct auth_req
 {
     enum challenge_status status =
         challenge_receive_request(&client->challenge, client->socket, request, sizeof *request);
+    const struct parties *parties = &client->challenge.parties;
+    if (parties->purpose == PURPOSE_WITHDRAW) {
+        *request = (struct auth_request){.purpose = PURPOSE_WITHDRAW, .pe = parties->initiator};
+        return CHALLENGE_DONE;
+    }
     if (status == CHALLENGE_DONE && !challenge_answer(&client->challenge, client->socket, "", 0))
         return CHALLENGE_FAILED;
     return status;
@@ -163,4 +169,16 @@ int listener_connect(const struct socket_address *address, struct key key,
             break;
     }
     return -1;
+}
+
+bool listener_withdraw(const struct socket_address *address, struct key key, int pe)
+{
+    int socket = socket_connect(address, deadline_after(WITHDRAW_TIMEOUT));
+    if (socket < 0)
+        return false;
+    struct challenge challenge;
+    bool sent =
+        challenge_initiate(&challenge, socket, key, (struct parties){pe, 0, PURPOSE_WITHDRAW});
+    close(socket);
+    return sent;
 }

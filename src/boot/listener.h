@@ -31,3 +31,11 @@ int listener_accept(struct listener *listener, struct auth_request *request, uin
 // That is EKEYREJECTED if the other end does not know the key, or is another PE.
 int listener_connect(const struct socket_address *address, struct key key,
                      const struct auth_request *request, uint64_t deadline);
+
+// The purpose of a client that has given up, of whose request only `pe` is known too.
+#define PURPOSE_WITHDRAW UINT32_MAX
+
+// Leaves such a request with PE 0's listener, and does not wait for it to be accepted. It is only
+// the challenge's hello, which proves the key but could be replayed, to no further harm. Returns
+// whether it has been sent.
+bool listener_withdraw(const struct socket_address *address, struct key key, int pe);

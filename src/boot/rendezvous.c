@@ -156,7 +156,11 @@ static void refuse_version(const char *call, int pe)
 static void refuse_connection(const struct server *server, int socket,
                               const struct auth_request *request)
 {
-    refuse_version(server->call, request->pe);
+    if (request->purpose == PURPOSE_WITHDRAW)
+        job_fail(STATUS_PEER_LOST, server->call, "PE %d has failed to start; see its own error",
+                 request->pe);
+    else
+        refuse_version(server->call, request->pe);
     close(socket);
 }
 
@@ -449,4 +453,12 @@ void rendezvous_join(const char *call, const struct unique_id *id, bool root_is_
                                     .tree_sockets_due = children_of(answer.position),
                                     .monitor_sockets_due = children_of(answer.position)});
     listener_close(client.listener);
+}
+
+void rendezvous_withdraw(const struct unique_id *id, int pe)
+{
+    struct socket_address addresses[UNIQUE_ID_MAX_HOSTS];
+    int n_addresses = unique_id_addresses(id, addresses);
+    for (int i = 0; i < n_addresses && !listener_withdraw(&addresses[i], id->key, pe); i++)
+        continue;
 }

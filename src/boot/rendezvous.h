@@ -14,3 +14,6 @@ void rendezvous_serve(const char *call, struct listener *listener);
 // For the others. With `root_is_up`, PE 0 is known to listen, so a refused connection fails the
 // job. Otherwise PE 0 may be yet to start, and this tries again.
 void rendezvous_join(const char *call, const struct unique_id *id, bool root_is_up);
+
+// Tells PE 0, if it listens, not to wait for `pe`.
+void rendezvous_withdraw(const struct unique_id *id, int pe);

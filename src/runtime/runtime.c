@@ -194,11 +194,10 @@ static const struct step {
     void (*start)(void);
     void (*stop)(void); // or NULL
 } steps[] = {
-    {load_settings, NULL},
-
     // Wire-up: the PEs find each other, and can then exchange what the other steps need. Its stop
     // is the last barrier, after which a PE's exit is no failure.
-    {connect_pes, boot_stop},        // learns this PE's number, and connects the PEs by sockets
+    {load_settings, boot_stop},      // reads the environment
+    {connect_pes, NULL},             // learns this PE's number, and connects the PEs by sockets
     {start_watchdog, stop_watchdog}, // from here on a hang is reported
     {learn_job, NULL},               // which PEs share a node, and the job's secret
 

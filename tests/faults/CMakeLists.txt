@@ -36,6 +36,11 @@ if(FERRY_WITH_HWLOC)
   target_link_options(faults_host PRIVATE LINKER:--wrap=dlsym)
 endif()
 
+# These count a process's memory, which the C library would otherwise keep in its caches.
+set(no_caches GLIBC_TUNABLES=glibc.malloc.tcache_count=0:glibc.malloc.arena_max=1:glibc.pthread.stack_cache_size=0)
+set_property(SOURCE store.c PROPERTY COMPILE_DEFINITIONS IS_SANITIZED=$<BOOL:${FERRY_SANITIZE}>)
+fault_test(restart CASES SOURCES restart.c store.c WRAP tree_exchange ENV ${no_caches})
+
 fault_test(transports CASES SOURCES transports.c)
 
 fault_test(driver CASES SOURCES driver.c LIBRARIES standin_cuda WRAP dlopen dlsym steps_fatbin
