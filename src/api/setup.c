@@ -105,7 +105,8 @@ ENTRY(void, start_pes, int npes)
     implicit_owner = getpid();
     // After the start, so that it runs before the exit handlers of the libraries that Ferry uses.
     if (on_exit(finalize_at_exit, NULL) != 0)
-        fatal(__func__, "cannot register the finalization at exit");
+        entry_fail(
+            status_fail(STATUS_NO_MEMORY, __func__, "cannot register the finalization at exit"));
 }
 
 ENTRY(void, shmem_global_exit, int status)

@@ -17,10 +17,15 @@ function(fault_test name)
   _ferry_test_properties(faults.${name} "" "" "${ARG_ENV}")
 endfunction()
 
+# store.c counts a process's memory, which the C library would otherwise keep in its caches.
+set(no_caches GLIBC_TUNABLES=glibc.malloc.tcache_count=0:glibc.malloc.arena_max=1:glibc.pthread.stack_cache_size=0)
+set_property(SOURCE store.c PROPERTY COMPILE_DEFINITIONS IS_SANITIZED=$<BOOL:${FERRY_SANITIZE}>)
+
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS libc.c)
 file(STRINGS libc.c libc REGEX "^WRAP")
 list(TRANSFORM libc REPLACE "^WRAP\\([^,]*, ([a-z0-9_]*),.*" "\\1")
-fault_test(system SOURCES sweep.c faults.c system.c libc.c LIBRARIES ferry_cpu WRAP ${libc})
+fault_test(system SOURCES sweep.c store.c faults.c system.c libc.c LIBRARIES ferry_cpu WRAP ${libc}
+  ENV ${no_caches})
 
 fault_test(host CASES SOURCES refusals.c calls.c ending.c executor.c hangs.c machine.c nvshmem.c
   records.c rings.c sockets.c wire_up.c LIBRARIES ferry_cpu
@@ -36,9 +41,6 @@ if(FERRY_WITH_HWLOC)
   target_link_options(faults_host PRIVATE LINKER:--wrap=dlsym)
 endif()
 
-# These count a process's memory, which the C library would otherwise keep in its caches.
-set(no_caches GLIBC_TUNABLES=glibc.malloc.tcache_count=0:glibc.malloc.arena_max=1:glibc.pthread.stack_cache_size=0)
-set_property(SOURCE store.c PROPERTY COMPILE_DEFINITIONS IS_SANITIZED=$<BOOL:${FERRY_SANITIZE}>)
 fault_test(restart CASES SOURCES restart.c store.c WRAP tree_exchange ENV ${no_caches})
 
 fault_test(transports CASES SOURCES transports.c)
@@ -51,11 +53,12 @@ if(FERRY_WITH_PMIX)
   fault_test(launcher CASES SOURCES launcher.c WRAP dlsym awake_next_sleep getifaddrs)
 endif()
 if(FERRY_WITH_VERBS)
-  fault_test(verbs SOURCES sweep.c faults.c verbs.c LIBRARIES mock_verbs)
+  fault_test(verbs SOURCES sweep.c store.c faults.c verbs.c LIBRARIES mock_verbs ENV ${no_caches})
   fault_test(nics CASES SOURCES nics.c LIBRARIES mock_verbs WRAP mlock2 eventfd glob mmap)
 endif()
 if(FERRY_WITH_OFI)
-  fault_test(fabric SOURCES sweep.c faults.c fabric.c WRAP dlsym ofi_choose
+  fault_test(fabric SOURCES sweep.c store.c faults.c fabric.c WRAP dlsym ofi_choose
     ENV FI_PROVIDER=tcp FI_TCP_IFACE=lo FI_UNIVERSE_SIZE=4 FI_OFI_RXM_TX_SIZE=32 FI_OFI_RXM_RX_SIZE=32
-        FI_OFI_RXM_MSG_TX_SIZE=32 FI_OFI_RXM_MSG_RX_SIZE=32 FI_OFI_RXM_BUFFER_SIZE=1024)
+        FI_OFI_RXM_MSG_TX_SIZE=32 FI_OFI_RXM_MSG_RX_SIZE=32 FI_OFI_RXM_BUFFER_SIZE=1024
+        ${no_caches})
 endif()

@@ -13,6 +13,7 @@
 
 #include "base/settings.h"
 #include "faults/faults.h"
+#include "faults/store.h"
 #include "net/ofi/ofi.h"
 #include "support/check.h"
 
@@ -205,9 +206,15 @@ static void exchange(void)
     CHECK(!failed_receive);
 }
 
+static void start_again(void)
+{
+    fail_and_start_again(1);
+}
+
 #define ON_FABRIC "FERRY_TRANSPORT=ofi FERRY_DIRECT=0 SHMEM_SYMMETRIC_SIZE=1M"
 
-const struct scenario scenarios[] = {{{ON_FABRIC, 1, exchange}, 0}, {{0}, 0}};
+const struct scenario scenarios[] = {
+    {{ON_FABRIC, 1, exchange}, 0}, {{ON_FABRIC, STORE_PROCESSES, start_again}, 0}, {{0}, 0}};
 
 #define CANNOT_START "shmem_init: the ofi transport cannot start: "
 

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <string.h>
 
 #include "boot/boot.h"
 #include "support/check.h"
@@ -14,11 +15,17 @@ struct plan *plan;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static bool is_armed;
+static const char *_Atomic spared = "";
 static int occurrences;
 
 void faults_arm(void)
 {
     is_armed = true;
+}
+
+void faults_spare(const char *functions)
+{
+    spared = functions;
 }
 
 static void note(struct fault fault)
@@ -43,7 +50,8 @@ static bool is_chosen(const void *site)
 
 bool fault_inject(const char *function, const void *site, const int *errors)
 {
-    if (!is_armed)
+    const char *list = spared;
+    if (!is_armed || *list == '*' || strstr(list, function))
         return false;
     pthread_mutex_lock(&lock);
     for (; plan->chosen == DRY_RUN && *errors; errors++)

@@ -29,6 +29,9 @@ extern struct plan *plan;
 // Makes this process the one whose calls count.
 void faults_arm(void);
 
+// Lets calls pass for now: those of the functions in this list of words, or with "*" all.
+void faults_spare(const char *functions);
+
 // Whether this call is to fail, in which case errno is one of `errors`, which end with 0.
 bool fault_inject(const char *function, const void *site, const int *errors);
 
@@ -55,3 +58,7 @@ extern const struct outcome outcomes[];
 // Starts the library, uses the heap and the links to every PE, and checks the results.
 void start_and_exchange(void);
 void exchange_and_finish(void);
+
+// For a job of STORE_PROCESSES, of which `n_pes` take part. With errors that return, it meets the
+// fault in start-up or at the end. That has to leave nothing behind, and the next job has to work.
+void fail_and_start_again(int n_pes);

@@ -85,6 +85,19 @@ void store_run_job(int pe, int n_pes)
     CHECK_ERROR(0, "");
 }
 
+void store_fail_job(int pe, int n_pes)
+{
+    store_choose_job(pe, n_pes);
+    if (pe >= 0)
+        shmem_init();
+    store_barrier();
+    if (pe < 0)
+        return;
+    shmemx_job_abort("a test");
+    shmem_finalize();
+    CHECK_ERROR(0, "");
+}
+
 void check_error(int code, const char *pattern, const char *file, int line)
 {
     char anywhere[512];

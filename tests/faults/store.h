@@ -18,6 +18,8 @@ void store_barrier(void);
 void store_choose_job(int pe, int n_pes);
 // Also runs that job, and checks that it works.
 void store_run_job(int pe, int n_pes);
+// Or starts it, aborts it and finalizes.
+void store_fail_job(int pe, int n_pes);
 
 // Checks the calling thread's latest error, and that its message has a part that fits `pattern`.
 #define CHECK_ERROR(code, pattern) check_error(code, pattern, __FILE__, __LINE__)

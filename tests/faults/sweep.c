@@ -3,9 +3,10 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include <shmem.h>
+#include <shmemx.h>
 
 #include "faults/faults.h"
+#include "faults/store.h"
 #include "support/check.h"
 
 static const struct scenario *scenario;
@@ -29,6 +30,27 @@ void exchange_and_finish(void)
 {
     start_and_exchange();
     shmem_finalize();
+}
+
+void fail_and_start_again(int n_pes)
+{
+    int pe = forked_pe < n_pes ? forked_pe : -1;
+    faults_spare("*");
+    store_begin();
+    struct holdings before = holdings_now();
+    // A job that has failed keeps no sockets, so this sets up only what lasts as the process does.
+    store_fail_job(pe, n_pes);
+    before = holdings_since(before);
+    store_choose_job(pe, n_pes);
+    faults_spare("calloc getrandom"); // which end the process
+    if (pe >= 0 && shmem_init_thread(SHMEM_THREAD_MULTIPLE, NULL) == 0)
+        shmem_finalize();
+    faults_spare("*");
+    CHECK_EQUAL(shmemx_job_status(), 0);
+    shmemx_error();
+    store_run_job(pe, n_pes);
+    store_fail_job(pe, n_pes);
+    check_holdings(before);
 }
 
 static void run_pe(void)

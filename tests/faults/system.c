@@ -3,6 +3,7 @@
 #include <shmemx.h>
 
 #include "faults/faults.h"
+#include "faults/store.h"
 #include "support/check.h"
 
 static void use_a_context_and_a_message(void)
@@ -53,12 +54,19 @@ static void use_the_gpu_heap(void)
     shmem_finalize();
 }
 
+static void start_again(void)
+{
+    fail_and_start_again(2);
+}
+
 const struct scenario scenarios[] = {
     {{"", 2, use_a_workspace}, 0},
     {{"SHMEM_SYMMETRIC_SIZE=1M", 2, exchange_and_finish}, 1},
     {{"FERRY_DIRECT=0 FERRY_TRANSPORT=tcp", 2, exchange_and_finish}, 1},
     {{"FERRY_CHECK=1 FERRY_TRACE=/dev/null FERRY_TCP_INTERFACE=lo", 1, use_all_else}, 0},
     {{"SHMEM_DEVICE_SYMMETRIC_SIZE=1M", 1, use_the_gpu_heap}, 0},
+    {{"", STORE_PROCESSES, start_again}, 0},
+    {{"", STORE_PROCESSES, start_again}, 1},
     {{0}, 0}};
 
 const struct outcome outcomes[] = {

@@ -2,6 +2,7 @@
 #include <errno.h>
 
 #include "faults/faults.h"
+#include "faults/store.h"
 #include "rdma/mock/mock.h"
 
 static bool refuses(const char *function, const void *site)
@@ -15,10 +16,17 @@ static void exchange(void)
     exchange_and_finish();
 }
 
+static void start_again(void)
+{
+    mock_verbs.refuses = refuses;
+    fail_and_start_again(1);
+}
+
 #define ON_NIC                                                                                     \
     "FERRY_TRANSPORT=verbs FERRY_DIRECT=0 FERRY_RDMA_DEVICES=mock0 SHMEM_SYMMETRIC_SIZE=1M"
 
-const struct scenario scenarios[] = {{{ON_NIC, 1, exchange}, 0}, {{0}, 0}};
+const struct scenario scenarios[] = {
+    {{ON_NIC, 1, exchange}, 0}, {{ON_NIC, STORE_PROCESSES, start_again}, 0}, {{0}, 0}};
 
 #define CANNOT_START "shmem_init: the verbs transport cannot start: "
 

@@ -168,7 +168,7 @@ static void open_queue(struct ofi_endpoint *endpoint, uint32_t rail)
     if (ofi_needs(FI_MR_ENDPOINT))
         queue->port = ofi.rails[rail].only_port;
     else if (!ofi_open_port(&ofi.rails[rail], &queue->port, &why))
-        fatal(NULL, "%s", why.text);
+        job_fail(STATUS_SYSTEM, NULL, "%s", why.text);
     if (rail == 0 || queue->port.landings < endpoint->all_landings)
         endpoint->landings = endpoint->all_landings = queue->port.landings;
     queue->wait_watch = (struct net_watch){queue->port.wait_descriptor, rdma_ignore_event};
@@ -184,7 +184,7 @@ static void register_buffers(struct ofi_endpoint *endpoint)
     struct net_reason why;
     endpoint->buffers = ofi_register(&endpoint->shared.memory, false, &why);
     if (!endpoint->buffers)
-        fatal(NULL, "%s", why.text);
+        job_fail(STATUS_SYSTEM, NULL, "%s", why.text);
 }
 
 struct net_endpoint *ofi_open_endpoint(const struct net_endpoint *common)
@@ -193,7 +193,10 @@ struct net_endpoint *ofi_open_endpoint(const struct net_endpoint *common)
     rdma_open_endpoint(&endpoint->shared, common, &ofi.backend);
     for (uint32_t rail = 0; rail < ofi.n_rails; rail++)
         open_queue(endpoint, rail);
-    register_buffers(endpoint);
+    if (!job_has_failed())
+        register_buffers(endpoint);
+    if (job_has_failed())
+        return &endpoint->shared.base;
     create_operations(endpoint);
     post_receives(endpoint);
     return &endpoint->shared.base;

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "base/failure.h"
 #include "base/log.h"
 #include "boot/boot.h"
 #include "net/rdma/internal.h"
@@ -61,8 +62,11 @@ static void pool_create(struct rdma_pool *pool, enum rdma_use use, char *data, s
 struct net_memory rdma_map_buffers(size_t length)
 {
     char *data = mmap(NULL, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (data == MAP_FAILED)
-        fatal(NULL, "cannot map %zu bytes of network buffers: %s", length, strerror(errno));
+    if (data == MAP_FAILED) {
+        job_fail(STATUS_NO_MEMORY, NULL, "cannot map %zu bytes of network buffers: %s", length,
+                 strerror(errno));
+        return (struct net_memory){.dmabuf = -1};
+    }
     // Before Linux 5.12, a fork would leave the NIC with the child's copy of these pages.
     madvise(data, length, MADV_DONTFORK);
     return (struct net_memory){.base = data, .length = length, .dmabuf = -1};
@@ -75,7 +79,7 @@ void pools_create(struct rdma_endpoint *endpoint)
     endpoint->memory = rdma_map_buffers(buffer_count() * endpoint->batch_bytes);
     char *data = endpoint->memory.base;
     endpoint->receives = receive_count();
-    for (enum rdma_use use = 0; use < RDMA_USES; use++) {
+    for (enum rdma_use use = 0; data && use < RDMA_USES; use++) {
         pool_create(&endpoint->pools[use], use, data, endpoint->batch_bytes);
         data += (size_t)shapes[use].size * endpoint->batch_bytes;
     }
@@ -83,6 +87,8 @@ void pools_create(struct rdma_endpoint *endpoint)
 
 void pools_destroy(struct rdma_endpoint *endpoint)
 {
+    if (!endpoint->memory.base)
+        return;
     for (enum rdma_use use = 0; use < RDMA_USES; use++) {
         free(endpoint->pools[use].batches[0].ams);
         free(endpoint->pools[use].batches);

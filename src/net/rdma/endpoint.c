@@ -6,6 +6,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "base/failure.h"
 #include "base/log.h"
 #include "net/rdma/internal.h"
 
@@ -38,7 +39,8 @@ void rdma_open_endpoint(struct rdma_endpoint *endpoint, const struct net_endpoin
     endpoint->scratch = must_allocate(1, sizeof(*endpoint->scratch));
     endpoint->wakeup = (struct net_watch){eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC), clear_wakeup};
     if (endpoint->wakeup.descriptor < 0)
-        fatal(NULL, "cannot make an event descriptor: %s; raise `ulimit -n`", strerror(errno));
+        job_fail(STATUS_SYSTEM, NULL, "cannot make an event descriptor: %s; raise `ulimit -n`",
+                 strerror(errno));
     net_watch(&endpoint->base, &endpoint->wakeup, EPOLLIN);
     endpoint->ticks.ready = heartbeat_tick;
     net_start_ticks(&endpoint->base, &endpoint->ticks);

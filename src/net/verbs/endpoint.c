@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <sys/epoll.h>
 
+#include "base/failure.h"
 #include "base/log.h"
 #include "base/settings.h"
 #include "boot/boot.h"
@@ -126,8 +127,10 @@ static void open_completions(struct verbs_endpoint *endpoint, int nic)
     struct verbs_completions *completions = &endpoint->completions[nic];
     struct ibv_context *context = verbs.nics[nic].context;
     completions->channel = ibv.create_comp_channel(context);
-    if (!completions->channel || fcntl(completions->channel->fd, F_SETFL, O_NONBLOCK) != 0)
+    if (!completions->channel || fcntl(completions->channel->fd, F_SETFL, O_NONBLOCK) != 0) {
         verbs_queue_failed(nic, "make a completion channel", errno);
+        return;
+    }
     completions->cq =
         ibv.create_cq(context, completion_entries(endpoint, nic), NULL, completions->channel, 0);
     if (!completions->cq)
@@ -151,14 +154,14 @@ struct net_endpoint *verbs_open_endpoint(const struct net_endpoint *common)
     struct verbs_endpoint *endpoint = must_allocate(1, sizeof(*endpoint));
     rdma_open_endpoint(&endpoint->shared, common, &backend);
     struct net_reason why;
-    endpoint->buffers = verbs_register(&endpoint->shared.memory, VERBS_LOCAL, &why);
-    if (!endpoint->buffers)
-        fatal(NULL, "%s", why.text);
+    if (!job_has_failed() &&
+        !(endpoint->buffers = verbs_register(&endpoint->shared.memory, VERBS_LOCAL, &why)))
+        job_fail(STATUS_SYSTEM, NULL, "%s", why.text);
     for (int nic = 0; nic < verbs.side.n_nics; nic++)
         open_completions(endpoint, nic);
     for (int nic = 0; common->index == 0 && nic < verbs.side.n_nics; nic++)
         watch_events(endpoint, nic);
-    if (verbs.nics[0].shared_receives)
+    if (verbs.nics[0].shared_receives && !job_has_failed())
         verbs_open_shared_receives(endpoint);
     return &endpoint->shared.base;
 }
@@ -169,13 +172,17 @@ void verbs_close_endpoint(struct net_endpoint *base)
     verbs_close_receives(&endpoint->receives);
     for (int nic = 0; nic < verbs.side.n_nics; nic++) {
         struct verbs_completions *completions = &endpoint->completions[nic];
-        net_unwatch(base, &completions->channel_watch);
+        if (completions->channel_watch.ready)
+            net_unwatch(base, &completions->channel_watch);
         if (endpoint->events[nic].watch.ready)
             net_unwatch(base, &endpoint->events[nic].watch);
-        ibv.destroy_cq(completions->cq);
-        ibv.destroy_comp_channel(completions->channel);
+        if (completions->cq)
+            ibv.destroy_cq(completions->cq);
+        if (completions->channel)
+            ibv.destroy_comp_channel(completions->channel);
     }
-    verbs_deregister(&endpoint->buffers->base);
+    if (endpoint->buffers)
+        verbs_deregister(&endpoint->buffers->base);
     rdma_close_endpoint(&endpoint->shared);
     free(endpoint);
 }

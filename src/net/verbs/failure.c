@@ -8,8 +8,9 @@
 
 void verbs_queue_failed(int nic, const char *action, int error)
 {
-    fatal(NULL, "%s cannot %s: %s; look in dmesg for the driver's reason, and check `ulimit -l`",
-          verbs.nics[nic].port.location.name, action, strerror(error));
+    job_fail(STATUS_SYSTEM, NULL,
+             "%s cannot %s: %s; look in dmesg for the driver's reason, and check `ulimit -l`",
+             verbs.nics[nic].port.location.name, action, strerror(error));
 }
 
 // After these nothing completes, not even with an error. Other failures show on their links.

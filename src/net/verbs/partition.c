@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/log.h"
+#include "base/failure.h"
 #include "base/parse.h"
 #include "base/settings.h"
 #include "net/verbs/verbs.h"
@@ -29,10 +29,11 @@ static struct wish read_wish(void)
     if (digits == 4 && parse_is_blank(text + digits))
         number = strtol(text, NULL, 16);
     else if (!parse_integer(text, 0, UINT16_MAX, &number))
-        fatal(NULL,
-              "FERRY_VERBS_PKEY is \"%s\", which is not valid; it takes a key such as 0x8001, or "
-              "an index such as 1",
-              settings.verbs_pkey);
+        job_fail(
+            STATUS_INVALID, NULL,
+            "FERRY_VERBS_PKEY is \"%s\", which is not valid; it takes a key such as 0x8001, or "
+            "an index such as 1",
+            settings.verbs_pkey);
     else if (digits < 4 && parse_is_blank(text + digits))
         return (struct wish){ANY, number};
     return (struct wish){number & PKEY_PARTITION, ANY};

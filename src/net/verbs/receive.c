@@ -76,7 +76,8 @@ void verbs_open_shared_receives(struct verbs_endpoint *endpoint)
                                      .region = endpoint->buffers};
     if (!queue->srq)
         verbs_queue_failed(0, "make a shared receive queue", errno);
-    fill_queue(queue, rdma_receive_buffer(&endpoint->shared, 0), count);
+    else
+        fill_queue(queue, rdma_receive_buffer(&endpoint->shared, 0), count);
 }
 
 bool verbs_open_link_receives(struct verbs_receives *queue, struct ibv_qp *qp)

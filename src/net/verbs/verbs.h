@@ -209,7 +209,8 @@ void verbs_close_link(struct net_link *base);
 int verbs_describe_link(const struct net_link *base, char *names, size_t size);
 
 // failure.c
-_Noreturn void verbs_queue_failed(int nic, const char *action, int error);
+// Makes the job fail.
+void verbs_queue_failed(int nic, const char *action, int error);
 // The handler of an endpoint's `events`.
 void verbs_take_events(struct net_watch *watch, uint32_t events);
 void verbs_report_unreachable(struct verbs_link *link, int nic, const struct verbs_address *peer,
