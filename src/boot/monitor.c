@@ -303,8 +303,8 @@ static enum status open_events(void)
         return STATUS_OK;
     int error = errno;
     close_events();
-    return job_fail(STATUS_SYSTEM, NULL, "cannot watch the other PEs: %s; raise `ulimit -n`",
-                    strerror(error));
+    return job_fail(STATUS_SYSTEM, NULL, "cannot watch the other PEs: %s%s", strerror(error),
+                    socket_remedy(error, "; raise fs.epoll.max_user_watches"));
 }
 
 enum status monitor_start(bool announce)
