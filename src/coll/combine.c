@@ -12,6 +12,8 @@
 
 bool combine_is_wide = true;
 
+typedef uint16_t unaligned_16 __attribute__((aligned(1)));
+
 // A combiner `name` runs name_wide where the processor has the instructions, and else name_loop.
 // Compilers do not convert halves a vector at a time, so widen_vector and narrow_vector do, as
 // half.h does for one. The processor keeps a NaN's payload, which two minimums then drop.
@@ -30,12 +32,12 @@ __attribute__((constructor)) static void detect_vectors(void)
         __builtin_cpu_supports("avx2") && __get_cpuid(1, &eax, &ebx, &ecx, &edx) && ecx & bit_F16C;
 }
 
-WIDE ALWAYS_INLINE float_vector widen_vector(const uint16_t *from)
+WIDE ALWAYS_INLINE float_vector widen_vector(const unaligned_16 *from)
 {
     return _mm256_cvtph_ps(_mm_loadu_si128((const void *)from));
 }
 
-WIDE ALWAYS_INLINE void narrow_vector(uint16_t *to, float_vector values)
+WIDE ALWAYS_INLINE void narrow_vector(unaligned_16 *to, float_vector values)
 {
     __m128i halves = _mm256_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT);
     halves = _mm_min_epi16(halves, _mm_set1_epi16(HALF_NAN));
@@ -48,15 +50,16 @@ WIDE ALWAYS_INLINE void narrow_vector(uint16_t *to, float_vector values)
 #define WIDE
 typedef float32x4_t float_vector;
 
-ALWAYS_INLINE float_vector widen_vector(const uint16_t *from)
+ALWAYS_INLINE float_vector widen_vector(const unaligned_16 *from)
 {
-    return vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from)));
+    return vcvt_f32_f16(vreinterpret_f16_u8(vld1_u8((const void *)from)));
 }
 
-ALWAYS_INLINE void narrow_vector(uint16_t *to, float_vector values)
+ALWAYS_INLINE void narrow_vector(unaligned_16 *to, float_vector values)
 {
     int16x4_t halves = vmin_s16(vreinterpret_s16_f16(vcvt_f16_f32(values)), vdup_n_s16(HALF_NAN));
-    vst1_u16(to, vmin_u16(vreinterpret_u16_s16(halves), vdup_n_u16(HALF_SIGN | HALF_NAN)));
+    uint16x4_t bits = vmin_u16(vreinterpret_u16_s16(halves), vdup_n_u16(HALF_SIGN | HALF_NAN));
+    vst1_u8((void *)to, vreinterpret_u8_u16(bits));
 }
 #else
 #define WIDE
@@ -85,17 +88,26 @@ typedef float float_vector;
 #define LOOP(name, T, result)                                                                      \
     ALWAYS_INLINE void name##_loop(PARAMETERS)                                                     \
     {                                                                                              \
+        typedef T unaligned __attribute__((aligned(1))); \
         (void)shares;                                                                              \
         _Pragma("omp simd") for (size_t i = 0; i < count; i++)                                     \
         {                                                                                          \
-            T a = ((const T *)left)[i];                                                            \
-            T b = ((const T *)right)[i];                                                           \
-            ((T *)out)[i] = (T)(result);                                                           \
+            T a = ((const unaligned *)left)[i];                                                            \
+            T b = ((const unaligned *)right)[i];                                                           \
+            ((unaligned *)out)[i] = (T)(result);                                                           \
         }                                                                                          \
     }
 #define COMBINER(name, T, result) LOOP(name, T, result) AT_BOTH_WIDTHS(name)
 
-// Signed integers use the unsigned loops, except for max and min, and so wrap around too.
+// The sum, divided at the last step.
+#define AVERAGE_COMBINER(name, T, sum, quotient) \
+    COMBINER(divided_sum_##name, T, quotient) \
+    static void avg_##name(PARAMETERS) \
+    { \
+        (shares.left + shares.right == shares.total ? divided_sum_##name : sum)(ARGUMENTS); \
+    }
+
+// Signed integers use the unsigned loops, except to compare and divide, and so wrap around too.
 #define INTEGER_COMBINERS(bits)                                                                    \
     COMBINER(and_##bits, uint##bits##_t, (a & b))                                                  \
     COMBINER(or_##bits, uint##bits##_t, (a | b))                                                   \
@@ -105,7 +117,9 @@ typedef float float_vector;
     COMBINER(max_int##bits, int##bits##_t, (a > b ? a : b))                                        \
     COMBINER(min_int##bits, int##bits##_t, (a < b ? a : b))                                        \
     COMBINER(max_uint##bits, uint##bits##_t, (a > b ? a : b))                                      \
-    COMBINER(min_uint##bits, uint##bits##_t, (a < b ? a : b))
+    COMBINER(min_uint##bits, uint##bits##_t, (a < b ? a : b)) \
+    AVERAGE_COMBINER(int##bits, uint##bits##_t, sum_##bits, ((int##bits##_t)(a + b) / shares.total)) \
+    AVERAGE_COMBINER(uint##bits, uint##bits##_t, sum_##bits, ((uint##bits##_t)(a + b) / (unsigned)shares.total))
 
 // A NaN in either operand wins.
 #define BEATS(a, order, b) (((a)order(b)) | __builtin_isunordered(a, a))
@@ -116,16 +130,7 @@ typedef float float_vector;
     COMBINER(max_##name, T, (BEATS(a, >, b) ? a : b))                                              \
     COMBINER(min_##name, T, (BEATS(a, <, b) ? a : b))
 
-// The sum, divided at the last step.
-#define AVERAGE_COMBINER(T)                                                                        \
-    COMBINER(divided_sum_##T, T, ((a + b) / (T)shares.total))                                      \
-    static void avg_##T(PARAMETERS)                                                                \
-    {                                                                                              \
-        combiner *step = shares.left + shares.right == shares.total ? divided_sum_##T : sum_##T;   \
-        step(ARGUMENTS);                                                                           \
-    }
-
-// Operations on 16-bit numbers, once those are floats or vectors of floats. An average is a
+// Operations on narrow numbers, once those are floats or vectors of floats. An average is a
 // weighted mean at every step, because a sum of halves overflows early.
 #define NARROW_SUM(a, b) ((a) + (b))
 #define NARROW_PROD(a, b) ((a) * (b))
@@ -137,15 +142,15 @@ typedef float float_vector;
     WIDE static void name##_wide(PARAMETERS)                                                       \
     {                                                                                              \
         const size_t lanes = sizeof(float_vector) / sizeof(float);                                 \
-        const uint16_t *a = left, *b = right;                                                      \
-        uint16_t *to = out;                                                                        \
+        const unaligned_16 *a = left, *b = right;                                                      \
+        unaligned_16 *to = out;                                                                        \
         for (; count >= lanes; count -= lanes, a += lanes, b += lanes, to += lanes)                \
             narrow_vector(to, OP(widen_vector(a), widen_vector(b)));                               \
         name##_loop(to, a, b, count, shares);                                                      \
     }                                                                                              \
     DISPATCH(name)
 
-typedef uint32_t bfloat16_pair __attribute__((aligned(2), may_alias));
+typedef uint32_t bfloat16_pair __attribute__((aligned(1), may_alias));
 
 #define BFLOAT16_COMBINER(name, OP)                                                                \
     COMBINER(name##_pairs, bfloat16_pair,                                                          \
@@ -155,9 +160,9 @@ typedef uint32_t bfloat16_pair __attribute__((aligned(2), may_alias));
     {                                                                                              \
         name##_pairs(out, left, right, count / 2, shares);                                         \
         if (count % 2) {                                                                           \
-            float a = bfloat16_widen_low(((const uint16_t *)left)[count - 1]);                     \
-            float b = bfloat16_widen_low(((const uint16_t *)right)[count - 1]);                    \
-            ((uint16_t *)out)[count - 1] = (uint16_t)bfloat16_narrow_pair(OP(a, b), 0);            \
+            float a = bfloat16_widen_low(((const unaligned_16 *)left)[count - 1]);                     \
+            float b = bfloat16_widen_low(((const unaligned_16 *)right)[count - 1]);                    \
+            ((unaligned_16 *)out)[count - 1] = (uint16_t)bfloat16_narrow_pair(OP(a, b), 0);            \
         }                                                                                          \
     }
 
@@ -171,6 +176,15 @@ typedef uint32_t bfloat16_pair __attribute__((aligned(2), may_alias));
         NAME##_COMBINER(avg_##name, NARROW_AVG)                                                    \
             COMBINER(max_##name, uint16_t, (NARROW_BEATS(a, >, b, NAME##_INFINITY) ? a : b))       \
                 COMBINER(min_##name, uint16_t, (NARROW_BEATS(a, <, b, NAME##_INFINITY) ? a : b))
+
+#define FLOAT8_COMBINER(name, format, OP) \
+    COMBINER(name##_##format, uint8_t, format##_narrow(OP(format##_widen(a), format##_widen(b))))
+#define FLOAT8_COMBINERS(format) \
+    FLOAT8_COMBINER(sum, format, NARROW_SUM) \
+    FLOAT8_COMBINER(prod, format, NARROW_PROD) \
+    FLOAT8_COMBINER(avg, format, NARROW_AVG) \
+    COMBINER(max_##format, uint8_t, (BEATS(format##_widen(a), >, format##_widen(b)) ? a : b)) \
+    COMBINER(min_##format, uint8_t, (BEATS(format##_widen(a), <, format##_widen(b)) ? a : b))
 
 // C's product of complex numbers recovers infinities from NaNs, with a call that no compiler
 // vectorises. So a block is multiplied plainly, and once more in C's way if it then has a NaN.
@@ -211,13 +225,15 @@ INTEGER_COMBINERS(8)
 INTEGER_COMBINERS(16)
 INTEGER_COMBINERS(32)
 INTEGER_COMBINERS(64)
+FLOAT8_COMBINERS(e4m3)
+FLOAT8_COMBINERS(e5m2)
 NARROW_COMBINERS(half, HALF)
 NARROW_COMBINERS(bfloat16, BFLOAT16)
 REAL_COMBINERS(float, float)
 REAL_COMBINERS(double, double)
 REAL_COMBINERS(long_double, long double)
-AVERAGE_COMBINER(float)
-AVERAGE_COMBINER(double)
+AVERAGE_COMBINER(float, float, sum_float, ((a + b) / (float)shares.total))
+AVERAGE_COMBINER(double, double, sum_double, ((a + b) / shares.total))
 COMPLEX_COMBINERS(float)
 COMPLEX_COMBINERS(double)
 
@@ -225,7 +241,7 @@ COMPLEX_COMBINERS(double)
     [OPERATION_AND] = and_##bits, [OPERATION_OR] = or_##bits, [OPERATION_XOR] = xor_##bits
 #define ORDERED(name) [OPERATION_MAX] = max_##name, [OPERATION_MIN] = min_##name
 #define ARITHMETIC(name) [OPERATION_SUM] = sum_##name, [OPERATION_PROD] = prod_##name
-#define INTEGER(kind, bits) BITWISE(bits), ORDERED(kind##bits), ARITHMETIC(bits)
+#define INTEGER(kind, bits) BITWISE(bits), ORDERED(kind##bits), ARITHMETIC(bits), [OPERATION_AVG] = avg_##kind##bits
 #define AVERAGED(name) ORDERED(name), ARITHMETIC(name), [OPERATION_AVG] = avg_##name
 
 static const struct {
@@ -240,6 +256,8 @@ static const struct {
     [ELEMENT_UINT16] = {2, {INTEGER(uint, 16)}},
     [ELEMENT_UINT32] = {4, {INTEGER(uint, 32)}},
     [ELEMENT_UINT64] = {8, {INTEGER(uint, 64)}},
+    [ELEMENT_E4M3] = {1, {AVERAGED(e4m3)}},
+    [ELEMENT_E5M2] = {1, {AVERAGED(e5m2)}},
     [ELEMENT_HALF] = {2, {AVERAGED(half)}},
     [ELEMENT_BFLOAT16] = {2, {AVERAGED(bfloat16)}},
     [ELEMENT_FLOAT] = {sizeof(float), {AVERAGED(float)}},
@@ -253,4 +271,39 @@ struct reducer reducer_for(enum element element, enum operation operation)
 {
     assert(elements[element].combine[operation]);
     return (struct reducer){elements[element].combine[operation], elements[element].size};
+}
+
+// `result` is an expression in the element a.
+#define SCALE(T, result) \
+    _Pragma("omp simd") for (size_t i = 0; i < count; i++) \
+    { \
+        typedef T unaligned __attribute__((aligned(1))); \
+        T a = ((const unaligned *)in)[i]; \
+        ((unaligned *)out)[i] = (T)(result); \
+    }
+
+void combine_scale(enum element element, void *out, const void *in, size_t count, double factor)
+{
+    // A NaN with a payload would not survive bfloat16_narrow_pair.
+    float single = __builtin_isnan(factor) ? __builtin_nanf("") : (float)factor;
+    switch (element) {
+    case ELEMENT_E4M3:
+        SCALE(uint8_t, e4m3_narrow(e4m3_widen(a) * single))
+        break;
+    case ELEMENT_E5M2:
+        SCALE(uint8_t, e5m2_narrow(e5m2_widen(a) * single))
+        break;
+    case ELEMENT_HALF:
+        SCALE(uint16_t, half_narrow(half_widen(a) * single))
+        break;
+    case ELEMENT_BFLOAT16:
+        SCALE(uint16_t, bfloat16_narrow_pair(bfloat16_widen_low(a) * single, 0))
+        break;
+    case ELEMENT_FLOAT:
+        SCALE(float, (a * single))
+        break;
+    default:
+        assert(element == ELEMENT_DOUBLE);
+        SCALE(double, (a * factor))
+    }
 }

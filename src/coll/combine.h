@@ -16,6 +16,8 @@ enum element {
     ELEMENT_UINT16,
     ELEMENT_UINT32,
     ELEMENT_UINT64,
+    ELEMENT_E4M3,
+    ELEMENT_E5M2,
     ELEMENT_HALF,
     ELEMENT_BFLOAT16,
     ELEMENT_FLOAT,
@@ -46,7 +48,8 @@ struct shares {
     int total;
 };
 
-// `out` may be either operand, and otherwise overlaps neither.
+// `out` may be either operand, and otherwise overlaps neither. Integers and reals may lie at any
+// address.
 typedef void combiner(void *out, const void *left, const void *right, size_t count,
                       struct shares shares);
 
@@ -57,6 +60,9 @@ struct reducer {
 
 // The operation has to exist for that element: there is no AND of floats, for instance.
 struct reducer reducer_for(enum element element, enum operation operation);
+
+// Multiplies reals of up to 64 bits by a factor, and rounds to their type. `out` may be `in`.
+void combine_scale(enum element element, void *out, const void *in, size_t count, double factor);
 
 // False on an x86 processor without AVX2 and F16C. A test clears it to reach the loops for those.
 extern HIDDEN bool combine_is_wide;

@@ -1,6 +1,6 @@
-// Conversions between float and the two 16-bit formats, for the loops of combine.c, on any thread.
-// Narrowing rounds to nearest, ties to even. There are no branches or tables here, so that those
-// loops vectorise.
+// Conversions between float and the formats of 16 and 8 bits, for the loops of combine.c, on any
+// thread. Narrowing rounds to nearest, ties to even. There are no branches or tables here, so that
+// those loops vectorise.
 #pragma once
 
 #include <stdint.h>
@@ -80,7 +80,53 @@ ALWAYS_INLINE uint32_t bfloat16_narrow_pair(float low, float high)
     return shift_rounding(float_to_bits(low), 16) | shift_rounding(float_to_bits(high), 16) << 16;
 }
 
-// Orders numbers of either format as their values, with the two zeros equal.
+// The 8-bit formats round as PyTorch's casts do. E4M3 has no infinity, so it saturates. E5M2 is the
+// high byte of a half.
+#define FLOAT8_SIGN 0x80U
+#define FLOAT8_NAN 0x7fU
+#define E4M3_LARGEST 0x7eU
+#define E5M2_INFINITY 0x7cU
+
+ALWAYS_INLINE uint8_t float8_narrow(float value, int fraction_bits, uint32_t bias, uint32_t most)
+{
+    int shift = 23 - fraction_bits;
+    uint32_t rebias = (127 - bias) << 23, least_normal = rebias + (1U << 23);
+    uint32_t magnitude = float_to_bits(value) & ~FLOAT_SIGN;
+    // Floats near this one lie as far apart as the format's subnormals.
+    uint32_t coarse = least_normal + ((uint32_t)shift << 23);
+    uint32_t subnormal =
+        float_to_bits(float_from_bits(magnitude) + float_from_bits(coarse)) - coarse;
+    uint32_t byte = shift_rounding(magnitude - rebias, shift);
+    byte = byte > most ? most : byte;
+    byte = magnitude < least_normal ? subnormal : byte;
+    byte |= (float_to_bits(value) & FLOAT_SIGN) >> 24;
+    return (uint8_t)(magnitude > FLOAT_INFINITY ? FLOAT8_NAN : byte);
+}
+
+ALWAYS_INLINE uint8_t e4m3_narrow(float value)
+{
+    return float8_narrow(value, 3, 7, E4M3_LARGEST);
+}
+
+ALWAYS_INLINE uint8_t e5m2_narrow(float value)
+{
+    return float8_narrow(value, 2, 15, E5M2_INFINITY);
+}
+
+// Moved into a half's fields, its bits are a number 256 times too small.
+ALWAYS_INLINE float e4m3_widen(uint8_t byte)
+{
+    uint32_t magnitude = byte & (FLOAT8_SIGN - 1);
+    uint32_t half = magnitude == FLOAT8_NAN ? HALF_NAN : magnitude << 7;
+    return half_widen((uint16_t)(half | (byte & FLOAT8_SIGN) << 8)) * 256;
+}
+
+ALWAYS_INLINE float e5m2_widen(uint8_t byte)
+{
+    return half_widen((uint16_t)(byte << 8));
+}
+
+// Orders 16-bit numbers of either format as their values, with the two zeros equal.
 ALWAYS_INLINE int16_t narrow_order(uint16_t bits)
 {
     int16_t magnitude = (int16_t)(bits & (HALF_SIGN - 1));
