@@ -256,6 +256,7 @@ ENTRY(void, shmem_team_destroy, shmem_team_t team)
     bool had_failed = job_has_failed();
     if (!found || entry_result(check_created(__func__, found) ?: await_idle(__func__, found)))
         return;
+    backlog_drain(__func__, found);
     gpu_contexts_close_for_team(__func__, found);
     for (size_t i = 0; i < COUNT_OF(destroy_steps) && destroy_steps[i]; i++)
         destroy_steps[i](__func__, found);

@@ -38,7 +38,10 @@ void team_allgather(struct team *team, struct buffer array, struct blocks blocks
 // the team's table, or NULL if the team is poisoned.
 const size_t *team_share_lengths(struct team *team, size_t length);
 
-// An all-to-all of private arrays, whose blocks are short.
+// Blocks this short cost less to forward, or to bundle by node, than to send one by one.
+#define SHORT_BLOCK 256
+
+// An all-to-all of private arrays, whose blocks are that short.
 void team_alltoall_private(struct team *team, void *dest, const void *source, size_t length);
 
 // Where a receiver of an uneven all-to-all wants a sender's block.

@@ -4,8 +4,6 @@
 
 #include "coll/algorithm.h"
 
-// Blocks this short cost less to forward, or to bundle by node, than to send one by one.
-#define SHORT_BLOCK 256
 // Up to this many members, forwarding saves too few messages to pay for its rounds.
 #define TOO_FEW_TO_FORWARD 4
 #define BUNDLE_BYTES (STAGING_BYTES / 3)

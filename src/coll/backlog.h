@@ -35,7 +35,7 @@ enum status backlog_test(const char *call, uint64_t *request);
 
 // Waits until the team's collectives so far have ended. If the thread gives up the job fails, which
 // ends them.
-void backlog_drain(const char *call, struct team *team);
+void backlog_drain(const char *call, struct team *team) COLD;
 
 // For finalize, before its barrier. Drains every team, ends the threads and forgets all requests.
 void backlog_stop(const char *call);

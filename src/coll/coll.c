@@ -1,14 +1,16 @@
 #include "coll/coll.h"
 
+#include "coll/pool.h"
 #include "coll/team.h"
 
 size_t coll_control_bytes(void)
 {
-    return slots_main_bytes();
+    return slots_main_bytes() + POOL_BYTES;
 }
 
 void coll_start(void)
 {
+    pool_start(CONTROL_RESERVED_BYTES + slots_main_bytes());
     team_open(SLOT_WORLD, NULL, 0, 1, job.n_pes);
     team_open(SLOT_SHARED, job.local_pes, 0, 1, job.n_local);
     team_open(SLOT_DEVICE_WORLD, NULL, 0, 1, job.n_pes);
@@ -33,7 +35,10 @@ void coll_barrier_all(const char *call)
 
 uint64_t coll_world_barriers(void)
 {
-    return team_in_slot(SLOT_WORLD)->all.syncs;
+    struct team *world = team_in_slot(SLOT_WORLD);
+    if (unlikely(world->enters_slowly))
+        backlog_drain(NULL, world);
+    return world->all.syncs;
 }
 
 bool coll_barrier_takes_tags(void)

@@ -25,7 +25,8 @@ bool coll_barrier_takes_tags(void);
 // If so, this is coll_barrier_all, and returns whether the low 56 bits of the tags add up to what
 // they would if all were this PE's. A PE in an untagged barrier counts with 0.
 bool coll_barrier_all_tagged(const char *call, uint64_t tag);
-// How many barriers of all PEs this one has passed, those inside other collectives included.
+// How many barriers of all PEs this one has passed, those inside other collectives included. It
+// first waits for the world's collectives in the background.
 uint64_t coll_world_barriers(void);
 
 // Collective. Starts to run the barriers that kernels ask for with FERRY_OP_SYNC. `finished[team]`,

@@ -88,23 +88,23 @@ typedef float float_vector;
 #define LOOP(name, T, result)                                                                      \
     ALWAYS_INLINE void name##_loop(PARAMETERS)                                                     \
     {                                                                                              \
-        typedef T unaligned __attribute__((aligned(1))); \
+        typedef T unaligned __attribute__((aligned(1)));                                           \
         (void)shares;                                                                              \
         _Pragma("omp simd") for (size_t i = 0; i < count; i++)                                     \
         {                                                                                          \
-            T a = ((const unaligned *)left)[i];                                                            \
-            T b = ((const unaligned *)right)[i];                                                           \
-            ((unaligned *)out)[i] = (T)(result);                                                           \
+            T a = ((const unaligned *)left)[i];                                                    \
+            T b = ((const unaligned *)right)[i];                                                   \
+            ((unaligned *)out)[i] = (T)(result);                                                   \
         }                                                                                          \
     }
 #define COMBINER(name, T, result) LOOP(name, T, result) AT_BOTH_WIDTHS(name)
 
 // The sum, divided at the last step.
-#define AVERAGE_COMBINER(name, T, sum, quotient) \
-    COMBINER(divided_sum_##name, T, quotient) \
-    static void avg_##name(PARAMETERS) \
-    { \
-        (shares.left + shares.right == shares.total ? divided_sum_##name : sum)(ARGUMENTS); \
+#define AVERAGE_COMBINER(name, T, sum, quotient)                                                   \
+    COMBINER(divided_sum_##name, T, quotient)                                                      \
+    static void avg_##name(PARAMETERS)                                                             \
+    {                                                                                              \
+        (shares.left + shares.right == shares.total ? divided_sum_##name : sum)(ARGUMENTS);        \
     }
 
 // Signed integers use the unsigned loops, except to compare and divide, and so wrap around too.
@@ -117,9 +117,11 @@ typedef float float_vector;
     COMBINER(max_int##bits, int##bits##_t, (a > b ? a : b))                                        \
     COMBINER(min_int##bits, int##bits##_t, (a < b ? a : b))                                        \
     COMBINER(max_uint##bits, uint##bits##_t, (a > b ? a : b))                                      \
-    COMBINER(min_uint##bits, uint##bits##_t, (a < b ? a : b)) \
-    AVERAGE_COMBINER(int##bits, uint##bits##_t, sum_##bits, ((int##bits##_t)(a + b) / shares.total)) \
-    AVERAGE_COMBINER(uint##bits, uint##bits##_t, sum_##bits, ((uint##bits##_t)(a + b) / (unsigned)shares.total))
+    COMBINER(min_uint##bits, uint##bits##_t, (a < b ? a : b))                                      \
+    AVERAGE_COMBINER(int##bits, uint##bits##_t, sum_##bits,                                        \
+                     ((int##bits##_t)(a + b) / shares.total))                                      \
+    AVERAGE_COMBINER(uint##bits, uint##bits##_t, sum_##bits,                                       \
+                     ((uint##bits##_t)(a + b) / (unsigned)shares.total))
 
 // A NaN in either operand wins.
 #define BEATS(a, order, b) (((a)order(b)) | __builtin_isunordered(a, a))
@@ -142,8 +144,8 @@ typedef float float_vector;
     WIDE static void name##_wide(PARAMETERS)                                                       \
     {                                                                                              \
         const size_t lanes = sizeof(float_vector) / sizeof(float);                                 \
-        const unaligned_16 *a = left, *b = right;                                                      \
-        unaligned_16 *to = out;                                                                        \
+        const unaligned_16 *a = left, *b = right;                                                  \
+        unaligned_16 *to = out;                                                                    \
         for (; count >= lanes; count -= lanes, a += lanes, b += lanes, to += lanes)                \
             narrow_vector(to, OP(widen_vector(a), widen_vector(b)));                               \
         name##_loop(to, a, b, count, shares);                                                      \
@@ -160,9 +162,9 @@ typedef uint32_t bfloat16_pair __attribute__((aligned(1), may_alias));
     {                                                                                              \
         name##_pairs(out, left, right, count / 2, shares);                                         \
         if (count % 2) {                                                                           \
-            float a = bfloat16_widen_low(((const unaligned_16 *)left)[count - 1]);                     \
-            float b = bfloat16_widen_low(((const unaligned_16 *)right)[count - 1]);                    \
-            ((unaligned_16 *)out)[count - 1] = (uint16_t)bfloat16_narrow_pair(OP(a, b), 0);            \
+            float a = bfloat16_widen_low(((const unaligned_16 *)left)[count - 1]);                 \
+            float b = bfloat16_widen_low(((const unaligned_16 *)right)[count - 1]);                \
+            ((unaligned_16 *)out)[count - 1] = (uint16_t)bfloat16_narrow_pair(OP(a, b), 0);        \
         }                                                                                          \
     }
 
@@ -177,13 +179,13 @@ typedef uint32_t bfloat16_pair __attribute__((aligned(1), may_alias));
             COMBINER(max_##name, uint16_t, (NARROW_BEATS(a, >, b, NAME##_INFINITY) ? a : b))       \
                 COMBINER(min_##name, uint16_t, (NARROW_BEATS(a, <, b, NAME##_INFINITY) ? a : b))
 
-#define FLOAT8_COMBINER(name, format, OP) \
+#define FLOAT8_COMBINER(name, format, OP)                                                          \
     COMBINER(name##_##format, uint8_t, format##_narrow(OP(format##_widen(a), format##_widen(b))))
-#define FLOAT8_COMBINERS(format) \
-    FLOAT8_COMBINER(sum, format, NARROW_SUM) \
-    FLOAT8_COMBINER(prod, format, NARROW_PROD) \
-    FLOAT8_COMBINER(avg, format, NARROW_AVG) \
-    COMBINER(max_##format, uint8_t, (BEATS(format##_widen(a), >, format##_widen(b)) ? a : b)) \
+#define FLOAT8_COMBINERS(format)                                                                   \
+    FLOAT8_COMBINER(sum, format, NARROW_SUM)                                                       \
+    FLOAT8_COMBINER(prod, format, NARROW_PROD)                                                     \
+    FLOAT8_COMBINER(avg, format, NARROW_AVG)                                                       \
+    COMBINER(max_##format, uint8_t, (BEATS(format##_widen(a), >, format##_widen(b)) ? a : b))      \
     COMBINER(min_##format, uint8_t, (BEATS(format##_widen(a), <, format##_widen(b)) ? a : b))
 
 // C's product of complex numbers recovers infinities from NaNs, with a call that no compiler
@@ -241,7 +243,8 @@ COMPLEX_COMBINERS(double)
     [OPERATION_AND] = and_##bits, [OPERATION_OR] = or_##bits, [OPERATION_XOR] = xor_##bits
 #define ORDERED(name) [OPERATION_MAX] = max_##name, [OPERATION_MIN] = min_##name
 #define ARITHMETIC(name) [OPERATION_SUM] = sum_##name, [OPERATION_PROD] = prod_##name
-#define INTEGER(kind, bits) BITWISE(bits), ORDERED(kind##bits), ARITHMETIC(bits), [OPERATION_AVG] = avg_##kind##bits
+#define INTEGER(kind, bits)                                                                        \
+    BITWISE(bits), ORDERED(kind##bits), ARITHMETIC(bits), [OPERATION_AVG] = avg_##kind##bits
 #define AVERAGED(name) ORDERED(name), ARITHMETIC(name), [OPERATION_AVG] = avg_##name
 
 static const struct {
@@ -274,12 +277,12 @@ struct reducer reducer_for(enum element element, enum operation operation)
 }
 
 // `result` is an expression in the element a.
-#define SCALE(T, result) \
-    _Pragma("omp simd") for (size_t i = 0; i < count; i++) \
-    { \
-        typedef T unaligned __attribute__((aligned(1))); \
-        T a = ((const unaligned *)in)[i]; \
-        ((unaligned *)out)[i] = (T)(result); \
+#define SCALE(T, result)                                                                           \
+    _Pragma("omp simd") for (size_t i = 0; i < count; i++)                                         \
+    {                                                                                              \
+        typedef T unaligned __attribute__((aligned(1)));                                           \
+        T a = ((const unaligned *)in)[i];                                                          \
+        ((unaligned *)out)[i] = (T)(result);                                                       \
     }
 
 void combine_scale(enum element element, void *out, const void *in, size_t count, double factor)

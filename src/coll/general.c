@@ -15,12 +15,12 @@
 enum element general_element(enum shmemx_type type)
 {
     static const enum element elements[] = {
-        [SHMEMX_UINT8] = ELEMENT_UINT8,      [SHMEMX_UINT16] = ELEMENT_UINT16,
-        [SHMEMX_UINT32] = ELEMENT_UINT32,    [SHMEMX_UINT64] = ELEMENT_UINT64,
-        [SHMEMX_INT8] = ELEMENT_INT8,        [SHMEMX_INT16] = ELEMENT_INT16,
-        [SHMEMX_INT32] = ELEMENT_INT32,      [SHMEMX_INT64] = ELEMENT_INT64,
-        [SHMEMX_BOOL] = ELEMENT_UINT8,       [SHMEMX_FLOAT8_E4M3] = ELEMENT_E4M3,
-        [SHMEMX_FLOAT8_E5M2] = ELEMENT_E5M2, [SHMEMX_FLOAT16] = ELEMENT_HALF,
+        [SHMEMX_UINT8] = ELEMENT_UINT8,       [SHMEMX_UINT16] = ELEMENT_UINT16,
+        [SHMEMX_UINT32] = ELEMENT_UINT32,     [SHMEMX_UINT64] = ELEMENT_UINT64,
+        [SHMEMX_INT8] = ELEMENT_INT8,         [SHMEMX_INT16] = ELEMENT_INT16,
+        [SHMEMX_INT32] = ELEMENT_INT32,       [SHMEMX_INT64] = ELEMENT_INT64,
+        [SHMEMX_BOOL] = ELEMENT_UINT8,        [SHMEMX_FLOAT8_E4M3] = ELEMENT_E4M3,
+        [SHMEMX_FLOAT8_E5M2] = ELEMENT_E5M2,  [SHMEMX_FLOAT16] = ELEMENT_HALF,
         [SHMEMX_BFLOAT16] = ELEMENT_BFLOAT16, [SHMEMX_FLOAT32] = ELEMENT_FLOAT,
         [SHMEMX_FLOAT64] = ELEMENT_DOUBLE};
     return elements[type];
@@ -30,10 +30,10 @@ enum element general_element(enum shmemx_type type)
 static struct reducer reducer_of(const struct collective *what)
 {
     static const enum operation operations[] = {
-        [SHMEMX_SUM] = OPERATION_SUM, [SHMEMX_PROD] = OPERATION_PROD,
-        [SHMEMX_MIN] = OPERATION_MIN, [SHMEMX_MAX] = OPERATION_MAX,
-        [SHMEMX_AVG] = OPERATION_AVG, [SHMEMX_AND] = OPERATION_AND,
-        [SHMEMX_OR] = OPERATION_OR,   [SHMEMX_XOR] = OPERATION_XOR,
+        [SHMEMX_SUM] = OPERATION_SUM,       [SHMEMX_PROD] = OPERATION_PROD,
+        [SHMEMX_MIN] = OPERATION_MIN,       [SHMEMX_MAX] = OPERATION_MAX,
+        [SHMEMX_AVG] = OPERATION_AVG,       [SHMEMX_AND] = OPERATION_AND,
+        [SHMEMX_OR] = OPERATION_OR,         [SHMEMX_XOR] = OPERATION_XOR,
         [SHMEMX_SCALED_SUM] = OPERATION_SUM};
     bool is_any = what->type == SHMEMX_BOOL && what->op == SHMEMX_SUM;
     return reducer_for(general_element(what->type), is_any ? OPERATION_OR : operations[what->op]);
@@ -242,8 +242,7 @@ static bool wants_piece(const struct general *run, bool is_staged)
         return group_max_eager(&team->all) <
                min_size(run->terms.longest * (team->size - 1), POOL_PIECE_BYTES / 2);
     size_t blocks = max_size(max_size(run->what.dest.blocks, run->what.source.blocks), 1);
-    return run->terms.longest * blocks >
-           min_size(STAGING_BYTES, group_max_eager(&team->all));
+    return run->terms.longest * blocks > min_size(STAGING_BYTES, group_max_eager(&team->all));
 }
 
 static void hold_piece(struct general *run, unsigned piece)
@@ -263,8 +262,9 @@ static void agree_on_piece(struct general *run)
             continue;
         hold_piece(run, piece);
         held = (uint8_t)run->piece;
-        team_allreduce(run->team, &(struct reduction){buffer_private(&held), buffer_private(&held),
-                                                      1, reducer_for(ELEMENT_UINT8, OPERATION_AND)});
+        team_allreduce(run->team,
+                       &(struct reduction){buffer_private(&held), buffer_private(&held), 1,
+                                           reducer_for(ELEMENT_UINT8, OPERATION_AND)});
     }
     if (!held)
         hold_piece(run, 0);

@@ -25,7 +25,7 @@ struct terms {
     uint64_t source_place;
     uint32_t least_signature; // which holds the kind, the type, the operator and the root
     uint32_t most_signature;
-    uint8_t held_piece; // of the pool, by all
+    uint8_t held_piece;  // of the pool, by all
     uint8_t free_pieces; // or held
     uint8_t has_list;
 };

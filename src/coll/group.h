@@ -160,6 +160,12 @@ static inline void group_implicit_barrier_end(struct group *group, uint64_t begu
 void mailbox_open(struct group *group, size_t offset, size_t size);
 void mailbox_close(struct mailbox *mailbox);
 
+// Has a larger range of the control segment, the same on all members, stand in for the overflow.
+// All are known to have that range free. The result is for mailbox_restore, which follows once this
+// member has read all that came there.
+struct mailbox mailbox_borrow(struct mailbox *mailbox, size_t offset, size_t size);
+void mailbox_restore(struct mailbox *mailbox, const struct mailbox *before);
+
 // A short message shares a cache line with the stamp that announces it. Only stamps are ever stored
 // in `stamp`, and each round has a greater one, so cells need no clearing.
 struct cell {
@@ -215,6 +221,8 @@ static inline bool round_fits(const struct group *group, size_t boxes, size_t le
 
 // Opens the next round, for messages of up to `length` bytes. It must fit, and may need a barrier.
 struct round round_open(struct group *group, size_t boxes, size_t length);
+// Whether the next is sure to need none.
+bool round_opens_at_once(const struct group *group);
 // The data may be reused on return. The message arrives after the group_puts just before it.
 void round_send(const struct round *round, int to, int box, const void *data, size_t length);
 // A group_put, and then an empty message in box 0.
@@ -223,6 +231,8 @@ void round_put(const struct round *round, int to, struct symmetric at, const voi
 // Waits for the message in a box. It is aligned for any type, and stays until the next round or
 // group_sync.
 const void *round_receive(const struct round *round, int from, int box);
+// Whether every box has its message. It does not wait.
+bool round_is_complete(const struct round *round);
 
 // In a round with a box for each other member: the one that `to` has for `from`.
 static inline int group_box(const struct group *group, int from, int to)
@@ -247,6 +257,8 @@ struct notices {
 
 // Opens a round for a notice from each member to each other.
 struct notices notices_open(struct group *group, size_t head_bytes);
+// The same with this much room for each enclosure. The round has to fit.
+struct notices notices_open_with(struct group *group, size_t head_bytes, size_t room);
 // As round_post.
 void notices_post(const struct notices *notices, int to, const void *head, const void *data,
                   size_t length);

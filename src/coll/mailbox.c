@@ -42,9 +42,33 @@ void mailbox_close(struct mailbox *mailbox)
     }
 }
 
+struct mailbox mailbox_borrow(struct mailbox *mailbox, size_t offset, size_t size)
+{
+    note_use(mailbox);
+    struct mailbox before = *mailbox;
+    mailbox->overflow = offset;
+    mailbox->bytes_per_half = size / 2;
+    mailbox->bytes_used = 0;
+    return before;
+}
+
+// A half that has begun meanwhile has used none of its own overflow.
+void mailbox_restore(struct mailbox *mailbox, const struct mailbox *before)
+{
+    mailbox->overflow = before->overflow;
+    mailbox->bytes_per_half = before->bytes_per_half;
+    mailbox->bytes_used = mailbox->half_began == before->half_began ? before->bytes_used : 0;
+    mailbox->most_bytes_used = before->most_bytes_used;
+}
+
 static bool other_half_is_free(const struct mailbox *mailbox)
 {
     return mailbox->left_by_all >= mailbox->half_began;
+}
+
+bool round_opens_at_once(const struct group *group)
+{
+    return other_half_is_free(&group->mailbox);
 }
 
 static void change_half(struct group *group)
@@ -194,14 +218,27 @@ const void *round_receive(const struct round *round, int from, int box)
                      round->payload_stride <= LONGEST_PREFETCHED ? round->payload_stride : 0);
 }
 
+bool round_is_complete(const struct round *round)
+{
+    for (int box = 0; box < (int)round->boxes; box++)
+        if (control_read(stamp_of(round, box)) < round->stamp)
+            return false;
+    return true;
+}
+
+struct notices notices_open_with(struct group *group, size_t head_bytes, size_t room)
+{
+    assert(group->members.size <= FEW_MEMBERS && head_bytes <= offsetof(struct cell, stamp));
+    return (struct notices){round_open(group, group->members.size - 1, room), head_bytes,
+                            max_size(room, offsetof(struct cell, stamp) - head_bytes)};
+}
+
 // Room is set aside for the longest enclosures, so they get only a part of the half.
 struct notices notices_open(struct group *group, size_t head_bytes)
 {
-    assert(group->members.size <= FEW_MEMBERS && head_bytes <= offsetof(struct cell, stamp));
     size_t room = min_size(group->shares_memory ? MAX_EAGER_MAPPED : MAX_EAGER,
                            group_max_eager(group) / 2 / FEW_MEMBERS / LINE * LINE);
-    return (struct notices){round_open(group, group->members.size - 1, room), head_bytes,
-                            max_size(room, offsetof(struct cell, stamp) - head_bytes)};
+    return notices_open_with(group, head_bytes, room);
 }
 
 // The head is in the cell, and so is the enclosure if it fits.

@@ -186,6 +186,7 @@ struct team *team_open(int slot, const int *from, int start, int stride, int siz
     struct team *team = memset(by_slot[slot], 0, sizeof(*team));
     team->slot = slot;
     team->size = size;
+    team->enters_slowly = settings.check;
     if (slot >= PREDEFINED_SLOTS)
         team->serial = atomic_fetch_add_explicit(&opened, 1, memory_order_relaxed) + 1;
     allocate_lists(team);

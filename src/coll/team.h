@@ -7,6 +7,7 @@
 
 #include "base/settings.h"
 #include "coll/arguments.h"
+#include "coll/backlog.h"
 #include "coll/group.h"
 #include "coll/slot.h"
 #include "ferry/constants.h"
@@ -23,6 +24,8 @@ struct team {
     uint64_t serial; // tells it from the teams that had its slot before; 0 for the predefined ones
     int num_contexts;
 
+    atomic_bool enters_slowly; // under FERRY_CHECK, or while the backlog has work
+    struct backlog backlog;
     struct arrivals arrivals;
     struct group all;
     // Whether it spans several nodes and has several members on one. Only then are the next two
@@ -94,12 +97,25 @@ static inline shmem_team_t team_handle(const struct team *team)
 
 void team_compare_arguments(struct team *team, struct arguments arguments) COLD;
 
-// Every collective begins with this.
-ALWAYS_INLINE void team_enter(struct team *team, const char *call, struct arguments arguments)
+// team_enter, for a collective that has its turn in the backlog.
+ALWAYS_INLINE void team_enter_in_turn(struct team *team, const char *call,
+                                      struct arguments arguments)
 {
     arrivals_enter(&team->arrivals, call);
     if (unlikely(settings.check))
         team_compare_arguments(team, arguments);
+}
+
+// Every other collective begins with this, which first waits for those.
+ALWAYS_INLINE void team_enter(struct team *team, const char *call, struct arguments arguments)
+{
+    // Pairs with the store in backlog.c's publish.
+    if (likely(!atomic_load_explicit(&team->enters_slowly, memory_order_acquire))) {
+        arrivals_enter(&team->arrivals, call);
+        return;
+    }
+    backlog_drain(call, team);
+    team_enter_in_turn(team, call, arguments);
 }
 
 // And it ends with this: STATUS_OK, or else why the team is poisoned (group.h).

@@ -17,6 +17,7 @@
 #include "boot/boot.h"
 #include "boot/join.h"
 #include "boot/monitor.h"
+#include "coll/backlog.h"
 #include "coll/coll.h"
 #include "coll/slot.h"
 #include "diag/observe.h"
@@ -251,6 +252,7 @@ static enum status start(const char *call)
 static enum status stop(const char *call)
 {
     current_call = call;
+    backlog_stop(call); // collectives in the background, and their threads
     // A barrier, which also checks that every PE is finalizing.
     checked_barrier(call, (struct checked_call){.kind = CHECKED_FINALIZE});
     // What started on demand, and still needs the engine.

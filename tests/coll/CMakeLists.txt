@@ -136,3 +136,44 @@ ferry_job_test(coll.checked NODES 1,3:cyclic ENV FERRY_CHECK=1
 
 ferry_job_test(coll.mistake.device_memory NODES 1 COMMAND $<TARGET_FILE:coll_internal> device_memory
   FAILS_WITH "shmem_long_sum_reduce: 0x[0-9a-f]+ is in device memory")
+
+# shmemx_collective and its background forms.
+ferry_test_program(coll_general ../support/cases.c main.c general.c general_model.c general_mistakes.c)
+function(general_case name nodes)
+  string(REGEX REPLACE "[,:]" "_" label "${nodes}")
+  ferry_job_test(coll.general.${name}.${label} NODES ${nodes}
+    COMMAND $<TARGET_FILE:coll_general> general_${ARGN})
+endfunction()
+
+foreach(nodes 1 2 1,1 3 1,2,2:cyclic 4,5)
+  math(EXPR seed "${seed} + 1")
+  general_case(model ${nodes} model ${seed} 200 LABELS memory)
+endforeach()
+foreach(nodes 2 1,1 1,2 1,1,1 5 8 1,1,1,1,1 4,4 11 1,1,1,1,1,1,1,1,1 3,9,8:cyclic)
+  math(EXPR seed "${seed} + 1")
+  general_case(model_long ${nodes} model ${seed} 1500 LABELS slow)
+endforeach()
+general_case(model_indirect 3 model 1 100 ENV FERRY_DIRECT=0)
+general_case(model_checked 1,2 model 2 100 ENV FERRY_CHECK=1)
+general_case(model_chaos 1,2,1 model 3 60
+  ENV FERRY_TEST_NET=chaos,atomics "LD_LIBRARY_PATH=${FERRY_TEST_NET_DIR}")
+foreach(nodes 3 1,2)
+  general_case(threads ${nodes} threads 1 12 LABELS threads)
+  foreach(name threads_share_a_team background_needs_no_call other_calls_wait_for_the_background
+          wait_is_resumed timeout_ends_every_request)
+    general_case(${name} ${nodes} ${name} LABELS threads)
+  endforeach()
+endforeach()
+foreach(nodes 2 5 3,1,2:cyclic 4,5)
+  general_case(same_bits ${nodes} same_bits_with_the_pool_exhausted)
+endforeach()
+foreach(name barrier_completes_puts float8_of_every_pair refusals forked_child)
+  general_case(${name} 1,1 ${name})
+endforeach()
+foreach(what kind type op root count block)
+  general_case(different_${what} 1,2 disagreement ${what})
+endforeach()
+general_case(different_count 9 disagreement count)
+general_case(different_op 4,5 disagreement op)
+general_case(disagreement_ends_the_job 2 disagreement_ends_the_job op STATUS 1 FAILS_WITH
+  "shmemx_collective: the members disagree: this PE is in SHMEMX_REDUCE of SHMEMX_INT32 by SHMEMX_(SUM|PROD) at root 0, but another in")
