@@ -5,6 +5,9 @@
 #include "info.h"
 #include "report.h"
 
+// This program launches no kernel. Defining the symbol keeps the megabytes of libferry's out of it.
+const void *const steps_fatbin = NULL;
+
 static void describe_driver(const struct gpu_probe_result *found)
 {
     char version[24];

@@ -25,6 +25,7 @@ void describe_build(void)
     report_flag("verbs", FERRY_WITH_VERBS);
     report_flag("libfabric", FERRY_WITH_OFI);
     report_flag("nvtx", FERRY_WITH_NVTX);
+    report_flag("nvcc", FERRY_WITH_NVCC);
     report_close();
 }
 
