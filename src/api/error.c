@@ -10,13 +10,23 @@
 // In seconds. Any longer one is as good as none, and would overflow in nanoseconds.
 #define LONGEST_TIMEOUT 1e9
 
+// A loop around a fetch goes on for ever in a failed job, unless the program asks for errors. After
+// so many that it has not asked for, it is told.
+#define MOST_UNREAD 100000
+
 static _Thread_local enum status latest;
+static _Thread_local uint64_t unread;
 
 int entry_fail(enum status status)
 {
     if (!failure_returns())
         fatal(NULL, "%s", status_message());
     engine_halt();
+    if (job_has_failed() && ++unread == MOST_UNREAD)
+        log_notice(
+            NULL,
+            "%d calls have failed, and the program has not asked shmemx_error; the last was %s",
+            MOST_UNREAD, status_message());
     latest = status;
     return (int)status;
 }
@@ -38,6 +48,7 @@ EXPORT int shmemx_error(void)
 {
     enum status status = latest;
     latest = STATUS_OK;
+    unread = 0;
     return (int)status;
 }
 

@@ -1,6 +1,7 @@
 ferry_test_program(coll_test ../support/cases.c
   main.c model.c moving.c reducing.c floats.c constants.c teams.c barriers.c mistakes.c)
 ferry_test_program(coll_internal internal.c ../proxy/sleeps.c ../support/cases.c INTERNAL)
+ferry_test_program(coll_giving_up giving_up.c INTERNAL)
 ferry_unit_test(narrow narrow_unit.c)
 
 # coll_case(NAME NODES ARG...): a case of coll_test. NODES that begin with "indirect" map no PE,
@@ -93,14 +94,25 @@ foreach(nodes 1,1,1,1,1 2,2,2)
     COMMAND $<TARGET_FILE:coll_internal> hub_messages)
 endforeach()
 
-function(coll_mistake name nodes message)
+# coll_fatal(NAME NODES MESSAGE ARG...): the mistake ends the job.
+function(coll_fatal name nodes message)
   ferry_job_test(coll.mistake.${name} NODES ${nodes} STATUS 1
     FAILS_WITH "^ferry: PE [0-9]+: ${message}" COMMAND $<TARGET_FILE:coll_test> mistake_${name} ${ARGN})
+endfunction()
+# The same, and where errors return it has that outcome (support/returned.h).
+function(coll_mistake_with outcome name nodes message)
+  coll_fatal(${name} ${nodes} "${message}" ${ARGN})
+  ferry_job_test(coll.mistake.${name}.returns NODES ${nodes} PRINTS "^returned: ${message}"
+    COMMAND $<TARGET_FILE:coll_test> mistake_${name} ${outcome} ${ARGN})
+endfunction()
+function(coll_mistake name nodes message)
+  coll_mistake_with(refused ${name} ${nodes} "${message}" ${ARGN})
 endfunction()
 coll_mistake(invalid_team 1 "shmem_long_sum_reduce: the team is SHMEM_TEAM_INVALID")
 coll_mistake(destroyed_team 1 "shmem_team_sync: 0x[0-9a-f]+ is not a team .* destroyed")
 coll_mistake(destroy_world 1 "shmem_team_destroy: SHMEM_TEAM_WORLD is predefined")
-coll_mistake(different_splits 2 "shmem_team_split_strided: start, stride and size differ")
+coll_mistake_with(disagreed different_splits 2
+  "shmem_team_split_strided: start, stride and size differ")
 coll_mistake(missing_config 1 "shmem_team_split_strided: the configuration is NULL")
 coll_mistake(bad_root 2 "shmem_long_broadcast: root 2 is out of range .0[.][.]1.")
 coll_mistake(not_symmetric 1 "shmem_long_max_reduce: .*not.* symmetric")
@@ -112,17 +124,21 @@ coll_mistake(huge_count 1 "shmem_long_sum_inscan: .* overflow size_t")
 coll_mistake(negative_count 1 "shmem_long_sum_to_all: nreduce is -1")
 coll_mistake(bad_set 2 "shmem_barrier: PE_start 0, logPE_stride 1 and PE_size 2 are no set")
 coll_mistake(outside_set 2 "shmem_barrier: this PE is not in the active set")
-coll_mistake(uneven_sizes 2 "shmemx_alltoallmem_uneven: .* 16 bytes to PE 1, which expects 8")
+coll_mistake_with(disagreed short_dest 2 "shmem_long_collect: 32 bytes at .* past the end of their block"
+  ENV FERRY_CHECK=1)
+coll_mistake_with(disagreed uneven_sizes 2
+  "shmemx_alltoallmem_uneven: .* 16 bytes to PE 1, which expects 8")
 coll_mistake(after_finalize 1 "shmem_barrier_all: called after shmem_finalize")
-coll_mistake(absent 2,2 "shmem_barrier_all: waited .* for PEs 1-3 to reach this call"
+coll_fatal(absent 2,2 "shmem_barrier_all: waited .* for PEs 1-3 to reach this call"
   ENV FERRY_TIMEOUT=2)
-coll_mistake(one_absent 1,1,2 "shmem_long_broadcast: waited .* for PE 2 to reach this call"
+coll_fatal(one_absent 1,1,2 "shmem_long_broadcast: waited .* for PE 2 to reach this call"
   ENV FERRY_TIMEOUT=2)
-coll_mistake(different_collectives 2 "shmem_.*every PE has entered a collective: is it the same"
+coll_mistake_with(hung different_collectives 2
+  "shmem_.*every PE has entered a collective: is it the same"
   ENV FERRY_TIMEOUT=2)
 
 function(coll_difference what nodes message)
-  coll_mistake(different_${what} ${nodes} "${message}" ENV FERRY_CHECK=1)
+  coll_mistake_with(disagreed different_${what} ${nodes} "${message}" ENV FERRY_CHECK=1)
 endfunction()
 coll_difference(kinds 2,1 "shmem_(long_broadcast|barrier_all): PE [12] is in shmem_[a-z_]+ instead")
 coll_difference(roots 3 "shmem_long_broadcast: the root is [01] here, but [01] on PE [12]")
@@ -177,3 +193,15 @@ general_case(different_count 9 disagreement count)
 general_case(different_op 4,5 disagreement op)
 general_case(disagreement_ends_the_job 2 disagreement_ends_the_job op STATUS 1 FAILS_WITH
   "shmemx_collective: the members disagree: this PE is in SHMEMX_REDUCE of SHMEMX_INT32 by SHMEMX_(SUM|PROD) at root 0, but another in")
+
+# coll_giving_up(NAME NODES QUITTER LATE COUNT...)
+function(coll_giving_up name nodes)
+  ferry_job_test(coll.giving_up.${name} NODES ${nodes} ENV FERRYRUN_LAUNCHER=none
+    COMMAND $<TARGET_FILE:coll_giving_up> ${ARGN})
+endfunction()
+coll_giving_up(mapped 3 0 2 3 20000)
+coll_giving_up(nodes 2,2 0 3 3 20000)
+coll_giving_up(last_quits 3 2 0 3 20000 LABELS slow)
+coll_giving_up(hub 1,1,1 0 2 3 20000 LABELS slow)
+coll_giving_up(tree 9 1 0 3 20000 LABELS slow)
+coll_giving_up(uneven_nodes 1,2,2:cyclic 3 4 3 20000 LABELS slow)

@@ -1,19 +1,25 @@
-// Checks that each wrong use of a team or a collective ends the job with a message. CMakeLists.txt
-// has the messages.
+// Checks that each wrong use of a team or a collective ends the job, or with an argument
+// (returned.h) that its error returns. CMakeLists.txt has the messages.
 #include <unistd.h>
 
 #include "coll/trial.h"
-#include "support/cases.h"
+#include "support/returned.h"
 
 static long dest[64], source[64], work[64], psync[SHMEM_SYNC_SIZE];
 
-CASE(mistake_invalid_team)
+// The body follows.
+#define TEAM_MISTAKE(name)                                                                         \
+    static void make_##name(void);                                                                 \
+    MISTAKE(0, mistake_##name, make_##name())                                                      \
+    static void make_##name(void)
+
+TEAM_MISTAKE(invalid_team)
 {
     shmem_long_sum_reduce(SHMEM_TEAM_INVALID, dest, source, 1);
 }
 
 // Another team has taken its place by then.
-CASE(mistake_destroyed_team)
+TEAM_MISTAKE(destroyed_team)
 {
     shmem_team_t team, successor;
     shmem_team_split_strided(SHMEM_TEAM_WORLD, 0, 1, shmem_n_pes(), NULL, 0, &team);
@@ -22,79 +28,79 @@ CASE(mistake_destroyed_team)
     shmem_team_sync(team);
 }
 
-CASE(mistake_destroy_world)
+TEAM_MISTAKE(destroy_world)
 {
     shmem_team_destroy(SHMEM_TEAM_WORLD);
 }
 
-CASE(mistake_different_splits)
+TEAM_MISTAKE(different_splits)
 {
     shmem_team_t team;
     shmem_team_split_strided(SHMEM_TEAM_WORLD, shmem_my_pe(), 1, 1, NULL, 0, &team);
 }
 
-CASE(mistake_missing_config)
+TEAM_MISTAKE(missing_config)
 {
     shmem_team_t team;
     shmem_team_split_strided(SHMEM_TEAM_WORLD, 0, 1, 1, NULL, SHMEM_TEAM_NUM_CONTEXTS, &team);
 }
 
-CASE(mistake_bad_root)
+TEAM_MISTAKE(bad_root)
 {
     shmem_long_broadcast(SHMEM_TEAM_WORLD, dest, source, 1, shmem_n_pes());
 }
 
-CASE(mistake_not_symmetric)
+TEAM_MISTAKE(not_symmetric)
 {
     long on_stack = 0;
     shmem_long_max_reduce(SHMEM_TEAM_WORLD, &on_stack, source, 1);
 }
 
-CASE(mistake_overlap)
+TEAM_MISTAKE(overlap)
 {
     shmem_long_sum_reduce(SHMEM_TEAM_WORLD, source + 1, source, 2);
 }
 
 // Only the second block of dest and the first of source meet.
-CASE(mistake_uneven_overlap)
+TEAM_MISTAKE(uneven_overlap)
 {
     const size_t dest_offsets[] = {64, 0}, source_offsets[] = {0, 32}, sizes[] = {16, 16};
     shmemx_alltoallmem_uneven(SHMEM_TEAM_WORLD, source + 1, dest_offsets, sizes, source,
                               source_offsets, sizes);
 }
 
-CASE(mistake_const_dest)
+TEAM_MISTAKE(const_dest)
 {
     static const long constant = 1;
     shmem_long_sum_reduce(SHMEM_TEAM_WORLD, (long *)&constant, source, 1);
 }
 
-CASE(mistake_bad_stride)
+TEAM_MISTAKE(bad_stride)
 {
     shmem_long_alltoalls(SHMEM_TEAM_WORLD, dest, source, 0, 1, 1);
 }
 
-CASE(mistake_huge_count)
+TEAM_MISTAKE(huge_count)
 {
     shmem_long_sum_inscan(SHMEM_TEAM_WORLD, dest, source, (size_t)-1);
 }
 
-CASE(mistake_negative_count)
+TEAM_MISTAKE(negative_count)
 {
     shmem_long_sum_to_all(dest, source, -1, 0, 0, shmem_n_pes(), work, psync);
 }
 
-CASE(mistake_bad_set)
+TEAM_MISTAKE(bad_set)
 {
     shmem_barrier(0, 1, shmem_n_pes(), psync);
 }
 
-CASE(mistake_outside_set)
+TEAM_MISTAKE(outside_set)
 {
-    shmem_barrier(0, 0, 1, psync);
+    shmem_barrier(1 - shmem_my_pe(), 0, 1, psync);
 }
 
-CASE(mistake_uneven_sizes)
+TEAM_MISTAKE(uneven_sizes)
 {
     const size_t offsets[] = {0, 64};
     const size_t expected[] = {8, 8};
@@ -102,7 +108,13 @@ CASE(mistake_uneven_sizes)
     shmemx_alltoallmem_uneven(SHMEM_TEAM_WORLD, dest, offsets, expected, source, offsets, sent);
 }
 
-CASE(mistake_after_finalize)
+// Each member's block would fit, so this shows only once they have shared their lengths.
+TEAM_MISTAKE(short_dest)
+{
+    shmem_long_collect(SHMEM_TEAM_WORLD, shmem_malloc(3 * sizeof(long)), source, 2);
+}
+
+TEAM_MISTAKE(after_finalize)
 {
     shmem_finalize();
     shmem_barrier_all();
@@ -129,7 +141,7 @@ CASE(mistake_one_absent)
         pause();
 }
 
-CASE(mistake_different_collectives)
+TEAM_MISTAKE(different_collectives)
 {
     if (shmem_my_pe() == 0)
         shmem_long_sum_reduce(SHMEM_TEAM_WORLD, dest, source, 1);
@@ -143,7 +155,7 @@ static bool is_odd_one(void)
     return shmem_my_pe() == shmem_n_pes() - 1;
 }
 
-CASE(mistake_different_kinds)
+TEAM_MISTAKE(different_kinds)
 {
     if (is_odd_one())
         shmem_barrier_all();
@@ -151,12 +163,12 @@ CASE(mistake_different_kinds)
         shmem_long_broadcast(SHMEM_TEAM_WORLD, dest, source, 1, 0);
 }
 
-CASE(mistake_different_roots)
+TEAM_MISTAKE(different_roots)
 {
     shmem_long_broadcast(SHMEM_TEAM_WORLD, dest, source, 1, is_odd_one());
 }
 
-CASE(mistake_different_types)
+TEAM_MISTAKE(different_types)
 {
     if (is_odd_one())
         shmem_double_sum_reduce(SHMEM_TEAM_WORLD, (double *)dest, (double *)source, 1);
@@ -164,23 +176,23 @@ CASE(mistake_different_types)
         shmem_long_sum_reduce(SHMEM_TEAM_WORLD, dest, source, 1);
 }
 
-CASE(mistake_different_operations)
+TEAM_MISTAKE(different_operations)
 {
     (is_odd_one() ? shmem_long_max_reduce : shmem_long_sum_reduce)(SHMEM_TEAM_WORLD, dest, source,
                                                                    1);
 }
 
-CASE(mistake_different_counts)
+TEAM_MISTAKE(different_counts)
 {
     shmem_long_fcollect(SHMEM_TEAM_WORLD, dest, source, is_odd_one() ? 0 : 2);
 }
 
-CASE(mistake_different_counts_in_set)
+TEAM_MISTAKE(different_counts_in_set)
 {
     shmem_long_sum_to_all(dest, source, 1 + is_odd_one(), 0, 0, shmem_n_pes(), work, psync);
 }
 
-CASE(mistake_different_strides)
+TEAM_MISTAKE(different_strides)
 {
     shmem_long_alltoalls(SHMEM_TEAM_WORLD, dest, source, 1, 1 + is_odd_one(), 1);
 }

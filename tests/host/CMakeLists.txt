@@ -1,5 +1,5 @@
-ferry_test_program(host_test main.c ../support/cases.c context.c memory.c misuse.c pages.c rma.c setup.c sync.c threads.c
-                   typed.c typed.cpp)
+ferry_test_program(host_test main.c ../support/cases.c context.c errors.c memory.c misuse.c pages.c rma.c setup.c
+                   sync.c threads.c typed.c typed.cpp)
 # These expand to thousands of calls, and only the library's side of them is under test.
 set_source_files_properties(typed.c typed.cpp PROPERTIES COMPILE_OPTIONS "-O0;-g0;-fno-sanitize=all")
 set(program $<TARGET_FILE:host_test>)
@@ -58,11 +58,26 @@ host_exits(start_pes_then_fail 3 "giving up")
 host_exits(global_exit_0 0 "left in the buffer")
 host_exits(global_exit_5 5 "left in the buffer")
 
-# host_misuse(CASE MESSAGE [VARIABLE=VALUE...])
+# host_misuse(CASE MESSAGE [OUTCOME WORD] [VARIABLE=VALUE...]): it ends the job, and where errors
+# return has that outcome (support/returned.h), by default "refused".
 function(host_misuse case message)
-  ferry_job_test(host.misuse.${case} NODES 2 ENV ${no_launcher} ${ARGN} STATUS 1
+  cmake_parse_arguments(PARSE_ARGV 2 ARG "" OUTCOME "")
+  if(NOT ARG_OUTCOME)
+    set(ARG_OUTCOME refused)
+  endif()
+  set(job NODES 2 ENV ${no_launcher} ${ARG_UNPARSED_ARGUMENTS})
+  ferry_job_test(host.misuse.${case} ${job} STATUS 1
                  FAILS_WITH "^ferry: (PE [01]: )?${message}" COMMAND ${program} misuse_${case})
+  ferry_job_test(host.misuse.${case}.returns ${job} PRINTS "^returned: ${message}"
+                 COMMAND ${program} misuse_${case}=${ARG_OUTCOME})
 endfunction()
+
+host_on_each_path(errors ${program} errors_change_nothing errors_of_one_member
+                  errors_of_waits_are_resumed errors_in_failed_job)
+ferry_job_test(host.errors.checked NODES 3 ENV ${no_launcher} FERRY_CHECK=1
+               COMMAND ${program} errors_of_one_member)
+ferry_job_test(host.errors.unread NODES 1 ENV ${no_launcher} COMMAND ${program} errors_unread
+               PRINTS "has not asked shmemx_error. the last was shmem_signal_fetch: .*a test")
 
 set(address "0x[0-9a-f]+")
 host_misuse(put_before_init "shmem_long_p: called before shmem_init")
@@ -102,16 +117,19 @@ foreach(case free_of_static free_of_middle free_twice)
   host_misuse(${case} "shmem_free: ${address} is not a block of the host heap")
 endforeach()
 host_misuse(realloc_of_malloc "shmem_realloc: ${address} is not a block of the host heap")
-host_misuse(sizes_differ "shmem_malloc: this PE allocates [89] bytes .* but PE [01] allocates [89] ")
-host_misuse(new_sizes_differ "shmem_realloc: this PE resizes .* to 1[67] bytes, but PE [01] resizes")
-host_misuse(frees_differ "shmem_free: this PE frees the block at offset [0-9]+ .* but PE [01] frees")
+host_misuse(sizes_differ "shmem_malloc: this PE allocates [89] bytes .* but PE [01] allocates [89] "
+            OUTCOME disagreed)
+host_misuse(new_sizes_differ "shmem_realloc: this PE resizes .* to 1[67] bytes, but PE [01] resizes"
+            OUTCOME disagreed)
+host_misuse(frees_differ "shmem_free: this PE frees the block at offset [0-9]+ .* but PE [01] frees"
+            OUTCOME disagreed)
 host_misuse(lock_twice "shmem_set_lock: this PE already holds")
 host_misuse(lock_not_held "shmem_clear_lock: this PE does not hold the lock")
 host_misuse(lock_not_zero "shmem_set_lock: the lock at ${address} was not 0")
 host_misuse(endless_wait "shmem_long_wait_until: .*the word at ${address}, which is -7, to be >= 3"
-            FERRY_TIMEOUT=0.2)
+            OUTCOME timed_out FERRY_TIMEOUT=0.2)
 host_misuse(endless_wait_all "shmem_long_wait_until_all: .*word 1 of the 4 .* is 0, to be == 1"
-            FERRY_TIMEOUT=0.2)
+            OUTCOME timed_out FERRY_TIMEOUT=0.2)
 
 function(host_overrun case call length size)
   host_misuse(${case} "${call}: ${length} bytes at ${address} run past the end of their block, which is ${size} bytes"

@@ -1,5 +1,7 @@
-// Checks that each wrong use of the host API ends the job. CMakeLists.txt has the message for each.
+// Checks that each wrong use of the host API ends the job, or with an argument (returned.h) that
+// its error returns. CMakeLists.txt has the message for each.
 #include "host/harness.h"
+#include "support/returned.h"
 
 static long word, words[4];
 static uint64_t signal_word;
@@ -22,14 +24,12 @@ static shmem_ctx_t context_of_destroyed_team(void)
     return ctx;
 }
 
-static shmem_ctx_t context_of_first_pe(void)
+static shmem_ctx_t context_of_own_pe(void)
 {
-    shmem_team_t team;
+    shmem_team_t row, column;
     shmem_ctx_t ctx;
-    shmem_team_split_strided(SHMEM_TEAM_WORLD, 0, 1, 1, NULL, 0, &team);
-    if (team == SHMEM_TEAM_INVALID)
-        shmem_long_wait_until(&word, SHMEM_CMP_NE, 0);
-    shmem_team_create_ctx(team, 0, &ctx);
+    shmem_team_split_2d(SHMEM_TEAM_WORLD, 1, NULL, 0, &row, NULL, 0, &column);
+    shmem_team_create_ctx(row, 0, &ctx);
     return ctx;
 }
 
@@ -40,6 +40,12 @@ static shmem_ctx_t context_from_before_finalize(void)
     shmem_ctx_create(0, &ctx);
     shmem_finalize();
     return ctx;
+}
+
+static void *private_block(void)
+{
+    static void *block; // so that it is no leak
+    return block = calloc(1, 8);
 }
 
 static void *misaligned(void)
@@ -92,16 +98,8 @@ static void free_different_blocks(void)
     shmem_free(blocks[me]);
 }
 
-#define MISUSE(name, ...)                                                                          \
-    CASE(misuse_##name)                                                                            \
-    {                                                                                              \
-        __VA_ARGS__;                                                                               \
-    }
-#define BARE_MISUSE(name, ...)                                                                     \
-    CASE_WITH(CASE_STARTS_ITSELF, misuse_##name)                                                   \
-    {                                                                                              \
-        __VA_ARGS__;                                                                               \
-    }
+#define MISUSE(name, ...) MISTAKE(0, misuse_##name, __VA_ARGS__)
+#define BARE_MISUSE(name, ...) MISTAKE(CASE_STARTS_ITSELF, misuse_##name, __VA_ARGS__)
 
 BARE_MISUSE(put_before_init, shmem_long_p(&word, 1, 0))
 BARE_MISUSE(query_before_init, shmem_my_pe())
@@ -114,11 +112,11 @@ BARE_MISUSE(thread_level, shmem_init_thread(7, &(int){0}))
 
 MISUSE(pe_too_high, shmem_long_p(&word, 1, 9))
 MISUSE(pe_negative, shmem_long_atomic_fetch_add(&word, 1, -1))
-MISUSE(pe_outside_team, shmem_ctx_long_p(context_of_first_pe(), &word, 1, 1))
+MISUSE(pe_outside_team, shmem_ctx_long_p(context_of_own_pe(), &word, 1, 1))
 MISUSE(pe_in_quiet, shmem_pe_quiet((int[]){0, 4}, 2))
 
 MISUSE(put_to_stack, shmem_long_put(&(long){0}, &word, 1, 0))
-MISUSE(get_from_malloc, shmem_getmem(&word, calloc(1, 8), 8, 0))
+MISUSE(get_from_malloc, shmem_getmem(&word, private_block(), 8, 0))
 MISUSE(put_to_constant, shmem_long_p((long *)&constant, 1, 0))
 MISUSE(wait_on_stack, shmem_int_wait_until(&(int){0}, SHMEM_CMP_EQ, 1))
 MISUSE(signal_on_stack,
@@ -146,11 +144,11 @@ MISUSE(alignment, shmem_align(24, 8))
 MISUSE(free_of_static, shmem_free(&word))
 MISUSE(free_of_middle, shmem_free(block_of(32) + 8))
 MISUSE(free_twice, free_twice())
-MISUSE(realloc_of_malloc, shmem_realloc(calloc(1, 8), 16))
+MISUSE(realloc_of_malloc, shmem_realloc(private_block(), 16))
 MISUSE(sizes_differ, shmem_malloc(8 + me))
 MISUSE(new_sizes_differ, shmem_realloc(block_of(1), 16 + me))
 MISUSE(frees_differ, free_different_blocks())
-MISUSE(lock_twice, shmem_set_lock(&word), shmem_set_lock(&word))
+MISUSE(lock_twice, shmem_set_lock(&word), shmem_set_lock(&word), shmem_clear_lock(&word))
 MISUSE(lock_not_held, shmem_clear_lock(&word))
 MISUSE(lock_not_zero, word = 5, shmem_set_lock(&word))
 
