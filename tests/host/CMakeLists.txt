@@ -127,9 +127,9 @@ host_misuse(lock_twice "shmem_set_lock: this PE already holds")
 host_misuse(lock_not_held "shmem_clear_lock: this PE does not hold the lock")
 host_misuse(lock_not_zero "shmem_set_lock: the lock at ${address} was not 0")
 host_misuse(endless_wait "shmem_long_wait_until: .*the word at ${address}, which is -7, to be >= 3"
-            OUTCOME timed_out FERRY_TIMEOUT=0.2)
+            OUTCOME hung FERRY_TIMEOUT=0.2)
 host_misuse(endless_wait_all "shmem_long_wait_until_all: .*word 1 of the 4 .* is 0, to be == 1"
-            OUTCOME timed_out FERRY_TIMEOUT=0.2)
+            OUTCOME hung FERRY_TIMEOUT=0.2)
 
 function(host_overrun case call length size)
   host_misuse(${case} "${call}: ${length} bytes at ${address} run past the end of their block, which is ${size} bytes"

@@ -46,10 +46,10 @@ CASE_WITH(CASE_NOT_IN_ALL, errors_of_one_member)
         CHECK_ERROR(SHMEMX_ERROR_INVALID, shmem_long_collect(SHMEM_TEAM_WORLD, &local, words, 1));
         CHECK_ERROR(SHMEMX_ERROR_INVALID,
                     shmem_long_broadcast(SHMEM_TEAM_WORLD, &sum, words, 1, -1));
-        const size_t offsets[] = {0, 8, 16}, sizes[] = {0, 0, 8};
-        CHECK(n_pes == COUNT_OF(sizes));
+        const size_t offsets[8] = {0}, sizes[8] = {0, 8};
+        CHECK(n_pes <= (int)COUNT_OF(sizes));
         CHECK_ERROR(SHMEMX_ERROR_INVALID,
-                    shmemx_alltoallmem_uneven(SHMEM_TEAM_WORLD, words, offsets, sizes, (long[3]){0},
+                    shmemx_alltoallmem_uneven(SHMEM_TEAM_WORLD, words, offsets, sizes, &local,
                                               offsets, sizes));
     }
     CHECK_GIVES(SHMEMX_SUCCESS, shmem_long_sum_reduce(SHMEM_TEAM_WORLD, &sum, words, 1), 0);

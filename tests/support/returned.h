@@ -23,16 +23,15 @@ static inline void check_job_works(void)
 
 // Follows the case. `outcome` is one of:
 //   refused     the call is invalid, and the job goes on
-//   timed_out   a wait has timed out, and the job goes on
 //   disagreed   the job has failed, for a mistake that this PE or another has found
-//   hung        the job has failed, because this PE or another has timed out
+//   hung        the job has failed, because this PE or another has reached FERRY_TIMEOUT
 static inline void check_returned(const char *outcome)
 {
     int error = shmemx_error();
     printf("returned: %s\n", shmemx_error_message());
     fflush(stdout);
-    bool is_timeout = !strcmp(outcome, "timed_out") || !strcmp(outcome, "hung");
-    bool has_failed = !strcmp(outcome, "disagreed") || !strcmp(outcome, "hung");
+    bool is_timeout = !strcmp(outcome, "hung");
+    bool has_failed = !strcmp(outcome, "disagreed") || is_timeout;
     if (!has_failed || error != SHMEMX_ERROR_PEER_LOST)
         CHECK_EQUAL(error, is_timeout ? SHMEMX_ERROR_TIMEOUT : SHMEMX_ERROR_INVALID);
     CHECK_EQUAL(shmemx_error(), SHMEMX_SUCCESS);
