@@ -68,7 +68,8 @@ static void describe_sync(void *argument, char *text, size_t size)
                       text, size);
 }
 
-void group_sync_begin(struct group *group)
+// Inline, because group_sync is short enough for a call to show.
+inline __attribute__((always_inline)) void group_sync_begin(struct group *group)
 {
     group->sync_is_over = job_has_failed() || advance_sync(group);
 }
