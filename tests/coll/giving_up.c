@@ -33,10 +33,23 @@ enum kind {
     KINDS
 };
 
+// As kinds of shmemx_collective, or 0.
+static const int general_kinds[KINDS] = {[SYNC] = SHMEMX_BARRIER,
+                                         [BROADCAST] = SHMEMX_BROADCAST,
+                                         [SCATTER] = SHMEMX_SCATTER,
+                                         [GATHER] = SHMEMX_GATHER,
+                                         [REDUCE_ROOT] = SHMEMX_REDUCE,
+                                         [FCOLLECT] = SHMEMX_ALLGATHER,
+                                         [ALLTOALL] = SHMEMX_ALLTOALL,
+                                         [REDUCE] = SHMEMX_ALLREDUCE,
+                                         [REDUCE_SCATTER] = SHMEMX_REDUCE_SCATTER};
+
 static struct trial {
+    bool is_general; // through shmemx_collective
+    bool is_private; // the arrays are not symmetric
     enum kind kind;
     size_t count; // of a block
-    int quitter;  // and the root
+    int quitter;  // and the root that gives
     int late;
     bool late_enters_first; // and then stops in its first wait, until the quitter has left
     long *dest, *source, *sync;
@@ -96,7 +109,21 @@ static int run_uneven(void)
                                      offsets, sizes);
 }
 
-static int run_collective(void)
+static int run_general(void)
+{
+    bool root_takes = trial.kind == GATHER || trial.kind == REDUCE_ROOT;
+    shmemx_collective_t what = {sizeof(what),
+                                general_kinds[trial.kind],
+                                SHMEMX_INT64,
+                                SHMEMX_SUM,
+                                .root = root_takes ? 1 : trial.quitter,
+                                .dest = trial.dest,
+                                .source = trial.source,
+                                .count = trial.count};
+    return shmemx_collective(SHMEM_TEAM_WORLD, &what);
+}
+
+static int run_typed(void)
 {
     long *dest = trial.dest, *source = trial.source;
     size_t count = trial.count, bytes = count * sizeof(long);
@@ -192,7 +219,7 @@ static int take_part(void)
     } else {
         let_quitter_go_first(NULL);
     }
-    int status = run_collective();
+    int status = trial.is_general ? run_general() : run_typed();
     if (me == trial.late)
         board->late_has_stopped = trials;
     shmemx_set_interrupt(NULL, NULL);
@@ -219,9 +246,10 @@ static struct failure_listener muffler = {.on_failure = do_nothing};
 static void begin_job(void)
 {
     shmem_init();
-    trial.dest = shmem_calloc(n_pes * trial.count, sizeof(long));
+    void *(*allocate)(size_t, size_t) = trial.is_private ? calloc : shmem_calloc;
+    trial.dest = allocate(n_pes * trial.count, sizeof(long));
     trial.sync = shmem_calloc(SHMEM_SYNC_SIZE, sizeof(long));
-    trial.source = shmem_malloc(n_pes * trial.count * sizeof(long));
+    trial.source = allocate(n_pes * trial.count, sizeof(long));
     for (size_t i = 0; i < n_pes * trial.count; i++)
         trial.source[i] = element(me, i);
     shmem_barrier_all();
@@ -239,6 +267,10 @@ static void end_job(struct failure_listener *muffled)
     shmemx_job_abort("the trial is over");
     shmem_finalize();
     shmemx_error();
+    if (trial.is_private) {
+        free(trial.dest);
+        free(trial.source);
+    }
 }
 
 static void run_trial(void)
@@ -260,24 +292,27 @@ static void run_trial(void)
     end_job(muffled);
 }
 
-// giving_up QUITTER LATE COUNT...
+// giving_up typed|general|private QUITTER LATE COUNT...
 int main(int argc, char **argv)
 {
     shmem_init();
     me = shmem_my_pe();
     n_pes = shmem_n_pes();
-    CHECK(argc > 3 && n_pes <= MOST_PES);
+    CHECK(argc > 4 && n_pes <= MOST_PES);
     share_board();
     shmem_finalize();
     shmemx_errors_return(1);
-    trial.quitter = (int)strtol(argv[1], NULL, 10);
-    trial.late = (int)strtol(argv[2], NULL, 10);
-    for (int i = 3; i < argc; i++) {
+    trial.is_general = strcmp(argv[1], "typed") != 0;
+    trial.is_private = strcmp(argv[1], "private") == 0;
+    trial.quitter = (int)strtol(argv[2], NULL, 10);
+    trial.late = (int)strtol(argv[3], NULL, 10);
+    for (int i = 4; i < argc; i++) {
         trial.count = strtoul(argv[i], NULL, 10);
         for (int variant = 0; variant < 2 * KINDS; variant++) {
             trial.kind = variant / 2;
             trial.late_enters_first = variant % 2;
-            run_trial();
+            if (!trial.is_general || general_kinds[trial.kind])
+                run_trial();
         }
     }
     return 0;
