@@ -22,6 +22,7 @@
 
 FERRY_NAME(int, my_pe, (), return FERRY_CALL.state().default_context.team.my_pe)
 FERRY_NAME(int, n_pes, (), return FERRY_CALL.state().default_context.team.size)
+FERRY_NAME(int, job_status, (), return ferry_device::job_status(FERRY_CALL))
 FERRY_NAME(void *, ptr, (const void *dest, int pe),
            return ferry_device::mapped_address(FERRY_CALL, dest, pe))
 

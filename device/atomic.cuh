@@ -83,6 +83,13 @@ FERRY_DEVICE T fetch(const Route &route, const T *dest, T operand = T(), T compa
     return from_bits<T>(fetch_bits<Kind>(route, target, to_bits(operand), to_bits(comparand)));
 }
 
+// Whether a loop of compare-and-swap is over. In a failed job the replies are stale, and might
+// never match. The first try, which guesses 0, is spared the look at that.
+template <class Bits> FERRY_DEVICE bool ends_retries(const Route &route, Bits seen, Bits expected)
+{
+    return seen == expected || (expected && route.job_has_failed());
+}
+
 // No proxy or NIC adds floating-point numbers, so through them it is a loop of compare-and-swap.
 template <class T> FERRY_DEVICE T fetch_add_real(const Route &route, T *dest, T operand)
 {
@@ -95,7 +102,7 @@ template <class T> FERRY_DEVICE T fetch_add_real(const Route &route, T *dest, T 
     for (;;) {
         Bits sum = to_bits<T>(from_bits<T>(expected) + operand);
         Bits seen = fetch_bits<FERRY_ATOMIC_COMPARE_SWAP>(route, target, sum, expected);
-        if (seen == expected)
+        if (ends_retries(route, seen, expected))
             return from_bits<T>(seen);
         expected = seen;
     }
@@ -122,7 +129,7 @@ FERRY_DEVICE T fetch_add_narrow(const Route &route, T *dest, T operand, ferry_nu
         uint32_t change = (uint32_t)(old ^ sum) << shift;
         uint32_t seen =
             fetch_bits<FERRY_ATOMIC_COMPARE_SWAP>(route, target, expected ^ change, expected);
-        if (seen == expected)
+        if (ends_retries(route, seen, expected))
             return from_bits<T>(old);
         expected = seen;
     }

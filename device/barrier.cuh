@@ -11,6 +11,9 @@
 //     leads          It waits for its followers, has the proxies run a barrier among the leaders
 //                    (src/coll/device.c), and signals its followers.
 //
+// When the job fails, a barrier that waits gives up. The member then takes no part in the team's
+// later barriers either, as its signal would tell its peers that all is in place.
+//
 // tests/models/kernel_barrier.pml models this.
 #pragma once
 
@@ -37,8 +40,11 @@ template <class Crew> class Barrier
         plan = index < FERRY_LASTING_TEAMS ? tables().lasting_plans[index]
                                            : arch::opaque_global(call.state().teams)[index].barrier;
         // The count lives in device memory, so a replayed graph goes on from where it was.
-        if (Crew::is_leader())
-            number = (uint32_t)arch::counter_add(&tables().begun[index], 1) + 1;
+        if (Crew::is_leader()) {
+            uint64_t before = arch::counter_add(&tables().begun[index], 1);
+            number = (uint32_t)before + 1;
+            plan = before & FERRY_BARRIER_FAILED ? no_part : plan;
+        }
     }
 
     // `closed_later` says that another barrier follows before the call returns. The flush covers
@@ -57,6 +63,7 @@ template <class Crew> class Barrier
         if (Crew::is_leader() && (is(FERRY_BARRIER_LEADS) || owes_flush()))
             sync_by_proxy();
         Crew::sync();
+        plan = (uint32_t)Crew::from_leader(plan);
         if (needs_fence(Quiet && !closed_later)) {
             // Ends the quiet, and pairs with the acquire in the peers' await_peers.
             arch::fence_sequential();
@@ -71,6 +78,8 @@ template <class Crew> class Barrier
     }
 
   private:
+    static constexpr uint32_t no_part = FERRY_BARRIER_FOLLOWS; // a plan with no peers
+
     Call call;
     uint32_t plan;       // as in ferry_device_team
     uint32_t number = 0; // of this barrier among the team's, from 1 and modulo 2^32
@@ -116,6 +125,11 @@ template <class Crew> class Barrier
         return completes_stores || !is(FERRY_BARRIER_ALONE);
     }
 
+    FERRY_DEVICE void give_up() const
+    {
+        arch::counter_max(&tables().begun[team()], FERRY_BARRIER_FAILED);
+    }
+
     FERRY_DEVICE void signal_peers() const
     {
         FERRY_NO_UNROLL
@@ -133,9 +147,9 @@ template <class Crew> class Barrier
             // Pairs with the peer's fence in `run`.
             if (arch::load_acquire(flag) != arch::opaque(number) - 1)
                 i += Crew::size();
-            else
-                timer.pause(call, FERRY_DEVICE_STALLED_BARRIER, number,
-                            (uint32_t)tables().peers[entry(i)].pe);
+            else if (!timer.pause(call, FERRY_DEVICE_STALLED_BARRIER, number,
+                                  (uint32_t)tables().peers[entry(i)].pe))
+                return give_up();
         }
     }
 
@@ -163,8 +177,9 @@ template <class Crew> class Barrier
     }
 
     // For one thread. The proxy meets the team's other leaders, if it has any, and then flushes
-    // every GPU of the node that needs it.
-    FERRY_DEVICE void sync_by_proxy() const
+    // every GPU of the node that needs it. That of a failed job never does, so a member that has
+    // given up on its followers gives up here too, and does not signal them.
+    FERRY_DEVICE void sync_by_proxy()
     {
         // A command that is still in flight may land after the flush. The one more is
         // submit_sync's.
@@ -177,7 +192,11 @@ template <class Crew> class Barrier
         StallTimer timer;
         // Pairs with the release in src/coll/device.c, which follows the arrivals and the flush.
         while ((uint32_t)arch::load_acquire(&call.state().syncs_finished[team()]) == before)
-            timer.pause(call, FERRY_DEVICE_STALLED_BARRIER, number, ~team());
+            if (!timer.pause(call, FERRY_DEVICE_STALLED_BARRIER, number, ~team())) {
+                give_up();
+                plan = no_part;
+                return;
+            }
         if (flushed)
             arch::counter_max(call.state().commands_flushed, flushed);
     }

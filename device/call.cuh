@@ -25,8 +25,15 @@ FERRY_DEVICE void publish_report(ferry_device_report *report, const char *call,
     arch::store_relaxed(&report->ready, 1u);
 }
 
-// Leaves a report, for which the proxy ends the job, and sleeps. It does not trap, as the program
-// could then see the failed launch and exit before the proxy has printed the cause.
+// Pairs with the release in src/gpu/kernels/reports.c, which follows the engine's last access.
+FERRY_DEVICE uint32_t read_failure(const ferry_device_state &state)
+{
+    return arch::load_acquire(&state.mailbox->failure);
+}
+
+// Leaves a report, for which the proxy fails the job, and waits for that. Where the process goes
+// on, the thread then ends, and the rest of its kernel runs without it. A trap would not do: it
+// ruins the CUDA context, and the program could exit before the proxy has printed the cause.
 [[noreturn]] FERRY_DEVICE_COLD void end_job(const ferry_device_state *state, const char *call,
                                             ferry_device_cause cause, uint64_t first,
                                             uint64_t second)
@@ -35,10 +42,15 @@ FERRY_DEVICE void publish_report(ferry_device_report *report, const char *call,
         ferry_device_report *report = &state->mailbox->error;
         report->values[0] = first;
         report->values[1] = second;
+        // No barrier may vouch for a collective in which this thread has left its part undone.
+        FERRY_NO_UNROLL
+        for (uint32_t team = 0; team < state->team_count; team++)
+            arch::counter_max(&state->barriers.begun[team], FERRY_BARRIER_FAILED);
         publish_report(report, call, cause);
     }
-    for (;;)
+    while (!read_failure(*state))
         arch::pause(~0u);
+    arch::exit_thread();
 }
 
 // A segment's index in the state: 0 is the heap, and registered buffers follow.
@@ -111,6 +123,27 @@ class Call
     FERRY_DEVICE const ferry_device_state &original() const
     {
         return *arch::opaque_global(file_state->original);
+    }
+
+    // For the slow part of a wait. The answer lies across the bus, so the GPU's threads together
+    // ask for it once in each tick of 0.13 ms, and remember a failure in device memory.
+    FERRY_DEVICE bool job_has_failed(uint64_t now = arch::nanoseconds()) const
+    {
+        constexpr uint32_t failed = 2; // ticks are odd
+        uint32_t tick = (uint32_t)(now >> 16) | 1;
+        uint32_t looked = arch::counter_load(&state().claims->looked);
+        if (looked != tick && looked != failed) {
+            looked = read_failure(state()) ? failed : tick;
+            arch::store_relaxed(&state().claims->looked, looked);
+        }
+        return looked == failed;
+    }
+
+    // Follows failed poll number `round` of a wait. Returns false if the wait has to give up.
+    FERRY_DEVICE bool pause(unsigned round) const
+    {
+        arch::pause(round);
+        return (round + 1) % arch::rounds_per_look || !job_has_failed();
     }
 
     // Ends the job unless the condition holds. ferry_device_cause says what the two values are.

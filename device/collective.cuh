@@ -89,7 +89,8 @@ FERRY_DEVICE_NOINLINE void collective_enter(Call call, const ferry_collective &w
             check_blocks<Scope>(coll);
         send_block_info<Scope>(coll);
         barrier_noinline<Scope>(call, what.team, Place::opens_collective);
-        if (what.kind != FERRY_COLLECTIVE_COLLECT || !some_source_moves_first(coll))
+        if (what.kind != FERRY_COLLECTIVE_COLLECT || coll.has_failed() ||
+            !some_source_moves_first(coll))
             return;
     }
     if (source_moves_first(coll))
@@ -107,6 +108,8 @@ template <class Worker, Algorithm Which>
 FERRY_DEVICE_NOINLINE void move_by(Call call, const ferry_collective &what, Workers workers)
 {
     const CollectiveCall coll(call, what);
+    if (coll.is(FERRY_SHAPE_UNEVEN) && coll.has_failed())
+        return;
     if constexpr (Which == Algorithm::contiguous)
         send_contiguous<Worker>(coll, workers);
     else

@@ -92,6 +92,14 @@ struct CollectiveCall : Call {
         return ferry_kind_is(what.kind, trait);
     }
 
+    // Whether a barrier of the team has given up. `block_info` is then stale here, and may still be
+    // in use on the other members.
+    FERRY_DEVICE bool has_failed() const
+    {
+        return arch::counter_load(&state().barriers.begun[&team - state().teams]) &
+               FERRY_BARRIER_FAILED;
+    }
+
     // Where the source begins, counted from dest and modulo 2^64.
     FERRY_DEVICE size_t source_offset() const
     {
@@ -133,7 +141,7 @@ FERRY_DEVICE_NOINLINE void put_block_info(const CollectiveCall &coll, int member
 template <class Scope> FERRY_DEVICE_NOINLINE void send_block_info(const CollectiveCall &coll)
 {
     FERRY_NO_UNROLL
-    for (int distance = (int)Scope::rank(); distance < coll.team.size;
+    for (int distance = (int)Scope::rank(); distance < coll.team.size && !coll.has_failed();
          distance += (int)Scope::size()) {
         alignas(16) const ferry_block_info info = coll.block_info_for(coll.member_after(distance));
         if (distance == 0)

@@ -6,6 +6,9 @@
 // the lanes that reserved with it, and it never holds two reservations. So the oldest reservation
 // of a ring always gets room in the end, and is then published, and later freed.
 //
+// When the job fails, the host raises `freed` and `complete` beyond every position. That ends all
+// the waits here, so none of them looks at the failure itself.
+//
 // scripts/check-fences weakens each ordered access, and expects a test on the PTX runner to fail.
 // Where a comment says that the runner "cannot show" an order, no test covers that one.
 #pragma once

@@ -14,7 +14,7 @@ namespace ferry_device
 class StagingPiece
 {
   public:
-    // Waits until the group that had the next piece has given it back.
+    // Waits until the group that had the next piece has given it back, or the job has failed.
     template <class Scope> FERRY_DEVICE void borrow(const Call &call)
     {
         const ferry_staging_pool &pool = call.state().staging;
@@ -26,7 +26,8 @@ class StagingPiece
             for (unsigned round = 0;
                  arch::counter_load(&pool.turns->returned[index(pool)]) + pool.pieces <= turn;
                  round++)
-                arch::pause(round);
+                if (!call.pause(round))
+                    break;
             arch::resume();
         }
         turn = Scope::from_leader(turn);

@@ -6,6 +6,11 @@
 #include <ferry/device/copy.cuh>
 #include <ferry/device/order.cuh>
 
+// The milliseconds that a Call's wait may last, or 0. Only the library's own kernels have a limit.
+#ifndef FERRY_TIMEOUT_OF
+#define FERRY_TIMEOUT_OF(call) 0u
+#endif
+
 namespace ferry_device
 {
 
@@ -27,38 +32,63 @@ class StallTimer
     }
 
     // Follows each failed poll. The four values go in the report, and only `second` may change.
-    FERRY_DEVICE void pause(const Call &call, ferry_device_cause cause, uint64_t first,
+    // Returns false once the job has failed. The wait then has to end, and the kernel runs on.
+    FERRY_DEVICE bool pause(const Call &call, ferry_device_cause cause, uint64_t first,
                             uint64_t second, uint64_t third = 0, uint64_t fourth = 0)
     {
-        arch::pause(round++);
+        return pause_within([&] { return FERRY_TIMEOUT_OF(call); }, call, cause, first, second,
+                            third, fourth);
+    }
+
+    // The same for a wait that fails the job if it outlasts `timeout_ms()`, unless that is 0.
+    template <class Timeout>
+    FERRY_DEVICE bool pause_within(Timeout timeout_ms, const Call &call, ferry_device_cause cause,
+                                   uint64_t first, uint64_t second, uint64_t third = 0,
+                                   uint64_t fourth = 0)
+    {
+        if (!call.pause(round++))
+            return false;
         if (round % rounds_per_check)
-            return;
+            return true;
         uint64_t now = arch::nanoseconds();
         since = since ? since : now;
-        if ((int64_t)(now - since) < (int64_t)call.state().stall_threshold_ns)
-            return;
+        auto waited = (int64_t)(now - since);
+        uint32_t limit = timeout_ms();
+        bool has_expired = limit && waited > limit * millisecond;
+        if (has_expired || waited >= (int64_t)call.state().stall_threshold_ns)
+            report(call, cause, (uint64_t)waited, first, second, third, fourth);
+        // A wait that has just taken the report from this one gets time to fill it in.
+        if (has_expired && (reporting || waited > (limit + int64_t{100}) * millisecond))
+            arch::store_relaxed(&call.state().mailbox->expired_ms, limit);
+        return true;
+    }
+
+  private:
+    static constexpr unsigned rounds_per_check = 64;
+    static constexpr int64_t millisecond = 1000000;
+    unsigned round = 0;
+    uint64_t since = 0;
+    const ferry_device_state *reporting = nullptr; // set while this wait holds the report
+
+    FERRY_DEVICE void report(const Call &call, ferry_device_cause cause, uint64_t waited,
+                             uint64_t first, uint64_t second, uint64_t third, uint64_t fourth)
+    {
         if (!reporting && !arch::counter_claim(&call.state().claims->stall))
             return;
-        ferry_device_report *report = &call.state().mailbox->stall;
-        arch::store_relaxed(&report->values[1], second);
+        ferry_device_report *stall = &call.state().mailbox->stall;
+        arch::store_relaxed(&stall->values[1], second);
         if (!reporting) {
             reporting = call.state().original;
             // Pairs with the destructor's fence, and keeps these stores after the claim. The PTX
             // runner cannot show that, as it never makes a store early.
             arch::fence_system();
-            report->values[0] = first;
-            report->values[2] = third;
-            report->values[3] = fourth;
-            publish_report(report, call.name, cause);
+            stall->values[0] = first;
+            stall->values[2] = third;
+            stall->values[3] = fourth;
+            publish_report(stall, call.name, cause);
         }
-        arch::store_relaxed(&reporting->mailbox->stalled_ns, now - since);
+        arch::store_relaxed(&reporting->mailbox->stalled_ns, waited);
     }
-
-  private:
-    static constexpr unsigned rounds_per_check = 64;
-    unsigned round = 0;
-    uint64_t since = 0;
-    const ferry_device_state *reporting = nullptr; // set while this wait holds the report
 };
 
 FERRY_DEVICE void require_comparison(const Call &call, int cmp)
@@ -86,10 +116,10 @@ template <class T> FERRY_DEVICE T poll(const Call &call, const T *word, int cmp,
     FERRY_NO_UNROLL
     for (;;) {
         T value = observe(word);
-        if (satisfies(value, cmp, wanted))
+        if (satisfies(value, cmp, wanted) ||
+            !timer.pause(call, FERRY_DEVICE_STALLED_WAIT, (uintptr_t)word, (uint64_t)value,
+                         (uint64_t)wanted, (uint64_t)cmp))
             return value;
-        timer.pause(call, FERRY_DEVICE_STALLED_WAIT, (uintptr_t)word, (uint64_t)value,
-                    (uint64_t)wanted, (uint64_t)cmp);
     }
 }
 
@@ -134,6 +164,12 @@ FERRY_DEVICE uint64_t signal_fetch(const Call &call, const uint64_t *word)
     uint64_t value = observe(word);
     flush_if_needed<Thread>(call);
     return value;
+}
+
+FERRY_DEVICE int job_status(const Call &call)
+{
+    arch::yield();
+    return (int)read_failure(call.state());
 }
 
 } // namespace ferry_device

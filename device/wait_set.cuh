@@ -111,7 +111,8 @@ template <class T, class Wanted> class WaitSet
         return arrived;
     }
 
-    // Tests until the answer is not `none`, which is also the answer for an empty set.
+    // Tests until the answer is not `none`, which is also the answer for an empty set. In a
+    // failed job an index is still one of the set, as the program may use it unchecked.
     template <class Test> FERRY_DEVICE size_t repeat(size_t none, Test attempt) const
     {
         size_t first = 0;
@@ -124,9 +125,10 @@ template <class T, class Wanted> class WaitSet
             size_t answer = attempt();
             if (answer != none)
                 return answer;
-            timer.pause(call, FERRY_DEVICE_STALLED_WAIT, (uintptr_t)(words + first),
-                        (uint64_t)observe(words + first), (uint64_t)pick(wanted, first),
-                        (uint64_t)cmp);
+            if (!timer.pause(call, FERRY_DEVICE_STALLED_WAIT, (uintptr_t)(words + first),
+                             (uint64_t)observe(words + first), (uint64_t)pick(wanted, first),
+                             (uint64_t)cmp))
+                return none == no_index ? first : none;
         }
     }
 };

@@ -134,7 +134,7 @@ inline void host_store_slot(ferry_slot *to, const ferry_slot &slot)
         __atomic_store_n(&to->word[i], slot.word[i], __ATOMIC_RELEASE);
 }
 
-inline uint64_t counter_load(const uint64_t *counter)
+template <class Bits> inline Bits counter_load(const Bits *counter)
 {
     return __atomic_load_n(counter, __ATOMIC_RELAXED);
 }
@@ -332,6 +332,9 @@ inline void pause(unsigned)
     ferry_cpu_wait();
 }
 
+// A pause may be a long sleep here.
+constexpr unsigned rounds_per_look = 8;
+
 inline void resume()
 {
     ferry_cpu_note_progress();
@@ -342,6 +345,11 @@ inline uint64_t nanoseconds()
     timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (uint64_t)now.tv_sec * 1000000000u + (uint64_t)now.tv_nsec;
+}
+
+[[noreturn]] inline void exit_thread()
+{
+    ferry_cpu_exit_thread();
 }
 
 [[noreturn]] FERRY_DEVICE_COLD void fail_unstarted(const char *call)

@@ -207,11 +207,16 @@ FERRY_DEVICE uint64_t counter_load(const uint64_t *counter)
     return value;
 }
 
-FERRY_DEVICE uint32_t counter_load_low(const uint64_t *counter)
+FERRY_DEVICE uint32_t counter_load(const uint32_t *counter)
 {
     uint32_t value;
     asm volatile("ld.relaxed.gpu.global.b32 %0, [%1];" : "=r"(value) : "l"(counter) : "memory");
     return value;
+}
+
+FERRY_DEVICE uint32_t counter_load_low(const uint64_t *counter)
+{
+    return counter_load(reinterpret_cast<const uint32_t *>(counter));
 }
 
 FERRY_DEVICE uint64_t counter_add(uint64_t *counter, uint64_t amount)
@@ -480,6 +485,9 @@ FERRY_DEVICE void pause(unsigned round)
     __nanosleep(round < 16 ? 32 : 256);
 }
 
+// A wait looks whether the job has failed once in so many pauses.
+constexpr unsigned rounds_per_look = 64;
+
 // Ends a wait. On the executor it tells the scheduler that the thread has made progress.
 FERRY_DEVICE void resume() {}
 
@@ -488,6 +496,13 @@ FERRY_DEVICE uint64_t nanoseconds()
     uint64_t now;
     asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
     return now;
+}
+
+// Ends the calling thread, as if its kernel had returned. Barriers count it as having arrived.
+[[noreturn]] FERRY_DEVICE void exit_thread()
+{
+    asm volatile("exit;");
+    __builtin_unreachable();
 }
 
 // Without the state there is no mailbox for a report. A failed assertion is the only other way to

@@ -17,15 +17,17 @@ constexpr uint64_t one_started_block = uint64_t{1} << 16;
 constexpr uint64_t opened = uint64_t{1} << 32;
 
 // For a launch with opening steps. Returns true in the first block, at once. The others return once
-// it has called open_grid. That block is running, and reports a long wait of its own.
-FERRY_DEVICE bool starts_first(uint64_t *phase)
+// it has called open_grid, or the job has failed. That block is running, and reports a long wait of
+// its own.
+FERRY_DEVICE bool starts_first(const Call &call, uint64_t *phase)
 {
     bool first = false;
     if (Block::is_leader()) {
         first = !arch::counter_add(phase, one_started_block);
         // Pairs with open_grid.
         for (unsigned round = 0; !first && !(arch::load_acquire(phase) & opened); round++)
-            arch::pause(round);
+            if (!call.pause(round))
+                break;
         arch::resume();
     }
     return Block::from_leader(first);

@@ -1,6 +1,9 @@
 // The kernel's side of messages on streams, for steps.cu. One block posts the messages in a message
 // slot, and carries out the host's copy commands until they have finished. For a long copy it
 // pauses: its launch ends, a wide one does the copy, and a third resumes (struct ferry_msg_pause).
+//
+// When the job fails, the block abandons its slot and keeps the claim, so that no later kernel can
+// take a stale command there for its own.
 #pragma once
 
 #include <shmemg.h>
@@ -11,14 +14,18 @@
 namespace ferry_device
 {
 
+// In place of a slot's index, and of its state: there is nothing more to do.
+constexpr unsigned no_slot = FERRY_MSG_SLOTS;
+constexpr uint32_t abandoned = ~0u;
+
 // For one thread: takes a free slot, waiting if there is none, and returns its index.
-FERRY_DEVICE unsigned claim_slot(const ferry_msg_slots &all)
+FERRY_DEVICE unsigned claim_slot(const Call &call, const ferry_msg_slots &all)
 {
     unsigned round = 0;
     FERRY_NO_UNROLL
     for (; !arch::counter_claim(&all.claims[round % FERRY_MSG_SLOTS]); round++)
-        if (round >= FERRY_MSG_SLOTS)
-            arch::pause(round);
+        if (round >= FERRY_MSG_SLOTS && !call.pause(round))
+            return no_slot;
     arch::resume();
     // Pairs with the fence in the last holder's release_word. It keeps this block's stores to the
     // slot after the claim, which the PTX runner cannot show: it never makes a store early.
@@ -52,17 +59,20 @@ FERRY_DEVICE uint32_t await_host(const Call &call, const ferry_msg_slot *slot,
             uint32_t state = observe(&slot->state);
             if (state < FERRY_MSG_POSTED)
                 return state;
-            timer.pause(call, FERRY_DEVICE_STALLED_MESSAGE, (uint64_t)message.is_send,
-                        (uint64_t)message.pe, (uint64_t)message.tag);
+            if (!timer.pause(call, FERRY_DEVICE_STALLED_MESSAGE, (uint64_t)message.is_send,
+                             (uint64_t)message.pe, (uint64_t)message.tag))
+                return abandoned;
         } while (observe(&slot->awaited) == awaited);
     }
 }
 
 // For the whole block: hands the messages to the host, and returns the index of their slot.
-FERRY_DEVICE unsigned post_messages(const ferry_msg_slots &all, const ferry_step *steps,
+FERRY_DEVICE unsigned post_messages(const Call &call, const ferry_msg_slots &all, const ferry_step *steps,
                                     unsigned count)
 {
-    auto number = (unsigned)Block::from_leader(Block::is_leader() ? claim_slot(all) : 0);
+    auto number = (unsigned)Block::from_leader(Block::is_leader() ? claim_slot(call, all) : 0);
+    if (number == no_slot)
+        return no_slot;
     ferry_msg_slot *slot = &all.slots[number];
     FERRY_NO_UNROLL
     for (unsigned own = Block::rank(); own < count; own += Block::size())
@@ -74,7 +84,7 @@ FERRY_DEVICE unsigned post_messages(const ferry_msg_slots &all, const ferry_step
 }
 
 // For the whole block: carries out the host's commands. Returns true once the messages have
-// finished and the slot is free, or with `may_pause` false at a long copy, which it leaves undone.
+// finished or are abandoned, or with `may_pause` false at a long copy, which it leaves undone.
 FERRY_DEVICE_NOINLINE bool serve_slot(Call call, const ferry_msg_slots &all, unsigned number,
                                       const ferry_step *steps, unsigned count, bool may_pause)
 {
@@ -83,6 +93,8 @@ FERRY_DEVICE_NOINLINE bool serve_slot(Call call, const ferry_msg_slots &all, uns
     for (;;) {
         auto state =
             (uint32_t)Block::from_leader(Block::is_leader() ? await_host(call, slot, steps) : 0);
+        if (state == abandoned)
+            return true;
         // A NIC may have written a buffer that a copy command, or a later kernel, goes on to read.
         flush_if_needed<Block>(call);
         if (state == FERRY_MSG_FINISHED)
@@ -117,22 +129,21 @@ FERRY_DEVICE_NOINLINE void exchange_messages(Call call, const ferry_launch &laun
                                              const ferry_step *steps, unsigned count, bool resumes,
                                              bool pauses)
 {
-    constexpr unsigned finished = FERRY_MSG_SLOTS;
     ferry_msg_pause *pause = launch.pause;
     if (pauses && !resumes && Block::is_leader())
         claim_pause(pause);
     unsigned number = resumes ? (unsigned)Block::from_leader(Block::is_leader() ? pause->slot : 0)
-                              : post_messages(launch.slots, steps, count);
-    if (resumes && number != finished)
+                              : post_messages(call, launch.slots, steps, count);
+    if (resumes && number != no_slot)
         release_word(&launch.slots.slots[number].state, FERRY_MSG_COPIED);
-    if (number != finished && serve_slot(call, launch.slots, number, steps, count, pauses))
-        number = finished;
+    if (number != no_slot && serve_slot(call, launch.slots, number, steps, count, pauses))
+        number = no_slot;
     if (!Block::is_leader())
         return;
     if (pauses) {
         pause->slot = number;
         pause->copy =
-            number == finished ? ferry_copy_command{} : launch.slots.slots[number].command;
+            number == no_slot ? ferry_copy_command{} : launch.slots.slots[number].command;
     } else if (resumes) {
         // Pairs with claim_pause, and keeps the load of `slot` before the next holder's store. The
         // PTX runner cannot show it: it never makes a store early.

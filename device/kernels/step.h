@@ -92,7 +92,7 @@ struct ferry_launch {
     // For messages in that range that take several launches. One that resumes them leaves out the
     // opening steps, and one that pauses them has no closing steps.
     bool resumes, pauses;
-    float timeout; // of the thread that queued the steps, in seconds, or 0
+    uint32_t timeout_ms; // of the thread that queued the steps, or 0
     struct ferry_msg_pause *pause;
     // The zeroed word of device memory through which the blocks take turns (grid.cuh), or NULL if
     // they are independent. Launches that may run at once each have their own.

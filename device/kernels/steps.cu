@@ -1,11 +1,16 @@
 // The kernel behind every call on a stream, in the three forms of step.h. It runs a batch's steps
 // in order. src/driver/step_kernel.c launches it.
+#include "step.h"
+
+// Every Call here is named by its launch's `call`, which so leads to the timeout with no register.
+#define FERRY_TIMEOUT_OF(of)                                                                       \
+    reinterpret_cast<const ferry_launch *>((of).name - offsetof(ferry_launch, call))->timeout_ms
+
 #include <shmemg.h>
 
 #include "bulk_copy.cuh"
 #include "grid.cuh"
 #include "messages.cuh"
-#include "step.h"
 
 static_assert(sizeof(ferry_batch) <= 4096, "the most that every driver takes as parameters");
 
@@ -92,10 +97,10 @@ FERRY_DEVICE void await_word(const Call &call, const ferry_wait &wait, const voi
             widen(wait, wait.width == 8   ? observe(static_cast<const uint64_t *>(word))
                         : wait.width == 4 ? observe(static_cast<const uint32_t *>(word))
                                           : observe(static_cast<const uint16_t *>(word)));
-        if (satisfies(value ^ flip, wait.cmp, wanted ^ flip))
+        if (satisfies(value ^ flip, wait.cmp, wanted ^ flip) ||
+            !timer.pause(call, FERRY_DEVICE_STALLED_WAIT, (uintptr_t)word, value, wanted,
+                         (uint64_t)wait.cmp))
             return;
-        timer.pause(call, FERRY_DEVICE_STALLED_WAIT, (uintptr_t)word, value, wanted,
-                    (uint64_t)wait.cmp);
     }
 }
 
@@ -201,7 +206,9 @@ FERRY_DEVICE unsigned run_next(const ferry_launch &launch, const ferry_step *ste
 
 FERRY_DEVICE void run_batch(const ferry_launch &launch, const ferry_step *steps)
 {
-    bool opens = launch.phase && launch.shared_from ? starts_first(launch.phase) : !launch.resumes;
+    bool opens = launch.phase && launch.shared_from
+                     ? starts_first(Call(FERRY_FILE_STATE, launch.call), launch.phase)
+                     : !launch.resumes;
     FERRY_NO_UNROLL
     for (unsigned index = opens ? 0 : launch.shared_from; index < launch.count;) {
         index = run_next(launch, steps, index);

@@ -72,6 +72,7 @@ void Block::prepare(const Launch &launch)
         ready_warps |= 1U << first / WARP_SIZE;
     }
     pass_progressed = true;
+    has_exits = false;
 }
 
 void Block::run(Grid &whole, uint64_t rank)
@@ -123,6 +124,21 @@ void Block::run_threads()
             block.lane->fiber = self;
         }
     }
+}
+
+void Block::exit_thread()
+{
+    has_exits = true;
+    Fiber *self = std::exchange(lane->fiber, nullptr);
+    retire_lane();
+    if (live_threads)
+        choose_lane();
+    fibers.restart(self);
+    if (!live_threads)
+        Fibers::leave_for(&fibers.home, 0);
+    if (!lane->fiber)
+        lane->fiber = fibers.take();
+    Fibers::leave_for(lane->fiber, lane->result);
 }
 
 void Block::retire_lane()
@@ -184,7 +200,7 @@ Fiber *Block::choose_after_interrupt()
 __attribute__((noinline)) void Block::release_barrier()
 {
     assert(barrier_state.arrived == live_threads);
-    if (unlikely(barrier_state.arrived != thread_count))
+    if (unlikely(barrier_state.arrived != thread_count) && !has_exits)
         report_barrier("was reached by only " + std::to_string(barrier_state.arrived) + " of " +
                        std::to_string(thread_count) + " threads, and the others have returned");
     unsigned votes = std::exchange(barrier_state, {}).votes;
@@ -250,6 +266,11 @@ void ferry_cpu_wait()
     if (std::exchange(ferry_cpu_self.progressed, false))
         backoff.reset();
     backoff.pause();
+}
+
+void ferry_cpu_exit_thread()
+{
+    Block::running("exit").exit_thread();
 }
 
 unsigned ferry_cpu_block_barrier(bool predicate, const char *file, int line)

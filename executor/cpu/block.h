@@ -91,6 +91,9 @@ class Block
     // __syncthreads at that source line. Returns how many threads passed a true predicate.
     unsigned barrier(bool predicate, const char *file, int line);
 
+    // Ends the current thread from anywhere within its kernel.
+    [[noreturn]] void exit_thread();
+
     // "block (0,0,0), thread (1,0,0)"
     static std::string thread_label();
     [[noreturn]] void fail(const char *format, ...) const PRINTF_LIKE(2);
@@ -155,6 +158,7 @@ class Block
     uint32_t warps_to_run = 0; // in this pass over the block
     uint32_t ready_warps = 0;  // for the next pass
     bool pass_progressed = false;
+    bool has_exits = false; // exit_thread has ended a thread, which barriers then miss
     uint64_t waits = 0; // keeps up with `switches` while every switch of this pass is a wait()
     Barrier barrier_state{};
     Backoff backoff;

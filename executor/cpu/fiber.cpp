@@ -152,10 +152,37 @@ Fiber *Fibers::make()
     guarded = guarded && madvise(slot, guard_bytes, MADV_GUARD_INSTALL) == 0;
 
     char *top = slot + slot_bytes - index % COLOURS * COLOUR_BYTES;
+    return &all.emplace_back(Fiber{first_frame(top), slot + guard_bytes, top, nullptr});
+}
+
+void *Fibers::first_frame(char *top) const
+{
     auto *frame = reinterpret_cast<uintptr_t *>(top) - FRAME_WORDS;
     frame[0] = reinterpret_cast<uintptr_t>(entry);
     frame[RETURN_WORD] = reinterpret_cast<uintptr_t>(start_fiber);
-    return &all.emplace_back(Fiber{frame, slot + guard_bytes, top, nullptr});
+    return frame;
+}
+
+// The frame that this overwrites is that of `entry`, which never returns.
+void Fibers::restart(Fiber *fiber)
+{
+    if (under_asan())
+        __asan_unpoison_memory_region(fiber->bottom,
+                                      static_cast<size_t>(fiber->top - fiber->bottom));
+    fiber->stack_pointer = first_frame(fiber->top);
+    fiber->fake_stack = nullptr;
+    give_back(fiber);
+}
+
+// With no place to save it, ASan frees the fake stack.
+__attribute__((no_sanitize("address"))) void Fibers::leave_for(Fiber *to, uint64_t result)
+{
+    if (under_asan())
+        __sanitizer_start_switch_fiber(nullptr, to->bottom,
+                                       static_cast<size_t>(to->top - to->bottom));
+    void *unused;
+    switch_stack(&unused, to->stack_pointer, result);
+    __builtin_unreachable();
 }
 
 bool Fibers::is_guard_of(const Fiber *fiber, const void *address) const

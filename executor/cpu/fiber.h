@@ -52,6 +52,11 @@ class Fibers
         spare.push_back(fiber);
     }
 
+    // Gives back the running fiber, which will start afresh in `entry`. Only leave_for may follow,
+    // which is a jump that never comes back.
+    void restart(Fiber *fiber);
+    [[noreturn]] static void leave_for(Fiber *to, uint64_t result);
+
     // The other fiber's own jump returns `result`.
     template <class Result = uint64_t> static Result jump(Fiber *from, Fiber *to, uint64_t result)
     {
@@ -76,6 +81,7 @@ class Fibers
 
   private:
     Fiber *make();
+    void *first_frame(char *top) const;
     static uint64_t jump_under_asan(Fiber *from, Fiber *to, uint64_t result);
     static bool canary_is_dead(const Fiber *fiber);
     void release_fake_stack(Fiber *fiber);

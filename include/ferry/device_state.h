@@ -14,7 +14,7 @@ extern "C" {
 #endif
 
 /* Changes when a file that was built with earlier headers would misread this one or ring.h. */
-#define FERRY_DEVICE_LAYOUT 2u
+#define FERRY_DEVICE_LAYOUT 3u
 
 enum ferry_segment_flag {
     FERRY_SEGMENT_SYMMETRIC = 1,      /* can be the remote side; `id` and `mapped` are then set */
@@ -95,6 +95,9 @@ struct ferry_barrier_peer {
     int32_t pe;     /* in the job's numbering */
 };
 
+/* Set in a team's `begun` once the job has failed and a barrier of the team has given up. */
+#define FERRY_BARRIER_FAILED ((uint64_t)1 << 63)
+
 /* By team, so that a barrier finds its entries without a load. */
 struct ferry_barrier_tables {
     uint64_t *begun; /* its barriers so far, in device memory */
@@ -158,12 +161,16 @@ struct ferry_device_report {
 
 /* Zeroed pinned memory that the host watches. */
 struct ferry_device_mailbox {
-    /* Written once. Its thread then sleeps for ever: the host ends the job. */
+    /* Written once. Its thread then waits for `failure`, unless the host ends the process. */
     struct ferry_device_report error;
     /* A wait that has lasted `stall_threshold_ns`, and how long it has lasted so far. When the wait
      * ends, its thread zeroes `stalled_ns` and its claim. The host warns, or ends the job. */
     struct ferry_device_report stall;
     uint64_t stalled_ns;
+    uint32_t expired_ms; /* the timeout that some wait has outlasted, or 0 */
+    /* The one word that the host writes: the job's shmemx_error, once the other PEs know of it and
+     * the engine has halted. It ends the kernels' waits. */
+    uint32_t failure;
 };
 
 /* Locks for the mailbox, in zeroed device memory. The thread that swaps a 1 into one may write the
@@ -171,6 +178,7 @@ struct ferry_device_mailbox {
 struct ferry_device_claims {
     uint32_t error;
     uint32_t stall;
+    uint32_t looked; /* no lock, but when a kernel last read `failure`. See Call::job_has_failed */
 };
 
 /* A NIC's writes to GPU memory may not yet be visible to a running kernel that has seen their

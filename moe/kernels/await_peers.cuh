@@ -11,6 +11,7 @@ namespace moe
 {
 
 constexpr int no_slot = INT32_MAX;
+constexpr int job_failed = -1; // as a first_mismatch
 
 // All members' arrival flags, reduced.
 struct Verdict {
@@ -24,7 +25,7 @@ MOE_DEVICE Verdict await_arrivals(const exchange &x, uint64_t epoch)
 {
     __shared__ int first_mismatch, full_slot;
     if (thread() == 0)
-        first_mismatch = x.layout.members, full_slot = no_slot;
+        first_mismatch = has_failed(x) ? job_failed : x.layout.members, full_slot = no_slot;
     __syncthreads();
     for (int member = thread(); member < x.layout.members; member += threads()) {
         uint64_t mine = agreeing_flag(x, epoch);
@@ -32,7 +33,7 @@ MOE_DEVICE Verdict await_arrivals(const exchange &x, uint64_t epoch)
                                     [&](uint64_t flag) { return is_of_epoch(flag, epoch); });
         uint64_t full = x.operation == COMBINE ? theirs >> full_expert_at : 0;
         if (theirs != (mine | full << full_expert_at))
-            atomicMin(&first_mismatch, member);
+            atomicMin(&first_mismatch, has_failed(x) ? job_failed : member);
         else if (full)
             atomicMin(&full_slot, member * x.layout.max_local + (int)full - 1);
     }
@@ -46,6 +47,8 @@ MOE_DEVICE Verdict await_arrivals(const exchange &x, uint64_t epoch)
 // For one thread. Every combine that gives NaN says why, even if its dispatch has said so too.
 MOE_DEVICE void report_faults(const exchange &x, Verdict verdict)
 {
+    if (verdict.first_mismatch == job_failed)
+        return; // the host knows why
     const fault &of_routing = x.routing.state->fault;
     int mismatch = verdict.first_mismatch < x.layout.members ? verdict.first_mismatch : -1;
     if (!verdict.agreed)
@@ -142,18 +145,25 @@ MOE_DEVICE bool receive_routing(const exchange &x, uint64_t epoch)
     return verdict.agreed;
 }
 
+// For every block of a crew. The routing's own count of tokens will not do here, as its dispatch
+// may never have run.
+MOE_DEVICE void fill_output_with_nan(const exchange &x, Crew crew)
+{
+    int bytes = x.layout.hidden * size_of(x.combine.output_type);
+    for (int token = warp_in(crew); token < x.dispatch.count; token += warps_in(crew))
+        copy(this_warp(), output_slice(x, token, 0).row, x.team.nan_row, bytes);
+}
+
 // For every block of a crew, in a combine. Returns whether the members agree. If not, it fills the
-// output with NaN. The routing's own count will not do for that, as its dispatch may never have
-// run.
+// output with NaN. A block that has given up fills all of it, as the others may have seen every
+// arrival. Whatever they write over that is right.
 MOE_DEVICE bool agree_on_combine(const exchange &x, uint64_t epoch, Crew crew)
 {
     Verdict verdict = await_arrivals(x, epoch);
     if (crew.rank == 0 && thread() == 0)
         report_faults(x, verdict);
-    int bytes = x.layout.hidden * size_of(x.combine.output_type);
-    for (int token = warp_in(crew); !verdict.agreed && token < x.dispatch.count;
-         token += warps_in(crew))
-        copy(this_warp(), output_slice(x, token, 0).row, x.team.nan_row, bytes);
+    if (!verdict.agreed)
+        fill_output_with_nan(x, verdict.first_mismatch == job_failed ? Crew{0, 1} : crew);
     return verdict.agreed;
 }
 
@@ -177,7 +187,8 @@ MOE_DEVICE void plan_prefill(const exchange &x, uint64_t epoch, bool agreed)
 __global__ void __launch_bounds__(AWAIT_WARPS *most_lanes, 2) await_peers(exchange x)
 {
     uint64_t epoch = next_epoch(x);
-    send_arrivals(x, epoch);
+    if (!has_failed(x))
+        send_arrivals(x, epoch);
     bool agreed = x.operation == COMBINE ? agree_on_combine(x, epoch, whole_grid())
                                          : receive_routing(x, epoch);
     if (x.operation == COMBINE)

@@ -56,6 +56,7 @@ MOE_DEVICE bool vote_on_arrivals(const exchange &x, uint64_t epoch, uint64_t vot
 }
 
 // For every block of a decode's receiving grid. One whose rank is beyond the crew has to leave.
+// On a channel that has failed, the first is enough to say so.
 MOE_DEVICE Crew join_receivers(const exchange &x, uint64_t epoch)
 {
     __shared__ Crew crew;
@@ -65,7 +66,7 @@ MOE_DEVICE Crew join_receivers(const exchange &x, uint64_t epoch)
         bool all_stay = blocks <= x.waiting_blocks ||
                         vote_on_arrivals(x, epoch, __shfl_sync(all_lanes, vote, 0));
         if (lane() == 0)
-            crew = {rank, all_stay ? blocks : x.waiting_blocks};
+            crew = {rank, has_failed(x) ? 1 : all_stay ? blocks : x.waiting_blocks};
     }
     __syncthreads();
     return crew;

@@ -86,6 +86,8 @@ MOE_DEVICE void send_row(const exchange &x, uint64_t epoch, int number)
 // A warp for each row. They start after this node's last member, so that the network is busy first.
 __global__ void __launch_bounds__(SEND_ROWS_WARPS *most_lanes, 4) send_rows(exchange x)
 {
+    if (has_failed(x))
+        return;
     uint64_t epoch = next_epoch(x);
     int rows = x.routing.state->pending;
     int first = x.routing.below[x.team.last_node_peer + 1].rows;
@@ -118,10 +120,13 @@ __global__ void __launch_bounds__(RECEIVE_WARPS *most_lanes, 1) receive_rows(exc
     // An output with 2^31 slices would take terabytes.
     unsigned items = x.routing.state->tokens * slices(x);
     Crew crew = join_receivers(x, epoch);
-    if (crew.rank >= crew.size || !agree_on_combine(x, epoch, crew))
+    if (crew.rank >= crew.size)
         return;
+    bool agreed = agree_on_combine(x, epoch, crew);
     if (own_reads_need_flush(x))
         once_for_crew(x, epoch, crew, [&] { flush_for_own_reads(x); });
+    if (!agreed)
+        return;
     for (unsigned i = warp_in(crew); i < items; i += warps_in(crew)) {
         int token = (int)(i / slices(x));
         Term *list = lists[warp()];

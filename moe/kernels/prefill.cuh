@@ -12,8 +12,11 @@
 // A stripe's buffers (stripe.cuh) need no credits: each step waits for the one before, and a PE
 // posts to a buffer only after it has finished the buffer's last chunk. The arrivals keep one
 // exchange from overwriting the last.
+//
+// The steps that wait return false if the job has failed. The block then raises no more flags.
 #pragma once
 
+#include "await_peers.cuh"
 #include "crew.cuh"
 #include "partial.cuh"
 #include "record.cuh"
@@ -88,18 +91,21 @@ MOE_DEVICE void post(const Round &round, Scratch &scratch)
     start_sending();
 }
 
-MOE_DEVICE void announce(const Round &round)
+MOE_DEVICE bool announce(const Round &round)
 {
     const team_view &team = round.x.team;
-    for (int box = 1 + thread(); box < team.box_count; box += threads())
-        await_flag(round.x, round.flag(POSTED, team.box_owners[box]), round.stamp(),
+    bool arrived = true;
+    for (int box = 1 + thread(); arrived && box < team.box_count; box += threads())
+        arrived = await_flag(round.x, round.flag(POSTED, team.box_owners[box]), round.stamp(),
                    team.box_owners[box]);
-    __syncthreads();
+    if (!__syncthreads_and(arrived))
+        return false;
     for (int i = thread(); i < team.box_count * team.node_size; i += threads()) {
         int owner = team.box_owners[i / team.node_size];
         release_flag(round.x, round.flag(ANNOUNCED, owner), *round.flag(POSTED, owner),
                      team.node_peers[i % team.node_size]);
     }
+    return true;
 }
 
 // For a warp.
@@ -124,14 +130,16 @@ MOE_DEVICE void serve_token(const Round &round, Scratch &scratch, int source, in
                  scratch.lists[warp()]);
 }
 
-MOE_DEVICE void serve(const Round &round, Scratch &scratch)
+MOE_DEVICE bool serve(const Round &round, Scratch &scratch)
 {
     const exchange &x = round.x;
     int members = x.layout.members, chunk = round.chunk();
-    for (int source = thread(); source < members; source += threads())
-        await_flag(x, round.flag(ANNOUNCED, source), round.stamp(),
+    bool arrived = true;
+    for (int source = thread(); arrived && source < members; source += threads())
+        arrived = await_flag(x, round.flag(ANNOUNCED, source), round.stamp(),
                    x.team.members[source].forwarder);
-    __syncthreads();
+    if (!__syncthreads_and(arrived))
+        return false;
     for (int i = warp(); i < members * chunk; i += warps()) {
         // Node peers start at different boxes, so that they do not all read one at once.
         int source = (x.team.me + i / chunk) % members;
@@ -141,6 +149,7 @@ MOE_DEVICE void serve(const Round &round, Scratch &scratch)
     __syncthreads();
     for (int i = thread(); i < x.team.node_size; i += threads())
         release_flag(x, round.flag(SERVED, x.team.me), round.stamp(), x.team.node_peers[i]);
+    return true;
 }
 
 // For a warp: sums the node's partial sums into the first, and sends that to the box's owner.
@@ -157,15 +166,17 @@ MOE_DEVICE void reply(const Round &round, Scratch &scratch, int box, int token)
                  x.team.box_owners[box]);
 }
 
-MOE_DEVICE void answer(const Round &round, Scratch &scratch)
+MOE_DEVICE bool answer(const Round &round, Scratch &scratch)
 {
     const exchange &x = round.x;
     const team_view &team = x.team;
-    for (int i = thread(); i < team.node_size; i += threads())
-        await_flag(x, round.flag(SERVED, team.node_peers[i]), round.stamp(), team.node_peers[i]);
-    __syncthreads();
+    bool arrived = true;
+    for (int i = thread(); arrived && i < team.node_size; i += threads())
+        arrived = await_flag(x, round.flag(SERVED, team.node_peers[i]), round.stamp(), team.node_peers[i]);
+    if (!__syncthreads_and(arrived))
+        return false;
     if (team.box_count == 1)
-        return;
+        return true;
     int chunk = round.chunk();
     for (int i = chunk + warp(); x.operation == COMBINE && i < team.box_count * chunk; i += warps())
         if (has_token(round.flag(POSTED, team.box_owners[i / chunk]), i % chunk))
@@ -189,41 +200,58 @@ MOE_DEVICE Term final_term(const Round &round, int token)
     return {slot == LOST_CHOICE ? x.team.nan_row : nullptr, 1};
 }
 
-MOE_DEVICE void finish(const Round &round, Scratch &scratch)
+MOE_DEVICE bool finish(const Round &round, Scratch &scratch)
 {
     const exchange &x = round.x;
-    for (int node = thread(); node < x.team.nodes; node += threads())
+    bool arrived = true;
+    for (int node = thread(); arrived && node < x.team.nodes; node += threads())
         if (node != x.team.node)
-            await_flag(x, round.flag(ANSWERED, node), round.stamp(),
+            arrived = await_flag(x, round.flag(ANSWERED, node), round.stamp(),
                        x.team.own_boxes[node].forwarder);
-    __syncthreads();
+    if (!__syncthreads_and(arrived))
+        return false;
     start_sending();
     if (x.operation != COMBINE)
-        return;
+        return true;
     for (int i = warp(); i < round.tokens() * slices(x); i += warps()) {
         int token = i / slices(x);
         sum(final_term(round, token), x.layout.partial_type,
             output_slice(x, round.first_token() + token, i % slices(x)), scratch.lists[warp()]);
     }
     __syncthreads();
+    return true;
 }
 
 // The steps are pipelined, so that the network carries one chunk while the block works on another.
 // Each waits only for steps that come earlier in this order, on any member.
-MOE_DEVICE void run_stripe(const exchange &x, int stripe, Scratch &scratch)
+MOE_DEVICE bool run_stripe(const exchange &x, int stripe, Scratch &scratch)
 {
     const schedule &plan = x.channel.state->schedule;
     int rounds = divide_up(plan.chunks - stripe, plan.stripes);
     for (int i = 0; i < rounds + STRIPE_DEPTH - 1; i++) {
         if (i < rounds)
             post({x, stripe, i}, scratch);
-        if (i >= 1 && i <= rounds) {
-            announce({x, stripe, i - 1});
-            serve({x, stripe, i - 1}, scratch);
-            answer({x, stripe, i - 1}, scratch);
-        }
-        if (i >= STRIPE_DEPTH - 1)
-            finish({x, stripe, i - (STRIPE_DEPTH - 1)}, scratch);
+        const Round middle = {x, stripe, i - 1};
+        if (i >= 1 && i <= rounds &&
+            !(announce(middle) && serve(middle, scratch) && answer(middle, scratch)))
+            return false;
+        if (i >= STRIPE_DEPTH - 1 && !finish({x, stripe, i - (STRIPE_DEPTH - 1)}, scratch))
+            return false;
+    }
+    return true;
+}
+
+// For a block that has given up: no row has arrived, or every token is NaN. Whatever the other
+// blocks write over that is right.
+MOE_DEVICE void void_results(const exchange &x)
+{
+    if (x.operation == COMBINE)
+        return fill_output_with_nan(x, {0, 1});
+    for (int local = thread(); local <= x.team.local_experts; local += threads()) {
+        if (x.dispatch.counts && local < x.team.local_experts)
+            x.dispatch.counts[local] = 0;
+        if (x.dispatch.offsets && !x.dispatch.stride)
+            x.dispatch.offsets[local] = 0;
     }
 }
 
@@ -241,7 +269,8 @@ __global__ void __launch_bounds__(PREFILL_WARPS *most_lanes, 1) prefill(exchange
         __syncthreads();
         if (scratch.stripe >= state->schedule.stripes)
             return;
-        run_stripe(x, scratch.stripe, scratch);
+        if (!run_stripe(x, scratch.stripe, scratch))
+            return void_results(x);
     }
 }
 

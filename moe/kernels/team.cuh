@@ -72,8 +72,16 @@ MOE_DEVICE void release_flag(const exchange &x, uint64_t *flag, uint64_t value, 
     *(volatile uint64_t *)on_node_peer(x, flag, peer) = value;
 }
 
+// Whether a wait on the channel has given up, as the job has failed. This PE then sends nothing
+// more on it: the others may still be reading what that would overwrite.
+MOE_DEVICE bool has_failed(const exchange &x)
+{
+    return ferry_device::arch::counter_load(&x.channel.state->has_failed);
+}
+
 // Waits until `is_raised` accepts a flag that `member` writes, and returns the flag. This is
 // shmemg_signal_wait_until, except that a hang report names the exchange, and it does not flush.
+// If the job fails, it returns 0, and has given up the channel.
 template <class IsRaised>
 MOE_DEVICE uint64_t poll_flag(const exchange &x, const uint64_t *flag, int member,
                               IsRaised is_raised)
@@ -87,17 +95,24 @@ MOE_DEVICE uint64_t poll_flag(const exchange &x, const uint64_t *flag, int membe
             return value;
         // Opaque, or else the name would take two registers throughout prefill.
         uint32_t operation = arch::opaque((uint32_t)x.operation);
-        timer.pause(Call(FERRY_FILE_STATE, CALL_NAME(operation)), FERRY_DEVICE_STALLED_EXCHANGE,
-                    x.team.members[member].pe, x.channel.number);
+        if (!timer.pause_within([&] { return x.timeout_ms; },
+                                Call(FERRY_FILE_STATE, CALL_NAME(operation)),
+                                FERRY_DEVICE_STALLED_EXCHANGE, x.team.members[member].pe,
+                                x.channel.number)) {
+            arch::store_relaxed(&x.channel.state->has_failed, 1u);
+            return 0;
+        }
     }
 }
 
 // Waits for a flag that only grows. A barrier after this lets the whole block, and then node peers,
-// read what `member` wrote before it.
-MOE_DEVICE void await_flag(const exchange &x, const uint64_t *flag, uint64_t value, int member)
+// read what `member` wrote before it. Returns false if it has given up.
+MOE_DEVICE bool await_flag(const exchange &x, const uint64_t *flag, uint64_t value, int member)
 {
-    poll_flag(x, flag, member, [&](uint64_t seen) { return seen >= value; });
+    if (!poll_flag(x, flag, member, [&](uint64_t seen) { return seen >= value; }))
+        return false;
     ferry_device::flush_if_needed<ferry_device::Thread>(FERRY_CALL);
+    return true;
 }
 
 // Whether this GPU's own kernels need a flush to read what the network has written.

@@ -8,6 +8,15 @@
 #include "driver/gpu.h"
 #include "proxy/wait.h"
 
+uint32_t gpu_timeout_ms(void)
+{
+    double milliseconds = wait_limits()->timeout * 1000;
+    if (milliseconds >= UINT32_MAX)
+        return 0;
+    uint32_t whole = (uint32_t)milliseconds;
+    return whole + (whole < milliseconds);
+}
+
 // A wait in CUDA, which a thread of its own makes.
 struct blocked {
     const char *awaited;

@@ -60,6 +60,9 @@ FERRY_CPU_API void ferry_cpu_start_commands();
 // Whether FERRY_CPU_SEED shuffles the threads. Any thread may ask.
 FERRY_CPU_API __attribute__((const)) bool ferry_cpu_is_shuffled();
 
+// Ends the calling thread of a kernel, as PTX's `exit` does. It runs no destructor.
+[[noreturn]] FERRY_CPU_API void ferry_cpu_exit_thread();
+
 // Prints the cause with the kernel, block and thread, and aborts.
 [[noreturn]] FERRY_CPU_API void ferry_cpu_trap(const char *cause);
 }

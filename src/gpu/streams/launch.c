@@ -7,9 +7,9 @@
 #include "base/failure.h"
 #include "base/span.h"
 #include "driver/gpu.h"
+#include "gpu/await.h"
 #include "gpu/streams/grid.h"
 #include "proxy/engine.h"
-#include "proxy/wait.h"
 
 // Up to this size, the few blocks that may wait for the opening steps are done before a second,
 // wider launch would be.
@@ -222,7 +222,7 @@ static enum status launch_checked(struct stream_launch *next, bool can_refuse)
 {
     struct ferry_launch *launch = &next->batch.launch;
     strncpy(launch->call, next->call, sizeof(launch->call) - 1);
-    launch->timeout = (float)wait_limits()->timeout;
+    launch->timeout_ms = gpu_timeout_ms();
     next->has_begun = false;
     trace_span_begin(next->call);
     engine_note_launch();
