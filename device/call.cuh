@@ -6,6 +6,11 @@
 #include <ferry/constants.h>
 #include <ferry/device/group.cuh>
 
+// The milliseconds that a Call's wait may last, or 0. Only the library's own kernels have a limit.
+#ifndef FERRY_TIMEOUT_OF
+#define FERRY_TIMEOUT_OF(call) 0u
+#endif
+
 namespace ferry_device
 {
 

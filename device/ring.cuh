@@ -105,8 +105,9 @@ class Ring
     {
         // Pairs with the release in the proxy's advance_complete, which follows the replies.
         if (group.is_last())
-            for (unsigned round = 0; arch::load_acquire(&status()->complete) < end; round++)
-                arch::pause(round);
+            for (unsigned round = 0, since = 0; arch::load_acquire(&status()->complete) < end;
+                 round++)
+                pause(round, since);
         arch::resume();
         group.sync();
     }
@@ -222,13 +223,27 @@ class Ring
         return reinterpret_cast<ferry_slot *>(status() + 1) + index(position);
     }
 
+    // Tells the host of a wait that has outlasted its call's timeout. Only the host knows whether
+    // data is still moving. `since` is 0 at first, and counts in steps of just over a millisecond.
+    FERRY_DEVICE void pause(unsigned round, unsigned &since) const
+    {
+        arch::pause(round);
+        if ((round + 1) % arch::rounds_per_look || !FERRY_TIMEOUT_OF(call))
+            return;
+        auto now = (unsigned)(arch::nanoseconds() >> 20);
+        since = since ? since : now;
+        if (now - since > FERRY_TIMEOUT_OF(call))
+            arch::store_relaxed(&call.state().mailbox->ring_expired_ms, FERRY_TIMEOUT_OF(call));
+    }
+
     // Waits until `freed` or `complete` is at least `wanted`. The cached copy in device memory
     // usually shows that already, which saves reading the original across the bus.
     FERRY_DEVICE void await(uint64_t ferry_ring_counters::*copy,
                             uint64_t ferry_ring_status::*original, uint64_t wanted) const
     {
         FERRY_NO_UNROLL
-        for (unsigned round = 0; arch::counter_load(&(counters()->*copy)) < wanted; round++) {
+        for (unsigned round = 0, since = 0; arch::counter_load(&(counters()->*copy)) < wanted;
+             round++) {
             // Pairs with the release in advance_freed or advance_complete, and keeps the proxy's
             // reads of a slot or a source before the caller's stores there. The PTX runner cannot
             // show that: it never makes a store early.
@@ -244,7 +259,7 @@ class Ring
                     arch::counter_max_release(&counters()->complete, seen);
                 break;
             }
-            arch::pause(round);
+            pause(round, since);
         }
         arch::resume();
     }

@@ -6,11 +6,6 @@
 #include <ferry/device/copy.cuh>
 #include <ferry/device/order.cuh>
 
-// The milliseconds that a Call's wait may last, or 0. Only the library's own kernels have a limit.
-#ifndef FERRY_TIMEOUT_OF
-#define FERRY_TIMEOUT_OF(call) 0u
-#endif
-
 namespace ferry_device
 {
 

@@ -38,8 +38,9 @@ enum ferry_moe_result {
     FERRY_MOE_CUDA_ERROR = 3,
     FERRY_MOE_TOO_MANY_TOKENS = 4, /* if it is from ferry_moe_status, all the PE's tokens are NaN */
     FERRY_MOE_BAD_EXPERT = 5,      /* each token with such a choice is NaN */
-    FERRY_MOE_NO_ROOM = 6, /* the rows that did not fit were dropped, and their tokens are NaN */
-    FERRY_MOE_MISMATCH = 7 /* the members disagreed: no row arrived, and every token is NaN */
+    FERRY_MOE_NO_ROOM = 6,   /* the rows that did not fit were dropped, and their tokens are NaN */
+    FERRY_MOE_MISMATCH = 7,  /* the members disagreed: no row arrived, and every token is NaN */
+    FERRY_MOE_JOB_FAILED = 8 /* see shmemx_job_status. What was not finished by then is NaN */
 };
 
 enum ferry_moe_mode {

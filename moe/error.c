@@ -1,6 +1,7 @@
 #include "error.h"
 
 #include <assert.h>
+#include <shmemx.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -42,6 +43,15 @@ int cuda_result(int error)
         return FERRY_MOE_SUCCESS;
     return fail(backend_is_out_of_memory(error) ? FERRY_MOE_NO_MEMORY : FERRY_MOE_CUDA_ERROR,
                 "CUDA says: %s", backend_describe(error));
+}
+
+int job_result(void)
+{
+    if (!shmemx_job_status())
+        return FERRY_MOE_SUCCESS;
+    snprintf(message, sizeof(message), "%s: %.*s", current_call, MESSAGE_BYTES - 64,
+             shmemx_error_message());
+    return FERRY_MOE_JOB_FAILED;
 }
 
 void restore_message(const char *kept)

@@ -16,6 +16,9 @@ __attribute__((format(printf, 2, 3))) int fail(int result, const char *format, .
 // The result for an error of the back end, or for none.
 int cuda_result(int error);
 
+// FERRY_MOE_JOB_FAILED if the job has failed. The program has asked that this is not printed.
+int job_result(void);
+
 // Sets ferry_moe_last_error, for an error that was printed earlier.
 void restore_message(const char *kept);
 

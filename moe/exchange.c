@@ -137,6 +137,7 @@ static int queue(const struct ferry_moe_handle *handle, enum halves halves,
 {
     struct host_channel *channel = &handle->moe->channels[handle->channel];
     ferry_proxy_wake();
+    channel->sent.timeout_ms = ferry_private_timeout_ms();
     assert(halves == BOTH || handle->moe->shape.layout.mode == FERRY_MOE_DECODE);
     int error = ferry_private_order_wait(order_of(channel), stream);
     if (!error && halves & SEND)
@@ -198,7 +199,7 @@ static int start(const char *call, struct ferry_moe_handle *handle, enum operati
         return fail(FERRY_MOE_INVALID, "the handle is NULL");
     if (halves == SEND && handle->moe->shape.layout.mode != FERRY_MOE_DECODE)
         return fail(FERRY_MOE_INVALID, "only decode mode has separate halves");
-    int result = prepare(handle, operation, halves, args);
+    int result = job_result() ?: prepare(handle, operation, halves, args);
     if (result)
         return result;
     struct host_channel *channel = &handle->moe->channels[handle->channel];
@@ -242,6 +243,8 @@ int ferry_moe_receive(ferry_moe_handle_t handle, ferry_moe_stream_t stream)
     enter_call(__func__);
     if (!handle || !handle->awaits_receive)
         return fail(FERRY_MOE_INVALID, "the handle has no send to receive");
+    if (job_result())
+        return FERRY_MOE_JOB_FAILED;
     struct host_channel *channel = &handle->moe->channels[handle->channel];
     int error = queue(handle, RECEIVE, stream);
     channel->awaits_receive = handle->awaits_receive = error != 0;

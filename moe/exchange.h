@@ -154,7 +154,8 @@ struct channel_state {
     uint64_t finished_blocks;
     unsigned started_blocks;
     int32_t next_stripe;
-    unsigned reports; // written so far
+    unsigned reports;    // written so far
+    uint32_t has_failed; // a wait has given up, as the job has failed
     struct traffic dispatched;
     struct traffic combined;
     unsigned long long staged_bytes; // of a decode combine's rows
@@ -252,6 +253,7 @@ struct exchange {
     int32_t waiting_blocks; // of a grid, that stay for a late peer (kernels/crew.cuh)
     int32_t runs;           // the most for one member, up to MAX_RUNS
     int32_t own_rows_stay; // whether a decode combine sums this PE's rows where the caller has them
+    uint32_t timeout_ms;   // of the calling thread, or 0
     struct record_format record;
     ferry_moe_dispatch_args_t dispatch;
     ferry_moe_combine_args_t combine;

@@ -26,7 +26,7 @@ static int gather(struct ferry_moe *moe, uint64_t mine, uint64_t *all)
         shmem_putmem(&words[moe->view.me], &mine, sizeof(mine), moe->members[member].pe);
     shmem_quiet();
     members_sync(moe);
-    return cuda_result(backend_copy(all, words, members * sizeof(*all)));
+    return job_result() ?: cuda_result(backend_copy(all, words, members * sizeof(*all)));
 }
 
 int members_agree(struct ferry_moe *moe, int result)

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "api/private.h"
 #include "backend.h"
 #include "error.h"
 
@@ -53,7 +54,8 @@ static int take_workspace(struct ferry_moe *moe, void *workspace, size_t bytes)
     moe->owns_workspace = !workspace;
     moe->workspace = workspace ? workspace : shmemg_malloc(needed);
     if (!moe->workspace)
-        return fail(FERRY_MOE_NO_MEMORY, "the GPU heap has no room for %zu bytes", needed);
+        return job_result()
+                   ?: fail(FERRY_MOE_NO_MEMORY, "the GPU heap has no room for %zu bytes", needed);
     return FERRY_MOE_SUCCESS;
 }
 
@@ -102,7 +104,7 @@ static int clear_flags(struct ferry_moe *moe)
     for (int i = 0; i < moe->shape.channels && !error; i++)
         error = backend_zero(moe->channels[i].channel.space, moe->shape.layout.inboxes);
     members_sync(moe);
-    return cuda_result(error);
+    return job_result() ?: cuda_result(error);
 }
 
 // The collective part. Every member takes the same steps.
@@ -125,6 +127,8 @@ int ferry_moe_create(shmem_team_t team, const ferry_moe_shape_t *shape, void *wo
     if (!moe)
         return fail(FERRY_MOE_INVALID, "the pointer for the result is NULL");
     *moe = NULL;
+    if (job_result())
+        return FERRY_MOE_JOB_FAILED;
     int members = shmem_team_n_pes(team);
     if (members < 1)
         return fail(FERRY_MOE_INVALID, "this PE is not a member of the team");
@@ -146,12 +150,18 @@ int ferry_moe_create(shmem_team_t team, const ferry_moe_shape_t *shape, void *wo
     return FERRY_MOE_SUCCESS;
 }
 
+static int await_kernels(void)
+{
+    ferry_private_await_kernels(entered_call());
+    return backend_wait();
+}
+
 int ferry_moe_destroy(ferry_moe_t moe)
 {
     enter_call(__func__);
     if (!moe)
         return FERRY_MOE_SUCCESS;
-    int error = backend_wait();
+    int error = await_kernels();
     for (int i = 0; i < moe->shape.channels; i++) {
         int finished = ferry_private_order_finish(order_of(&moe->channels[i]));
         error = error ? error : finished;
@@ -243,10 +253,10 @@ int ferry_moe_handle_destroy(ferry_moe_handle_t handle)
     if (!handle)
         return FERRY_MOE_SUCCESS;
     struct ferry_moe *moe = handle->moe;
-    if (handle->awaits_receive)
+    if (handle->awaits_receive && !job_result())
         return fail(FERRY_MOE_INVALID, "the handle's send still needs its ferry_moe_receive");
     // Queued kernels may still use the routing, and CUDA does not promise that a free waits.
-    int result = cuda_result(backend_wait());
+    int result = cuda_result(await_kernels());
     pthread_mutex_lock(&moe->lock);
     struct ferry_moe_handle **link = &moe->handles;
     while (*link != handle)

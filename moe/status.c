@@ -123,7 +123,7 @@ int status_take(struct ferry_moe *moe)
         restore_message(moe->status_message);
     moe->status = FERRY_MOE_SUCCESS;
     pthread_mutex_unlock(&moe->lock);
-    return status;
+    return job_result() ?: status;
 }
 
 int ferry_moe_status(ferry_moe_t moe)

@@ -67,8 +67,8 @@ FERRY_DEVICE uint32_t await_host(const Call &call, const ferry_msg_slot *slot,
 }
 
 // For the whole block: hands the messages to the host, and returns the index of their slot.
-FERRY_DEVICE unsigned post_messages(const Call &call, const ferry_msg_slots &all, const ferry_step *steps,
-                                    unsigned count)
+FERRY_DEVICE unsigned post_messages(const Call &call, const ferry_msg_slots &all,
+                                    const ferry_step *steps, unsigned count)
 {
     auto number = (unsigned)Block::from_leader(Block::is_leader() ? claim_slot(call, all) : 0);
     if (number == no_slot)
@@ -142,8 +142,7 @@ FERRY_DEVICE_NOINLINE void exchange_messages(Call call, const ferry_launch &laun
         return;
     if (pauses) {
         pause->slot = number;
-        pause->copy =
-            number == no_slot ? ferry_copy_command{} : launch.slots.slots[number].command;
+        pause->copy = number == no_slot ? ferry_copy_command{} : launch.slots.slots[number].command;
     } else if (resumes) {
         // Pairs with claim_pause, and keeps the load of `slot` before the next holder's store. The
         // PTX runner cannot show it: it never makes a store early.

@@ -159,7 +159,7 @@ class Block
     uint32_t ready_warps = 0;  // for the next pass
     bool pass_progressed = false;
     bool has_exits = false; // exit_thread has ended a thread, which barriers then miss
-    uint64_t waits = 0; // keeps up with `switches` while every switch of this pass is a wait()
+    uint64_t waits = 0;     // keeps up with `switches` while every switch of this pass is a wait()
     Barrier barrier_state{};
     Backoff backoff;
     const bool shuffled; // by FERRY_CPU_SEED

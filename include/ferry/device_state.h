@@ -167,9 +167,11 @@ struct ferry_device_mailbox {
      * ends, its thread zeroes `stalled_ns` and its claim. The host warns, or ends the job. */
     struct ferry_device_report stall;
     uint64_t stalled_ns;
-    uint32_t expired_ms; /* the timeout that some wait has outlasted, or 0 */
-    /* The one word that the host writes: the job's shmemx_error, once the other PEs know of it and
-     * the engine has halted. It ends the kernels' waits. */
+    /* The timeout that a wait for another PE, or one on a ring, has outlasted. The host takes it
+     * out, and the wait stores it again for as long as it lasts. */
+    uint32_t expired_ms, ring_expired_ms;
+    /* From the host: the job's shmemx_error, once the engine has halted and the other PEs know of
+     * it. It ends the kernels' waits. */
     uint32_t failure;
 };
 

@@ -97,7 +97,7 @@ MOE_DEVICE bool announce(const Round &round)
     bool arrived = true;
     for (int box = 1 + thread(); arrived && box < team.box_count; box += threads())
         arrived = await_flag(round.x, round.flag(POSTED, team.box_owners[box]), round.stamp(),
-                   team.box_owners[box]);
+                             team.box_owners[box]);
     if (!__syncthreads_and(arrived))
         return false;
     for (int i = thread(); i < team.box_count * team.node_size; i += threads()) {
@@ -137,7 +137,7 @@ MOE_DEVICE bool serve(const Round &round, Scratch &scratch)
     bool arrived = true;
     for (int source = thread(); arrived && source < members; source += threads())
         arrived = await_flag(x, round.flag(ANNOUNCED, source), round.stamp(),
-                   x.team.members[source].forwarder);
+                             x.team.members[source].forwarder);
     if (!__syncthreads_and(arrived))
         return false;
     for (int i = warp(); i < members * chunk; i += warps()) {
@@ -172,7 +172,8 @@ MOE_DEVICE bool answer(const Round &round, Scratch &scratch)
     const team_view &team = x.team;
     bool arrived = true;
     for (int i = thread(); arrived && i < team.node_size; i += threads())
-        arrived = await_flag(x, round.flag(SERVED, team.node_peers[i]), round.stamp(), team.node_peers[i]);
+        arrived = await_flag(x, round.flag(SERVED, team.node_peers[i]), round.stamp(),
+                             team.node_peers[i]);
     if (!__syncthreads_and(arrived))
         return false;
     if (team.box_count == 1)
@@ -184,6 +185,7 @@ MOE_DEVICE bool answer(const Round &round, Scratch &scratch)
     shmemg_fence_tg();
     for (int box = 1 + thread(); box < team.box_count; box += threads())
         raise_flag(x, round.flag(ANSWERED, team.node), round.stamp(), team.box_owners[box]);
+    return true;
 }
 
 // The partial sum or reply that covers this lane's choice, unless a lower lane has the same one.
@@ -207,7 +209,7 @@ MOE_DEVICE bool finish(const Round &round, Scratch &scratch)
     for (int node = thread(); arrived && node < x.team.nodes; node += threads())
         if (node != x.team.node)
             arrived = await_flag(x, round.flag(ANSWERED, node), round.stamp(),
-                       x.team.own_boxes[node].forwarder);
+                                 x.team.own_boxes[node].forwarder);
     if (!__syncthreads_and(arrived))
         return false;
     start_sending();

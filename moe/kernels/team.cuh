@@ -95,10 +95,9 @@ MOE_DEVICE uint64_t poll_flag(const exchange &x, const uint64_t *flag, int membe
             return value;
         // Opaque, or else the name would take two registers throughout prefill.
         uint32_t operation = arch::opaque((uint32_t)x.operation);
-        if (!timer.pause_within([&] { return x.timeout_ms; },
-                                Call(FERRY_FILE_STATE, CALL_NAME(operation)),
-                                FERRY_DEVICE_STALLED_EXCHANGE, x.team.members[member].pe,
-                                x.channel.number)) {
+        if (!timer.pause_within(
+                [&] { return x.timeout_ms; }, Call(FERRY_FILE_STATE, CALL_NAME(operation)),
+                FERRY_DEVICE_STALLED_EXCHANGE, x.team.members[member].pe, x.channel.number)) {
             arch::store_relaxed(&x.channel.state->has_failed, 1u);
             return 0;
         }

@@ -5,8 +5,15 @@
 #include <shmem.h>
 
 // For the program's thread: shmem_team_sync, but a hang report says that it waits in `call`.
+// It does nothing in a failed job.
 __attribute__((visibility("default"))) void ferry_private_team_sync(const char *call,
                                                                     shmem_team_t team);
+
+// Waits for the device's kernels, within the thread's timeout and interrupt check.
+__attribute__((visibility("default"))) void ferry_private_await_kernels(const char *call);
+
+// That timeout, as kernels take it.
+__attribute__((visibility("default"))) uint32_t ferry_private_timeout_ms(void);
 
 // With the GPU heap open: how many of a launch's blocks may wait for other PEs without end.
 __attribute__((visibility("default"))) int ferry_private_waiting_blocks(void);

@@ -10,6 +10,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "base/failure.h"
 #include "base/log.h"
 #include "base/settings.h"
 #include "driver/cuda_loader.h"
@@ -140,10 +141,11 @@ static struct capture *entry_for(struct order *order, uint64_t id)
             oldest = each;
     }
     if (id <= order->newest_forgotten)
-        fatal(NULL,
-              "a stream capture is still open after %d later ones that use the same team, channel "
-              "or messages; end it sooner",
-              CAPTURES);
+        job_fail(
+            STATUS_INVALID, NULL,
+            "a stream capture is still open after %d later ones that use the same team, channel "
+            "or messages; end it sooner",
+            CAPTURES);
     return oldest;
 }
 

@@ -154,8 +154,7 @@ enum status wait_for_stores(const struct wait *wait)
     return wait->is_over(wait->argument) ? STATUS_OK : wait_for(wait, WAIT_FOR_STORES);
 }
 
-// The sum of the counts stays the same only while no operation of an active path completes.
-static uint64_t count_completions(void *unused)
+uint64_t wait_count_completions(void *unused)
 {
     (void)unused;
     uint64_t completions = 0;
@@ -173,7 +172,7 @@ enum status wait_for_transfers(const struct wait *wait)
     if (wait->is_over(wait->argument))
         return STATUS_OK;
     struct wait counted = *wait;
-    counted.progress = wait->progress ? wait->progress : count_completions;
+    counted.progress = wait->progress ? wait->progress : wait_count_completions;
     return wait_for(&counted, WAIT_PLAIN);
 }
 

@@ -37,6 +37,9 @@ enum status wait_for_stores(const struct wait *wait);
 // operation counts as that.
 enum status wait_for_transfers(const struct wait *wait);
 
+// Its `progress`: a sum that stays the same only while no operation completes. Tasks may ask too.
+uint64_t wait_count_completions(void *unused);
+
 // For `describe`: the wait cannot end unless this PE calls the library again.
 void wait_depends_on(int pe);
 

@@ -12,7 +12,7 @@
 // A refusal never ends the job: by default the call prints it, and returns -1.
 static int outcome(const char *call, bool succeeded)
 {
-    if (succeeded || failure_status(call))
+    if (succeeded || job_has_failed())
         return entry_result(failure_status(call));
     if (failure_returns())
         return entry_fail(status_fail(STATUS_INVALID, call, "%s", gpu_error()));
@@ -43,12 +43,18 @@ EXPORT int shmemx_buffer_register_symmetric(void *address, size_t size, shmemx_b
 
 EXPORT int shmemx_buffer_unregister(shmemx_buffer_t buffer)
 {
-    enum status status = runtime_check(__func__);
-    return status ? entry_fail(status) : outcome(__func__, gpu_buffer_unregister(__func__, buffer));
+    enum status status = runtime_check_open(__func__);
+    if (status)
+        return entry_fail(status);
+    bool had_failed = job_has_failed();
+    bool done = gpu_buffer_unregister(__func__, buffer);
+    return done && had_failed ? 0 : outcome(__func__, done);
 }
 
 EXPORT int shmemx_buffer_find(const void *address, shmemx_buffer_t *buffer)
 {
-    enum status status = runtime_check(__func__);
-    return status ? entry_fail(status) : outcome(__func__, gpu_buffer_find(address, buffer));
+    enum status status = runtime_check_open(__func__);
+    if (status)
+        return entry_fail(status);
+    return gpu_buffer_find(address, buffer) ? 0 : outcome(__func__, false);
 }

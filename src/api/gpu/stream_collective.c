@@ -10,25 +10,15 @@
 #include "gpu/runtime.h"
 #include "gpu/streams/stream.h"
 
-static struct symmetric require_symmetric(const char *call, const void *address, size_t length)
-{
-    struct symmetric at;
-    if (stream_check_symmetric(call, address, length, &at))
-        fatal(NULL, "%s", status_message());
-    return at;
-}
-
-static int queue_barrier(const char *call, shmem_team_t team, enum ferry_step_kind kind,
+static int queue_barrier(const char *call, shmem_team_t handle, enum ferry_step_kind kind,
                          shmemx_stream_t stream)
 {
     // Every PE makes this call, so it can be what starts the GPU heap.
-    if (team == SHMEM_TEAM_WORLD || team == SHMEM_DEVICE_TEAM_WORLD)
-        entry_result(gpu_runtime_start(call));
-    entry_result(stream_check(call));
-    team_require(call, team);
-    entry_result(
-        stream_queue(call, stream, &(struct ferry_step){kind, .collective = {.team = team}}));
-    return 0;
+    bool is_world = handle == SHMEM_TEAM_WORLD || handle == SHMEM_DEVICE_TEAM_WORLD;
+    const struct ferry_step step = {kind, .collective = {.team = handle}};
+    struct team *team;
+    enum status status = is_world ? gpu_runtime_start(call) : stream_check(call);
+    return entry_result(status ?: team_find(call, handle, &team) ?: stream_queue(call, stream, &step));
 }
 
 EXPORT void shmemx_barrier_all_on_stream(shmemx_stream_t stream)
@@ -52,15 +42,31 @@ EXPORT int shmemx_team_sync_on_stream(shmem_team_t team, shmemx_stream_t stream)
 }
 
 // As in a kernel, only a source that other members read has to be symmetric.
-static void require_source(const char *call, const struct team *team,
-                           const struct ferry_collective *collective, size_t bytes)
+static enum status check_source(const char *call, const struct team *team,
+                                const struct ferry_collective *collective, size_t bytes)
 {
     if (ferry_kind_is(collective->kind, FERRY_SHAPE_REDUCES) ||
         symmetric_lookup(collective->source, 1).segment)
-        require_symmetric(call, collective->source, bytes);
-    else if (!ferry_kind_is(collective->kind, FERRY_SHAPE_ROOT_SENDS) ||
-             team->rank == collective->root)
-        entry_result(stream_check_local(call, "source", collective->source));
+        return stream_check_symmetric(call, collective->source, bytes, NULL);
+    if (ferry_kind_is(collective->kind, FERRY_SHAPE_ROOT_SENDS) && team->rank != collective->root)
+        return STATUS_OK;
+    return stream_check_local(call, "source", collective->source);
+}
+
+static enum status check_arrays(const char *call, const struct team *team,
+                                const struct ferry_collective *collective, struct spans *spans)
+{
+    enum status status = shape_check(call, team, *collective, false, spans);
+    if (!status && spans->dest)
+        status = stream_check_symmetric(call, collective->dest, spans->dest, NULL);
+    if (!status && spans->source)
+        status = check_source(call, team, collective, spans->source);
+    if (status || collective->kind != FERRY_COLLECTIVE_ALLTOALL_UNEVEN)
+        return status;
+    return stream_check_local(call, "dest_offsets", collective->dest_offsets) ?:
+           stream_check_local(call, "dest_sizes", collective->dest_sizes) ?:
+           stream_check_local(call, "source_offsets", collective->source_offsets) ?:
+           stream_check_local(call, "source_sizes", collective->source_sizes);
 }
 
 // Whether the array is symmetric, and some member's copy is not mapped.
@@ -74,62 +80,65 @@ static bool needs_proxy(const struct team *team, const void *array)
 }
 
 // Checks the arguments, and guesses what this PE's blocks will have to do.
-static struct stream_work plan_collective(const char *call,
-                                          const struct ferry_collective *collective)
+static enum status plan_collective(const char *call, const struct team *team,
+                                   const struct ferry_collective *collective,
+                                   struct stream_work *work)
 {
-    entry_result(stream_check(call));
-    const struct team *team = team_require(call, (shmem_team_t)collective->team);
     struct spans spans;
-    require_ok(shape_check(call, team, *collective, false, &spans));
-    if (spans.dest)
-        require_symmetric(call, collective->dest, spans.dest);
-    if (spans.source)
-        require_source(call, team, collective, spans.source);
-    size_t bytes = collective->kind == FERRY_COLLECTIVE_COLLECT
-                       ? require_bytes(call, (size_t)team->size, spans.source)
-                       : max_size(spans.dest, spans.source);
-    if (collective->kind != FERRY_COLLECTIVE_ALLTOALL_UNEVEN)
-        return (struct stream_work){bytes, .waits = bytes > FERRY_ONE_BLOCK_BYTES &&
-                                                    (needs_proxy(team, collective->dest) ||
-                                                     needs_proxy(team, collective->source))};
-    entry_result(stream_check_local(call, "dest_offsets", collective->dest_offsets));
-    entry_result(stream_check_local(call, "dest_sizes", collective->dest_sizes));
-    entry_result(stream_check_local(call, "source_offsets", collective->source_offsets));
-    entry_result(stream_check_local(call, "source_sizes", collective->source_sizes));
-    // Only the kernel will know the size. A grid that may wait gets it done in one launch.
-    return (struct stream_work){SIZE_MAX, .waits = true};
+    enum status status = check_arrays(call, team, collective, &spans);
+    if (status)
+        return status;
+    if (collective->kind == FERRY_COLLECTIVE_ALLTOALL_UNEVEN) {
+        // Only the kernel will know the size. A grid that may wait gets it done in one launch.
+        *work = (struct stream_work){SIZE_MAX, .waits = true};
+        return STATUS_OK;
+    }
+    *work = (struct stream_work){.bytes = max_size(spans.dest, spans.source)};
+    if (collective->kind == FERRY_COLLECTIVE_COLLECT)
+        status = check_bytes(call, (size_t)team->size, spans.source, &work->bytes);
+    work->waits = work->bytes > FERRY_ONE_BLOCK_BYTES &&
+                  (needs_proxy(team, collective->dest) || needs_proxy(team, collective->source));
+    return status;
 }
 
 // Whether the collective only copies `bytes` from source to dest, as most do on a team of one.
-static bool is_one_copy(const char *call, const struct ferry_collective *collective, size_t bytes)
+static bool is_one_copy(const struct team *team, const struct ferry_collective *collective,
+                        size_t bytes)
 {
     uint32_t kind = collective->kind;
-    return team_require(call, (shmem_team_t)collective->team)->size == 1 &&
-           kind != FERRY_COLLECTIVE_ALLTOALL_UNEVEN && kind != FERRY_COLLECTIVE_ALLTOALL_STRIDED &&
-           kind != FERRY_COLLECTIVE_EXSCAN && gpu_state_quiet_is_fence() &&
+    return team->size == 1 && kind != FERRY_COLLECTIVE_ALLTOALL_UNEVEN &&
+           kind != FERRY_COLLECTIVE_ALLTOALL_STRIDED && kind != FERRY_COLLECTIVE_EXSCAN &&
+           gpu_state_quiet_is_fence() &&
            !ferry_overlaps((uintptr_t)collective->dest, bytes, (uintptr_t)collective->source,
                            bytes);
 }
 
+static enum status queue_phases(const char *call, const struct ferry_collective *collective,
+                                struct stream_work work, shmemx_stream_t stream)
+{
+    struct ferry_step step = {FERRY_STEP_ENTER, .collective = *collective};
+    stream_group_start();
+    stream_queue(call, stream, &step);
+    step.kind = FERRY_STEP_MOVE;
+    stream_queue_shared(call, stream, &step, work);
+    step.kind = FERRY_STEP_LEAVE;
+    stream_queue(call, stream, &step);
+    return stream_group_end(call);
+}
+
 static int queue(const char *call, struct ferry_collective collective, shmemx_stream_t stream)
 {
-    struct stream_work work = plan_collective(call, &collective);
-    if (is_one_copy(call, &collective, work.bytes)) {
-        struct ferry_transfer copy = {collective.dest, collective.source, work.bytes, 1,
-                                      .team = collective.team};
-        entry_result(stream_queue_shared(
-            call, stream, &(struct ferry_step){FERRY_STEP_COPY, .transfer = copy}, work));
-        return 0;
-    }
-    struct ferry_step step = {FERRY_STEP_ENTER, .collective = collective};
-    stream_group_start();
-    entry_result(stream_queue(call, stream, &step));
-    step.kind = FERRY_STEP_MOVE;
-    entry_result(stream_queue_shared(call, stream, &step, work));
-    step.kind = FERRY_STEP_LEAVE;
-    entry_result(stream_queue(call, stream, &step));
-    entry_result(stream_group_end(call));
-    return 0;
+    struct team *team;
+    struct stream_work work;
+    enum status status = stream_check(call) ?: team_find(call, (shmem_team_t)collective.team, &team) ?: plan_collective(call, team, &collective, &work);
+    if (status)
+        return entry_fail(status);
+    if (!is_one_copy(team, &collective, work.bytes))
+        return entry_result(queue_phases(call, &collective, work, stream));
+    const struct ferry_step copy = {
+        FERRY_STEP_COPY,
+        .transfer = {collective.dest, collective.source, work.bytes, 1, .team = collective.team}};
+    return entry_result(stream_queue_shared(call, stream, &copy, work));
 }
 
 // What a typed routine fixes. It is small enough to travel in one register.

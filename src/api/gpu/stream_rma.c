@@ -9,14 +9,6 @@
 #include "gpu/runtime.h"
 #include "gpu/streams/stream.h"
 
-static struct symmetric require_symmetric(const char *call, const void *address, size_t length)
-{
-    struct symmetric at;
-    if (stream_check_symmetric(call, address, length, &at))
-        fatal(NULL, "%s", status_message());
-    return at;
-}
-
 // A strided element takes a memory transaction of its own, so it counts for this much.
 #define STRIDED_ELEMENT_BYTES 16
 
@@ -30,46 +22,52 @@ EXPORT void shmemx_group_end(void)
     entry_result(stream_group_end(__func__));
 }
 
+static void queue_order(const char *call, enum ferry_step_kind kind, shmemx_stream_t stream)
+{
+    entry_result(stream_check(call)
+                     ?: stream_queue(call, stream, &(struct ferry_step){.kind = kind}));
+}
+
 EXPORT void shmemx_fence_on_stream(shmemx_stream_t stream)
 {
-    entry_result(stream_check(__func__));
-    entry_result(stream_queue(__func__, stream, &(struct ferry_step){.kind = FERRY_STEP_FENCE}));
+    queue_order(__func__, FERRY_STEP_FENCE, stream);
 }
 
 EXPORT void shmemx_quiet_on_stream(shmemx_stream_t stream)
 {
-    entry_result(stream_check(__func__));
-    entry_result(stream_queue(__func__, stream, &(struct ferry_step){.kind = FERRY_STEP_QUIET}));
+    queue_order(__func__, FERRY_STEP_QUIET, stream);
 }
 
-static void require_target(const char *call, int pe)
+static enum status check_target(const char *call, int pe)
 {
-    runtime_require_pe(call, pe);
-    entry_result(stream_check(call));
+    return runtime_check_pe(call, pe) ?: stream_check(call);
 }
 
-static void require_words(const char *call, const void *words, size_t width, size_t count)
+static enum status check_words(const char *call, const void *words, size_t width, size_t count)
 {
-    require_ok(words_find(call, words, width, count, &(struct symmetric){0}));
-    require_symmetric(call, words, width * count);
+    struct symmetric at;
+    return words_find(call, words, width, count, &at)
+               ?: stream_check_symmetric(call, words, width * count, NULL);
 }
 
-// Checks a contiguous put or get, and turns it into a copy if it can. Its threads have no bytes to
-// move where one command can leave it all to the proxy.
-static struct stream_work plan_contiguous(const char *call, struct ferry_step *step)
+// Checks the two sides of a put or get. `bytes` are those of the remote one, from `lowest`.
+static enum status check_sides(const char *call, bool put, const struct ferry_transfer *transfer,
+                               const void *lowest, size_t bytes, struct symmetric *remote)
+{
+    return stream_check_symmetric(call, lowest, bytes, remote)
+               ?: stream_check_local(call, put ? "source" : "dest",
+                                     put ? transfer->source : transfer->dest);
+}
+
+// Turns a contiguous put or get into a copy if it can. Its threads have no bytes to move where one
+// command can leave it all to the proxy.
+static struct stream_work choose_way(struct ferry_step *step, struct symmetric remote, size_t bytes)
 {
     struct ferry_transfer *transfer = &step->transfer;
-    require_target(call, transfer->pe);
-    size_t bytes = require_bytes(call, transfer->count, transfer->width);
-    if (!bytes)
-        return (struct stream_work){0};
     bool put = step->kind == FERRY_STEP_PUT;
-    const void *local = put ? transfer->source : transfer->dest;
-    struct symmetric remote =
-        require_symmetric(call, put ? transfer->dest : transfer->source, bytes);
-    entry_result(stream_check_local(call, put ? "source" : "dest", local));
     char *mapped = gpu_view_address(remote, transfer->pe);
     if (!mapped) {
+        const void *local = put ? transfer->source : transfer->dest;
         const struct segment *home = segment_lookup_local((uintptr_t)local, bytes).segment;
         bool proxy_reaches = home && gpu_view_of(home) && !home->relayed;
         return (struct stream_work){proxy_reaches ? 0 : bytes, .waits = true};
@@ -85,66 +83,84 @@ static struct stream_work plan_contiguous(const char *call, struct ferry_step *s
     return (struct stream_work){.bytes = bytes};
 }
 
+static enum status plan_contiguous(const char *call, struct ferry_step *step,
+                                   struct stream_work *work)
+{
+    const struct ferry_transfer *transfer = &step->transfer;
+    bool put = step->kind == FERRY_STEP_PUT;
+    size_t bytes;
+    struct symmetric remote;
+    *work = (struct stream_work){0};
+    enum status status = check_target(call, transfer->pe)
+                             ?: check_bytes(call, transfer->count, transfer->width, &bytes);
+    if (status || !bytes)
+        return status;
+    status =
+        check_sides(call, put, transfer, put ? transfer->dest : transfer->source, bytes, &remote);
+    if (!status)
+        *work = choose_way(step, remote, bytes);
+    return status;
+}
+
 IMPL void contiguous(void *dest, const void *source, size_t count, int pe, shmemx_stream_t stream,
                      enum ferry_step_kind kind, uint32_t width, bool blocking, const char *call)
 {
     struct ferry_step step = {kind,
                               .transfer = {dest, source, count, width, pe, .blocking = blocking}};
-    struct stream_work work = plan_contiguous(call, &step);
+    struct stream_work work;
+    if (entry_result(plan_contiguous(call, &step, &work)) || !count)
+        return;
     work.nonblocking = !blocking;
-    if (count)
-        entry_result(stream_queue_shared(call, stream, &step, work));
+    entry_result(stream_queue_shared(call, stream, &step, work));
 }
 
 IMPL void put_signal(struct ferry_transfer transfer, shmemx_stream_t stream, const char *call)
 {
     struct ferry_step data = {FERRY_STEP_PUT, .transfer = transfer};
-    struct stream_work work = plan_contiguous(call, &data);
-    require_words(call, transfer.signal, sizeof(uint64_t), 1);
-    require_signal_op(call, transfer.signal_op);
+    struct stream_work work;
+    if (entry_result(plan_contiguous(call, &data, &work) ?: check_words(call, transfer.signal, sizeof(uint64_t), 1) ?: check_signal_op(call, transfer.signal_op)))
+        return;
     stream_group_start();
     // Several blocks move long data, and the last of them signals. A signal follows earlier stores
     // by itself, but it needs a fence to follow earlier commands.
     if (work.bytes > FERRY_ONE_BLOCK_BYTES) {
-        entry_result(stream_queue_shared(call, stream, &data, work));
+        stream_queue_shared(call, stream, &data, work);
         if (work.waits)
-            entry_result(
-                stream_queue(call, stream, &(struct ferry_step){.kind = FERRY_STEP_FENCE}));
+            stream_queue(call, stream, &(struct ferry_step){.kind = FERRY_STEP_FENCE});
         transfer.count = 0;
     }
-    entry_result(stream_queue(call, stream,
-                              &(struct ferry_step){FERRY_STEP_PUT_SIGNAL, .transfer = transfer}));
+    stream_queue(call, stream, &(struct ferry_step){FERRY_STEP_PUT_SIGNAL, .transfer = transfer});
     entry_result(stream_group_end(call));
 }
 
-static struct symmetric require_strided(const char *call, const void *array, ptrdiff_t stride,
-                                        size_t count, size_t width)
+static enum status check_strided(const char *call, bool put, const struct ferry_transfer *transfer,
+                                 struct symmetric *remote)
 {
-    assert(count > 0);
-    size_t reach = require_bytes(call, count - 1, stride < 0 ? -(size_t)stride : (size_t)stride);
-    uintptr_t lowest = (uintptr_t)array - (stride < 0 ? require_bytes(call, reach, width) : 0);
-    return require_symmetric(call, (const void *)lowest,
-                             require_bytes(call, reach + (reach < SIZE_MAX), width));
+    assert(transfer->count > 0);
+    ptrdiff_t stride = put ? transfer->dest_stride : transfer->source_stride;
+    size_t reach, bytes;
+    enum status status =
+        check_bytes(call, transfer->count - 1, stride < 0 ? -(size_t)stride : (size_t)stride,
+                    &reach)
+            ?: check_bytes(call, reach + (reach < SIZE_MAX), transfer->width, &bytes);
+    if (status)
+        return status;
+    uintptr_t first = (uintptr_t)(put ? transfer->dest : transfer->source);
+    uintptr_t lowest = first - (stride < 0 ? reach * transfer->width : 0);
+    return check_sides(call, put, transfer, (const void *)lowest, bytes, remote);
 }
 
 IMPL void strided(struct ferry_transfer transfer, shmemx_stream_t stream, enum ferry_step_kind kind,
                   const char *call)
 {
-    require_target(call, transfer.pe);
-    if (!transfer.count)
+    if (entry_result(check_target(call, transfer.pe)) || !transfer.count)
         return;
     struct symmetric remote;
-    if (kind == FERRY_STEP_PUT_STRIDED) {
-        remote = require_strided(call, transfer.dest, transfer.dest_stride, transfer.count,
-                                 transfer.width);
-        entry_result(stream_check_local(call, "source", transfer.source));
-    } else {
-        remote = require_strided(call, transfer.source, transfer.source_stride, transfer.count,
-                                 transfer.width);
-        entry_result(stream_check_local(call, "dest", transfer.dest));
-    }
-    struct stream_work work = {require_bytes(call, transfer.count, STRIDED_ELEMENT_BYTES),
-                               .waits = !gpu_view_address(remote, transfer.pe)};
+    struct stream_work work = {0};
+    if (entry_result(check_strided(call, kind == FERRY_STEP_PUT_STRIDED, &transfer, &remote)
+                         ?: check_bytes(call, transfer.count, STRIDED_ELEMENT_BYTES, &work.bytes)))
+        return;
+    work.waits = !gpu_view_address(remote, transfer.pe);
     entry_result(
         stream_queue_shared(call, stream, &(struct ferry_step){kind, .transfer = transfer}, work));
 }
@@ -152,26 +168,22 @@ IMPL void strided(struct ferry_transfer transfer, shmemx_stream_t stream, enum f
 IMPL void put_value(void *dest, uint64_t bits, int pe, shmemx_stream_t stream, uint32_t width,
                     const char *call)
 {
-    require_target(call, pe);
-    require_words(call, dest, width, 1);
-    entry_result(stream_queue(
-        call, stream,
-        &(struct ferry_step){FERRY_STEP_PUT_VALUE,
-                             .transfer = {.dest = dest, .width = width, .pe = pe, .value = bits}}));
+    const struct ferry_step step = {
+        FERRY_STEP_PUT_VALUE, .transfer = {.dest = dest, .width = width, .pe = pe, .value = bits}};
+    entry_result(check_target(call, pe) ?: check_words(call, dest, width, 1) ?: stream_queue(call, stream, &step));
 }
 
 IMPL void await(struct ferry_wait wait, bool has_values, shmemx_stream_t stream, const char *call)
 {
-    entry_result(stream_check(call));
-    require_comparison(call, wait.cmp);
-    if (!wait.count)
+    if (entry_result(stream_check(call) ?: check_comparison(call, wait.cmp)) || !wait.count)
         return;
-    require_words(call, wait.words, wait.width, wait.count);
-    if (wait.status)
-        entry_result(stream_check_local(call, "status", wait.status));
-    if (has_values)
-        entry_result(stream_check_local(call, "cmp_values", wait.values));
-    entry_result(stream_queue(call, stream, &(struct ferry_step){FERRY_STEP_WAIT, .wait = wait}));
+    enum status status = check_words(call, wait.words, wait.width, wait.count);
+    if (!status && wait.status)
+        status = stream_check_local(call, "status", wait.status);
+    if (!status && has_values)
+        status = stream_check_local(call, "cmp_values", wait.values);
+    entry_result(
+        status ?: stream_queue(call, stream, &(struct ferry_step){FERRY_STEP_WAIT, .wait = wait}));
 }
 
 // clang-format off

@@ -5,6 +5,9 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/awake.h"
+#include "base/clock.h"
+#include "base/failure.h"
 #include "base/global_exit.h"
 #include "base/log.h"
 #include "base/runtime_state.h"
@@ -21,7 +24,18 @@ struct report_text {
     const char *remedy; // begins with "; ", or is empty
 };
 
-static const struct ferry_device_mailbox *watched;
+// A jump of the clock by this much shows that the process has been suspended.
+#define SUSPENSION (100 * MILLISECOND)
+
+// Holds back a kernel's timeout while there is a reason to.
+struct grace {
+    uint64_t asleep;      // how long the process had been suspended in all, at the last look
+    uint64_t completions; // wait_count_completions then
+    uint64_t since;       // by awake_now: when either was seen to have changed
+};
+
+static struct grace wait_grace, ring_grace;
+static struct ferry_device_mailbox *watched;
 static pthread_mutex_t watched_lock = PTHREAD_MUTEX_INITIALIZER; // for the watchdog
 
 #define SET_CAUSE(text, ...) snprintf((text)->cause, sizeof((text)->cause), __VA_ARGS__)
@@ -132,7 +146,8 @@ static void end_for(const struct ferry_device_report *report)
     static bool exiting;
     if (report->cause != FERRY_DEVICE_EXIT) {
         struct report_text text = read_report(report);
-        fatal(text.call, "%s, %s%s", text.cause, text.location, text.remedy);
+        job_fail(STATUS_INVALID, text.call, "%s, %s%s", text.cause, text.location, text.remedy);
+        return;
     }
     if (!exiting)
         thread_start("ferry-exit", exit_as_reported, (void *)report);
@@ -169,32 +184,80 @@ static bool is_ready(const struct ferry_device_report *report)
     return __atomic_load_n(&report->ready, __ATOMIC_ACQUIRE);
 }
 
+static uint64_t time_asleep(void)
+{
+    uint64_t awake = awake_now();
+    return clock_now() - awake;
+}
+
+// Returns the timeout that a kernel has left in `word`, if it is to fail the job, and otherwise 0.
+// A GPU's clock runs on while the job is suspended, and a ring shows nothing of a long command's
+// progress. So after either, the wait gets its whole timeout again.
+static uint32_t take_expiry(uint32_t *word, struct grace *grace, bool is_of_ring)
+{
+    uint32_t timeout_ms = __atomic_load_n(word, __ATOMIC_RELAXED);
+    if (likely(!timeout_ms))
+        return 0;
+    __atomic_store_n(word, 0, __ATOMIC_RELAXED);
+    uint64_t asleep = time_asleep();
+    uint64_t completions = is_of_ring ? wait_count_completions(NULL) : 0;
+    if (asleep > grace->asleep + SUSPENSION || completions != grace->completions)
+        *grace = (struct grace){asleep, completions, awake_now()};
+    return !grace->since || awake_now() - grace->since > timeout_ms * MILLISECOND ? timeout_ms : 0;
+}
+
+static void time_out(uint32_t timeout_ms, bool is_of_ring)
+{
+    struct wait_record stall = {.call = "a call on a stream", .text = "another PE"};
+    if (is_of_ring)
+        snprintf(stall.text, sizeof(stall.text), "its operations on other PEs to complete");
+    else
+        gpu_reports_stall(&stall);
+    job_fail(STATUS_TIMEOUT, stall.call, "timed out after %g s in a kernel, waiting for %s",
+             timeout_ms / 1000.0, stall.text);
+}
+
 static enum task_state look(struct engine_task *task)
 {
     (void)task;
+    uint32_t timeout_ms;
     if (is_ready(&watched->error))
         end_for(&watched->error);
+    else if ((timeout_ms = take_expiry(&watched->expired_ms, &wait_grace, false)))
+        time_out(timeout_ms, false);
+    else if ((timeout_ms = take_expiry(&watched->ring_expired_ms, &ring_grace, true)))
+        time_out(timeout_ms, true);
     return TASK_IDLE;
+}
+
+static void release_kernels(void)
+{
+    // Pairs with the acquire in the kernels' read_failure.
+    __atomic_store_n(&watched->failure, failure_cause, __ATOMIC_RELEASE);
 }
 
 static struct engine_task task = {.step = look};
 
-static void set_watched(const struct ferry_device_mailbox *mailbox)
+static void set_watched(struct ferry_device_mailbox *mailbox)
 {
     pthread_mutex_lock(&watched_lock);
     watched = mailbox;
     pthread_mutex_unlock(&watched_lock);
 }
 
-void gpu_reports_watch(const struct ferry_device_mailbox *mailbox)
+void gpu_reports_watch(struct ferry_device_mailbox *mailbox)
 {
     set_watched(mailbox);
+    wait_grace = (struct grace){.asleep = time_asleep()};
+    ring_grace = (struct grace){.asleep = time_asleep(), .completions = UINT64_MAX};
     engine_add_task(&task);
+    engine_on_halt(release_kernels);
 }
 
 void gpu_reports_unwatch(void)
 {
     gpu_readers_stop();
+    engine_on_halt(NULL);
     engine_remove_task(&task);
     set_watched(NULL);
 }
@@ -203,7 +266,7 @@ __attribute__((visibility("default"))) void
 ferry_module_fail(const struct ferry_device_report *report)
 {
     struct report_text text = read_report(report);
-    if (!runtime_pes)
+    if (!runtime_is_open())
         fatal(text.call, "a kernel ran %s, %s; call shmem_init first",
               runtime_has_run() ? "after shmem_finalize" : "before shmem_init", text.location);
     fatal(text.call,

@@ -154,7 +154,7 @@ static const char *main_cause(const struct rejections *rejections)
 static void announce(const char *call, const struct gpu_mode *mode,
                      const struct rejections *rejections)
 {
-    if (job.pe != 0)
+    if (job.pe != 0 || job_has_failed())
         return;
     if (!mode->device && settings.gpu_heap == GPU_HEAP_AUTO)
         log_notice(call, "the GPU heap falls back to pinned host memory, which is slower (%s)",

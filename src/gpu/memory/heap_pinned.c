@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "alloc/symmetric.h"
+#include "base/failure.h"
 #include "base/log.h"
 #include "boot/boot.h"
 #include "driver/gpu.h"
@@ -22,6 +23,7 @@ struct step {
     size_t start;
     size_t end;
     struct step *earlier;
+    bool is_lost; // it could not be pinned again, which has failed the job
 };
 
 static struct gpu_view *view;
@@ -87,9 +89,9 @@ static bool join(size_t start, size_t end)
             forget_step(&last->earlier);
         return true;
     }
-    for (const struct step *step = last; step && step->start >= start; step = step->earlier)
-        if (!pin_copies(step->start, step->end))
-            fatal(NULL, "a free part of the GPU heap is lost: %s", gpu_error());
+    for (struct step *step = last; step && step->start >= start; step = step->earlier)
+        if ((step->is_lost = !pin_copies(step->start, step->end)))
+            job_fail(STATUS_SYSTEM, NULL, "a free part of the GPU heap is lost: %s", gpu_error());
     return false;
 }
 
@@ -105,7 +107,7 @@ static bool grow(size_t extent)
     bool pinned = gpu_agree(resize(extent)) && pin_everywhere(old, extent);
     if (pinned && gpu_view_extend(view, extent)) {
         struct step *step = must_allocate(1, sizeof(*step));
-        *step = (struct step){old, extent, last_step};
+        *step = (struct step){old, extent, .earlier = last_step};
         last_step = step;
         return true;
     }
@@ -140,7 +142,7 @@ static void close_memory(void)
 {
     char *base = view->segment->base;
     for (; last_step; forget_step(&last_step))
-        unpin_copies(last_step->start, job.n_local);
+        unpin_copies(last_step->start, last_step->is_lost ? 0 : job.n_local);
     symmetric_unmap_peers(view->segment, reserve);
     gpu_view_destroy(view);
     shared_unmap(base, reserve);

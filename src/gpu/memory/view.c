@@ -10,6 +10,7 @@
 #include "boot/boot.h"
 #include "driver/allocations.h"
 #include "gpu/job.h"
+#include "gpu/serve/serve.h"
 #include "proxy/engine.h"
 
 static struct gpu_view *views[FERRY_MAX_SEGMENTS];
@@ -33,6 +34,7 @@ struct gpu_view *gpu_view_create(struct segment *segment, const struct gpu_mode 
 void gpu_view_destroy(struct gpu_view *view)
 {
     uint32_t id = view->segment->id;
+    copier_await_idle();
     engine_destroy_segment(view->segment);
     bar_shrink(&view->bar, 0);
     views[id] = NULL;

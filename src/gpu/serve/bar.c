@@ -2,6 +2,7 @@
 #include <pthread.h>
 #include <string.h>
 
+#include "base/failure.h"
 #include "gpu/memory/view.h"
 #include "gpu/serve/deferred.h"
 #include "gpu/serve/serve.h"
@@ -51,5 +52,6 @@ enum net_status bar_serve(struct segment *segment, const struct request *request
         bar_read(bar, request->offset, request->reply, request->length);
     else
         serve_atomic(bar, request);
-    return NET_SERVED;
+    // A copy may have failed, which the peer must not take for done.
+    return job_has_failed() ? NET_LATER : NET_SERVED;
 }

@@ -19,6 +19,7 @@ static struct deferred_queue queue;
 static sem_t queued; // posted once for each request, and once more to stop
 static _Atomic bool stopping;
 static pthread_t copier;
+static pthread_mutex_t copying = PTHREAD_MUTEX_INITIALIZER;
 
 static void check_copied(bool copied)
 {
@@ -69,7 +70,12 @@ static void *run_copier(void *unused)
         struct deferred_request *deferred = deferred_next(&queue);
         if (!deferred)
             continue;
-        carry_out(deferred);
+        pthread_mutex_lock(&copying);
+        if (!job_has_failed())
+            carry_out(deferred);
+        pthread_mutex_unlock(&copying);
+        if (job_has_failed())
+            continue;
         deferred_finish(deferred);
         engine_wake_tasks();
     }
@@ -97,6 +103,12 @@ bool copier_start(void)
     stopping = false;
     copier = thread_start("ferry-copier", run_copier, NULL);
     return true;
+}
+
+void copier_await_idle(void)
+{
+    pthread_mutex_lock(&copying);
+    pthread_mutex_unlock(&copying);
 }
 
 void copier_stop(void)

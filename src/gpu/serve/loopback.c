@@ -115,6 +115,7 @@ void loopback_stop(void)
     if (started)
         engine_remove_task(&task);
     started = false;
+    memset(&current, 0, sizeof(current)); // a failed job leaves a request half done
 }
 
 enum net_status loopback_serve(struct segment *segment, const struct request *request, void **state)

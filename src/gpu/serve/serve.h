@@ -11,6 +11,8 @@ enum net_status bar_serve(struct segment *segment, const struct request *request
 // Mode `staged`: defers the request to the copier thread, which uses CUDA copies.
 bool copier_start(void);
 void copier_stop(void);
+// In a failed job the copier drops its requests. This waits for the one that it may have begun.
+void copier_await_idle(void);
 enum net_status copier_serve(struct segment *segment, const struct request *request, void **state);
 
 // Mode `gpudirect`: defers an atomic that the NIC lacks to a task, which builds it from the NIC's

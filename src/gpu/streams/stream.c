@@ -61,7 +61,10 @@ enum status stream_check(const char *call)
 enum status stream_check_symmetric(const char *call, const void *address, size_t length,
                                    struct symmetric *at)
 {
-    struct symmetric found = symmetric_require(call, address, length);
+    struct symmetric found;
+    enum status status = symmetric_check(call, address, length, &found);
+    if (unlikely(status))
+        return status;
     if (unlikely(!gpu_view_of(found.segment)))
         return status_fail(STATUS_INVALID, call,
                            "%p is symmetric host memory, which streams cannot reach; use "
