@@ -140,10 +140,8 @@ static int create(const char *call, shmem_team_t handle, long options, shmem_ctx
         return entry_refuse(status_fail(STATUS_INVALID, call, "0x%lx is not a context option",
                                         options & ~KNOWN_OPTIONS),
                             -1);
-    if (options & SHMEM_DEVICE_CTX) {
-        *ctx = gpu_context_open(call, team);
-        return *ctx ? 0 : -1;
-    }
+    if (options & SHMEM_DEVICE_CTX)
+        return entry_refuse(gpu_context_open(call, team, ctx), -1);
     return entry_refuse(open_on_host(call, team, ctx), -1);
 }
 

@@ -1,5 +1,6 @@
 add_subdirectory(standin)
 add_subdirectory(abi)
+add_subdirectory(failed)
 add_subdirectory(host)
 add_subdirectory(kernels)
 add_subdirectory(streams)

@@ -14,10 +14,7 @@ static int outcome(const char *call, bool succeeded)
 {
     if (succeeded || job_has_failed())
         return entry_result(failure_status(call));
-    if (failure_returns())
-        return entry_fail(status_fail(STATUS_INVALID, call, "%s", gpu_error()));
-    log_notice(call, "%s", gpu_error());
-    return -1;
+    return entry_refuse(status_fail(STATUS_INVALID, call, "%s", gpu_error()), -1);
 }
 
 EXPORT int shmemx_buffer_register(void *address, size_t size, shmemx_buffer_t *buffer)

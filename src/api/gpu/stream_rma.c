@@ -40,7 +40,8 @@ EXPORT void shmemx_quiet_on_stream(shmemx_stream_t stream)
 
 static enum status check_target(const char *call, int pe)
 {
-    return runtime_check_pe(call, pe) ?: stream_check(call);
+    return likely((unsigned)pe < runtime_pes) ? stream_check(call)
+                                              : runtime_refusal(call, pe, (int)runtime_pes);
 }
 
 static enum status check_words(const char *call, const void *words, size_t width, size_t count)

@@ -128,14 +128,15 @@ static bool open_entry(const struct team *team, shmem_ctx_t *ctx)
     return true;
 }
 
-shmem_ctx_t gpu_context_open(const char *call, const struct team *team)
+enum status gpu_context_open(const char *call, const struct team *team, shmem_ctx_t *ctx)
 {
-    shmem_ctx_t ctx = SHMEM_CTX_INVALID;
+    *ctx = SHMEM_CTX_INVALID;
     pthread_mutex_lock(&table_lock);
-    if (!open_entry(team, &ctx))
-        log_notice(call, "cannot create a device context: %s", gpu_error());
+    enum status refusal = on_device ? STATUS_NO_MEMORY : STATUS_INVALID;
+    bool opened = open_entry(team, ctx);
     pthread_mutex_unlock(&table_lock);
-    return ctx;
+    return opened ? STATUS_OK
+                  : status_fail(refusal, call, "cannot create a device context: %s", gpu_error());
 }
 
 static struct entry *find(shmem_ctx_t ctx)

@@ -16,8 +16,8 @@ void gpu_contexts_destroy(void);
 
 // The rest are local and thread-safe, and may be called while there is no table.
 
-// On failure it prints why, and returns SHMEM_CTX_INVALID.
-shmem_ctx_t gpu_context_open(const char *call, const struct team *team);
+// On failure `*ctx` is SHMEM_CTX_INVALID.
+enum status gpu_context_open(const char *call, const struct team *team, shmem_ctx_t *ctx);
 // These first complete the commands that kernels have published.
 void gpu_context_close(const char *call, shmem_ctx_t ctx);
 void gpu_contexts_close_for_team(const char *call, const struct team *team);
