@@ -66,12 +66,18 @@ template <class T, class Wanted> class WaitSet
 
     FERRY_DEVICE size_t wait_until_any() const
     {
-        return repeat(no_index, [&] { return test_any(); });
+        return repeat(
+            no_index, [&] { return test_any(); }, [](size_t first) { return first; });
     }
 
     FERRY_DEVICE size_t wait_until_some(size_t *indices) const
     {
-        return repeat(0, [&] { return test_some(indices); });
+        return repeat(
+            0, [&] { return test_some(indices); },
+            [&](size_t first) {
+                indices[0] = first;
+                return size_t{1};
+            });
     }
 
   private:
@@ -111,9 +117,10 @@ template <class T, class Wanted> class WaitSet
         return arrived;
     }
 
-    // Tests until the answer is not `none`, which is also the answer for an empty set. In a
-    // failed job an index is still one of the set, as the program may use it unchecked.
-    template <class Test> FERRY_DEVICE size_t repeat(size_t none, Test attempt) const
+    // Tests until the answer is not `none`, which is also the answer for an empty set. In a failed
+    // job it answers as if the set's first word held, so that the program's loops end.
+    template <class Test, class Pretend>
+    FERRY_DEVICE size_t repeat(size_t none, Test attempt, Pretend pretend) const
     {
         size_t first = 0;
         while (first < count && !included(first))
@@ -128,7 +135,7 @@ template <class T, class Wanted> class WaitSet
             if (!timer.pause(call, FERRY_DEVICE_STALLED_WAIT, (uintptr_t)(words + first),
                              (uint64_t)observe(words + first), (uint64_t)pick(wanted, first),
                              (uint64_t)cmp))
-                return none == no_index ? first : none;
+                return pretend(first);
         }
     }
 };

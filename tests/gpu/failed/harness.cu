@@ -80,7 +80,8 @@ void run_sound_job(Job job)
     join(job, pes - 1);
     long *words = symmetric<long>(2), *got = pinned<long>(2);
     greet<<<1, 1>>>(words, got);
-    CHECK_EQUAL(shmemx_long_sum_reduce_on_stream(SHMEM_TEAM_WORLD, words + 1, words, 1, nullptr), 0);
+    CHECK_EQUAL(shmemx_long_sum_reduce_on_stream(SHMEM_TEAM_WORLD, words + 1, words, 1, nullptr),
+                0);
     CUDA(cudaMemcpy(got + 1, words + 1, sizeof(long), cudaMemcpyDefault));
     CHECK_EQUAL(got[0], 2 - me);
     CHECK_EQUAL(got[1], 3);
@@ -133,6 +134,10 @@ void supervise(pid_t victim)
         supervise_until(board->fate == KILLED ? board->queued : board->failed, 2);
         CHECK_EQUAL(kill(victim, SIGKILL), 0);
         CHECK_EQUAL(waitpid(victim, nullptr, 0), victim);
+        left--;
+    } else if (board->fate == CRASHES) {
+        int status = await_pe(victim);
+        CHECK(WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL);
         left--;
     }
     while (left--)
@@ -189,7 +194,7 @@ void start_job(Fate fate)
     shmemg_free(symmetric<char>());
 }
 
-void lose_pe()
+void lose_pe(const std::function<void()> &last_act)
 {
     // The job may fail only once every PE has left the library's last collective call.
     board->ready++;
@@ -199,7 +204,12 @@ void lose_pe()
     if (board->fate == KILLED || board->fate == STOPPED)
         raise(SIGSTOP);
     board->is_absent = 1;
-    await(board->fate == ABORTS ? board->queued : board->failed, 2);
+    await(board->fate == IDLE ? board->failed : board->queued, 2);
+    if (board->fate == CRASHES) {
+        signal(SIGSEGV, [](int) { raise(SIGKILL); });
+        last_act();
+        CHECK(!"the kernels have crashed");
+    }
     if (board->fate == ABORTS)
         shmemx_job_abort("enough");
     while (!shmemx_job_status())

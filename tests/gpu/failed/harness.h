@@ -6,6 +6,7 @@
 #pragma once
 
 #include <cuda_runtime.h>
+#include <functional>
 #include <shmemg.h>
 #include <shmemx.h>
 
@@ -17,6 +18,7 @@ constexpr int pes = 3, absent = 2;
 enum Fate {
     KILLED,  // PE 2 stops, so that it serves nothing, and is then killed
     ABORTS,  // it calls shmemx_job_abort
+    CRASHES, // it dies in the kernels of `last_act`
     STOPPED, // it stops until the others have failed by themselves
     IDLE     // it does nothing until then
 };
@@ -24,7 +26,7 @@ enum Fate {
 // Returns in each PE's process, once the job and its GPU heap run.
 void start_job(Fate fate);
 // Collective, and returns only on the survivors, once PE 2 is absent.
-void lose_pe();
+void lose_pe(const std::function<void()> &last_act = nullptr);
 // Says that the caller's kernels are queued, and waits until they have ended with this failure. A
 // survivor that hears of it from the other one may have SHMEMX_ERROR_PEER_LOST instead.
 void expect_failure(int status, const char *text);

@@ -2,6 +2,8 @@
 #include <cmath>
 #include <cstring>
 #include <ferry_moe.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "harness.h"
 
@@ -94,6 +96,40 @@ CASE(moe_decode)
 CASE(moe_prefill)
 {
     lose_dispatch(FERRY_MOE_PREFILL);
+}
+
+// PE 2 arrives, so that the stripes begin, and dies when it first reads its tokens or its rows.
+static void lose_stripes(bool in_combine)
+{
+    start_job(CRASHES);
+    Layer layer(FERRY_MOE_PREFILL);
+    auto queue = [&] {
+        if (!in_combine)
+            CHECK_EQUAL(ferry_moe_dispatch(layer.handle, &layer.out, nullptr), 0);
+        CHECK_EQUAL(ferry_moe_combine(layer.handle, &layer.back, nullptr), 0);
+    };
+    lose_pe([&] {
+        auto page = (uintptr_t)getpagesize();
+        char *pages = pinned<char>(3 * page), *unreadable = pages + -(uintptr_t)pages % page;
+        CHECK_EQUAL(mprotect(unreadable, page, PROT_NONE), 0);
+        layer.out.tokens = layer.back.rows = unreadable;
+        queue();
+        cudaDeviceSynchronize();
+    });
+    queue();
+    expect_loss();
+    CHECK_EQUAL(*layer.out.counts, in_combine ? capacity : 0);
+    layer.expect_nan("PE 2");
+}
+
+CASE(moe_dispatch_stripes)
+{
+    lose_stripes(false);
+}
+
+CASE(moe_combine_stripes)
+{
+    lose_stripes(true);
 }
 
 CASE(moe_timeout)

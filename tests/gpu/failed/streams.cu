@@ -88,8 +88,9 @@ CASE(timeout)
 {
     start_job(IDLE);
     lose_pe();
-    expect_timeout("shmemx_barrier_all_on_stream: timed out after 0.2 s in a kernel, waiting for PE",
-                   [] { shmemx_barrier_all_on_stream(nullptr); });
+    expect_timeout(
+        "shmemx_barrier_all_on_stream: timed out after 0.2 s in a kernel, waiting for PE",
+        [] { shmemx_barrier_all_on_stream(nullptr); });
 }
 
 CASE_WITH(CASE_NOT_IN_ALL, ring_timeout)
