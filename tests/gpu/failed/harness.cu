@@ -31,7 +31,7 @@ Board *board;
 int me;
 bool proxied;
 long objects_before;
-std::vector<void *> pinned_blocks;
+std::vector<void *> pinned_blocks, device_blocks;
 
 void await(const std::atomic<int> &count, int least)
 {
@@ -71,7 +71,10 @@ void finalize()
     CHECK_EQUAL(shmemx_error(), 0);
     for (void *block : pinned_blocks)
         CUDA(cudaFreeHost(block));
+    for (void *block : device_blocks)
+        CUDA(cudaFree(block));
     pinned_blocks.clear();
+    device_blocks.clear();
 }
 
 // For the survivors.
@@ -185,6 +188,12 @@ void *allocate_pinned(size_t bytes)
     CUDA(cudaMallocHost(&block, bytes));
     pinned_blocks.push_back(block);
     return memset(block, 0, bytes);
+}
+
+void *allocate_on_device(size_t bytes)
+{
+    CUDA(cudaMalloc(&device_blocks.emplace_back(), bytes));
+    return device_blocks.back();
 }
 
 void start_job(Fate fate)

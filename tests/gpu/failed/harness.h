@@ -45,6 +45,14 @@ template <class T> T *pinned(size_t count = 1)
     return static_cast<T *>(allocate_pinned(count * sizeof(T)));
 }
 
+// Device memory, also until the case ends.
+void *allocate_on_device(size_t bytes);
+
+template <class T> T *on_device(size_t count)
+{
+    return static_cast<T *>(allocate_on_device(count * sizeof(T)));
+}
+
 template <class T> T *symmetric(size_t count = 1)
 {
     T *block = static_cast<T *>(shmemg_calloc(count, sizeof(T)));

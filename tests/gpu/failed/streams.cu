@@ -52,7 +52,7 @@ CASE(messages)
 {
     constexpr size_t bytes = 1 << 20; // a long copy
     start_job(ABORTS);
-    char *buffer = pinned<char>(2 * bytes);
+    char *buffer = on_device<char>(2 * bytes);
     shmemx_buffer_t kept, released;
     CHECK_EQUAL(shmemx_buffer_register_symmetric(buffer, bytes, &kept), 0);
     CHECK_EQUAL(shmemx_buffer_register_symmetric(buffer + bytes, bytes, &released), 0);
@@ -142,7 +142,7 @@ static void expect_refusal(const char *text)
 CASE(refusals)
 {
     start_job(ABORTS);
-    long *words = symmetric<long>(3), *got = pinned<long>(3), on_stack = 0;
+    long *words = symmetric<long>(3), *local = on_device<long>(3), got[3];
     auto *signal = reinterpret_cast<uint64_t *>(words + 2);
     int me = shmem_my_pe();
     shmemx_group_end();
@@ -151,11 +151,11 @@ CASE(refusals)
     shmemx_long_p_on_stream(words, 7, me, nullptr);
     shmemx_long_p_on_stream(words, 8, pes, nullptr);
     expect_refusal("PE 3 is out of range");
-    shmemx_long_put_on_stream(words, &on_stack, 1, me, nullptr);
+    shmemx_long_put_on_stream(words, got, 1, me, nullptr);
     expect_refusal("is not memory that a kernel can use");
-    shmemx_long_put_signal_on_stream(words, got, 1, signal, 1, -1, me, nullptr);
+    shmemx_long_put_signal_on_stream(words, local, 1, signal, 1, -1, me, nullptr);
     expect_refusal("not a signal operator");
-    shmemx_long_iget_on_stream(got, words, 1, PTRDIFF_MIN, 3, me, nullptr);
+    shmemx_long_iget_on_stream(local, words, 1, PTRDIFF_MIN, 3, me, nullptr);
     expect_refusal("overflow");
     shmemx_long_wait_until_on_stream(words, 0, 1, nullptr);
     expect_refusal("not a comparison");
