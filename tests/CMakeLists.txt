@@ -13,14 +13,14 @@ endforeach()
 # What the tests labelled threads run, which is all that ThreadSanitizer's stage builds.
 add_custom_target(thread_programs)
 add_dependencies(thread_programs boot_job coll_test failures_job failures_observed host_test msg_test
-                 proxy_engine proxy_free_core proxy_node_links coll_internal teams_test unit_programs
+                 survival_job proxy_engine proxy_free_core proxy_node_links coll_internal teams_test unit_programs
                  ferry_cpu_kernels)
 
 # CI runs AddressSanitizer on the tests labelled memory. These are the suites of the library's C
 # code, which owns the heaps, reads peers' packets and cleans up after failures.
 add_custom_target(memory_programs)
 add_dependencies(memory_programs cluster_all_to_all ferry_cpu_kernels work_queue)
-foreach(suite unit boot net proxy host coll msg teams rdma ofi faults gpu/host)
+foreach(suite unit boot net proxy host coll msg teams rdma ofi faults survival gpu/host)
   set_property(DIRECTORY ${suite} APPEND PROPERTY LABELS memory)
   get_property(programs DIRECTORY ${suite} PROPERTY BUILDSYSTEM_TARGETS)
   foreach(program IN LISTS programs)

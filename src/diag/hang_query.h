@@ -14,7 +14,8 @@
 
 // By urgency.
 enum query_purpose {
-    PURPOSE_EXIT, // the asker has exited without finalizing: does anybody wait for it?
+    PURPOSE_FINALIZE, // the asker is in its last finalize: does anybody wait for it elsewhere?
+    PURPOSE_EXIT,     // the asker has exited without finalizing: does anybody wait for it?
     PURPOSE_SIGNAL,
     PURPOSE_WARNING,
     PURPOSE_TIMEOUT

@@ -77,8 +77,9 @@ size_t wait_records_gather(bool is_exiting, const struct pe_list *exited,
 
     size_t count = is_exiting ? 0 : gather_waits(exited, records);
     if (count == 0)
-        records[count++] =
-            new_record(is_exiting && !in_flight ? WAIT_RECORD_EXITED : WAIT_RECORD_NO_WAIT);
+        records[count++] = new_record(is_exiting && !in_flight && !wait_has_background_work()
+                                          ? WAIT_RECORD_EXITED
+                                          : WAIT_RECORD_NO_WAIT);
     if (in_flight) {
         char pes[PE_LIST_TEXT_BYTES];
         records[count] = new_record(WAIT_RECORD_IN_FLIGHT);
@@ -90,6 +91,17 @@ size_t wait_records_gather(bool is_exiting, const struct pe_list *exited,
     for (size_t i = 0; i < count; i++)
         records[i].pe = job.pe;
     return count;
+}
+
+size_t wait_records_gather_in_finalize(struct wait_record records[MAX_WAIT_RECORDS])
+{
+    if (wait_has_background_work() || in_flight_count(&(struct pe_list){0}))
+        *records = new_record(WAIT_RECORD_NO_WAIT);
+    else
+        *records = new_record(activity_is_possible() ? WAIT_RECORD_FINALIZING_BESIDE_WORK
+                                                     : WAIT_RECORD_FINALIZING);
+    records->pe = job.pe;
+    return 1;
 }
 
 size_t wait_records_gather_in_start(const char *call, struct wait_record records[MAX_WAIT_RECORDS])

@@ -8,9 +8,11 @@
 
 // In the order of a report: the PEs that do not wait are the likely cause.
 enum wait_record_kind {
-    WAIT_RECORD_SILENT,   // the PE did not answer the query
-    WAIT_RECORD_EXITED,   // with all its operations complete
-    WAIT_RECORD_STARTING, // and not waiting for other PEs
+    WAIT_RECORD_SILENT,                 // the PE did not answer the query
+    WAIT_RECORD_EXITED,                 // with all its operations complete
+    WAIT_RECORD_FINALIZING,             // likewise, and only in answer to PURPOSE_FINALIZE
+    WAIT_RECORD_FINALIZING_BESIDE_WORK, // a kernel or another thread may be at work
+    WAIT_RECORD_STARTING,               // and not waiting for other PEs
     WAIT_RECORD_NO_WAIT,
     WAIT_RECORD_WAIT,
     WAIT_RECORD_WAIT_BESIDE_WORK, // another thread of the program, or a kernel, may be at work
@@ -26,7 +28,10 @@ uint64_t wait_records_longest_wait(void);
 size_t wait_records_gather(bool is_exiting, const struct pe_list *exited,
                            struct wait_record records[MAX_WAIT_RECORDS]);
 
-// The same while `call` starts the library, when nothing but wire-up may be looked at.
+// The one record of a PE in its last finalize, for others that are.
+size_t wait_records_gather_in_finalize(struct wait_record records[MAX_WAIT_RECORDS]);
+
+// The records while `call` starts the library, when nothing but wire-up may be looked at.
 size_t wait_records_gather_in_start(const char *call, struct wait_record records[MAX_WAIT_RECORDS]);
 
 // Takes the records of the whole job. For each wait in a collective, finds out which members have

@@ -36,6 +36,8 @@ static bool say_the_same(const char *a, const char *b)
 
 static enum wait_record_kind kind_shown(const struct wait_record *record)
 {
+    if (record->kind == WAIT_RECORD_FINALIZING_BESIDE_WORK)
+        return WAIT_RECORD_FINALIZING;
     return record->kind == WAIT_RECORD_WAIT_BESIDE_WORK ? WAIT_RECORD_WAIT : record->kind;
 }
 
@@ -72,6 +74,7 @@ static void print_line(const struct line *line, int index)
     static const char *const states[] = {
         [WAIT_RECORD_SILENT] = "no answer: stopped, cut off, or behind a PE that is",
         [WAIT_RECORD_EXITED] = "exited without calling shmem_finalize",
+        [WAIT_RECORD_FINALIZING] = "in shmem_finalize",
         [WAIT_RECORD_STARTING] = "still starting up, and waiting for no other PE",
         [WAIT_RECORD_NO_WAIT] = "not waiting in the library"};
     char pes[PE_LIST_TEXT_BYTES];
@@ -85,7 +88,7 @@ static void print_line(const struct line *line, int index)
     else if (first->kind == WAIT_RECORD_IN_FLIGHT)
         log_about(who, NULL, "%s", is_detailed ? first->text : "various operations in flight");
     else
-        log_about(who, NULL, "%s", states[first->kind]);
+        log_about(who, NULL, "%s", states[kind_shown(first)]);
 }
 
 void wait_records_print(const struct wait_record *records, size_t count)

@@ -17,8 +17,8 @@
 
 #define SHORTEST_NAP (10 * MILLISECOND)
 
-// A PE that has exited queries the others this often. It takes the job for stuck when, this many
-// times in a row, all others have waited this long.
+// A PE that has exited, or is in its last finalize, queries the others this often. It takes the job
+// for stuck when, this many times in a row, all others have waited this long.
 #define EXIT_INTERVAL (400 * MILLISECOND)
 #define STUCK_QUERIES 3
 #define STUCK_WAIT SECOND
@@ -28,13 +28,14 @@ static _Atomic uint32_t wakings; // a futex
 static _Atomic bool stopping;
 static _Atomic bool signalled;
 static _Atomic uint64_t exited_at;
+static _Atomic uint64_t finalizing_since;
 // The call that starts the library, or NULL. Clearing it publishes all that the start has set up.
 static const char *_Atomic starting_call;
 static struct sigaction displaced_action;
 
 // Only the thread uses these.
 static bool warned;
-static struct {
+static struct exits {
     struct pe_list pes;
     uint64_t asked_at;
     int stuck_queries;
@@ -61,8 +62,13 @@ static bool answer_query(void)
         return false;
     struct wait_record records[MAX_WAIT_RECORDS];
     const char *call = starting_call;
-    size_t count = call ? wait_records_gather_in_start(call, records)
-                        : wait_records_gather(exited_at, &query.exited, records);
+    size_t count;
+    if (call)
+        count = wait_records_gather_in_start(call, records);
+    else if (query.purpose == PURPOSE_FINALIZE && finalizing_since)
+        count = wait_records_gather_in_finalize(records);
+    else
+        count = wait_records_gather(exited_at, &query.exited, records);
     hang_query_answer(&query, records, count);
     warned |= query.purpose == PURPOSE_WARNING;
     return true;
@@ -72,6 +78,13 @@ struct report {
     struct wait_record *records; // NULL if another PE's query is current instead
     size_t count;
 };
+
+// Whether the PE will make no more calls that another could wait for.
+static bool has_left(const struct wait_record *record)
+{
+    return record->kind == WAIT_RECORD_EXITED || record->kind == WAIT_RECORD_FINALIZING ||
+           record->kind == WAIT_RECORD_FINALIZING_BESIDE_WORK;
+}
 
 static struct report query_all_pes(enum query_purpose purpose)
 {
@@ -94,7 +107,7 @@ static struct report query_all_pes(enum query_purpose purpose)
     }
     exits.pes = (struct pe_list){0};
     for (size_t i = 0; i < report.count; i++)
-        if (report.records[i].kind == WAIT_RECORD_EXITED)
+        if (has_left(&report.records[i]))
             pe_list_add(&exits.pes, report.records[i].pe);
     if (!starting_call)
         wait_records_name_absent_pes(report.records, report.count, &exits.pes);
@@ -140,25 +153,45 @@ static void report_on_signal(void)
     free(report.records);
 }
 
-// Whether no PE can do anything more: each has exited or only waits, with nothing in flight.
+// Whether no PE can do anything more: each has left or only waits, with nothing in flight.
 static bool is_stuck(struct report report)
 {
     bool some_wait = false;
     for (size_t i = 0; i < report.count; i++) {
         const struct wait_record *record = &report.records[i];
         bool waits = record->kind == WAIT_RECORD_WAIT && record->waited >= STUCK_WAIT;
-        if (!waits && record->kind != WAIT_RECORD_EXITED)
+        if (!waits && record->kind != WAIT_RECORD_EXITED && record->kind != WAIT_RECORD_FINALIZING)
             return false;
         some_wait |= waits;
     }
     return some_wait;
 }
 
-// For a PE that has exited. Fails the job if another PE's wait depends on an exited one, or if the
-// job is stuck.
-static void look_for_abandoned_waits(void)
+// With no record, all waits are stuck.
+static void fail_for_abandoned_wait(bool has_exited, const struct wait_record *abandoned)
 {
-    struct report report = query_all_pes(PURPOSE_EXIT);
+    const char *remedy = has_exited ? ", and to call shmem_finalize before it exits" : "";
+    char pes[PE_LIST_TEXT_BYTES];
+    if (abandoned)
+        job_fail(STATUS_PEER_LOST, NULL,
+                 "PE %d %s while PE %d waits for it in %s; every PE has to make the same "
+                 "collective calls%s",
+                 abandoned->awaited_exited_pe, has_exited ? "has exited" : "is finalizing",
+                 abandoned->pe, abandoned->call, remedy);
+    else
+        job_fail(STATUS_PEER_LOST, NULL,
+                 "%s %s while all other PEs wait; every PE has to make the same collective calls%s",
+                 pe_list_text(&exits.pes, pes), has_exited ? "exited" : "began to finalize",
+                 remedy);
+}
+
+// For a PE that has exited or is finalizing, and has been since the given time. Fails the job if
+// another PE's wait depends on such a PE, or if the job is stuck.
+static void look_for_abandoned_waits(enum query_purpose purpose, uint64_t since)
+{
+    if (awake_now() < max_size(since, exits.asked_at) + EXIT_INTERVAL)
+        return;
+    struct report report = query_all_pes(purpose);
     const struct wait_record *abandoned = NULL;
     for (size_t i = 0; i < report.count && !abandoned; i++)
         if (report.records[i].awaited_exited_pe >= 0)
@@ -166,17 +199,10 @@ static void look_for_abandoned_waits(void)
     exits.asked_at = awake_now();
     exits.stuck_queries = is_stuck(report) ? exits.stuck_queries + 1 : 0;
 
-    static const char remedy[] = "every PE has to make the same collective calls, and to call "
-                                 "shmem_finalize before it exits";
-    char pes[PE_LIST_TEXT_BYTES];
-    if (abandoned || exits.stuck_queries == STUCK_QUERIES)
+    if (abandoned || exits.stuck_queries == STUCK_QUERIES) {
         wait_records_print(report.records, report.count);
-    if (abandoned)
-        job_fail(STATUS_PEER_LOST, NULL, "PE %d has exited while PE %d waits for it in %s; %s",
-                 abandoned->awaited_exited_pe, abandoned->pe, abandoned->call, remedy);
-    else if (exits.stuck_queries == STUCK_QUERIES)
-        job_fail(STATUS_PEER_LOST, NULL, "%s exited while all other PEs wait; %s",
-                 pe_list_text(&exits.pes, pes), remedy);
+        fail_for_abandoned_wait(purpose == PURPOSE_EXIT, abandoned);
+    }
     free(report.records);
 }
 
@@ -191,10 +217,11 @@ static uint64_t do_what_is_due(void)
     if (atomic_exchange(&signalled, false))
         report_on_signal();
     if (exited_at) {
-        if (awake_now() >= max_size(exited_at, exits.asked_at) + EXIT_INTERVAL)
-            look_for_abandoned_waits();
+        look_for_abandoned_waits(PURPOSE_EXIT, exited_at);
         return EXIT_INTERVAL / 4;
     }
+    if (finalizing_since)
+        look_for_abandoned_waits(PURPOSE_FINALIZE, finalizing_since);
     uint64_t limit = wait_limit(is_starting);
     if ((is_starting ? boot_exchange_age() : wait_records_longest_wait()) >= limit && limit)
         report_long_wait(limit);
@@ -232,6 +259,8 @@ void watchdog_start(const char *call)
 {
     starting_call = call;
     stopping = signalled = false;
+    finalizing_since = 0;
+    exits = (struct exits){0};
     hang_query_start(wake);
     thread = thread_start("ferry-watchdog", watch, NULL);
     if (report_signal())
@@ -254,6 +283,11 @@ void watchdog_stop(void)
     wake();
     thread_join(thread);
     hang_query_stop();
+}
+
+void watchdog_note_finalizing(void)
+{
+    finalizing_since = awake_now();
 }
 
 void watchdog_note_exit(void)

@@ -12,3 +12,5 @@ void watchdog_stop(void);
 
 // The program is exiting without finalizing. Ends the job if other PEs turn out to wait for it.
 void watchdog_note_exit(void);
+// The same when it enters its last finalize.
+void watchdog_note_finalizing(void);

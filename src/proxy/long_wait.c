@@ -16,6 +16,7 @@ static struct long_wait *waits;
 static struct pe_list exited_pes;
 static _Atomic unsigned request;  // the latest request's number; changes under the lock
 static _Atomic uint32_t progress; // a futex: grows when a waiter has answered, or has left
+static _Atomic int background_work;
 
 // The description that this thread is writing.
 static _Thread_local struct draft {
@@ -27,6 +28,16 @@ uint64_t long_wait_threshold(void)
 {
     double limit = settings.timeout > 0 ? settings.timeout : settings.warn_after;
     return limit > 0 ? min_size(THRESHOLD, (uint64_t)(limit * (double)SECOND) / 2 + 1) : THRESHOLD;
+}
+
+void wait_count_background_work(int change)
+{
+    background_work += change;
+}
+
+bool wait_has_background_work(void)
+{
+    return background_work > 0;
 }
 
 void wait_depends_on(int pe)

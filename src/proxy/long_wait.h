@@ -55,6 +55,7 @@ void wait_record_describe(struct wait_record *record, const struct pe_list *exit
 // For how long the oldest listed wait has made no progress, or 0.
 uint64_t long_waits_longest(void);
 bool long_waits_include(pid_t thread);
+bool wait_has_background_work(void);
 // Asks the waiters to describe themselves, and returns the number of records, the oldest wait
 // first. `exited` names PEs that are known to have exited with all their operations complete.
 size_t long_waits_describe(const struct pe_list *exited, struct wait_record *records, size_t most);

@@ -56,5 +56,9 @@ struct collective_id {
 // which members have not entered it.
 void wait_is_in_collective(struct collective_id collective);
 
+// Counts work that goes on with no further call, such as a collective in the background: +1 when it
+// is queued, -1 when it ends. Meanwhile no peer's wait counts as abandoned by this PE.
+void wait_count_background_work(int change);
+
 // One turn of the engine, for calls that poll without waiting.
 void wait_poll_once(void);

@@ -253,6 +253,7 @@ static enum status stop(const char *call)
 {
     current_call = call;
     backlog_stop(call); // collectives in the background, and their threads
+    watchdog_note_finalizing();
     // A barrier, which also checks that every PE is finalizing.
     checked_barrier(call, (struct checked_call){.kind = CHECKED_FINALIZE});
     // What started on demand, and still needs the engine.
