@@ -13,7 +13,8 @@ endforeach()
 # What the tests labelled threads run, which is all that ThreadSanitizer's stage builds.
 add_custom_target(thread_programs)
 add_dependencies(thread_programs boot_job coll_test failures_job failures_observed host_test msg_test
-                 survival_job proxy_engine proxy_free_core proxy_node_links coll_internal teams_test unit_programs
+                 proxy_engine proxy_free_core proxy_node_links coll_internal teams_test unit_programs
+                 survival_job
                  ferry_cpu_kernels)
 
 # CI runs AddressSanitizer on the tests labelled memory. These are the suites of the library's C
