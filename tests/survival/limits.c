@@ -168,12 +168,13 @@ CASE(abandoned_by_finalize)
     const char *cause = case_number(0)
                             ? "PE 1 is finalizing while PE 0 waits for it in shmem_team_sync"
                             : "began to finalize while all other PEs wait";
-    if (shmem_my_pe() == 0 && case_number(0))
+    bool waits = shmem_my_pe() == 0;
+    if (waits && case_number(0))
         shmem_team_sync(team);
-    if (shmem_my_pe() == 0)
+    if (waits)
         await_failure(SHMEMX_ERROR_PEER_LOST, cause);
     finish();
-    if (shmem_my_pe() != 0)
+    if (!waits)
         expect_error(SHMEMX_ERROR_PEER_LOST, cause);
 }
 
