@@ -43,6 +43,11 @@ endif()
 
 fault_test(restart CASES SOURCES restart.c store.c WRAP tree_exchange ENV ${no_caches})
 
+# In a network of its own, where unique IDs name TCP ports.
+add_test(NAME faults.restart_over_tcp COMMAND "${PROJECT_SOURCE_DIR}/tests/cluster/rigs/nodes"
+  $<TARGET_FILE:faults_restart> sizes_and_numbers_change bad_setting "pe_*")
+_ferry_test_properties(faults.restart_over_tcp "" slow FERRY_TCP_INTERFACE=)
+
 fault_test(transports CASES SOURCES transports.c)
 
 fault_test(driver CASES SOURCES driver.c LIBRARIES standin_cuda WRAP dlopen dlsym steps_fatbin

@@ -46,7 +46,7 @@ void store_begin(void)
     setenv("WORLD_SIZE", "3", 1);
     setenv("MASTER_ADDR", "127.0.0.1", 1);
     setenv("TORCHELASTIC_RUN_ID", "none", 1);
-    setenv("FERRY_TCP_INTERFACE", "lo", 1); // keeps PE 0's listener off the network
+    setenv("FERRY_TCP_INTERFACE", "lo", 0); // keeps PE 0's listener off the machine's network
 }
 
 void store_barrier(void)

@@ -46,6 +46,9 @@ function(ferry_fuzzer name)
   if(NOT ARG_RUNS)
     set(ARG_RUNS 20000)
   endif()
+  if(fuzz.c IN_LIST ARG_HARNESS)
+    list(APPEND ARG_SOURCES ${src}/base/awake.c ${src}/base/failure.c ${src}/base/status.c)
+  endif()
   set(objects)
   foreach(source IN LISTS ARG_HARNESS ARG_SOURCES)
     _ferry_fuzz_object("${source}")
@@ -67,7 +70,8 @@ function(ferry_fuzzer name)
 endfunction()
 
 set(settings ${src}/base/settings.c ${src}/base/parse.c)
-set(sockets ${src}/base/awake.c ${src}/socket/challenge.c ${src}/boot/listener.c ${src}/socket/socket.c ${src}/socket/key.c
+set(sockets ${src}/base/wait_limits.c ${src}/boot/listener.c ${src}/boot/wait.c
+  ${src}/socket/challenge.c ${src}/socket/socket.c ${src}/socket/key.c
   ${src}/socket/address.c ${src}/socket/interfaces.c)
 file(GLOB rewriter CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/executor/rewriter/*.cpp")
 list(FILTER rewriter EXCLUDE REGEX "/main\\.cpp$")

@@ -8,7 +8,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/failure.h"
+#include "base/global_exit.h"
 #include "base/log.h"
+#include "boot/monitor.h"
 
 static jmp_buf job_ended;
 static bool running;
@@ -54,6 +57,25 @@ bool fuzz_survives(void (*body)(struct input *input), struct input *input)
         if (__sanitizer_get_ownership(allocations[i]))
             free(allocations[i]);
     return false;
+}
+
+void fuzz_runs_on(void (*body)(struct input *input), struct input *input)
+{
+    failure_set_returns(true);
+    failure_begin_job();
+    FUZZ_REQUIRE(fuzz_survives(body, input));
+    failure_end_job();
+    failure_set_returns(false);
+}
+
+void global_exit_interrupt(const char *call)
+{
+    (void)call;
+}
+
+enum status monitor_fail_for_loss(int pe)
+{
+    return job_fail(STATUS_PEER_LOST, NULL, "PE %d has died", pe);
 }
 
 void *must_allocate(size_t count, size_t size)

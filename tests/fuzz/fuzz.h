@@ -21,6 +21,9 @@ unsigned input_choose(struct input *input, unsigned limit);
 // Runs `body`, and returns false if it ended the job. What it still held from must_allocate has
 // then been freed. Descriptors are the caller's to close.
 bool fuzz_survives(void (*body)(struct input *input), struct input *input);
+// Runs it with errors that return, so that it goes on after a failure and has to free what it
+// holds.
+void fuzz_runs_on(void (*body)(struct input *input), struct input *input);
 
 // Aborts, which libFuzzer reports with the input.
 #define FUZZ_REQUIRE(condition) ((condition) ? (void)0 : fuzz_violated(#condition))

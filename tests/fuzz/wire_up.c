@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/failure.h"
 #include "base/log.h"
 #include "base/settings.h"
 #include "boot/boot.h"
@@ -34,11 +35,6 @@ void monitor_add(int pe, int socket)
     (void)pe;
     FUZZ_REQUIRE(++n_monitor_sockets <= TREE_MAX_NEIGHBOURS);
     close(socket);
-}
-
-void monitor_report_loss(int pe)
-{
-    fatal(NULL, "PE %d has died", pe);
 }
 
 void boot_allgather(const void *mine, size_t size, void *all)
@@ -70,7 +66,7 @@ int __wrap_poll(struct pollfd *inputs, nfds_t count, int timeout)
     (void)timeout;
     int ready = __real_poll(inputs, count, 0);
     if (ready == 0)
-        fatal(NULL, "would wait for ever");
+        job_fail(STATUS_TIMEOUT, NULL, "would wait for ever");
     return ready;
 }
 
@@ -79,6 +75,9 @@ int __wrap_listener_accept(struct listener *listener, struct auth_request *reque
 {
     if (listener_is_real)
         return __real_listener_accept(listener, request, deadline);
+    errno = ETIMEDOUT;
+    if (!current->left)
+        job_fail(STATUS_TIMEOUT, NULL, "would wait for ever");
     return input_take(current, request, sizeof(*request)) ? socket_from_input() : -1;
 }
 
@@ -108,8 +107,9 @@ static void accept_unauthenticated(struct input *input)
         send_piece(socket_connect(&address, NO_DEADLINE));
     struct auth_request request;
     listener_is_real = true;
-    listener_accept(listener, &request, NO_DEADLINE);
-    fuzz_violated("only a client with the key is admitted");
+    if (listener_accept(listener, &request, NO_DEADLINE) >= 0)
+        fuzz_violated("only a client with the key is admitted");
+    listener_close(listener);
 }
 
 static void host(struct input *input)
@@ -164,7 +164,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     job.pe = (int)input_choose(&input, (unsigned)job.n_pes);
 
     int first_free = dup(STDERR_FILENO);
-    fuzz_survives(steps[input_choose(&input, COUNT_OF(steps))], &input);
+    void (*step)(struct input *) = steps[input_choose(&input, COUNT_OF(steps))];
+    if (size % 2)
+        fuzz_runs_on(step, &input);
+    else
+        fuzz_survives(step, &input);
     tree_close();
     closefrom(first_free);
     return 0;
