@@ -1,9 +1,11 @@
 // Checks, through the public calls, programs that start other programs or move to another job. The
 // first argument names the case, and `memberships` runs them.
+#include <sched.h>
 #include <shmemx.h>
 #include <spawn.h>
 #include <stdbool.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -130,6 +132,34 @@ CASE(rename_after_running_alone)
     setenv("WORLD_SIZE", "2", 1);
     shmem_init();
     CHECK(!"the start is refused");
+}
+
+static int interrupt_at_once(void *unused)
+{
+    (void)unused;
+    return 1;
+}
+
+// Of two PEs, one gives up on a start before the other has begun. Then their job fails. They start
+// again each time.
+CASE(recover)
+{
+    shmemx_errors_return(1);
+    if (mkdir("first", 0700) == 0) {
+        shmemx_set_interrupt(interrupt_at_once, NULL);
+        CHECK_EQUAL(shmem_init_thread(SHMEM_THREAD_MULTIPLE, NULL), SHMEMX_ERROR_INTERRUPTED);
+        shmemx_set_interrupt(NULL, NULL);
+        CHECK_EQUAL(mkdir("gave_up", 0700), 0);
+    }
+    while (access("gave_up", F_OK) != 0)
+        sched_yield();
+    CHECK_EQUAL(shmem_init_thread(SHMEM_THREAD_MULTIPLE, NULL), 0);
+    shmem_barrier_all();
+    shmemx_job_abort("a test");
+    shmem_finalize();
+    shmemx_errors_return(0);
+    start_job_of(2);
+    shmem_finalize();
 }
 
 int main(int argc, char **argv)
