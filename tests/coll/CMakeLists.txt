@@ -199,7 +199,7 @@ function(coll_giving_up name nodes form)
   ferry_job_test(coll.giving_up.${form}.${name} NODES ${nodes} ENV FERRYRUN_LAUNCHER=none
     COMMAND $<TARGET_FILE:coll_giving_up> ${form} ${ARGN})
 endfunction()
-coll_giving_up(quick 3 typed 0 2 20000)
+coll_giving_up(quick 3 typed 1 0 3 20000)
 foreach(form typed general private)
   coll_giving_up(mapped 3 ${form} 0 2 3 20000 LABELS slow)
   coll_giving_up(nodes 2,2 ${form} 0 3 3 20000 LABELS slow)

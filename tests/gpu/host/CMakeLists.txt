@@ -1,5 +1,5 @@
-ferry_test_program(gpu_host access.c buffers.c failures.c heap.c main.c messages.c state.c
-  virtual.c ../streams/collectives.c ../../support/cases.c)
+ferry_test_program(gpu_host access.c broken_copies.c buffers.c failures.c heap.c main.c messages.c
+  state.c virtual.c ../streams/collectives.c ../../support/cases.c)
 target_compile_definitions(gpu_host PRIVATE _GNU_SOURCE)
 target_link_libraries(gpu_host PRIVATE standin_cuda)
 add_dependencies(gpu_host standin_gdrcopy standin_nvml ferry_test_net)
@@ -28,6 +28,7 @@ foreach(mode mapped gpudirect gdrcopy pinned staged)
 endforeach()
 host_test(messages.chaos 1,1 gpudirect,chaos gpudirect CASES messages)
 host_test(copy_engine 2 gdrcopy gdrcopy CASES copy_engine)
+host_test(broken_copies 2 mapped mapped CASES broken_*)
 host_test(current_device 2 any mapped CASES current)
 host_test(synchronous_copies 1 mapped mapped CASES synchronous_copies)
 host_test(guard 1 mapped mapped CASES guard FAILS_WITH "touching device memory"
