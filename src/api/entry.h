@@ -2,8 +2,8 @@
 // any of its threads. An entry point checks its arguments, erases the element type and calls a
 // lower layer. The library's other symbols are hidden.
 //
-// Throughout, `call` is the name of the program's call, for messages, and a function with `require`
-// in its name ends the job if its check fails.
+// Throughout, `call` is the name of the program's call, for messages. Checks return a status, and
+// `a ?: b` runs the second only if the first has passed.
 #pragma once
 
 #include <pshmem.h>
@@ -99,33 +99,4 @@ ALWAYS_INLINE enum status check_signal_op(const char *call, int sig_op)
                            "%d is not a signal operator; pass SHMEM_SIGNAL_SET or SHMEM_SIGNAL_ADD",
                            sig_op);
     return STATUS_OK;
-}
-
-// These end the job if their check fails.
-static inline void require_ok(enum status status)
-{
-    if (unlikely(status))
-        fatal(NULL, "%s", status_message());
-}
-
-static inline size_t require_bytes(const char *call, size_t count, size_t size)
-{
-    size_t bytes;
-    require_ok(check_bytes(call, count, size, &bytes));
-    return bytes;
-}
-
-static inline void require_pointer(const char *call, const char *name, const void *pointer)
-{
-    require_ok(check_pointer(call, name, pointer));
-}
-
-static inline void require_comparison(const char *call, int cmp)
-{
-    require_ok(check_comparison(call, cmp));
-}
-
-static inline void require_signal_op(const char *call, int sig_op)
-{
-    require_ok(check_signal_op(call, sig_op));
 }

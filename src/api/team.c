@@ -67,20 +67,6 @@ enum status team_find_or_none(const char *call, shmem_team_t handle, struct team
     return status || handle == SHMEM_TEAM_INVALID ? status : look_up(call, handle, team);
 }
 
-struct team *team_require(const char *call, shmem_team_t handle)
-{
-    struct team *team;
-    if (unlikely(team_find(call, handle, &team)))
-        fatal(NULL, "%s", status_message());
-    return team;
-}
-
-struct team *team_from_handle(const char *call, shmem_team_t handle)
-{
-    runtime_require(call);
-    return handle == SHMEM_TEAM_INVALID ? NULL : team_require(call, handle);
-}
-
 // NULL for SHMEM_TEAM_INVALID, and after an error.
 static struct team *team_or_null(const char *call, shmem_team_t handle)
 {

@@ -7,13 +7,6 @@
 #include "coll/active_set.h"
 #include "coll/team.h"
 
-// NULL for SHMEM_TEAM_INVALID. Any other handle without a team ends the job, as does a call while
-// the library is not running.
-struct team *team_from_handle(const char *call, shmem_team_t handle);
-
-// The same, but SHMEM_TEAM_INVALID ends the job too.
-struct team *team_require(const char *call, shmem_team_t handle);
-
 // Finds the team of a handle, of which this PE has to be a member.
 enum status team_find(const char *call, shmem_team_t handle, struct team **team);
 

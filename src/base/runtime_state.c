@@ -7,7 +7,6 @@
 
 #include "base/failure.h"
 #include "base/global_exit.h"
-#include "base/log.h"
 
 unsigned runtime_pes;
 
@@ -104,12 +103,6 @@ enum status runtime_refusal(const char *call, int pe, int n_pes)
         status_describe(call,
                         "called before shmem_init; call shmem_init or shmem_init_thread first");
     return STATUS_INVALID;
-}
-
-void runtime_reject(const char *call, int pe, int n_pes)
-{
-    runtime_refusal(call, pe, n_pes);
-    fatal(NULL, "%s", status_message());
 }
 
 void runtime_at_stop(struct stop_step *step)

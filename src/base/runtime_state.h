@@ -36,21 +36,6 @@ static inline enum status runtime_check_open(const char *call)
     return likely(runtime_pes) || runtime_is_open() ? STATUS_OK : runtime_refusal(call, 0, 0);
 }
 
-// Ends the job: the library is not running, or else `pe` is not in 0..n_pes - 1.
-_Noreturn void runtime_reject(const char *call, int pe, int n_pes) COLD;
-
-static inline void runtime_require(const char *call)
-{
-    if (unlikely(!runtime_pes))
-        runtime_reject(call, 0, 0);
-}
-
-static inline void runtime_require_pe(const char *call, int pe)
-{
-    if (unlikely((unsigned)pe >= runtime_pes))
-        runtime_reject(call, pe, (int)runtime_pes);
-}
-
 struct stop_step {
     void (*run)(const char *call);
     struct stop_step *earlier;

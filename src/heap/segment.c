@@ -144,11 +144,3 @@ struct symmetric symmetric_examine(const char *call, const void *address, size_t
         found.segment = NULL;
     return found;
 }
-
-struct symmetric symmetric_require(const char *call, const void *address, size_t length)
-{
-    struct symmetric at;
-    if (symmetric_check(call, address, length, &at))
-        fatal(NULL, "%s", status_message());
-    return at;
-}

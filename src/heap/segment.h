@@ -141,9 +141,6 @@ struct symmetric symmetric_lookup(const void *address, size_t length);
 // a segment's origin.
 struct symmetric segment_lookup_local(uintptr_t address, size_t length);
 
-// symmetric_lookup, but ends the job with the reason when the range is not symmetric.
-struct symmetric symmetric_require(const char *call, const void *address, size_t length);
-
 // symmetric_check's work. Its result comes in registers, and has no segment after an error.
 struct symmetric symmetric_examine(const char *call, const void *address, size_t length);
 

@@ -41,6 +41,13 @@ BAD_COMMAND(team, "names no team", .opcode = FERRY_OP_SYNC)
 FATAL(command_team_out_of_range, "a kernel's command (operation *) names no team", shmemg_malloc(8),
       run_command((struct ferry_command){.opcode = FERRY_OP_SYNC, .a = 1 << 20}))
 
+static uint64_t slot_of(shmem_team_t handle)
+{
+    struct team *team;
+    CHECK_EQUAL(team_find("test", handle, &team), STATUS_OK);
+    return (uint64_t)team->slot;
+}
+
 // The barrier is that of a kernel of the program's, for which the call cannot wait. With no PE
 // mapped, it is the proxy that waits.
 JOB_CASE(destroy_busy_team, 2, "FERRY_DIRECT=0", 1,
@@ -53,8 +60,7 @@ JOB_CASE(destroy_busy_team, 2, "FERRY_DIRECT=0", 1,
     shmem_team_split_strided(SHMEM_TEAM_WORLD, 0, 1, 2, NULL, 0, &team);
     if (forked_pe == 1)
         shmem_long_wait_until(&never, SHMEM_CMP_NE, 0);
-    run_command((struct ferry_command){.opcode = FERRY_OP_SYNC,
-                                       .a = (uint64_t)team_require("test", team)->slot});
+    run_command((struct ferry_command){.opcode = FERRY_OP_SYNC, .a = slot_of(team)});
     shmem_team_destroy(team);
 }
 
