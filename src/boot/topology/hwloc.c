@@ -10,10 +10,22 @@
 // Most of the header's inline helpers call the library by name, so they cannot be used.
 #define FUNCTIONS(X)                                                                               \
     X(bitmap_alloc)                                                                                \
-    X(bitmap_and) X(bitmap_first) X(bitmap_free) X(bitmap_isincluded) X(bitmap_weight)             \
-        X(get_api_version) X(get_obj_by_depth) X(get_thread_cpubind) X(set_area_membind)           \
-            X(set_thread_cpubind) X(topology_destroy) X(topology_init) X(topology_load)            \
-                X(topology_set_components) X(topology_set_flags) X(topology_set_type_filter)
+    X(bitmap_and)                                                                                  \
+    X(bitmap_first)                                                                                \
+    X(bitmap_free)                                                                                 \
+    X(bitmap_isincluded)                                                                           \
+    X(bitmap_weight)                                                                               \
+    X(get_api_version)                                                                             \
+    X(get_obj_by_depth)                                                                            \
+    X(get_thread_cpubind)                                                                          \
+    X(set_area_membind)                                                                            \
+    X(set_thread_cpubind)                                                                          \
+    X(topology_destroy)                                                                            \
+    X(topology_init)                                                                               \
+    X(topology_load)                                                                               \
+    X(topology_set_components)                                                                     \
+    X(topology_set_flags)                                                                          \
+    X(topology_set_type_filter)
 
 static struct {
 #define POINTER(function) __typeof__(hwloc_##function) *(function);
