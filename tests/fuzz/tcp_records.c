@@ -73,6 +73,11 @@ void tcp_update_watch(struct tcp_link *tcp)
     (void)tcp;
 }
 
+void tcp_abandon(struct tcp_link *tcp)
+{
+    tcp->closed = true;
+}
+
 void tcp_fail(struct tcp_link *tcp, int error)
 {
     (void)tcp, (void)error;
