@@ -19,7 +19,9 @@ endfunction()
 
 # store.c counts a process's memory, which the C library would otherwise keep in its caches.
 set(no_caches GLIBC_TUNABLES=glibc.malloc.tcache_count=0:glibc.malloc.arena_max=1:glibc.pthread.stack_cache_size=0)
-set_property(SOURCE store.c PROPERTY COMPILE_DEFINITIONS IS_SANITIZED=$<BOOL:${FERRY_SANITIZE}>)
+if(FERRY_SANITIZE)
+  set_property(SOURCE store.c PROPERTY COMPILE_DEFINITIONS SANITIZED)
+endif()
 
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS libc.c)
 file(STRINGS libc.c libc REGEX "^WRAP")

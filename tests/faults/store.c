@@ -16,6 +16,12 @@
 // Ends a process whose peers have failed a check.
 #define LONGEST_CASE_SECONDS 100
 
+#if defined(SANITIZED) || !__GLIBC_PREREQ(2, 34) // which brought the tunable for stacks
+#define COUNTS_BYTES 0
+#else
+#define COUNTS_BYTES 1
+#endif
+
 static struct {
     pthread_barrier_t barrier;
     shmemx_unique_id_t id;
@@ -110,6 +116,7 @@ void check_error(int code, const char *pattern, const char *file, int line)
     _Exit(EXIT_FAILURE);
 }
 
+#if COUNTS_BYTES
 // The C library's own heap and the stack never shrink.
 static size_t count_mapped(void)
 {
@@ -125,14 +132,16 @@ static size_t count_mapped(void)
     fclose(maps);
     return bytes;
 }
+#endif
 
 // The GLIBC_TUNABLES of these tests turn off the caches of stacks and of blocks.
 struct holdings holdings_now(void)
 {
     struct holdings now = {.descriptors = count_descriptors(), .threads = count_threads()};
+#if COUNTS_BYTES
     now.allocated = mallinfo2().uordblks;
-    now.mapped = IS_SANITIZED ? 0 : count_mapped();
-    now.allocated *= !IS_SANITIZED;
+    now.mapped = count_mapped();
+#endif
     return now;
 }
 
