@@ -45,9 +45,9 @@ struct turn {
 
 // Guards all below, and the teams' backlogs. Nobody holds it in a collective.
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t has_work = PTHREAD_COND_INITIALIZER;    // idle threads wait for this
-static pthread_cond_t has_changed = PTHREAD_COND_INITIALIZER; // and callers for this
-static uint64_t started; // so far, in all of the process's jobs
+static pthread_cond_t has_work;    // idle threads wait for this
+static pthread_cond_t has_changed; // and callers for this
+static uint64_t started;           // so far, in all of the process's jobs
 
 static struct {
     struct turn **all;
@@ -78,10 +78,20 @@ static void *with_room(void *array, size_t count, size_t size)
     return larger;
 }
 
+__attribute__((constructor)) static void create_conditions(void)
+{
+    pthread_condattr_t monotonic;
+    pthread_condattr_init(&monotonic);
+    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
+    pthread_cond_init(&has_work, &monotonic);
+    pthread_cond_init(&has_changed, &monotonic);
+    pthread_condattr_destroy(&monotonic);
+}
+
 static void sleep_on(pthread_cond_t *condition, uint64_t nanoseconds)
 {
     struct timespec until = clock_duration(clock_now() + nanoseconds);
-    pthread_cond_clockwait(condition, &lock, CLOCK_MONOTONIC, &until);
+    pthread_cond_timedwait(condition, &lock, &until);
 }
 
 // --- A team's backlog.

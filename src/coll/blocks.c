@@ -6,14 +6,15 @@
 #include "coll/tree.h"
 
 // The longest part. Between nodes each costs system calls.
-#define LONGEST_PART_MAPPED ((size_t)64 << 10)
-#define LONGEST_PART ((size_t)512 << 10)
+#define LONGEST_PART_MAPPED ((size_t)128 << 10)
+#define LONGEST_PART ((size_t)256 << 10)
 // Many members send to fewer at a time, rather than make their parts shorter than this.
 #define SHORTEST_PART ((size_t)32 << 10)
 // A reduction across nodes has this much of each node's result at a time.
 #define NODE_CHUNK (STAGING_BYTES / FEW_MEMBERS / LINE * LINE)
 
 _Static_assert(2 * LONGEST_SCALED <= LEAST_SCRATCH_BYTES, "a scaled part lies beyond the tree's");
+_Static_assert(LONGEST_PART_MAPPED <= LONGEST_SCALED, "a part can be scaled");
 
 void block_load(const struct general *run, char *to, struct block part)
 {
@@ -167,6 +168,11 @@ static size_t longest_part(const struct general *run)
     if (run->team->all.shares_memory)
         return LONGEST_PART_MAPPED;
     return run->what.op == SHMEMX_SCALED_SUM ? LONGEST_SCALED : LONGEST_PART;
+}
+
+size_t blocks_room(const struct general *run)
+{
+    return round_up(min_size(run->terms.longest, longest_part(run)), LINE) * (run->team->size - 1);
 }
 
 static void take_steps(const struct general *run)

@@ -239,8 +239,7 @@ static bool wants_piece(const struct general *run, bool is_staged)
 {
     const struct team *team = run->team;
     if (!is_staged)
-        return group_max_eager(&team->all) <
-               min_size(run->terms.longest * (team->size - 1), POOL_PIECE_BYTES / 2);
+        return group_max_eager(&team->all) < min_size(blocks_room(run), POOL_PIECE_BYTES / 2);
     size_t blocks = max_size(max_size(run->what.dest.blocks, run->what.source.blocks), 1);
     return run->terms.longest * blocks > min_size(STAGING_BYTES, group_max_eager(&team->all));
 }

@@ -100,5 +100,7 @@ const char *block_operand(const struct general *run, struct block part);
 void block_reduce(const struct general *run, struct block out, const char *const *operands);
 // Sends every block that the opening has not, straight to its member's mailbox.
 void blocks_exchange(const struct general *run);
+// The most that it could use of the mailbox in a round.
+size_t blocks_room(const struct general *run);
 // Puts them instead, into a dest that is symmetric.
 void blocks_put(const struct general *run, struct symmetric dest);

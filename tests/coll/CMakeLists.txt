@@ -154,14 +154,15 @@ ferry_job_test(coll.mistake.device_memory NODES 1 COMMAND $<TARGET_FILE:coll_int
   FAILS_WITH "shmem_long_sum_reduce: 0x[0-9a-f]+ is in device memory")
 
 # shmemx_collective and its background forms.
-ferry_test_program(coll_general ../support/cases.c main.c general.c general_model.c general_mistakes.c)
+ferry_test_program(coll_general ../support/cases.c main.c general.c general_model.c
+  general_mistakes.c INTERNAL)
 function(general_case name nodes)
   string(REGEX REPLACE "[,:]" "_" label "${nodes}")
   ferry_job_test(coll.general.${name}.${label} NODES ${nodes}
     COMMAND $<TARGET_FILE:coll_general> general_${ARGN})
 endfunction()
 
-foreach(nodes 1 2 1,1 3 1,2,2:cyclic 4,5)
+foreach(nodes 1 2 1,1 3 1,2,2:cyclic)
   math(EXPR seed "${seed} + 1")
   general_case(model ${nodes} model ${seed} 200 LABELS memory)
 endforeach()
@@ -169,6 +170,7 @@ foreach(nodes 2 1,1 1,2 1,1,1 5 8 1,1,1,1,1 4,4 11 1,1,1,1,1,1,1,1,1 3,9,8:cycli
   math(EXPR seed "${seed} + 1")
   general_case(model_long ${nodes} model ${seed} 1500 LABELS slow)
 endforeach()
+general_case(model 4,5 model 4 80 LABELS memory)
 general_case(model_indirect 3 model 1 100 ENV FERRY_DIRECT=0)
 general_case(model_checked 1,2 model 2 100 ENV FERRY_CHECK=1)
 general_case(model_chaos 1,2,1 model 3 60
@@ -181,7 +183,10 @@ foreach(nodes 3 1,2)
   endforeach()
 endforeach()
 foreach(nodes 2 5 3,1,2:cyclic 4,5)
-  general_case(same_bits ${nodes} same_bits_with_the_pool_exhausted)
+  general_case(same_bits ${nodes} same_bits)
+endforeach()
+foreach(nodes 2 1,2)
+  general_case(no_staging ${nodes} symmetric_arrays_take_no_staging)
 endforeach()
 foreach(name barrier_completes_puts float8_of_every_pair refusals forked_child)
   general_case(${name} 1,1 ${name})

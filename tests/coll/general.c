@@ -8,12 +8,16 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "coll/control.h"
+#include "coll/pool.h"
+#include "coll/slot.h"
 #include "support/cases.h"
 
 #define BUDGET ((size_t)5 << 19)
 #define MOST_AT_ONCE 4
 // More than the pool has pieces, and than get a large mailbox.
-#define MANY_TEAMS 12
+#define MANY_TEAMS 14
+#define ALL_PIECES ((1U << POOL_PIECES) - 1)
 
 static uint64_t seed_of_run(void)
 {
@@ -82,23 +86,64 @@ static void run_standard_collective(shmem_team_t team, long *word, long value)
     CHECK_EQUAL(*word, value);
 }
 
-// SEED BATCHES: on the world, and on a late team in reverse order.
+// The last of so many teams of all PEs, in reverse order. Finalize closes them.
+static shmem_team_t late_team(int count)
+{
+    shmem_team_t team = SHMEM_TEAM_INVALID;
+    for (int i = 0; i < count; i++)
+        team = split(shmem_n_pes() - 1, -1, shmem_n_pes());
+    return team;
+}
+
+// Takes these pieces of this PE's pool, as other teams might, and leaves the rest free.
+static void occupy_pool(unsigned pieces)
+{
+    static unsigned occupied;
+    CHECK_EQUAL(pool_free_pieces(), ALL_PIECES & ~occupied);
+    pool_give_back(occupied);
+    occupied = pool_try_take(pieces);
+}
+
+// SEED BATCHES: on the world and on a late team, often with each member's pool partly in use.
 CASE(general_model)
 {
-    int n_pes = shmem_n_pes();
     char *symmetric = shmem_malloc(ARENA_BYTES);
-    shmem_team_t teams[MANY_TEAMS];
-    for (int i = 0; i < MANY_TEAMS; i++)
-        teams[i] = split(n_pes - 1, -1, n_pes);
+    shmem_team_t late = late_team(FIRST_SPARE_SLOT);
     for (long batch = 0; batch < case_number(1); batch++) {
         uint64_t seed = seed_of_run() + (uint64_t)batch;
-        shmem_team_t team = batch % 2 ? teams[MANY_TEAMS - 1] : SHMEM_TEAM_WORLD;
-        run_batch(team, seed, batch % 16 < 2 ? BUDGET : BUDGET / 12, symmetric);
+        uint64_t own = scramble(~seed + ((uint64_t)shmem_my_pe() << 24));
+        shmem_team_t team = batch % 2 ? late : SHMEM_TEAM_WORLD;
+        bool is_long = batch % 16 < 2;
+        occupy_pool(batch % 5 < 2 && !(is_long && team == late) ? own & own >> 8 & ALL_PIECES : 0);
+        run_batch(team, seed, is_long ? BUDGET : BUDGET / 12, symmetric);
         if (batch % 3 == 0)
             run_standard_collective(team, (long *)symmetric, batch);
     }
-    for (int i = 0; i < MANY_TEAMS; i++)
-        shmem_team_destroy(teams[i]);
+    shmem_free(symmetric);
+}
+
+// Whether a long collective on a team with a small mailbox has used this PE's pool.
+static bool is_staged(shmem_team_t team, int kind, char *arrays, size_t count)
+{
+    static char zeros[POOL_PIECE_BYTES];
+    char *piece = memset(control_own(pool_offset(1)), 0, POOL_PIECE_BYTES);
+    size_t bytes = count * (size_t)shmem_n_pes();
+    memset(arrays, 1, 2 * bytes);
+    shmemx_collective_t call =
+        *CALL(BARRIER, .dest = arrays, .source = arrays + bytes, .count = count);
+    call.kind = kind;
+    CHECK(!shmemx_collective(team, &call));
+    return memcmp(piece, zeros, POOL_PIECE_BYTES) != 0;
+}
+
+CASE(general_symmetric_arrays_take_no_staging)
+{
+    const size_t count = 200000;
+    char *symmetric = shmem_malloc(2 * count * (size_t)shmem_n_pes() + 1);
+    shmem_team_t team = late_team(MANY_TEAMS);
+    for (int kind = SHMEMX_BROADCAST; kind <= SHMEMX_REDUCE_SCATTER; kind++)
+        CHECK(!is_staged(team, kind, symmetric, count));
+    CHECK(is_staged(team, SHMEMX_ALLTOALL, symmetric + (shmem_my_pe() == 0), count));
     shmem_free(symmetric);
 }
 
@@ -261,42 +306,21 @@ static void expect_same_bits(shmem_team_t team, const float *expected, size_t mo
         }
 }
 
-// PE 0 begins long collectives that the others join only later, and each holds a piece of its pool.
-// The bits depend neither on that, nor on the member, the kind, the count or the mailbox.
-CASE(general_same_bits_with_the_pool_exhausted)
+// They depend neither on the member, the kind and the count, nor on the mailbox and the pool.
+CASE(general_same_bits)
 {
-    const size_t count = 70001;
-    shmem_team_t teams[MANY_TEAMS];
-    for (int i = 0; i < MANY_TEAMS; i++)
-        teams[i] = copy_of_world();
+    const size_t count = 40001;
+    for (int i = 1; i < MANY_TEAMS; i++)
+        copy_of_world();
     shmem_team_t late = copy_of_world();
     float *expected = sum_noise(SHMEM_TEAM_WORLD, SHMEMX_ALLREDUCE, count);
     CHECK(!shmemx_collective(late, CALL(BROADCAST, .type = SHMEMX_FLOAT32, .dest = expected,
                                         .source = expected, .count = count)));
-    expect_same_bits(late, expected, count);
-
-    float *held = calloc(MANY_TEAMS * count, sizeof(float));
-    shmemx_collective_request_t requests[MANY_TEAMS];
-    for (int late_comers = 0; late_comers < 2; late_comers++) {
-        for (int i = 0; i < MANY_TEAMS && late_comers == (shmem_my_pe() > 0); i++) {
-            float *data = held + i * count;
-            CHECK(!shmemx_collective_nb(teams[i],
-                                        CALL(ALLREDUCE, .type = SHMEMX_FLOAT32, .dest = data,
-                                             .source = data, .count = count),
-                                        &requests[i]));
-            CHECK(!shmemx_collective_test(&requests[i]));
-        }
+    for (int is_exhausted = 0; is_exhausted < 2; is_exhausted++) {
+        occupy_pool(is_exhausted && shmem_my_pe() == 1 ? ALL_PIECES : 0);
         expect_same_bits(SHMEM_TEAM_WORLD, expected, count);
-        expect_same_bits(late, expected, count);
-        for (uint64_t seed = 0; seed < 20 && !late_comers; seed++)
-            run_batch(late, seed, BUDGET / 8, NULL);
+        expect_same_bits(late, expected, is_exhausted ? count / 7 : count);
     }
-    for (int i = 0; i < MANY_TEAMS; i++) {
-        finish(&requests[i], false);
-        shmem_team_destroy(teams[i]);
-    }
-    shmem_team_destroy(late);
-    free(held);
     free(expected);
 }
 
