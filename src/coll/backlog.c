@@ -143,8 +143,10 @@ static void append(struct turn *turn)
     turn->has_begun = turn->is_done = false;
     *(backlog->first ? &backlog->last->next : &backlog->first) = turn;
     backlog->last = turn;
-    if (turn->is_background && backlog->in_background++ == 0)
+    if (turn->is_background && backlog->in_background++ == 0) {
         threads.busy_teams++;
+        wait_count_background_work(1);
+    }
 }
 
 static void retire(struct turn *turn)
@@ -152,8 +154,10 @@ static void retire(struct turn *turn)
     struct backlog *backlog = &turn->run.team->backlog;
     backlog->first = turn->next;
     turn->is_done = true;
-    if (turn->is_background && --backlog->in_background == 0)
+    if (turn->is_background && --backlog->in_background == 0) {
         threads.busy_teams--;
+        wait_count_background_work(-1);
+    }
 }
 
 // --- Running a turn.

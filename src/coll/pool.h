@@ -1,4 +1,4 @@
-// The staging pool: a few pieces of each PE's control segment, which all its teams share. A long
+// The host pool: a few pieces of each PE's control segment, which all its teams share. A long
 // collective on private arrays borrows the same piece on every member, so the piece is symmetric.
 // Nobody ever waits for one: a team that finds none works in its own mailbox. Any thread may call.
 #pragma once
