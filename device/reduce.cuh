@@ -202,6 +202,15 @@ template <class Scope> FERRY_DEVICE_NOINLINE void end_batches(Portion &portion)
     portion.piece.give_back<Scope>(portion.coll);
 }
 
+// Runs a group's share of a fold, in the way that suits the machine.
+template <class Scope, class Operators, bool Scans> FERRY_DEVICE void fold_by(Fold &fold)
+{
+    if (!leader_loops())
+        run_fold<Operators, Scans>(fold);
+    else if constexpr (arch::threads_take_turns)
+        by_leader(Scope(), [&] { fold_on_core<Scope, Operators, Scans>(fold); });
+}
+
 // All threads of each of `groups` groups call this. `Operators` is AnyOperator or a OneOperator.
 template <class Scope, class Operators, bool Scans = false>
 FERRY_DEVICE void reduce(const Call &call, const ferry_collective &what, unsigned group,
@@ -211,10 +220,7 @@ FERRY_DEVICE void reduce(const Call &call, const ferry_collective &what, unsigne
     begin_portion<Scope>(portion, group, groups);
     FERRY_NO_UNROLL
     while (portion.fold.slots ? next_batch<Scope>(portion) : portion.fold.bytes != 0) {
-        if (!leader_loops())
-            run_fold<Operators, Scans>(portion.fold);
-        else if constexpr (arch::threads_take_turns)
-            by_leader(Scope(), [&] { fold_on_core<Scope, Operators, Scans>(portion.fold); });
+        fold_by<Scope, Operators, Scans>(portion.fold);
         if (!portion.fold.slots)
             return;
     }

@@ -10,7 +10,9 @@
 
 #include "ferry/device_collective.h"
 #include "ferry/device_state.h"
+#include "ferry/ring.h"
 #include "message_slot.h"
+#include "staged.h"
 
 #define FERRY_STEPS_KERNEL "ferry_run_steps"
 #define FERRY_BATCH_STEPS FERRY_MSG_SLOT_MESSAGES
@@ -21,6 +23,10 @@
 // A third takes a short batch that is one copy, of either kind. It has no stack, and few enough
 // registers to leave most of each multiprocessor to the program.
 #define FERRY_COPY_KERNEL "ferry_run_copy"
+// A fourth takes the steps of staged collectives, and only those. They would cost the others
+// registers. Its batch holds a call with two lists of 8 blocks.
+#define FERRY_STAGED_KERNEL "ferry_run_staged"
+#define FERRY_STAGED_BATCH_STEPS 6
 // A block takes at most half of a multiprocessor's registers, so it fits beside a program's.
 #define FERRY_STEPS_THREADS 256
 // Up to this size one block is done before several could take turns.
@@ -44,6 +50,9 @@ enum ferry_step_kind {
     FERRY_STEP_ENTER,   // a collective is these three in turn
     FERRY_STEP_MOVE,    // shared
     FERRY_STEP_LEAVE,
+    FERRY_STEP_LIST, // a collective on any memory is its lists, if any, and the next two
+    FERRY_STEP_OPEN_STAGED,
+    FERRY_STEP_STAGED, // shared
     FERRY_STEP_MESSAGE // adjacent messages run together
 };
 
@@ -79,6 +88,8 @@ struct ferry_step {
         struct ferry_transfer transfer;
         struct ferry_wait wait;
         struct ferry_collective collective;
+        struct ferry_staged_list list;
+        struct ferry_staged staged;
         struct ferry_message message;
     };
 };
@@ -107,11 +118,21 @@ struct ferry_batch {
     struct ferry_step steps[FERRY_BATCH_STEPS];
 };
 
-// The front of a ferry_batch.
+// These two are the front of a ferry_batch.
 struct ferry_short_batch {
     struct ferry_launch launch;
     struct ferry_step steps[FERRY_SHORT_BATCH_STEPS];
 };
+
+struct ferry_staged_batch {
+    struct ferry_launch launch;
+    struct ferry_step steps[FERRY_STAGED_BATCH_STEPS];
+};
+
+FERRY_HOST_DEVICE bool ferry_step_is_staged(const struct ferry_step *step)
+{
+    return step->kind >= FERRY_STEP_LIST && step->kind <= FERRY_STEP_STAGED;
+}
 
 // The executor's build of the kernel is a library that exports a function of this type, under the
 // name below. That returns NULL, or why it could not launch.

@@ -1,4 +1,4 @@
-// The kernel behind every call on a stream, in the three forms of step.h. It runs a batch's steps
+// The kernel behind every call on a stream, in the four forms of step.h. It runs a batch's steps
 // in order. src/driver/step_kernel.c launches it.
 #include "step.h"
 
@@ -11,6 +11,7 @@
 #include "bulk_copy.cuh"
 #include "grid.cuh"
 #include "messages.cuh"
+#include "staged.cuh"
 
 static_assert(sizeof(ferry_batch) <= 4096, "the most that every driver takes as parameters");
 
@@ -141,7 +142,7 @@ FERRY_DEVICE ferry_copy_command begin_copy(const ferry_launch &launch, const fer
     return {transfer.dest, transfer.source, transfer.count * transfer.width};
 }
 
-// Runs any step but a message.
+// Runs any step but a message or a staged one.
 FERRY_DEVICE void run(const Call &call, const ferry_launch &launch, const ferry_step &step,
                       Share share)
 {
@@ -179,6 +180,9 @@ FERRY_DEVICE void run(const Call &call, const ferry_launch &launch, const ferry_
         return collective_move<Block>(call, step.collective, share.rank, share.size);
     case FERRY_STEP_LEAVE:
         return collective_leave<Block>(call, step.collective);
+    case FERRY_STEP_LIST:
+    case FERRY_STEP_OPEN_STAGED:
+    case FERRY_STEP_STAGED:
     case FERRY_STEP_MESSAGE:
         return;
     }
@@ -204,6 +208,23 @@ FERRY_DEVICE unsigned run_next(const ferry_launch &launch, const ferry_step *ste
     return end;
 }
 
+// The same for a batch of staged steps.
+FERRY_DEVICE unsigned run_next_staged(const ferry_launch &launch, const ferry_step *steps,
+                                      unsigned index)
+{
+    const Call call(FERRY_FILE_STATE, launch.call);
+    const ferry_step &step = steps[index];
+    bool shared = index >= launch.shared_from && index < launch.shared_to;
+    if (step.kind == FERRY_STEP_LIST)
+        store_list(step.list);
+    else if (step.kind == FERRY_STEP_OPEN_STAGED)
+        open_staged(call, step.staged);
+    else
+        run_staged(call, step.staged, shared ? gridDim.x : 1);
+    return index + 1;
+}
+
+template <bool Staged = false>
 FERRY_DEVICE void run_batch(const ferry_launch &launch, const ferry_step *steps)
 {
     bool opens = launch.phase && launch.shared_from
@@ -211,7 +232,7 @@ FERRY_DEVICE void run_batch(const ferry_launch &launch, const ferry_step *steps)
                      : !launch.resumes;
     FERRY_NO_UNROLL
     for (unsigned index = opens ? 0 : launch.shared_from; index < launch.count;) {
-        index = run_next(launch, steps, index);
+        index = Staged ? run_next_staged(launch, steps, index) : run_next(launch, steps, index);
         Block::sync();
         if (launch.phase && index == launch.shared_from)
             open_grid(launch.phase);
@@ -234,6 +255,12 @@ extern "C" __global__ void __launch_bounds__(FERRY_STEPS_THREADS, 2)
     run_batch(batch.launch, batch.steps);
 }
 
+extern "C" __global__ void __launch_bounds__(FERRY_STEPS_THREADS, 2)
+    ferry_run_staged(const __grid_constant__ ferry_staged_batch batch)
+{
+    run_batch<true>(batch.launch, batch.steps);
+}
+
 extern "C" __global__ void ferry_run_copy(const __grid_constant__ ferry_short_batch batch)
 {
     const Share share = {blockIdx.x, gridDim.x};
@@ -248,7 +275,9 @@ const char *ferry_launch_steps(const ferry_batch *batch, unsigned blocks, unsign
 {
     void *arguments[] = {const_cast<ferry_batch *>(batch)};
     cudaError_t error =
-        batch->launch.count <= FERRY_SHORT_BATCH_STEPS
+        ferry_step_is_staged(batch->steps)
+            ? cudaLaunchKernel(ferry_run_staged, blocks, threads, arguments, 0, stream)
+        : batch->launch.count <= FERRY_SHORT_BATCH_STEPS
             ? cudaLaunchKernel(ferry_run_few_steps, blocks, threads, arguments, 0, stream)
             : cudaLaunchKernel(ferry_run_steps, blocks, threads, arguments, 0, stream);
     return error == cudaSuccess ? nullptr : cudaGetErrorString(error);

@@ -28,7 +28,9 @@ enum ferry_number {
     FERRY_NUMBER_SIGNED,   /* 1, 2, 4 or 8 bytes */
     FERRY_NUMBER_UNSIGNED, /* the same */
     FERRY_NUMBER_FLOAT,    /* IEEE, of 2, 4 or 8 bytes */
-    FERRY_NUMBER_BFLOAT    /* 2 bytes */
+    FERRY_NUMBER_BFLOAT,   /* 2 bytes */
+    FERRY_NUMBER_E4M3,     /* 1 byte. Only staged collectives have these two */
+    FERRY_NUMBER_E5M2
 };
 
 enum ferry_reduction {

@@ -146,7 +146,8 @@ enum ferry_device_cause {
     FERRY_DEVICE_STALLED_MESSAGE, /* 1 for a send, the PE (signed), the tag (signed) */
     FERRY_DEVICE_STALLED_BARRIER, /* its number from 1; the PE, or the complement of the team's
                                      index for the proxy (32 bits) */
-    FERRY_DEVICE_STALLED_EXCHANGE /* the PE that an MoE kernel waits for, the channel */
+    FERRY_DEVICE_STALLED_EXCHANGE, /* the PE that an MoE kernel waits for, the channel */
+    FERRY_DEVICE_DISAGREES /* the PE whose collective differs, the bytes that this one has for it */
 };
 
 /* An error or a long wait in a kernel. src/gpu/kernels/reports.c turns it into a message. */

@@ -108,6 +108,10 @@ int shmemx_collective_test(shmemx_collective_request_t *request);
 int shmemx_collective_on_stream(shmem_team_t team, const shmemx_collective_t *what,
                                 shmemx_stream_t stream);
 
+/* Before the GPU heap starts: asks for this much staging for that call, in place of 4 MiB. Long
+ * collectives go faster with more. Every PE gets the most that any has asked for. */
+int shmemx_collective_reserve(size_t bytes);
+
 #ifdef __cplusplus
 }
 #endif

@@ -8,6 +8,7 @@
 #include "coll/split.h"
 #include "gpu/kernels/barriers.h"
 #include "gpu/kernels/contexts.h"
+#include "gpu/streams/arena.h"
 #include "gpu/streams/stream.h"
 #include "msg/context.h"
 #include "msg/msg.h"
@@ -247,6 +248,7 @@ ENTRY(void, shmem_team_destroy, shmem_team_t team)
     for (size_t i = 0; i < COUNT_OF(destroy_steps) && destroy_steps[i]; i++)
         destroy_steps[i](__func__, found);
     msg_close_context(msg_context_of(found->slot));
+    stream_arena_give_back(found);
     team_close(found);
     if (!had_failed && job_has_failed())
         entry_result(failure_status(__func__));

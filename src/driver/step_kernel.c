@@ -15,7 +15,7 @@
 extern HIDDEN const void *const steps_fatbin;
 
 static struct cuda_kernel on_gpu;
-static struct CUfunc_st *for_short_batches, *for_copies; // in the same module
+static struct CUfunc_st *for_short_batches, *for_copies, *for_staged; // in the same module
 static char why_not_on_gpu[GPU_ERROR_BYTES];
 
 static ferry_steps_launcher *on_executor;
@@ -32,6 +32,7 @@ static bool load(const struct ferry_device_state *state)
             CUDA_TRY(cuModuleGetFunction, &for_short_batches, on_gpu.module,
                      FERRY_SHORT_STEPS_KERNEL) &&
             CUDA_TRY(cuModuleGetFunction, &for_copies, on_gpu.module, FERRY_COPY_KERNEL) &&
+            CUDA_TRY(cuModuleGetFunction, &for_staged, on_gpu.module, FERRY_STAGED_KERNEL) &&
             CUDA_TRY(cuModuleGetGlobal, &copy, &bytes, on_gpu.module, "ferry_device_state_copy")) &&
         gpu.driver->copy(cuda_to_address(copy), state, bytes);
     if (!loaded)
@@ -66,6 +67,8 @@ static struct CUfunc_st *entry_for(const struct ferry_batch *batch)
     enum ferry_step_kind kind = batch->steps[0].kind;
     if (batch->launch.count == 1 && (kind == FERRY_STEP_COPY || kind == FERRY_STEP_LONG_COPY))
         return for_copies;
+    if (ferry_step_is_staged(batch->steps))
+        return for_staged;
     return batch->launch.count <= FERRY_SHORT_BATCH_STEPS ? for_short_batches : on_gpu.function;
 }
 

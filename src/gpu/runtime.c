@@ -20,6 +20,7 @@
 #include "gpu/kernels/state.h"
 #include "gpu/memory/buffers.h"
 #include "gpu/memory/heap.h"
+#include "gpu/streams/arena.h"
 #include "gpu/streams/grid.h"
 #include "gpu/streams/messages.h"
 #include "gpu/streams/stream.h"
@@ -36,9 +37,10 @@ static bool open_device(void)
 
 static bool acquire(const char *call)
 {
-    return gpu_agree(open_device()) && gpu_job_gather() && gpu_heap_open(call) &&
+    return gpu_agree(open_device()) && gpu_job_gather() && stream_arena_agree() &&
+           gpu_heap_open(call) &&
            gpu_agree(gpu_state_create() && gpu_access_start() && stream_messages_create() &&
-                     stream_grids_create());
+                     stream_grids_create() && stream_arena_create());
 }
 
 // Undoes as much of `acquire` as was done.
@@ -46,6 +48,7 @@ static void release(void)
 {
     stream_order_stop();
     step_kernel_stop();
+    stream_arena_destroy();
     stream_grids_destroy();
     stream_messages_destroy();
     gpu_access_stop();

@@ -8,6 +8,8 @@
 #include "gpu/kernels/state.h"
 #include "gpu/memory/view.h"
 #include "gpu/runtime.h"
+#include "gpu/streams/arena.h"
+#include "gpu/streams/collective.h"
 #include "gpu/streams/stream.h"
 
 static int queue_barrier(const char *call, shmem_team_t handle, enum ferry_step_kind kind,
@@ -179,6 +181,31 @@ EXPORT int shmemx_alltoallmem_uneven_on_stream(shmem_team_t team, void *dest,
                                            .source_offsets = source_offsets,
                                            .source_sizes = source_sizes},
                  stream);
+}
+
+EXPORT int shmemx_collective_on_stream(shmem_team_t team, const shmemx_collective_t *what,
+                                       shmemx_stream_t stream)
+{
+    struct team *found = NULL;
+    struct collective checked;
+    enum status status = stream_check(__func__) ?: team_find(__func__, team, &found)
+                             ?: collective_check(__func__, what, found->rank, found->size, &checked);
+    if (status)
+        return entry_fail(status);
+    if (checked.kind == SHMEMX_BARRIER)
+        return queue_barrier(__func__, team, FERRY_STEP_BARRIER, stream);
+    if (checked.symmetric && (what->dest_blocks || what->source_blocks))
+        return entry_fail(status_fail(STATUS_INVALID, __func__,
+                                      "a list of blocks is never symmetric; leave `symmetric` 0"));
+    struct ferry_collective direct;
+    if (checked.symmetric && stream_collective_is_direct(found, what, &checked, &direct))
+        return queue(__func__, direct, stream);
+    return entry_result(stream_collective_stage(__func__, found, &checked, stream));
+}
+
+EXPORT int shmemx_collective_reserve(size_t bytes)
+{
+    return entry_result(stream_arena_reserve(__func__, bytes));
 }
 
 // clang-format off

@@ -99,6 +99,11 @@ static void explain(struct report_text *text, uint32_t cause, const uint64_t *va
         SET_CAUSE(text, "this PE sends %" PRIu64 " bytes to one that expects %" PRIu64, values[0],
                   values[1]);
         break;
+    case FERRY_DEVICE_DISAGREES:
+        SET_CAUSE(text, "PE %d disagrees with this one, which has %" PRIu64 " bytes for it",
+                  (int)values[0], values[1]);
+        text->remedy = "; pass the same kind, type, operator and root, and counts that match";
+        break;
     case FERRY_DEVICE_STALLED_WAIT:
         SET_CAUSE(text, "the word at %#" PRIx64 ", which is %" PRId64 ", to be %s %" PRId64,
                   values[0], (int64_t)values[1], comparison(values[3]), (int64_t)values[2]);

@@ -16,6 +16,7 @@
 #include "gpu/kernels/teams.h"
 #include "gpu/memory/heap_memory.h"
 #include "gpu/runtime.h"
+#include "gpu/streams/arena.h"
 #include "net/select.h"
 
 // Far beyond any memory, and small enough to reserve address space for.
@@ -64,6 +65,7 @@ static size_t place_library_blocks(const struct gpu_mode *mode)
         [GPU_BLOCK_BARRIERS] = gpu_barriers_heap_bytes(),
         [GPU_BLOCK_TEAMS] = gpu_teams_heap_bytes(),
         [GPU_BLOCK_STAGING] = gpu_staging_heap_bytes(mode),
+        [GPU_BLOCK_ARENA] = stream_arena_heap_bytes(),
     };
     for (int i = 0; i < GPU_LIBRARY_BLOCKS; i++)
         library_offsets[i + 1] = library_offsets[i] + round_up(bytes[i], LIBRARY_BLOCK_ALIGNMENT);

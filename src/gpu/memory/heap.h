@@ -10,6 +10,7 @@ enum gpu_library_block {
     GPU_BLOCK_BARRIERS,
     GPU_BLOCK_TEAMS,
     GPU_BLOCK_STAGING,
+    GPU_BLOCK_ARENA,
     GPU_LIBRARY_BLOCKS
 };
 

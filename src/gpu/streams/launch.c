@@ -59,6 +59,11 @@ const void *stream_team_of(const struct ferry_step *step)
     case FERRY_STEP_MOVE:
     case FERRY_STEP_LEAVE:
         return step->collective.team;
+    case FERRY_STEP_LIST:
+        return step->list.team;
+    case FERRY_STEP_OPEN_STAGED:
+    case FERRY_STEP_STAGED:
+        return step->staged.team;
     default:
         return NULL;
     }

@@ -110,11 +110,19 @@ static enum status launch_unless_in_group(const char *call, struct pending_launc
                                         : failure_status(call);
 }
 
-// Returns the calling thread's launch, with room for a step on this stream.
-static struct pending_launch *launch_with_room(struct CUstream_st *stream)
+static bool has_room(const struct ferry_batch *batch, const struct ferry_step *step)
+{
+    bool is_staged = ferry_step_is_staged(step);
+    return is_staged == ferry_step_is_staged(batch->steps) &&
+           batch->launch.count < (is_staged ? FERRY_STAGED_BATCH_STEPS : FERRY_BATCH_STEPS);
+}
+
+// Returns the calling thread's launch, with room for the step on this stream.
+static struct pending_launch *launch_with_room(struct CUstream_st *stream,
+                                               const struct ferry_step *step)
 {
     struct pending_launch *own = own_launch();
-    if (stream != own->next.stream || own->next.batch.launch.count == FERRY_BATCH_STEPS)
+    if (stream != own->next.stream || !has_room(&own->next.batch, step))
         launch_part(own);
     own->next.stream = stream;
     return own;
@@ -131,7 +139,7 @@ static void append(struct stream_launch *next, const char *call, const struct fe
 enum status stream_queue(const char *call, struct CUstream_st *stream,
                          const struct ferry_step *step)
 {
-    struct pending_launch *own = launch_with_room(stream);
+    struct pending_launch *own = launch_with_room(stream, step);
     append(&own->next, call, step);
     return launch_unless_in_group(call, own);
 }
@@ -166,7 +174,7 @@ static void append_shared(struct stream_launch *next, const char *call,
 enum status stream_queue_shared(const char *call, struct CUstream_st *stream,
                                 const struct ferry_step *step, struct stream_work work)
 {
-    struct pending_launch *own = launch_with_room(stream);
+    struct pending_launch *own = launch_with_room(stream, step);
     struct stream_launch *next = &own->next;
     bool is_taken = next->work.bytes > FERRY_ONE_BLOCK_BYTES && !joins_shared(next, step);
     if (is_taken && work.bytes <= FERRY_ONE_BLOCK_BYTES && step->kind != FERRY_STEP_MESSAGE) {

@@ -52,6 +52,7 @@ unsigned real_cuModuleGetFunction(CUfunc_st **kernel, CUmod_st *module, const ch
     REQUIRE(module->program ? !!module->kernel.ptx
                             : strcmp(name, FERRY_STEPS_KERNEL) == 0 ||
                                   strcmp(name, FERRY_SHORT_STEPS_KERNEL) == 0 ||
+                                  strcmp(name, FERRY_STAGED_KERNEL) == 0 ||
                                   strcmp(name, FERRY_COPY_KERNEL) == 0);
     *kernel = &module->kernel;
     return CUDA_SUCCESS;

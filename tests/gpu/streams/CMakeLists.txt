@@ -75,3 +75,5 @@ if(FERRY_WITH_RUNNER)
             "${CMAKE_CURRENT_BINARY_DIR}/gpu_collective_launch_ptx"
     PRINTS "^ferry: PE 1: shmemx_collective_launch: a grid of \\(5,1,1\\) cannot be resident")
 endif()
+
+add_subdirectory(any_memory)
