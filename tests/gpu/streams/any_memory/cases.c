@@ -2,6 +2,8 @@
 #include "trial.h"
 
 #define KINDS 8
+// They order a graph's launch on its team.
+#define EVENT_NODES 2
 // More than the pool has parts.
 #define BUSY_TEAMS 6
 
@@ -64,7 +66,7 @@ CASE(symmetric)
     }
 }
 
-// Returns the graph of the trial's call.
+// Returns the graph of the trial's call. However many pieces that has, it is one launch.
 static cudaGraphExec_t capture(const struct trial *trial)
 {
     cudaGraph_t graph;
@@ -72,6 +74,9 @@ static cudaGraphExec_t capture(const struct trial *trial)
     CUDA(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
     trial_queue(trial, stream);
     CUDA(cudaStreamEndCapture(stream, &graph));
+    size_t nodes;
+    CUDA(cudaGraphGetNodes(graph, NULL, &nodes));
+    CHECK_EQUAL(nodes, 1 + EVENT_NODES);
     CUDA(cudaGraphInstantiateWithFlags(&launchable, graph, 0));
     CUDA(cudaGraphDestroy(graph));
     return launchable;
@@ -108,7 +113,7 @@ CASE(graph)
     CUDA(cudaStreamDestroy(other));
 }
 
-// More steps than a launch holds, with messages before and after.
+// Calls that share launches and calls that do not, with messages before and after.
 CASE(group)
 {
     struct trial *trials[2 * KINDS];
@@ -147,7 +152,7 @@ CASE(overlap)
     for (int i = 0; i < BUSY_TEAMS; i++) {
         teams[i] = team_of(0, 1, i % 2 && n_pes > 2 ? n_pes - 1 : n_pes);
         streams[i] = new_stream();
-        struct plan plan = plan_of(500 + (uint64_t)i, SHMEMX_ALLREDUCE - i % 2, 1500);
+        struct plan plan = plan_of(500 + (uint64_t)i, i % 2 ? SHMEMX_ALLTOALL : SHMEMX_ALLREDUCE, 1500);
         plan.uneven = i % 2;
         if (teams[i] != SHMEM_TEAM_INVALID)
             trial_load(trials[i] = trial_create(teams[i], plan));

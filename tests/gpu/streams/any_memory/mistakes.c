@@ -111,3 +111,39 @@ DEFINE_CASE(reserve, "reserve", CASE_NOT_IN_ALL, 0, NULL)
     plan.bytes = 1000;
     run_trial(SHMEM_TEAM_WORLD, plan);
 }
+
+// The last PE passes another count, or with `stays_away` makes no call. Each call that was queued
+// has several blocks, and another behind it.
+static void fail_in_a_call(bool stays_away, int cause)
+{
+    const size_t count = LARGE;
+    bool is_last = me == n_pes - 1;
+    int *device;
+    shmemx_errors_return(1);
+    shmemg_free(symmetric(1));
+    CUDA(cudaMalloc((void **)&device, 2 * count * sizeof(int)));
+    fill(device + count, count * sizeof(int), 7);
+    shmem_barrier_all();
+    shmemx_set_timeout(stays_away && me == 0 ? 0.2 : 0);
+    shmemx_collective_t what = sum_of(device + count, device, count - is_last);
+    for (int i = 0; i < 2 && !(stays_away && is_last); i++)
+        shmemx_collective_on_stream(SHMEM_TEAM_WORLD, &what, stream);
+    finish(stream);
+    if (stays_away && is_last)
+        shmem_barrier_all();
+    int status = shmemx_job_status();
+    CHECK(status == cause || (status == SHMEMX_ERROR_PEER_LOST && (me || !stays_away)));
+    CHECK(is_filled(device + count, count * sizeof(int), 7));
+    CHECK_EQUAL(shmemx_collective_on_stream(SHMEM_TEAM_WORLD, &what, stream), status);
+    CUDA(cudaFree(device));
+}
+
+DEFINE_CASE(disagreement_returns, "disagreement_returns", CASE_NOT_IN_ALL, 0, NULL)
+{
+    fail_in_a_call(false, SHMEMX_ERROR_INVALID);
+}
+
+DEFINE_CASE(timeout_returns, "timeout_returns", CASE_NOT_IN_ALL, 0, NULL)
+{
+    fail_in_a_call(true, SHMEMX_ERROR_TIMEOUT);
+}
