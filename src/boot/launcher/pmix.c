@@ -25,7 +25,13 @@
     X(Abort)                                                                                       \
     X(Commit)                                                                                      \
     X(Error_string)                                                                                \
-    X(Fence_nb) X(Finalize) X(Get) X(Init) X(Initialized) X(Put) X(Register_event_handler)
+    X(Fence_nb)                                                                                    \
+    X(Finalize)                                                                                    \
+    X(Get)                                                                                         \
+    X(Init)                                                                                        \
+    X(Initialized)                                                                                 \
+    X(Put)                                                                                         \
+    X(Register_event_handler)
 
 static struct {
 #define POINTER(function) __typeof__(PMIx_##function) *(function);
