@@ -110,8 +110,8 @@ IMPL void set_signal(uint64_t *address, uint64_t operand, int pe, shmem_ctx_t ct
     const uint64_t comparand = 0;
     struct target target;
     struct symmetric at;
-    if (entry_result(target_find(call, ctx, pe, &target)
-                         ?: atomic_find(call, target.pe, address, sizeof(*address), &at)))
+    if (entry_result(target_find(call, ctx, pe, &target)) ||
+        entry_result(atomic_find(call, target.pe, address, sizeof(*address), &at)))
         return;
     if (unlikely(at.segment->device))
         route_result(

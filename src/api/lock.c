@@ -187,7 +187,8 @@ ENTRY(int, shmem_test_lock, long *lock)
 {
     struct lock queue;
     bool is_taken;
-    if (entry_result(lock_find(__func__, lock, &queue) ?: try_to_acquire(&queue, &is_taken)))
+    if (entry_result(lock_find(__func__, lock, &queue)) ||
+        entry_result(try_to_acquire(&queue, &is_taken)))
         return 0;
     return !is_taken;
 }

@@ -15,9 +15,10 @@ IMPL void put_signal(void *dest, const void *source, size_t nelems, uint64_t *si
     struct target target;
     struct symmetric word;
     size_t length;
-    if (entry_result(target_find(call, ctx, pe, &target) ?: check_signal_op(call, sig_op)) ||
-        entry_result(atomic_find(call, target.pe, sig_addr, sizeof(signal), &word)
-                         ?: check_bytes(call, nelems, size, &length)))
+    if (entry_result(target_find(call, ctx, pe, &target)) ||
+        entry_result(check_signal_op(call, sig_op)) ||
+        entry_result(atomic_find(call, target.pe, sig_addr, sizeof(signal), &word)) ||
+        entry_result(check_bytes(call, nelems, size, &length)))
         return;
     struct symmetric to = word;
     if (likely(length) &&

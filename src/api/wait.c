@@ -396,8 +396,8 @@ ENTRY(uint64_t, shmem_signal_wait_until, uint64_t *sig_addr, int cmp, uint64_t c
 ENTRY(uint64_t, shmem_signal_fetch, const uint64_t *sig_addr)
 {
     struct symmetric at;
-    if (entry_result(runtime_check(__func__)
-                         ?: words_find(__func__, sig_addr, sizeof(*sig_addr), 1, &at)))
+    if (entry_result(runtime_check(__func__)) ||
+        entry_result(words_find(__func__, sig_addr, sizeof(*sig_addr), 1, &at)))
         return 0;
     wait_poll_once();
     uint64_t value = route_load(__func__, at, sizeof(*sig_addr));
