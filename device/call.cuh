@@ -30,7 +30,8 @@ FERRY_DEVICE void publish_report(ferry_device_report *report, const char *call,
     arch::store_relaxed(&report->ready, 1u);
 }
 
-// Pairs with the release in src/gpu/kernels/reports.c, which follows the engine's last access.
+// Pairs with the release in src/gpu/kernels/reports.c, which follows the engine's last access. The
+// PTX runner cannot show that, as it never makes a store early.
 FERRY_DEVICE uint32_t read_failure(const ferry_device_state &state)
 {
     return arch::load_acquire(&state.mailbox->failure);

@@ -358,6 +358,7 @@ inline uint64_t nanoseconds()
     note_thread(&report);
     snprintf(report.call, sizeof(report.call), "%.*s", (int)sizeof(report.call) - 1, call);
     ferry_module_fail(&report);
+    exit_thread();
 }
 
 } // namespace ferry_device::arch

@@ -130,22 +130,22 @@ struct ferry_device_context {
 
 /* Why a kernel writes a report. The comments list what each cause leaves in `values`. */
 enum ferry_device_cause {
-    FERRY_DEVICE_NOT_STARTED,     /* nothing; only through ferry_module_fail */
-    FERRY_DEVICE_BAD_PE,          /* the PE (signed), the number of PEs */
-    FERRY_DEVICE_NOT_SYMMETRIC,   /* the address, the bytes; it may start inside a segment */
-    FERRY_DEVICE_MISALIGNED,      /* the address, the alignment that it needs */
-    FERRY_DEVICE_BAD_COMPARISON,  /* the operator (signed) */
-    FERRY_DEVICE_BAD_SIGNAL_OP,   /* the operator (signed) */
-    FERRY_DEVICE_BAD_CONTEXT,     /* the handle */
-    FERRY_DEVICE_BAD_TEAM,        /* the handle */
-    FERRY_DEVICE_NULL_BUFFER,     /* the bytes */
-    FERRY_DEVICE_OVERLAP,         /* the destination, the source */
-    FERRY_DEVICE_UNEXPECTED,      /* the bytes to send, those that the receiver expects */
-    FERRY_DEVICE_EXIT,            /* no error, but shmemg_global_exit: its status (signed) */
-    FERRY_DEVICE_STALLED_WAIT,    /* the address, its value, the value wanted, SHMEM_CMP_* */
-    FERRY_DEVICE_STALLED_MESSAGE, /* 1 for a send, the PE (signed), the tag (signed) */
-    FERRY_DEVICE_STALLED_BARRIER, /* its number from 1; the PE, or the complement of the team's
-                                     index for the proxy (32 bits) */
+    FERRY_DEVICE_NOT_STARTED,      /* nothing; only through ferry_module_fail */
+    FERRY_DEVICE_BAD_PE,           /* the PE (signed), the number of PEs */
+    FERRY_DEVICE_NOT_SYMMETRIC,    /* the address, the bytes; it may start inside a segment */
+    FERRY_DEVICE_MISALIGNED,       /* the address, the alignment that it needs */
+    FERRY_DEVICE_BAD_COMPARISON,   /* the operator (signed) */
+    FERRY_DEVICE_BAD_SIGNAL_OP,    /* the operator (signed) */
+    FERRY_DEVICE_BAD_CONTEXT,      /* the handle */
+    FERRY_DEVICE_BAD_TEAM,         /* the handle */
+    FERRY_DEVICE_NULL_BUFFER,      /* the bytes */
+    FERRY_DEVICE_OVERLAP,          /* the destination, the source */
+    FERRY_DEVICE_UNEXPECTED,       /* the bytes to send, those that the receiver expects */
+    FERRY_DEVICE_EXIT,             /* no error, but shmemg_global_exit: its status (signed) */
+    FERRY_DEVICE_STALLED_WAIT,     /* the address, its value, the value wanted, SHMEM_CMP_* */
+    FERRY_DEVICE_STALLED_MESSAGE,  /* 1 for a send, the PE (signed), the tag (signed) */
+    FERRY_DEVICE_STALLED_BARRIER,  /* its number from 1; the PE, or the complement of the team's
+                                      index for the proxy (32 bits) */
     FERRY_DEVICE_STALLED_EXCHANGE, /* the PE that an MoE kernel waits for, the channel */
     FERRY_DEVICE_DISAGREES /* the PE whose collective differs, the bytes that this one has for it */
 };
@@ -273,8 +273,9 @@ void ferry_module_register(struct ferry_module *module);
 void ferry_module_unregister(struct ferry_module *module);
 
 /* Ends the job for a kernel on the executor whose file has no state, and so no mailbox. The
- * library knows why: it is before init, before the GPU heap started, or after finalize. */
-void ferry_module_fail(const struct ferry_device_report *report) __attribute__((noreturn));
+ * library knows why: it is before init, before the GPU heap started, or after finalize. It
+ * returns only if there is a job that can fail instead. */
+void ferry_module_fail(const struct ferry_device_report *report);
 
 /* Defined by the executor, for `driver`. */
 const void *ferry_cpu_driver(void);

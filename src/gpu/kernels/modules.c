@@ -3,7 +3,9 @@
 #include <dlfcn.h>
 #include <pthread.h>
 
+#include "base/failure.h"
 #include "base/log.h"
+#include "base/runtime_state.h"
 #include "driver/cuda_driver.h"
 #include "driver/gpu.h"
 
@@ -88,19 +90,33 @@ void gpu_modules_raise_extent(uint64_t extent)
     pthread_mutex_unlock(&lock);
 }
 
+// A constructor has no caller to return to. Its error is the job's, if there is one.
+static void refuse(enum status status)
+{
+    if (!runtime_is_open())
+        fatal(NULL, "%s", status_message());
+    failure_raise(status);
+}
+
 __attribute__((visibility("default"))) void ferry_module_register(struct ferry_module *module)
 {
-    if (module->layout != FERRY_DEVICE_LAYOUT)
-        fatal(NULL,
-              "%s was built with headers of another Ferry (device layout %u, not %u); rebuild it",
-              file_of(module), module->layout, FERRY_DEVICE_LAYOUT);
+    if (module->layout != FERRY_DEVICE_LAYOUT) {
+        refuse(status_fail(
+            STATUS_INVALID, NULL,
+            "%s was built with headers of another Ferry (device layout %u, not %u); rebuild it",
+            file_of(module), module->layout, FERRY_DEVICE_LAYOUT));
+        return;
+    }
     pthread_mutex_lock(&lock);
     module->next = modules;
     modules = module;
     if (current_state) {
-        if (!was_built_for(module, gpu.driver == &cuda_driver ? NULL : gpu.driver))
-            fatal("dlopen", "%s", gpu_error());
-        upload(module);
+        if (was_built_for(module, gpu.driver == &cuda_driver ? NULL : gpu.driver)) {
+            upload(module);
+        } else {
+            modules = module->next;
+            refuse(status_fail(STATUS_INVALID, "dlopen", "%s", gpu_error()));
+        }
     }
     pthread_mutex_unlock(&lock);
 }

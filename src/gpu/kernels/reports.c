@@ -274,8 +274,8 @@ ferry_module_fail(const struct ferry_device_report *report)
     if (!runtime_is_open())
         fatal(text.call, "a kernel ran %s, %s; call shmem_init first",
               runtime_has_run() ? "after shmem_finalize" : "before shmem_init", text.location);
-    fatal(text.call,
-          "a kernel ran before the GPU heap started, %s; first call shmemg_malloc, or pass "
-          "SHMEM_DEVICE_KERNEL_INIT to shmem_init_thread",
-          text.location);
+    job_fail(STATUS_INVALID, text.call,
+             "a kernel ran before the GPU heap started, %s; first call shmemg_malloc, or pass "
+             "SHMEM_DEVICE_KERNEL_INIT to shmem_init_thread",
+             text.location);
 }

@@ -7,6 +7,7 @@
 #include "base/failure.h"
 #include "base/settings.h"
 #include "driver/gpu.h"
+#include "gpu/await.h"
 #include "gpu/memory/view.h"
 #include "gpu/runtime.h"
 #include "msg/context.h"
@@ -214,7 +215,7 @@ static bool serve_all(void)
 
 static void await_kernels(void)
 {
-    gpu.driver->synchronize();
+    gpu_await_kernels("shmem_finalize");
     if (atomic_exchange(&is_lent, false))
         gpu.driver->lend_engine(NULL);
 }

@@ -11,12 +11,17 @@ function(failed_test name)
 endfunction()
 
 failed_test(gpu.failed.mapped COMMAND ${program} mapped all LABELS memory)
-failed_test(gpu.failed.proxied COMMAND "${FERRY_ON_STANDIN}" gdrcopy ${program} proxied all
-  ring_timeout ENV FERRY_CPU_SEED=1)
-foreach(mode gpudirect staged)
-  failed_test(gpu.failed.${mode} COMMAND "${FERRY_ON_STANDIN}" ${mode} ${program} proxied all
-    ring_timeout LABELS slow)
-endforeach()
+failed_test(gpu.failed.proxied COMMAND ${program} proxied all ring_timeout ENV FERRY_CPU_SEED=1)
+
+# The stand-in driver counts what finalize leaves. Its stream calls need the compiled kernel.
+if(FERRY_WITH_NVCC)
+  failed_test(gpu.failed.standin
+    COMMAND "${FERRY_ON_STANDIN}" mapped ${program} mapped messages moe_prefill refused_launch)
+  foreach(mode gpudirect gdrcopy staged)
+    failed_test(gpu.failed.${mode} COMMAND "${FERRY_ON_STANDIN}" ${mode} ${program} proxied all
+      ring_timeout ENV FERRY_CPU_SEED=2 LABELS slow)
+  endforeach()
+endif()
 
 if(FERRY_WITH_RUNNER)
   failed_test(shipped.failed.sample

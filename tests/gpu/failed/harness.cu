@@ -67,7 +67,10 @@ __global__ void greet(long *word, long *got)
 
 void finalize()
 {
-    shmem_finalize();
+    int is_running = 0;
+    shmem_query_initialized(&is_running);
+    if (is_running)
+        shmem_finalize();
     CHECK_EQUAL(shmemx_error(), 0);
     for (void *block : pinned_blocks)
         CUDA(cudaFreeHost(block));
@@ -106,8 +109,9 @@ void run_sound_job(Job job)
     test->run();
     shmemx_error();
     finalize();
-    CHECK_EQUAL(live_objects(), objects_before);
-    run_sound_job(AFTER);
+    CHECK(me == absent || live_objects() == objects_before);
+    if (me != absent)
+        run_sound_job(AFTER);
     exit(0);
 }
 
@@ -196,18 +200,27 @@ void *allocate_on_device(size_t bytes)
     return device_blocks.back();
 }
 
-void start_job(Fate fate)
+void start_job_without_heap(Fate fate)
 {
     board->fate = fate;
     join(FAILING, pes);
+}
+
+void start_job(Fate fate)
+{
+    start_job_without_heap(fate);
     shmemg_free(symmetric<char>());
+}
+
+void meet_pes()
+{
+    board->ready++;
+    await(board->ready, pes);
 }
 
 void lose_pe(const std::function<void()> &last_act)
 {
-    // The job may fail only once every PE has left the library's last collective call.
-    board->ready++;
-    await(board->ready, pes);
+    meet_pes();
     if (me != absent)
         return await(board->is_absent, 1);
     if (board->fate == KILLED || board->fate == STOPPED)

@@ -25,7 +25,10 @@ enum Fate {
 
 // Returns in each PE's process, once the job and its GPU heap run.
 void start_job(Fate fate);
-// Collective, and returns only on the survivors, once PE 2 is absent.
+void start_job_without_heap(Fate fate);
+// A barrier that is not the library's, after which the job may fail.
+void meet_pes();
+// The same, but returns only on the survivors, once PE 2 is absent.
 void lose_pe(const std::function<void()> &last_act = nullptr);
 // Says that the caller's kernels are queued, and waits until they have ended with this failure. A
 // survivor that hears of it from the other one may have SHMEMX_ERROR_PEER_LOST instead.

@@ -164,3 +164,19 @@ CASE(mistake)
     CUDA(cudaMemcpy(count, survivors, sizeof(int), cudaMemcpyDefault));
     CHECK_EQUAL(*count, (shmem_my_pe() == 0 ? 43 : 40) * 62);
 }
+
+#ifdef __FERRY_CPU__
+static __global__ void ask_too_soon()
+{
+    shmemg_quiet();
+}
+
+// On a GPU this is a failed assertion, as there is no other way to tell the host.
+CASE(before_the_heap)
+{
+    start_job_without_heap(IDLE);
+    lose_pe();
+    ask_too_soon<<<2, 40>>>();
+    expect_failure(SHMEMX_ERROR_INVALID, "a kernel ran before the GPU heap started");
+}
+#endif

@@ -1,6 +1,7 @@
 // The waits of calls on streams, and the host's waits for those.
 #include <cstring>
 #include <ctime>
+#include <dlfcn.h>
 
 #include "harness.h"
 
@@ -132,6 +133,20 @@ CASE(drain_interrupt)
                       [] { shmemx_set_interrupt([](void *) { return 1; }, nullptr); });
 }
 
+// All PEs reach finalize, which waits for a kernel that nothing will satisfy.
+CASE(finalize_timeout)
+{
+    start_job(IDLE);
+    long *word = symmetric<long>();
+    shmemx_long_wait_until_on_stream(word, SHMEM_CMP_EQ, 1, nullptr);
+    meet_pes();
+    shmemx_set_timeout(shmem_my_pe() == 0 ? 0.1 : 0);
+    int expected = shmem_my_pe() == 0 ? SHMEMX_ERROR_TIMEOUT : SHMEMX_ERROR_PEER_LOST;
+    shmem_finalize();
+    shmemx_set_timeout(0);
+    CHECK_EQUAL(shmemx_error(), expected);
+}
+
 static void expect_refusal(const char *text)
 {
     CHECK_EQUAL(shmemx_error(), SHMEMX_ERROR_INVALID);
@@ -173,4 +188,26 @@ CASE(refusals)
     lose_pe();
     shmemx_barrier_all_on_stream(nullptr);
     expect_loss();
+}
+
+// It needs the stand-in driver.
+CASE_WITH(CASE_NOT_IN_ALL, refused_launch)
+{
+    auto fail = reinterpret_cast<void (*)(const char *, int)>(dlsym(RTLD_DEFAULT, "standin_fail"));
+    CHECK(fail);
+    start_job(IDLE);
+    fail("cuLaunchKernel", 1);
+    CHECK_EQUAL(shmemx_team_sync_on_stream(SHMEM_TEAM_WORLD, nullptr), SHMEMX_ERROR_SYSTEM);
+    CHECK_EQUAL(shmemx_error(), SHMEMX_ERROR_SYSTEM);
+    CHECK_EQUAL(shmemx_team_sync_on_stream(SHMEM_TEAM_WORLD, nullptr), 0);
+    CUDA(cudaDeviceSynchronize());
+    lose_pe();
+
+    // A call in a group has been accepted, so peers count on it.
+    let_pe_1_queue_first();
+    fail("cuLaunchKernel", shmem_my_pe() == 0);
+    shmemx_group_start();
+    CHECK_EQUAL(shmemx_team_sync_on_stream(SHMEM_TEAM_WORLD, nullptr), 0);
+    shmemx_group_end();
+    expect_failure(SHMEMX_ERROR_SYSTEM, "cannot launch the library's kernel");
 }

@@ -1,4 +1,4 @@
-ferry_test_program(gpu_host access.c broken_copies.c buffers.c failures.c heap.c main.c messages.c
+ferry_test_program(gpu_host access.c broken_copies.c buffers.c errors.c failures.c heap.c main.c messages.c
   state.c virtual.c ../streams/collectives.c ../../support/cases.c)
 target_compile_definitions(gpu_host PRIVATE _GNU_SOURCE)
 target_link_libraries(gpu_host PRIVATE standin_cuda)
@@ -127,4 +127,12 @@ host_test(failures.old_driver 1 any,old none CASES start
 host_test(failures.mapped 2 any mapped CASES failures)
 foreach(mode gpudirect gdrcopy-nic gdrcopy pinned staged)
   host_test(failures.${mode} 2 ${mode} ${mode} CASES failures LABELS slow)
+endforeach()
+
+# Errors that return.
+host_test(errors.no_gpu 2 any,no-device none CASES no_gpu)
+host_test(errors.modules 1 mapped mapped CASES foreign_modules)
+host_test(errors.start.mapped 2 mapped mapped CASES aborted_starts=40)
+foreach(mode gpudirect gdrcopy pinned staged)
+  host_test(errors.start.${mode} 2,1 ${mode} ${mode} CASES aborted_starts=7 LABELS slow)
 endforeach()
