@@ -1,9 +1,9 @@
 # Jobs that fail while their errors return.
 ferry_test_program(survival_job INTERNAL aborts.c deaths.c limits.c survivor.c ../support/cases.c)
 
-# survival(NAME CASE LABELS [VARIABLE=VALUE...])
+# survival(NAME CASE LABELS [VARIABLE=VALUE...]): runs under the command `rig`, if that is set.
 function(survival name case labels)
-  add_test(NAME survival.${name} COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/scenarios" ${case}
+  add_test(NAME survival.${name} COMMAND ${rig} "${CMAKE_CURRENT_SOURCE_DIR}/scenarios" ${case}
            $<TARGET_FILE:survival_job> "${FERRY_BIN_DIR}/ferryrun")
   _ferry_test_properties(survival.${name} "" "job;${labels}" "${ARGN}")
 endfunction()
@@ -25,8 +25,12 @@ if(TARGET mock_fabric)
   foreach(fabric efa cxi)
     set(on_mock FERRY_TRANSPORT=ofi FI_PROVIDER=tcp FI_TCP_IFACE=lo FERRY_TEST_LAYOUTS=1
       FERRY_TEST_FABRIC=${fabric},devices=2 "LD_LIBRARY_PATH=$<TARGET_FILE_DIR:mock_fabric>")
-    survival(${fabric}.in_flight in_flight "" ${on_mock})
+    survival(${fabric}.idle_links idle_links "" ${on_mock})
+    # Before 1.18, the provider below the mock crashes if a connection closes within a transfer.
+    set(rig "${PROJECT_SOURCE_DIR}/tests/ofi/on-libfabric-2" --below "$<TARGET_FILE_DIR:mock_fabric>")
+    survival(${fabric}.in_flight in_flight slow ${on_mock})
     survival(${fabric}.deaths deaths slow ${on_mock})
+    unset(rig)
   endforeach()
 endif()
 

@@ -5,6 +5,8 @@
 #include <unistd.h>
 
 #include "base/failure.h"
+#include "ferry/ring.h"
+#include "proxy/engine.h"
 #include "survivor.h"
 
 #define BYTES (4 << 20)
@@ -94,6 +96,36 @@ CASE(registered_buffers_in_flight)
     char *heap = shmem_calloc(3, BYTES);
     CHECK(heap);
     abort_in_flight(heap, heap + BYTES, heap + 2 * BYTES);
+}
+
+// A good command follows the bad one, and must not take effect.
+CASE(damaged_ring)
+{
+    start();
+    struct ring_shape shape = engine_ring_shape();
+    size_t bytes = shape.count * ferry_ring_bytes(shape.slots);
+    struct ferry_ring_status *status =
+        mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    struct ferry_slot *slots = (struct ferry_slot *)(status + 1);
+    struct ferry_command put = {.opcode = FERRY_OP_PUT_VALUE,
+                                .width = sizeof(word),
+                                .segment = SEGMENT_STATIC,
+                                .offset = (size_t)((char *)&word - segments[SEGMENT_STATIC].base),
+                                .a = 1};
+    uint64_t tag = ferry_lap_tag(0, (uint32_t)__builtin_ctz(shape.slots));
+    slots[0] = ferry_slot_encode(&put, tag);
+    slots[1] = ferry_slot_encode(&(struct ferry_command){.opcode = 15}, tag);
+    put.a = 2;
+    slots[2] = ferry_slot_encode(&put, tag);
+
+    struct ring_set *rings = engine_attach_rings(&device_context, status);
+    await_failure(SHMEMX_ERROR_SYSTEM, "is no command");
+    // As a kernel's quiet would. Pairs with the store in ring_abandon.
+    while (__atomic_load_n(&status->complete, __ATOMIC_ACQUIRE) < 3)
+        sleep_for(1);
+    CHECK_EQUAL(word, 1);
+    CHECK_EQUAL(engine_detach_rings("detach", rings), STATUS_SYSTEM);
+    finish();
 }
 
 CASE(unmapped_source)
