@@ -21,6 +21,13 @@ foreach(case lists_differ splits_differ ends_requests)
   teams_case(failure.${case}.nodes 1,1 failure_${case} LABELS threads)
 endforeach()
 
+ferry_cuda_program(teams_gpu PTX SOURCES gpu.cu ../coll/main.c ../support/cases.c
+  INCLUDES "${PROJECT_SOURCE_DIR}/tests")
+add_dependencies(teams_gpu ferry_cpu_kernels)
+set(gpu "${CMAKE_CURRENT_BINARY_DIR}/teams_gpu")
+ferry_job_test(teams.gpu.mapped NODES 3 COMMAND "${gpu}" gpu_*)
+ferry_job_test(teams.gpu.nodes NODES 1,3:cyclic COMMAND "${gpu}" gpu_* ENV FERRY_CPU_SEED=1)
+
 # libfabric pins what it registers, so the spare slots are relayed.
 if(FERRY_WITH_OFI)
   teams_case(thousands.ofi 2,1 thousands LABELS slow

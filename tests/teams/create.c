@@ -158,12 +158,11 @@ static void check_no_room(void)
     CHECK_ERROR(SHMEMX_ERROR_NO_MEMORY, "shmem_team_split_strided: no room for another team");
 }
 
-// Fills every slot, with a message under way in each team. Beyond the first 128 teams, one counts
-// once for each 64 members.
+// Fills every slot, with a message under way in each team.
 CASE(thousands)
 {
     static shmem_team_t teams[MOST_TEAMS];
-    int n = shmem_n_pes(), count = 128 + (MOST_TEAMS - 128) / ((n + 63) / 64);
+    int n = shmem_n_pes(), count = most_teams();
     shmemx_errors_return(1);
     struct arrays *arrays = shmem_malloc(sizeof(*arrays));
     for (int i = 0; i < count; i++) {
