@@ -27,6 +27,11 @@ add_dependencies(teams_gpu ferry_cpu_kernels)
 set(gpu "${CMAKE_CURRENT_BINARY_DIR}/teams_gpu")
 ferry_job_test(teams.gpu.mapped NODES 3 COMMAND "${gpu}" gpu_*)
 ferry_job_test(teams.gpu.nodes NODES 1,3:cyclic COMMAND "${gpu}" gpu_* ENV FERRY_CPU_SEED=1)
+if(FERRY_WITH_RUNNER)
+  ferry_job_test(teams.gpu.ptx NODES 2,1 COMMAND "${gpu}_ptx" gpu_* LABELS slow)
+endif()
+# From 65 members on, a late team takes several slots.
+ferry_job_test(teams.gpu.many_pes NODES 33,32 COMMAND "${gpu}" wide_teams LABELS slow)
 
 # libfabric pins what it registers, so the spare slots are relayed.
 if(FERRY_WITH_OFI)

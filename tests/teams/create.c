@@ -162,7 +162,7 @@ static void check_no_room(void)
 CASE(thousands)
 {
     static shmem_team_t teams[MOST_TEAMS];
-    int n = shmem_n_pes(), count = most_teams();
+    int n = shmem_n_pes(), count = MOST_TEAMS;
     shmemx_errors_return(1);
     struct arrays *arrays = shmem_malloc(sizeof(*arrays));
     for (int i = 0; i < count; i++) {

@@ -128,16 +128,39 @@ CASE(gpu_thousands)
 {
     int n = shmem_n_pes();
     Words *words = new_words();
-    std::vector<shmem_team_t> teams(most_teams());
+    std::vector<shmem_team_t> teams(MOST_TEAMS);
     for (size_t i = 0; i < teams.size(); i++) {
         list members = shuffled(i, n);
         teams[i] = create(&members, 0);
     }
-    for (int i : {0, 256, 128, 127, 129, 2048, most_teams() - 1, 0, 128}) {
+    for (int i : {0, 256, 128, 127, 129, 2048, MOST_TEAMS - 1, 0, 128}) {
         check_kernel(teams[i], shuffled(i, n), words, i);
         check_stream(teams[i], shuffled(i, n), words, i);
     }
     for (shmem_team_t team : teams)
         shmem_team_destroy(team);
+    shmemg_free(words);
+}
+
+// Each PE fills all but its last four slots with teams of its own, which takes no messages.
+CASE(wide_teams)
+{
+    CHECK(shmem_n_pes() > 64);
+    shmemx_errors_return(1);
+    list alone = {1, 0, {shmem_my_pe()}}, members[2];
+    for (int i = 0; i < MOST_TEAMS - 4; i++)
+        create(&alone, 0);
+    Words *words = new_words();
+    shmem_team_t teams[2], refused;
+    for (int i = 0; i < 2; i++) {
+        members[i] = shuffled(i, shmem_n_pes());
+        teams[i] = create(&members[i], 0);
+    }
+    CHECK_EQUAL(shmemx_team_create(alone.pes, 1, 0, &refused), SHMEMX_ERROR_NO_MEMORY);
+    for (int i = 0; i < 2; i++)
+        check_kernel(teams[i], members[i], words, i);
+    shmem_team_destroy(teams[0]);
+    for (int i = 0; i < 2; i++)
+        create(&alone, 0);
     shmemg_free(words);
 }

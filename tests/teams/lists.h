@@ -51,12 +51,6 @@ static inline shmem_team_t create(const struct list *list, uint64_t key)
     return team;
 }
 
-// Of all PEs. Beyond the first 128 teams, one counts once for each 64 members.
-static inline int most_teams(void)
-{
-    return 128 + (MOST_TEAMS - 128) / ((shmem_n_pes() + 63) / 64);
-}
-
 // The member `distance` places on, around the ring.
 static inline int neighbour(const struct list *list, int distance)
 {

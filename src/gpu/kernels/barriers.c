@@ -12,6 +12,9 @@
 #include "gpu/memory/view.h"
 #include "gpu/runtime.h"
 
+// What a GPU's cache moves at a time.
+#define SECTOR_BYTES 32
+
 // In device memory. Each slot has a row of peers.
 struct barrier_block {
     uint64_t begun[TEAM_SLOTS];
@@ -24,10 +27,10 @@ static_assert(TEAM_SLOTS <= 1 << (FERRY_BARRIER_PEERS_SHIFT - FERRY_BARRIER_TEAM
 static struct barrier_block *on_device;
 static uint32_t plans[TEAM_SLOTS];
 
-// Each slot has a flag for every PE of the widest node, in cache lines of its own.
+// Each slot has a flag for every PE of the widest node, in memory sectors of its own.
 static size_t flag_bytes(void)
 {
-    return round_up((size_t)team_in_slot(SLOT_WORLD)->widest_node * sizeof(uint32_t), CACHE_LINE);
+    return round_up((size_t)team_in_slot(SLOT_WORLD)->widest_node * sizeof(uint32_t), SECTOR_BYTES);
 }
 
 static size_t row_length(void)
