@@ -46,21 +46,37 @@ void arrival_check_print(const struct arrival_check *check, char *text, size_t s
     text[size - 1] = '\0';
 }
 
+// Returns whether the members lie at a stride, in whatever order.
+static bool find_stride(struct members members, struct collective_id *id)
+{
+    int lowest = members.pes[0], highest = lowest;
+    for (int rank = 1; rank < members.size; rank++) {
+        lowest = (int)min_size(lowest, members.pes[rank]);
+        highest = (int)max_size(highest, members.pes[rank]);
+    }
+    id->start = lowest;
+    id->size = members.size;
+    id->stride = members.size > 1 ? (highest - lowest) / (members.size - 1) : 1;
+    bool is_strided = lowest + (members.size - 1) * id->stride == highest;
+    for (int rank = 0; rank < members.size; rank++)
+        is_strided &= (members.pes[rank] - lowest) % id->stride == 0;
+    return is_strided;
+}
+
 void arrivals_describe(const struct arrivals *arrivals, int awaited, char *text, size_t size)
 {
     if (awaited >= 0)
         wait_depends_on(awaited);
     struct members members = arrivals->members;
     struct arrival_check check = {.offset = arrivals->offset, .entered = arrivals->entered};
-    int stride = members.size > 1 ? members.pes[1] - members.pes[0] : 1;
-    bool is_strided = true;
-    for (int rank = 0; rank < members.size; rank++) {
-        is_strided &= members.pes[rank] == members.pes[0] + rank * stride;
+    for (int rank = 0; rank < members.size; rank++)
         if (rank != members.rank)
             arrival_check_look_up(&check, members.pes[rank]);
-    }
-    arrival_check_print(&check, text, size);
-    if (check.not_asked && is_strided)
-        wait_is_in_collective((struct collective_id){
-            members.pes[0], stride, members.size, (uint32_t)arrivals->offset, arrivals->entered});
+    if (check.not_asked && !check.absent.count && awaited >= 0)
+        snprintf(text, size, "PE %d, or one that it waits for, to reach this call", awaited);
+    else
+        arrival_check_print(&check, text, size);
+    struct collective_id id = {.offset = (uint32_t)arrivals->offset, .entered = arrivals->entered};
+    if (check.not_asked && find_stride(members, &id))
+        wait_is_in_collective(id);
 }

@@ -11,6 +11,7 @@
 #include "boot/boot.h"
 #include "coll/control.h"
 #include "msg/checksum.h"
+#include "msg/context.h"
 #include "msg/peer.h"
 #include "msg/progress.h"
 #include "msg/progress_thread.h"
@@ -257,13 +258,31 @@ static bool has_events(void *goal)
     return msg_event_count() != ((const struct goal *)goal)->events;
 }
 
+// Once there is a GPU heap, a stream of that PE's may yet send with no further call.
+static void depend_on_sender(int pe)
+{
+    if (pe != SHMEMX_MSG_ANY_PE && !segment_extent(&segments[SEGMENT_GPU]))
+        wait_depends_on(pe);
+}
+
+static void describe_request(uint64_t request, char *text, size_t size)
+{
+    const struct transfer *transfer = transfer_numbered(request % MAX_TRANSFERS);
+    transfer_describe(transfer, text, size);
+    if (transfer->state == RECEIVE_POSTED && transfer->message.context & MSG_AGREEMENT_CONTEXT)
+        wait_depends_on(transfer->pe);
+    else if (transfer->state == RECEIVE_POSTED)
+        depend_on_sender(transfer->pe);
+}
+
 static void describe_goal(void *argument, char *text, size_t size)
 {
     const struct goal *goal = argument;
     if (goal->probe) {
         msg_describe_pattern(goal->probe->context, goal->probe->tag, goal->probe->pe, text, size);
+        depend_on_sender(goal->probe->pe);
     } else if (progress_try_lock()) { // its holder may be what hangs
-        transfer_describe(transfer_numbered(*goal->request % MAX_TRANSFERS), text, size);
+        describe_request(*goal->request, text, size);
         progress_unlock();
     } else {
         snprintf(text, size, "a message, while another thread is moving one");
@@ -343,7 +362,7 @@ enum status msg_collect(const char *call, uint64_t *request, shmemx_msg_status_t
 static void withdraw(struct goal *goal, struct transfer *transfer)
 {
     bool is_send = transfer->state == SEND_QUEUED;
-    (is_send ? send_withdraw : match_withdraw)(transfer);
+    (is_send ? send_dequeue : match_withdraw)(transfer);
     transfer_finish(transfer, is_send ? SEND_FINISHED : RECEIVE_FINISHED);
     end_request(goal, transfer);
 }

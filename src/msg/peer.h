@@ -42,7 +42,7 @@ bool send_at_once(const struct msg_buffer *buffer, const struct msg_envelope *en
 // Writes the eager message or the offer to the ring if it can, and otherwise queues the send.
 void send_start(struct transfer *send);
 // Takes a send out of that queue.
-void send_withdraw(struct transfer *send);
+void send_dequeue(struct transfer *send);
 // Retries the queued sends. Like send_answers and pull_from, it returns whether it did any work.
 bool send_queued(int pe);
 // These two handle a record from the PE.
@@ -50,6 +50,7 @@ void send_take_pull(int pe, const struct record *pull);
 void send_take_release(int pe, const struct record *release);
 // Puts the pieces that the PE has asked for.
 bool send_answers(int pe);
+void sends_stop(void);
 
 // --- match.c
 

@@ -170,6 +170,7 @@ void progress_stop(const char *call)
     outboxes_stop(call);
     if (!job_has_failed())
         report_leftovers(call);
+    sends_stop();
     pieces_stop();
     match_stop();
     transfers_stop();

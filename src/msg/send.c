@@ -4,6 +4,18 @@
 #include "base/failure.h"
 #include "msg/peer.h"
 #include "proxy/access.h"
+#include "proxy/wait.h"
+
+static size_t n_queued;
+
+// A receiver knows nothing of a queued send yet, and must not take this PE's exit to mean that no
+// message will come.
+static void count_queued(size_t count)
+{
+    if (!count != !n_queued)
+        wait_count_background_work(count ? 1 : -1);
+    n_queued = count;
+}
 
 // A longer message is worth two more copies only where a rendezvous would copy it too, or would
 // take TCP's round trips.
@@ -88,13 +100,20 @@ void send_start(struct transfer *send)
         return;
     }
     TAILQ_INSERT_TAIL(queued, send, link);
+    count_queued(n_queued + 1);
     peer_is_busy[send->pe] = true;
 }
 
-void send_withdraw(struct transfer *send)
+void send_dequeue(struct transfer *send)
 {
     assert(send->state == SEND_QUEUED);
     TAILQ_REMOVE(&peers[send->pe].queued, send, link);
+    count_queued(n_queued - 1);
+}
+
+void sends_stop(void)
+{
+    count_queued(0);
 }
 
 bool send_queued(int pe)
@@ -102,7 +121,7 @@ bool send_queued(int pe)
     struct transfer_list *queued = &peers[pe].queued;
     bool worked = false;
     for (struct transfer *send; (send = TAILQ_FIRST(queued)) && try_announce(send); worked = true) {
-        TAILQ_REMOVE(queued, send, link);
+        send_dequeue(send);
         mark_announced(send);
     }
     return worked;

@@ -16,10 +16,11 @@ teams_case(messages.one_pe 1 messages_*)
 teams_case(messages.nodes 2,1 messages_* ENV FERRY_MESSAGE_CHECKSUM=1)
 teams_case(messages.tcp 1,1 messages_*)
 teams_case(errors 2 errors_* LABELS threads)
-foreach(case lists_differ splits_differ ends_requests)
+foreach(case lists_differ splits_differ ends_requests member_is_absent)
   teams_case(failure.${case}.mapped 2 failure_${case})
   teams_case(failure.${case}.nodes 1,1 failure_${case} LABELS threads)
 endforeach()
+teams_case(failure.sender_has_finalized 1,1 failure_sender_has_finalized)
 
 ferry_cuda_program(teams_gpu PTX SOURCES gpu.cu ../coll/main.c ../support/cases.c
   INCLUDES "${PROJECT_SOURCE_DIR}/tests")

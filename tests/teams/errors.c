@@ -1,6 +1,7 @@
 // Checks the errors that teams and messages return. The cases named failure_ make the job fail, and
 // need two PEs.
 #include <pthread.h>
+#include <sched.h>
 #include <stdatomic.h>
 
 #include "teams/lists.h"
@@ -261,4 +262,42 @@ CASE(failure_ends_requests)
     shmem_team_destroy(team);
     CHECK_EQUAL(shmemx_error(), SHMEMX_SUCCESS);
     CHECK_EQUAL(shmem_team_my_pe(team), -1);
+}
+
+// A timeout names a member even where none is mapped.
+CASE(failure_member_is_absent)
+{
+    struct list list = reversed();
+    shmem_team_t team = create(&list, 0);
+    int expected = prepare_timeout();
+    let_pe_0_go_on();
+    if (shmem_my_pe() == 0)
+        CHECK_EQUAL(shmem_team_sync(team), expected);
+    else
+        shmemx_msg_recv(NULL, 0, 0, 0, NULL);
+    CHECK(strstr(shmemx_error_message(), "for PE 1"));
+    CHECK_ERROR(expected, "to reach this call");
+}
+
+static void *stay_busy(void *is_over)
+{
+    while (!atomic_load((atomic_bool *)is_over))
+        sched_yield();
+    return NULL;
+}
+
+// With no timeout, and a thread at work, as in an interpreter.
+CASE(failure_sender_has_finalized)
+{
+    shmemx_errors_return(1);
+    shmem_barrier_all();
+    if (shmem_my_pe() > 0)
+        return;
+    atomic_bool is_over = false;
+    pthread_t thread;
+    CHECK(!pthread_create(&thread, NULL, stay_busy, &is_over));
+    CHECK(shmemx_team_recv(SHMEM_TEAM_WORLD, NULL, 0, 0, 1, NULL) != 0);
+    CHECK_ERROR(SHMEMX_ERROR_PEER_LOST, "PE 1 is finalizing while PE 0 waits for it");
+    is_over = true;
+    CHECK(!pthread_join(thread, NULL));
 }
