@@ -277,7 +277,7 @@ ENTRY(void, shmem_sync_all, void)
 ENTRY(int, shmem_team_sync, shmem_team_t team)
 {
     struct team *found;
-    return entry_result(team_find(__func__, team, &found) ?: sync_team(__func__, found));
+    return entry_result(runtime_check(__func__) ?: look_up(__func__, team, &found) ?: sync_team(__func__, found));
 }
 
 ENTRY(void, shmem_barrier, FERRY_ACTIVE_SET_PARAMETERS, long *pSync)

@@ -178,7 +178,7 @@ static COLD void abandon(struct goal *goal, struct transfer *transfer)
 }
 
 // Returns NULL, and sets the goal's error, if the request cannot go on.
-static struct transfer *find_live(struct goal *goal)
+ALWAYS_INLINE struct transfer *find_live(struct goal *goal)
 {
     struct transfer *transfer = transfer_find(goal->call, *goal->request);
     if (unlikely(!transfer))
@@ -306,11 +306,8 @@ static NOINLINE enum status check_limits(const struct wait *wait, struct wait_ti
 }
 
 // A wait that a failure has ended leads to one more poll, which ends the request.
-static enum status wait_for(struct goal *goal)
+static NOINLINE enum status wait_on(struct goal *goal, enum outcome outcome)
 {
-    enum outcome outcome = poll_goal(goal);
-    if (outcome == GOAL_REACHED)
-        return goal->error;
     const struct wait wait = {
         goal->call,         WAKE_FOR_MESSAGES,      has_events, describe_goal, goal,
         .can_resume = true, .progress = progress_of};
@@ -323,6 +320,12 @@ static enum status wait_for(struct goal *goal)
             return status;
     }
     return goal->error;
+}
+
+ALWAYS_INLINE enum status wait_for(struct goal *goal)
+{
+    enum outcome outcome = poll_goal(goal);
+    return outcome == GOAL_REACHED ? goal->error : wait_on(goal, outcome);
 }
 
 // A program that polls is in effect waiting, so a test that fails runs the engine once.

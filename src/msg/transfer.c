@@ -104,14 +104,19 @@ void transfer_close(struct transfer *transfer)
     room++;
 }
 
+static NOINLINE COLD struct transfer *refuse_handle(const char *call, uint64_t handle)
+{
+    status_describe(call, "%#" PRIx64 " is not a request: it has ended, or was never started",
+                    handle);
+    return NULL;
+}
+
 struct transfer *transfer_find(const char *call, uint64_t handle)
 {
     struct transfer *transfer = transfer_numbered(handle % MAX_TRANSFERS);
     if (likely(transfer && transfer->handle == handle && transfer->has_request))
         return transfer;
-    status_describe(call, "%#" PRIx64 " is not a request: it has ended, or was never started",
-                    handle);
-    return NULL;
+    return refuse_handle(call, handle);
 }
 
 uint32_t transfer_number(const struct transfer *transfer)
