@@ -68,13 +68,20 @@ JOB_CASE(heaps_differ, 2, "", 1,
     shmem_finalize();
 }
 
+static struct slot_mask agree_alone(void *unused, struct slot_mask mask)
+{
+    (void)unused;
+    return mask;
+}
+
 JOB_CASE(too_many_active_sets, 1, "", 1,
          "shmem_sync: too many threads are in collectives on active sets at once: beyond 40 pairs")
 {
     static long sync[SHMEM_SYNC_SIZE];
     shmem_init();
+    const struct slot_search search = {TEAM_SLOTS, ACTIVE_SET_SLOTS, 1, .and_reduce = agree_alone};
     for (int slot = TEAM_SLOTS; slot < ALL_SLOTS; slot++)
-        CHECK(slot_try_claim(slot));
+        CHECK_EQUAL(slot_agree(&search), slot);
     (shmem_sync)(0, 0, 1, sync);
 }
 

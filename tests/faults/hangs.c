@@ -52,7 +52,7 @@ JOB_CASE(unmatched_active_set, 2, SHORT_TIMEOUT, 1,
 JOB_CASE(stalled_send_of_a_kernel, 1, SHORT_TIMEOUT, 1,
          "send: waited * for PE 3 to receive a message with tag 7, in block (0,0,0)")
 {
-    static const struct ferry_device_mailbox mailbox = {
+    static struct ferry_device_mailbox mailbox = {
         .stall = {.cause = FERRY_DEVICE_STALLED_MESSAGE, .values = {1, 3, 7}, .call = "send"},
         .stalled_ns = SECOND};
     shmem_init();
