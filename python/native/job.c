@@ -24,7 +24,43 @@ NATIVE_FUNCTION(start)
     snprintf(id.text, sizeof(id.text), "%s", bytes);
     if (shmemx_set_unique_id(&id, pe, n_pes) == 0)
         shmem_init();
-    return native_leave() ? Py_NewRef(Py_None) : NULL;
+    return native_leave_with_none();
+}
+
+// Never blocks, so it works anywhere, even in a signal's handler.
+NATIVE_FUNCTION(abort)
+{
+    PyObject *reason;
+    const char *text =
+        native_parse(arguments, count, "O", &reason) ? PyUnicode_AsUTF8AndSize(reason, NULL) : NULL;
+    if (!text)
+        return NULL;
+    shmemx_job_abort(text);
+    Py_RETURN_NONE;
+}
+
+// Raises the job's failure, if it has one.
+NATIVE_FUNCTION(check)
+{
+    if (!native_parse(arguments, count, ""))
+        return NULL;
+    int code = shmemx_job_status();
+    return code ? native_raise(code) : Py_NewRef(Py_None);
+}
+
+NATIVE_FUNCTION(is_nested)
+{
+    return native_parse(arguments, count, "") ? PyBool_FromLong(native_is_nested()) : NULL;
+}
+
+// Keeps an object alive even while Python exits.
+NATIVE_FUNCTION(leak)
+{
+    PyObject *object;
+    if (!native_parse(arguments, count, "O", &object))
+        return NULL;
+    Py_INCREF(object);
+    Py_RETURN_NONE;
 }
 
 NATIVE_FUNCTION(finalize)
@@ -32,9 +68,10 @@ NATIVE_FUNCTION(finalize)
     double timeout;
     if (!native_parse(arguments, count, "d", &timeout) || !native_enter(timeout))
         return NULL;
+    native_shut_out_others();
     shmem_finalize();
-    return native_leave() ? Py_NewRef(Py_None) : NULL;
+    return native_leave_with_none();
 }
 
 PyMethodDef native_job_functions[] = {
-    NATIVE_ENTRY(unique_id), NATIVE_ENTRY(start), NATIVE_ENTRY(finalize), {0}};
+    NATIVE_ENTRY(unique_id), NATIVE_ENTRY(start), NATIVE_ENTRY(abort), NATIVE_ENTRY(check), NATIVE_ENTRY(is_nested), NATIVE_ENTRY(leak), NATIVE_ENTRY(finalize), {0}};

@@ -1,7 +1,9 @@
 // Puts the module together.
 #include "native.h"
 
-static PyMethodDef *const parts[] = {native_job_functions};
+#include <pthread.h>
+
+static PyMethodDef *const parts[] = {native_job_functions, native_team_functions, native_heap_functions};
 
 PyMODINIT_FUNC PyInit__native(void)
 {
@@ -12,5 +14,6 @@ PyMODINIT_FUNC PyInit__native(void)
         if (PyModule_AddFunctions(module, parts[i]) < 0)
             Py_CLEAR(module);
     shmemx_errors_return(1);
+    pthread_atfork(NULL, NULL, native_after_fork);
     return module;
 }

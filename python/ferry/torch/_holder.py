@@ -1,0 +1,47 @@
+"""Mends the wrapper in which torch 2.14 and 2.15 hand a Python backend's work to the program.
+
+It passes on only `wait` and `get_future`. So is_completed() would stay false for ever, and a
+receive from any rank would raise. Here the other methods find our work through `get_future`.
+"""
+
+import contextlib
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import torch.distributed as dist
+from torch.futures import Future
+
+_asking = threading.local()
+
+
+def answer(work: dist.Work) -> Future[Any] | None:
+    """For a work's get_future: returns a future that means nothing if `_unwrap` is the caller."""
+    found = getattr(_asking, "found", None)
+    if found is None:
+        return None
+    found.append(work)
+    return Future()
+
+
+def _unwrap(wrapper: dist.Work) -> Any:
+    _asking.found = found = []
+    try:
+        with contextlib.suppress(RuntimeError):  # another backend's work may have no future
+            wrapper.get_future()
+    finally:
+        _asking.found = None
+    return found[0] if found else None
+
+
+def _forwarding(name: str, original: Callable[[dist.Work], Any]) -> Callable[[dist.Work], Any]:
+    def method(wrapper: dist.Work) -> Any:
+        work = _unwrap(wrapper) if type(wrapper) is dist.Work else None
+        return original(wrapper) if work is None else getattr(work, name.lstrip("_"))()
+
+    return method
+
+
+def install() -> None:
+    for name in ("is_completed", "result", "source_rank", "_source_rank"):
+        setattr(dist.Work, name, _forwarding(name, getattr(dist.Work, name)))
