@@ -2,7 +2,7 @@
  * the collective launch, messages, stream calls and registered buffers. Each header below names its
  * reference page.
  *
- * Reference for buffers: docs/reference/memory.md. */
+ * Reference for the calls below: docs/reference/memory.md. */
 #ifndef FERRY_SHMEMX_H
 #define FERRY_SHMEMX_H
 
@@ -23,6 +23,16 @@
 #ifdef __cplusplus
 extern "C" {
 #endif
+
+/* What runs kernels. */
+enum shmemx_gpu {
+    SHMEMX_GPU_CUDA = 1,
+    SHMEMX_GPU_EXECUTOR = 2
+};
+
+/* Starts the GPU heap on the current device of that kind, for a program that decides as it runs.
+ * Collective, and does nothing if the heap has started so. Returns SHMEMX_SUCCESS or an error. */
+int shmemx_gpu_start(int kind);
 
 /* A registered buffer. Handles are never used twice, and none equals SHMEMX_BUFFER_INVALID. */
 typedef uint64_t shmemx_buffer_t;

@@ -128,6 +128,7 @@ NATIVE_FUNCTION(quiet)
     return native_leave_with_none();
 }
 
-PyMethodDef native_heap_functions[] = {NATIVE_ENTRY(gpu_start), NATIVE_ENTRY(allocate),
-    NATIVE_ENTRY(free), NATIVE_ENTRY(pointer), NATIVE_ENTRY(put), NATIVE_ENTRY(get),
-    NATIVE_ENTRY(wait), NATIVE_ENTRY(quiet), {0}};
+PyMethodDef native_heap_functions[] = {
+    NATIVE_ENTRY(gpu_start), NATIVE_ENTRY(allocate), NATIVE_ENTRY(free),
+    NATIVE_ENTRY(pointer),   NATIVE_ENTRY(put),      NATIVE_ENTRY(get),
+    NATIVE_ENTRY(wait),      NATIVE_ENTRY(quiet),    {0}};

@@ -48,7 +48,7 @@ NATIVE_FUNCTION(check)
     return code ? native_raise(code) : Py_NewRef(Py_None);
 }
 
-NATIVE_FUNCTION(is_nested)
+NATIVE_FUNCTION(is_in_handler)
 {
     return native_parse(arguments, count, "") ? PyBool_FromLong(native_is_nested()) : NULL;
 }
@@ -74,4 +74,5 @@ NATIVE_FUNCTION(finalize)
 }
 
 PyMethodDef native_job_functions[] = {
-    NATIVE_ENTRY(unique_id), NATIVE_ENTRY(start), NATIVE_ENTRY(abort), NATIVE_ENTRY(check), NATIVE_ENTRY(is_nested), NATIVE_ENTRY(leak), NATIVE_ENTRY(finalize), {0}};
+    NATIVE_ENTRY(unique_id),     NATIVE_ENTRY(start), NATIVE_ENTRY(abort),    NATIVE_ENTRY(check),
+    NATIVE_ENTRY(is_in_handler), NATIVE_ENTRY(leak),  NATIVE_ENTRY(finalize), {0}};

@@ -3,7 +3,8 @@
 
 #include <pthread.h>
 
-static PyMethodDef *const parts[] = {native_job_functions, native_team_functions, native_heap_functions};
+static PyMethodDef *const parts[] = {native_job_functions, native_team_functions,
+                                     native_heap_functions};
 
 PyMODINIT_FUNC PyInit__native(void)
 {

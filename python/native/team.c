@@ -139,6 +139,7 @@ NATIVE_FUNCTION(group)
     return native_leave_with_none();
 }
 
-PyMethodDef native_team_functions[] = {NATIVE_ENTRY(team_create), NATIVE_ENTRY(team_destroy),
-    NATIVE_ENTRY(collective), NATIVE_ENTRY(message), NATIVE_ENTRY(end_collective),
-    NATIVE_ENTRY(end_message), NATIVE_ENTRY(group), {0}};
+PyMethodDef native_team_functions[] = {NATIVE_ENTRY(team_create),    NATIVE_ENTRY(team_destroy),
+                                       NATIVE_ENTRY(collective),     NATIVE_ENTRY(message),
+                                       NATIVE_ENTRY(end_collective), NATIVE_ENTRY(end_message),
+                                       NATIVE_ENTRY(group),          {0}};

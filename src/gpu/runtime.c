@@ -1,5 +1,7 @@
 #include "gpu/runtime.h"
 
+#include <shmemx.h>
+
 #include <string.h>
 
 #include "alloc/checked_barrier.h"
@@ -69,6 +71,7 @@ static void stop(const char *call)
     gpu_state_detach(call);
     gpu_buffers_release();
     release();
+    gpu_modules_choose(0);
     started = false;
 }
 
@@ -120,6 +123,22 @@ enum status gpu_runtime_try_start(const char *call)
     enum status status = start(call, "going on without the GPU");
     if (status && !failure_returns() && job.pe == 0)
         log_notice(NULL, "%s", status_message());
+    return status;
+}
+
+enum status gpu_runtime_start_as(const char *call, int kind)
+{
+    if (started && gpu.device.is_executor != (kind == SHMEMX_GPU_EXECUTOR))
+        return status_fail(STATUS_INVALID, call, "the GPU heap has already started on the %s",
+                           gpu.device.name);
+    if (started)
+        return STATUS_OK;
+    gpu_modules_choose(kind);
+    if (kind == SHMEMX_GPU_EXECUTOR)
+        gpu_runtime_prepare();
+    enum status status = gpu_runtime_start(call);
+    if (!started)
+        gpu_modules_choose(0);
     return status;
 }
 

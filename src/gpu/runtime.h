@@ -21,6 +21,9 @@ enum status gpu_runtime_start(const char *call);
 // The same for a call that can do without. Where errors do not return, PE 0 prints the failure.
 enum status gpu_runtime_try_start(const char *call);
 
+// gpu_runtime_start with the driver of that shmemx_gpu, whatever the program is linked with.
+enum status gpu_runtime_start_as(const char *call, int kind);
+
 bool gpu_runtime_is_started(void);
 
 // Whether the program has selected a device, so that starting the heap would take the right one.

@@ -30,7 +30,11 @@ class FerryBackend(Group):
     """torch calls these, with lists of tensors and its own structs of options."""
 
     def _blocks(
-        self, address: Callable[[Tensor], int], tensors: Sequence[Tensor], like: Tensor, unit: int = 1
+        self,
+        address: Callable[[Tensor], int],
+        tensors: Sequence[Tensor],
+        like: Tensor,
+        unit: int = 1,
     ) -> bytes:
         """The list of blocks for a tensor of each rank's, counted in `unit` bytes."""
         if len(tensors) != self._size:
@@ -91,7 +95,9 @@ class FerryBackend(Group):
         operation.reduce(kinds.REDUCE, address, address, tensor, opts.reduceOp, opts.rootRank)
         return self._run(operation, opts)
 
-    def allgather(self, outputs: list[list[Tensor]], inputs: list[Tensor], opts: Any) -> Work | None:
+    def allgather(
+        self, outputs: list[list[Tensor]], inputs: list[Tensor], opts: Any
+    ) -> Work | None:
         return self.allgather_coalesced([[t] for t in _only(outputs)], [_only(inputs)], opts)
 
     def allgather_coalesced(

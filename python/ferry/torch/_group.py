@@ -49,7 +49,7 @@ class Group(Backend):
         timeout = self._limit(opts)
         if self._batch is not None:
             self._batch.append(operation)
-            return _Batched([])
+            return Work([])  # the batch's own work stands for it
         if not opts or opts.asyncOp:
             return self._start([operation], timeout)
         if self._is_on_gpu(operation):
@@ -140,7 +140,7 @@ class Group(Backend):
     def shutdown(self) -> None:
         was_open, self._is_open = self._is_open, False
         try:
-            if was_open and self._job.runs_here and not _native.is_nested():
+            if was_open and self._job.runs_here and not _native.is_in_handler():
                 self._close_team()
         finally:
             if was_open and self.ends_job:
@@ -153,10 +153,3 @@ class Group(Backend):
                 work.end(CANCEL if work.has_messages else WAIT)
         with contextlib.suppress(Error):
             _native.team_destroy(self._team, self._timeout)
-
-
-class _Batched(Work):
-    """What a call inside a batch returns. The batch's own work stands for it."""
-
-    def wait(self, timeout: timedelta = timedelta(0)) -> bool:
-        return True

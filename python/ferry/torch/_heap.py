@@ -12,7 +12,16 @@ import torch
 from ferry import _native
 from ferry._errors import ArgumentError, Error
 from ferry.torch import _streams
-from ferry.torch._enums import BACKGROUND, BARRIER, BLOCKING, CANCEL, GPU_CUDA, GPU_EXECUTOR, TEST, WAIT
+from ferry.torch._enums import (
+    BACKGROUND,
+    BARRIER,
+    BLOCKING,
+    CANCEL,
+    GPU_CUDA,
+    GPU_EXECUTOR,
+    TEST,
+    WAIT,
+)
 
 _STAGING_BYTES = 96 << 20  # for the collectives on CUDA tensors
 _LISTEN_EVERY = 0.05  # seconds
@@ -43,7 +52,7 @@ class _Listener:
         self._neighbours = [other for other in near if 0 <= other < size]
         self._requests = array("Q", [0, 0])  # for a receive, and for sends
         self._message(False, -1)
-        self._stopped = threading.Event()
+        self.stopped = threading.Event()
         self._thread = threading.Thread(target=self._listen, name="ferry-gpu-start", daemon=True)
         self._thread.start()
 
@@ -52,16 +61,15 @@ class _Listener:
         _native.message(self._team, 0, BACKGROUND, where, is_send, 0, 0, 0, member)
 
     def tell_neighbours(self) -> None:
-        self._stopped.set()
         while self._neighbours:
             self._message(True, self._neighbours.pop())
             _native.end_message(self._requests.buffer_info()[0] + 8, WAIT, self._heap.timeout)
 
     def _listen(self) -> None:
         try:
-            while not self._stopped.wait(_LISTEN_EVERY):
+            while not self.stopped.wait(_LISTEN_EVERY):
                 _native.end_message(self._requests.buffer_info()[0], TEST, 0)
-                if not self._requests[0] and (device := self._heap.bound or _guess_gpu()):
+                if not self._requests[0] and (device := _guess_gpu()):
                     self._heap.require(device)
         except Exception as error:
             _native.abort(f"cannot start the GPU heap, which another rank needs: {error}")
@@ -69,10 +77,10 @@ class _Listener:
     def close(self) -> None:
         with contextlib.suppress(Error):
             # Another rank may still ask. One that is on its way out of an error waits for none.
-            if not self._stopped.is_set() and not sys.exc_info()[0]:
+            if not self.stopped.is_set() and not sys.exc_info()[0]:
                 call = (BARRIER, 0, 0, 0, 0, 0, 0, 0.0)
                 _native.collective(self._team, self._heap.timeout, BLOCKING, 0, *call)
-        self._stopped.set()
+        self.stopped.set()
         self._thread.join()
         with contextlib.suppress(Error):
             _native.end_message(self._requests.buffer_info()[0], CANCEL, 0)
@@ -84,11 +92,10 @@ class Heap:
     def __init__(self, pe: int, size: int, timeout: float) -> None:
         self.timeout = timeout
         self.device: torch.device | None = None
-        self.bound: torch.device | None = None  # init_process_group's device_id
         self._lock = threading.RLock()  # for what all ranks do together
         # By the address of a block: its size, and the storages that show some rank's copy of it.
         self.blocks: dict[int, tuple[int, weakref.WeakSet[torch.UntypedStorage]]] = {}
-        self._listener = _Listener(self, pe, size) if size > 2 else None
+        self._listener = _Listener(self, pe, size) if size > 1 and _streams.has_gpu() else None
 
     def require(self, device: torch.device) -> None:
         """Starts the heap on this device, with all ranks, unless it has started."""
@@ -104,17 +111,19 @@ class Heap:
             )
 
     def _start(self, device: torch.device) -> None:
-        if self._listener:
-            self._listener.tell_neighbours()
         if not _streams.is_gpu(device):
             _native.gpu_start(GPU_EXECUTOR, 0, self.timeout)
         else:
             with torch.cuda.device(device):
                 if torch.cuda.is_current_stream_capturing():
                     raise ArgumentError("use the group once before the capture, to start its GPU")
+                if self._listener:
+                    self._listener.tell_neighbours()
                 torch.cuda.set_device(device)  # which makes its context this thread's
                 _native.gpu_start(GPU_CUDA, _STAGING_BYTES, self.timeout)
         self.device = device
+        if self._listener:
+            self._listener.stopped.set()
 
     def allocate(self, size: int, is_zeroed: bool) -> torch.UntypedStorage:
         with self._lock:

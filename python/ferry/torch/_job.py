@@ -69,7 +69,7 @@ class Job:
         if self._process != os.getpid():
             return
         self.is_open = False
-        if _native.is_nested():
+        if _native.is_in_handler():
             # The wait that this signal's handler has broken into still uses the job.
             _native.abort("the process group was destroyed in a signal's handler")
             return

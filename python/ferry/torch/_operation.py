@@ -32,7 +32,9 @@ class Operation:
     def read(self, tensor: Tensor) -> int:
         """The address of the tensor's elements in order, which may be that of a copy."""
         if tensor.layout is not torch.strided:
-            raise ArgumentError(f"only all_reduce takes sparse tensors, and this is {tensor.layout}")
+            raise ArgumentError(
+                f"only all_reduce takes sparse tensors, and this is {tensor.layout}"
+            )
         if tensor.device != self.device:
             raise ArgumentError(f"the tensors are on both {self.device} and {tensor.device}")
         if not tensor.is_contiguous():
@@ -45,7 +47,10 @@ class Operation:
         address = self.read(tensor)
         self.outputs.append(tensor)
         if self.held[-1] is not tensor:
-            if any(step == 0 and size > 1 for size, step in zip(tensor.shape, tensor.stride())):
+            if any(
+                step == 0 and size > 1
+                for size, step in zip(tensor.shape, tensor.stride(), strict=True)
+            ):
                 raise ArgumentError("an output is an expanded tensor; clone it first")
             self.copies.append((tensor, self.held[-1]))
         return address
@@ -95,7 +100,9 @@ def require_like(first: Tensor, other: Tensor, times: int | None = None) -> None
 
 def pack_blocks(addresses: Sequence[int], counts: Sequence[int]) -> bytes:
     """An array of shmemx_block_t."""
-    return array("Q", [word for block in zip(addresses, counts) for word in block]).tobytes()
+    return array(
+        "Q", [word for block in zip(addresses, counts, strict=True) for word in block]
+    ).tobytes()
 
 
 def split_rows(tensor: Tensor, address: int, splits: Sequence[int], ranks: int) -> bytes:
@@ -105,4 +112,4 @@ def split_rows(tensor: Tensor, address: int, splits: Sequence[int], ranks: int) 
     if len(splits) != ranks or sum(splits) != rows or min(splits) < 0:
         raise ArgumentError(f"{rows} rows cannot be split as {list(splits)} among {ranks} ranks")
     sizes = [split * (tensor.nbytes // rows) if rows else 0 for split in splits]
-    return pack_blocks(list(accumulate(sizes, initial=address)), sizes)
+    return pack_blocks(list(accumulate(sizes[:-1], initial=address)), sizes)

@@ -16,6 +16,11 @@ from ferry.torch._operation import Operation
 from ferry.torch._work import Work
 
 
+def has_gpu() -> bool:
+    """Unlike torch.cuda.is_available, this leaves CUDA usable in forked children."""
+    return torch.cuda.device_count() > 0
+
+
 def is_gpu(device: torch.device) -> bool:
     return device.type == "cuda"
 

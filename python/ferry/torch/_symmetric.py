@@ -142,7 +142,9 @@ def signal(word: Tensor, value: int, rank: int) -> None:
     _update(word, value, rank, False)
 
 
-def wait(word: Tensor, value: int, comparison: str = ">=", timeout: timedelta | None = None) -> None:
+def wait(
+    word: Tensor, value: int, comparison: str = ">=", timeout: timedelta | None = None
+) -> None:
     """Waits until this rank's word compares so with `value`."""
     heap = _job.current().heap
     if comparison not in _COMPARISONS:

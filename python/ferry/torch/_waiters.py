@@ -33,7 +33,9 @@ class _Pool:
             self.complete(*self.tasks.get())
             self.idle.release()
 
-    def complete(self, wait: Callable[[], object], errors: list[Exception], done: Future[Any]) -> None:
+    def complete(
+        self, wait: Callable[[], object], errors: list[Exception], done: Future[Any]
+    ) -> None:
         try:
             wait()
         except Exception as error:

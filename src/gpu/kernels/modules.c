@@ -1,7 +1,11 @@
 #include "gpu/kernels/modules.h"
 
 #include <dlfcn.h>
+#include <limits.h>
 #include <pthread.h>
+#include <shmemx.h>
+#include <stdio.h>
+#include <string.h>
 
 #include "base/failure.h"
 #include "base/log.h"
@@ -13,6 +17,7 @@ const struct gpu_driver *_Atomic gpu_modules_active_driver;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct ferry_module *modules;
+static int chosen;
 static const struct ferry_device_state *current_state;
 
 static const char *file_of(const struct ferry_module *module)
@@ -24,24 +29,46 @@ static const char *file_of(const struct ferry_module *module)
 static bool was_built_for(const struct ferry_module *module, const void *driver)
 {
     return module->driver == driver ||
-           gpu_fail("%s has kernels built for %s, but others are built for %s; give `ferrycc` "
+           gpu_fail("%s has kernels built for %s, but %s %s; give `ferrycc` "
                     "--cpu for all files or for none",
-                    file_of(module), driver ? "CUDA" : "the CPU", driver ? "the CPU" : "CUDA");
+                    file_of(module), driver ? "CUDA" : "the CPU",
+                    chosen ? "the GPU heap is for" : "others are built for",
+                    driver ? "the CPU" : "CUDA");
 }
 
-// A program with no kernel calls may still be linked with the executor.
-static const void *linked_driver(void)
+static const void *executor_in(void *library)
 {
-    const void *(*executor)(void) = (const void *(*)(void))dlsym(RTLD_DEFAULT, "ferry_cpu_driver");
+    const void *(*executor)(void) = (const void *(*)(void))dlsym(library, "ferry_cpu_driver");
     return executor ? executor() : NULL;
+}
+
+// It lies beside this library, and stays loaded.
+static bool load_executor(const struct gpu_driver **driver)
+{
+    Dl_info own;
+    const char *slash = dladdr(&chosen, &own) ? strrchr(own.dli_fname, '/') : NULL;
+    char path[PATH_MAX];
+    snprintf(path, sizeof(path), "%.*slibferry_cpu.so.1",
+             slash ? (int)(slash + 1 - own.dli_fname) : 0, slash ? own.dli_fname : "");
+    void *library = dlopen(path, RTLD_NOW);
+    *driver = library ? executor_in(library) : NULL;
+    return *driver || gpu_fail("cannot load the CPU executor: %s", dlerror());
+}
+
+void gpu_modules_choose(int kind)
+{
+    chosen = kind;
 }
 
 bool gpu_modules_driver(const struct gpu_driver **driver)
 {
-    *driver = linked_driver();
+    // A program with no kernel calls may still be linked with the executor.
+    *driver = chosen == SHMEMX_GPU_CUDA ? NULL : executor_in(RTLD_DEFAULT);
+    if (chosen == SHMEMX_GPU_EXECUTOR && !*driver && !load_executor(driver))
+        return false;
     bool agree = true;
     pthread_mutex_lock(&lock);
-    if (modules)
+    if (modules && !chosen)
         *driver = modules->driver;
     for (const struct ferry_module *module = modules; module && agree; module = module->next)
         agree = was_built_for(module, *driver);

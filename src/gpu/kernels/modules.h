@@ -10,8 +10,10 @@
 extern const struct gpu_driver *_Atomic gpu_modules_active_driver;
 
 // Finds the driver that the files were built for: the executor's, or NULL for libcuda. Fails if
-// they differ.
+// they differ, from one another or from the choice.
 bool gpu_modules_driver(const struct gpu_driver **driver);
+// Makes that choice, a shmemx_gpu, or with 0 takes it back. The executor is loaded on demand.
+void gpu_modules_choose(int kind);
 
 // Copies the state to every module, and from now on to each new one. NULL clears the copies.
 void gpu_modules_upload(const struct ferry_device_state *state);
