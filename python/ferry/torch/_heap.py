@@ -6,6 +6,7 @@ import sys
 import threading
 import weakref
 from array import array
+from typing import Any
 
 import torch
 
@@ -94,7 +95,7 @@ class Heap:
         self.device: torch.device | None = None
         self._lock = threading.RLock()  # for what all ranks do together
         # By the address of a block: its size, and the storages that show some rank's copy of it.
-        self.blocks: dict[int, tuple[int, weakref.WeakSet[torch.UntypedStorage]]] = {}
+        self.blocks: dict[int, tuple[int, weakref.WeakSet[Any]]] = {}
         self._listener = _Listener(self, pe, size) if size > 1 and _streams.has_gpu() else None
 
     def require(self, device: torch.device) -> None:
@@ -125,7 +126,7 @@ class Heap:
         if self._listener:
             self._listener.stopped.set()
 
-    def allocate(self, size: int, is_zeroed: bool) -> torch.UntypedStorage:
+    def allocate(self, size: int, is_zeroed: bool) -> Any:
         with self._lock:
             block = _native.allocate(size, is_zeroed, self.timeout)
         self.blocks[block] = size, weakref.WeakSet()
@@ -138,7 +139,7 @@ class Heap:
         with self._lock:
             _native.free(block, self.timeout)
 
-    def show(self, block: int, address: int) -> torch.UntypedStorage:
+    def show(self, block: int, address: int) -> Any:
         """A storage for the copy of a block at `address`."""
         assert self.device
         size, storages = self.blocks[block]

@@ -25,7 +25,8 @@ def answer(work: dist.Work) -> Future[Any] | None:
 
 
 def _unwrap(wrapper: dist.Work) -> Any:
-    _asking.found = found = []
+    found: list[dist.Work] = []
+    _asking.found = found
     try:
         with contextlib.suppress(RuntimeError):  # another backend's work may have no future
             wrapper.get_future()

@@ -9,6 +9,7 @@ from array import array
 from collections.abc import Sequence
 
 import torch.distributed as dist
+from torch._C._distributed_c10d import Store
 
 from ferry import _native
 from ferry._errors import ArgumentError, Error
@@ -24,7 +25,7 @@ _current: "Job | None" = None
 
 
 class Job:
-    def __init__(self, store: dist.Store, ranks: Sequence[int], pe: int, timeout: float) -> None:
+    def __init__(self, store: Store, ranks: Sequence[int], pe: int, timeout: float) -> None:
         rendezvous = Rendezvous(store, ranks, timeout)
         _native.start(rendezvous.take() if pe else rendezvous.publish(), pe, len(ranks), timeout)
         self.timeout = timeout
@@ -87,7 +88,7 @@ class Job:
                     work.abandon()
 
 
-def join(store: dist.Store, ranks: Sequence[int], rank: int, timeout: float) -> Job:
+def join(store: Store, ranks: Sequence[int], rank: int, timeout: float) -> Job:
     """The job for a new group of these global ranks, in which this process has `rank`."""
     global _current
     with _lock:

@@ -9,7 +9,7 @@ import hashlib
 import time
 from collections.abc import Iterator, Sequence
 
-from torch.distributed import Store
+from torch._C._distributed_c10d import Store
 
 from ferry import _native
 from ferry._errors import ArgumentError, TimedOutError

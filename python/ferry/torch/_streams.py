@@ -28,7 +28,7 @@ def is_gpu(device: torch.device) -> bool:
 def await_event(event: torch.cuda.Event, limit: float) -> None:
     """Blocks the host, but not Ctrl-C. A limit of 0 is none."""
     began = time.monotonic()
-    while not event.query():
+    while not event.query():  # type: ignore[no-untyped-call]
         waited = time.monotonic() - began
         if limit and waited > limit:
             raise TimedOutError(f"the work has not ended in {limit} s")
@@ -101,7 +101,8 @@ class SideStreams:
         is_lone = first.is_message and len(operations) == 1
         key = (first.calls[0][0], first.calls[0][-1]) if is_lone else None
         if key not in self._streams:
-            self._streams[key] = torch.cuda.Stream(first.device, priority=-1)
+            new = torch.cuda.Stream(first.device, priority=-1)  # type: ignore[no-untyped-call]
+            self._streams[key] = new
         stream = self._streams[key]
         stream.wait_stream(torch.cuda.current_stream(first.device))
         for operation in operations:

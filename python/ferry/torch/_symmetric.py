@@ -3,7 +3,6 @@
 Calls on CUDA tensors follow the current stream, and those on CPU tensors block.
 """
 
-import math
 from collections.abc import Sequence
 from datetime import timedelta
 
@@ -25,14 +24,14 @@ def _allocate(
     size: int | Sequence[int], dtype: torch.dtype | None, device: _Device, is_zeroed: bool
 ) -> Tensor:
     # torch checks the shape, and fills in its defaults.
-    shape = torch.empty(size, device="meta").shape
+    plan = torch.empty(size, device="meta")
     tensor = torch.empty(0, dtype=dtype, device=device)
     if tensor.device.type not in ("cpu", "cuda"):
         raise ArgumentError(f"a symmetric tensor is on the CPU or CUDA, and not {tensor.device}")
-    nbytes = max(math.prod(shape), 1) * tensor.element_size()
+    nbytes = max(plan.numel(), 1) * tensor.element_size()
     heap = _job.current().heap
     heap.require(tensor.device)
-    return tensor.set_(heap.allocate(nbytes, is_zeroed), 0, shape)
+    return tensor.set_(heap.allocate(nbytes, is_zeroed), 0, plan.shape, plan.stride())
 
 
 def empty(
