@@ -98,13 +98,14 @@ def test_ctrl_c_ends_a_wait(wait):
 
 def test_a_rank_that_never_comes():
     def body(rank, size):
-        if rank == 0:
-            with pytest.raises(ferry.TimedOutError, match="other ranks"):
-                start(timeout=0.2)
-            with pytest.raises(KeyboardInterrupt):
-                press_ctrl_c_soon()
-                start()
-        gate("gave up", rank, size)
+        for alone in range(size):
+            if rank == alone:
+                with pytest.raises(ferry.TimedOutError, match=["other ranks", "rank 0"][rank]):
+                    start(timeout=0.2)
+                with pytest.raises(KeyboardInterrupt):
+                    press_ctrl_c_soon()
+                    start()
+            gate(f"{alone} gave up", rank, size)
         start()
         dist.barrier()
 

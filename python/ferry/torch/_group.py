@@ -33,6 +33,7 @@ class Group(Backend):
         self._options = Backend.Options("ferry", timeout)
         self._side_streams = _streams.SideStreams()
         self._has_used_gpu = False
+        self._collectives = 0
         self._batch: list[Operation] | None = None
         self._team = job.make_team(ranks, zlib.crc32(name.encode()), self._timeout)
         self._is_open = True
@@ -47,6 +48,7 @@ class Group(Backend):
     def _run(self, operation: Operation, opts: Any = None) -> Work | None:
         """Runs it as `opts` asks, or with None in the background."""
         timeout = self._limit(opts)
+        self._collectives += not operation.is_message
         if self._batch is not None:
             self._batch.append(operation)
             return Work([])  # the batch's own work stands for it
@@ -124,6 +126,12 @@ class Group(Backend):
         self._options._timeout = timeout
 
     _set_default_timeout = set_timeout
+
+    def _get_sequence_number_for_group(self) -> int:
+        return self._collectives
+
+    def _set_sequence_number_for_group(self) -> None:
+        """Every rank counts from 0."""
 
     def get_error(self) -> ErrorType:
         try:

@@ -147,9 +147,9 @@ class HostWork(Work):
             if not self.end(WAIT, limit):
                 raise TimedOutError(f"the work has not ended in {limit} s")
         except BaseException as error:
-            # dist.recv gives its caller no way to wait again, and would take the next message.
-            if not limit and self.has_messages:
-                _native.abort(f"a send or receive was given up: {error!r}")
+            # The caller may have no way to wait again: dist.recv would take the next message.
+            if not limit:
+                _native.abort(f"a wait was given up: {error!r}")
             raise
         if self._error:
             raise self._error
