@@ -14,20 +14,21 @@
 #define NODE_CHUNK (STAGING_BYTES / FEW_MEMBERS / LINE * LINE)
 
 _Static_assert(2 * LONGEST_SCALED <= LEAST_SCRATCH_BYTES, "a scaled part lies beyond the tree's");
-_Static_assert(LONGEST_PART_MAPPED <= LONGEST_SCALED, "a part can be scaled");
 
 void block_load(const struct general *run, char *to, struct block part)
 {
-    if (run->what.op == SHMEMX_SCALED_SUM)
-        combine_scale(general_element(run->what.type), to, part.data,
-                      part.length / run->reducer.size, run->what.scale);
-    else if (part.length && to != part.data)
+    if (!part.length)
+        return;
+    assert(to && part.data);
+    if (run->scale)
+        run->scale(to, part.data, part.length / run->reducer.size, run->what.scale);
+    else if (to != part.data)
         copy_untorn(to, part.data, part.length);
 }
 
 const char *block_operand(const struct general *run, struct block part)
 {
-    if (likely(run->what.op != SHMEMX_SCALED_SUM))
+    if (likely(!run->scale))
         return part.data;
     assert(part.length <= LONGEST_SCALED);
     char *scaled = group_scratch(&run->team->all) + LONGEST_SCALED;
@@ -165,9 +166,8 @@ static int window_of(const struct group *group, size_t longest)
 
 static size_t longest_part(const struct general *run)
 {
-    if (run->team->all.shares_memory)
-        return LONGEST_PART_MAPPED;
-    return run->what.op == SHMEMX_SCALED_SUM ? LONGEST_SCALED : LONGEST_PART;
+    size_t longest = run->team->all.shares_memory ? LONGEST_PART_MAPPED : LONGEST_PART;
+    return run->scale ? min_size(longest, LONGEST_SCALED) : longest;
 }
 
 size_t blocks_room(const struct general *run)

@@ -223,6 +223,20 @@ typedef uint32_t bfloat16_pair __attribute__((aligned(1), may_alias));
     }                                                                                              \
     AT_BOTH_WIDTHS(prod_complex_##T)
 
+// `result` is an expression in the element a and the factor b, which has the type F. A NaN with a
+// payload would not survive bfloat16_narrow_pair.
+#define SCALER(name, T, F, result)                                                                 \
+    static void scale_##name(void *out, const void *in, size_t count, double factor)               \
+    {                                                                                              \
+        typedef T unaligned __attribute__((aligned(1)));                                           \
+        F b = (F)(__builtin_isnan(factor) ? __builtin_nan("") : factor);                           \
+        _Pragma("omp simd") for (size_t i = 0; i < count; i++)                                     \
+        {                                                                                          \
+            T a = ((const unaligned *)in)[i];                                                      \
+            ((unaligned *)out)[i] = (T)(result);                                                   \
+        }                                                                                          \
+    }
+
 INTEGER_COMBINERS(8)
 INTEGER_COMBINERS(16)
 INTEGER_COMBINERS(32)
@@ -238,6 +252,12 @@ AVERAGE_COMBINER(float, float, sum_float, ((a + b) / (float)shares.total))
 AVERAGE_COMBINER(double, double, sum_double, ((a + b) / shares.total))
 COMPLEX_COMBINERS(float)
 COMPLEX_COMBINERS(double)
+SCALER(e4m3, uint8_t, float, e4m3_narrow(e4m3_widen(a) * b))
+SCALER(e5m2, uint8_t, float, e5m2_narrow(e5m2_widen(a) * b))
+SCALER(half, uint16_t, float, half_narrow(half_widen(a) * b))
+SCALER(bfloat16, uint16_t, float, bfloat16_narrow_pair(bfloat16_widen_low(a) * b, 0))
+SCALER(float, float, float, (a * b))
+SCALER(double, double, double, (a * b))
 
 #define BITWISE(bits)                                                                              \
     [OPERATION_AND] = and_##bits, [OPERATION_OR] = or_##bits, [OPERATION_XOR] = xor_##bits
@@ -276,37 +296,12 @@ struct reducer reducer_for(enum element element, enum operation operation)
     return (struct reducer){elements[element].combine[operation], elements[element].size};
 }
 
-// `result` is an expression in the element a.
-#define SCALE(T, result)                                                                           \
-    _Pragma("omp simd") for (size_t i = 0; i < count; i++)                                         \
-    {                                                                                              \
-        typedef T unaligned __attribute__((aligned(1)));                                           \
-        T a = ((const unaligned *)in)[i];                                                          \
-        ((unaligned *)out)[i] = (T)(result);                                                       \
-    }
-
-void combine_scale(enum element element, void *out, const void *in, size_t count, double factor)
+scaler *scaler_for(enum element element)
 {
-    // A NaN with a payload would not survive bfloat16_narrow_pair.
-    float single = __builtin_isnan(factor) ? __builtin_nanf("") : (float)factor;
-    switch (element) {
-    case ELEMENT_E4M3:
-        SCALE(uint8_t, e4m3_narrow(e4m3_widen(a) * single))
-        break;
-    case ELEMENT_E5M2:
-        SCALE(uint8_t, e5m2_narrow(e5m2_widen(a) * single))
-        break;
-    case ELEMENT_HALF:
-        SCALE(uint16_t, half_narrow(half_widen(a) * single))
-        break;
-    case ELEMENT_BFLOAT16:
-        SCALE(uint16_t, bfloat16_narrow_pair(bfloat16_widen_low(a) * single, 0))
-        break;
-    case ELEMENT_FLOAT:
-        SCALE(float, (a * single))
-        break;
-    default:
-        assert(element == ELEMENT_DOUBLE);
-        SCALE(double, (a * factor))
-    }
+    static scaler *const scalers[ELEMENTS] = {
+        [ELEMENT_E4M3] = scale_e4m3,   [ELEMENT_E5M2] = scale_e5m2,
+        [ELEMENT_HALF] = scale_half,   [ELEMENT_BFLOAT16] = scale_bfloat16,
+        [ELEMENT_FLOAT] = scale_float, [ELEMENT_DOUBLE] = scale_double};
+    assert(scalers[element]);
+    return scalers[element];
 }

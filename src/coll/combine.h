@@ -61,8 +61,11 @@ struct reducer {
 // The operation has to exist for that element: there is no AND of floats, for instance.
 struct reducer reducer_for(enum element element, enum operation operation);
 
-// Multiplies reals of up to 64 bits by a factor, and rounds to their type. `out` may be `in`.
-void combine_scale(enum element element, void *out, const void *in, size_t count, double factor);
+// Multiplies by a factor, and rounds to the elements' type. `out` may be `in`.
+typedef void scaler(void *out, const void *in, size_t count, double factor);
+
+// The element is a real of up to 64 bits.
+scaler *scaler_for(enum element element);
 
 // False on an x86 processor without AVX2 and F16C. A test clears it to reach the loops for those.
 extern HIDDEN bool combine_is_wide;

@@ -12,7 +12,7 @@
 // Up to here a root takes less from the others directly than an all-reduce would bring it.
 #define MOST_REDUCED_AT_ROOT 3
 
-enum element general_element(enum shmemx_type type)
+static enum element element_of(enum shmemx_type type)
 {
     static const enum element elements[] = {
         [SHMEMX_UINT8] = ELEMENT_UINT8,       [SHMEMX_UINT16] = ELEMENT_UINT16,
@@ -36,7 +36,7 @@ static struct reducer reducer_of(const struct collective *what)
         [SHMEMX_OR] = OPERATION_OR,         [SHMEMX_XOR] = OPERATION_XOR,
         [SHMEMX_SCALED_SUM] = OPERATION_SUM};
     bool is_any = what->type == SHMEMX_BOOL && what->op == SHMEMX_SUM;
-    return reducer_for(general_element(what->type), is_any ? OPERATION_OR : operations[what->op]);
+    return reducer_for(element_of(what->type), is_any ? OPERATION_OR : operations[what->op]);
 }
 
 static enum status check_on_host(const char *call, const char *name, const struct array *array)
@@ -80,7 +80,7 @@ static bool reduce_symmetric(const struct general *run, struct buffer dest, stru
     const struct collective *what = &run->what;
     struct reduction reduction = {dest, source, run->terms.longest / run->reducer.size,
                                   run->reducer};
-    bool can_read = !buffer_is_private(source) && what->op != SHMEMX_SCALED_SUM;
+    bool can_read = !buffer_is_private(source) && !run->scale;
     if (what->kind == SHMEMX_ALLREDUCE && !buffer_is_private(dest)) {
         if (!can_read) {
             block_load(run, dest.data, array_block(&what->source, 0));
@@ -305,6 +305,7 @@ void general_begin(struct general *run)
     }
     if (collective_reduces(&run->what))
         run->reducer = reducer_of(&run->what);
+    run->scale = run->what.op == SHMEMX_SCALED_SUM ? scaler_for(element_of(run->what.type)) : NULL;
     team_enter_in_turn(run->team, run->call, (struct arguments){.kind = "shmemx_collective"});
     if (run->team->size > 1)
         opening_begin(run);

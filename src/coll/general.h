@@ -38,6 +38,7 @@ struct general {
 
     // The rest is set by general_begin.
     struct reducer reducer; // if it reduces
+    scaler *scale;          // NULL unless it is a scaled sum
     struct terms terms;
     unsigned piece;  // of the pool, which this member holds
     size_t enclosed; // blocks up to this length travel in the opening
@@ -63,8 +64,6 @@ void opening_begin(struct general *run);
 // Merges all members' terms into the run's, and delivers the enclosed blocks.
 enum status opening_finish(struct general *run);
 
-enum element general_element(enum shmemx_type type);
-
 // The block that this member sends to another, and the one that it receives from it. Either may be
 // empty.
 static inline struct block block_to(const struct collective *what, int member)
@@ -89,7 +88,7 @@ static inline struct block block_part(struct block block, size_t offset, size_t 
     return (struct block){block.data + offset, min_size(most, block.length - offset)};
 }
 
-// The longest part of a scaled sum that block_operand and block_reduce take.
+// The longest part of a scaled sum that block_operand takes.
 #define LONGEST_SCALED ((size_t)128 << 10)
 
 // Copies a part of the source, and scales it if the operator asks for that. `to` may be the part.

@@ -11,13 +11,11 @@
 
 // The most that a member encloses for all others. On a node a further round costs little.
 #define MOST_ENCLOSED_MAPPED ((size_t)16 << 10)
-#define MOST_ENCLOSED ((size_t)128 << 10)
+#define MOST_ENCLOSED LONGEST_SCALED
 #define RECORD_BYTES 256
 #define FIELD_BITS 4
 
 #define REMEDY "every member must make the same collectives in the same order"
-
-_Static_assert(MOST_ENCLOSED <= LONGEST_SCALED, "an enclosure can be scaled");
 
 // A root that does not fit still shows in the balance.
 static uint32_t signature_of(const struct collective *what)

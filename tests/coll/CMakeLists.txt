@@ -176,7 +176,8 @@ general_case(model_checked 1,2 model 2 100 ENV FERRY_CHECK=1)
 general_case(model_chaos 1,2,1 model 3 60
   ENV FERRY_TEST_NET=chaos,atomics "LD_LIBRARY_PATH=${FERRY_TEST_NET_DIR}")
 foreach(nodes 3 1,2)
-  general_case(threads ${nodes} threads 1 12 LABELS threads)
+  general_case(threads ${nodes} threads 1 8 LABELS threads)
+  general_case(abort ${nodes} abort 1 LABELS threads)
   foreach(name threads_share_a_team background_needs_no_call other_calls_wait_for_the_background
           wait_is_resumed timeout_ends_every_request)
     general_case(${name} ${nodes} ${name} LABELS threads)

@@ -24,6 +24,7 @@ const shmemx_collective_t *sample_call(const struct sample *sample);
 void sample_forget_call(struct sample *sample);
 // Checks every byte of the arrays and around them, and frees the sample.
 void sample_check(struct sample *sample);
+void sample_free(struct sample *sample);
 
 // The value of an element of any real type, and the nearest element to a value.
 double real_value(int type, const void *element);

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "general.h"
+#include "proxy/engine.h"
 #include "support/cases.h"
 
 #define MOST_PES 16
@@ -82,6 +83,21 @@ static void refuse_arrays(void)
     refused(CALL(ALLGATHER, .dest = dest, .source = dest + 1, .count = 4), "overlaps source");
 }
 
+// The segment is only a record, since the library must not touch its memory.
+static void refuse_gpu_memory(void)
+{
+    char *memory = malloc(64);
+    struct segment *segment = segment_create(SEGMENT_GPU, memory);
+    segment->device = true;
+    segment_set_extent(segment, 64);
+    refused(CALL(ALLREDUCE, .dest = dest, .source = memory, .count = 4), "is GPU memory");
+    refused(CALL(ALLGATHER, .source = source, .count = 1,
+                 .dest_blocks = (shmemx_block_t[]){{dest, 1}, {memory, 1}}),
+            "is GPU memory");
+    engine_destroy_segment(segment);
+    free(memory);
+}
+
 // Only PE 0 makes them, so a refused call has to leave the team as it was.
 CASE(general_refusals)
 {
@@ -89,6 +105,7 @@ CASE(general_refusals)
     if (shmem_my_pe() == 0) {
         refuse_scalars();
         refuse_arrays();
+        refuse_gpu_memory();
     }
     expect_team_works();
 
@@ -122,6 +139,8 @@ CASE(general_wait_is_resumed)
     shmemx_errors_return(1);
     for (int lap = 1; lap <= 4; lap++) {
         struct sample *sample = sample_make(SHMEM_TEAM_WORLD, (uint64_t)lap, 1 << 18, NULL);
+        // Then PE 0 has no link to wait for, and no put.
+        CHECK(!shmemx_collective(SHMEM_TEAM_WORLD, CALL(BARRIER, .count = 0)));
         shmemx_collective_request_t request;
         if (shmem_my_pe())
             shmem_int_wait_until(&released, SHMEM_CMP_GE, lap);
@@ -165,15 +184,17 @@ CASE(general_forked_child)
 // The others never come. PE 0 sets no limit on its waits, but the first collective has one.
 CASE_WITH(CASE_NOT_IN_ALL, general_timeout_ends_every_request)
 {
-    static int never_set;
+    static int never_set, waiting;
     shmemx_errors_return(1);
     shmem_team_t teams[2] = {SHMEM_TEAM_WORLD};
     CHECK(!shmem_team_split_strided(SHMEM_TEAM_WORLD, 0, 1, shmem_n_pes(), NULL, 0, &teams[1]));
+    shmem_int_atomic_inc(&waiting, 0);
     if (shmem_my_pe()) {
         shmem_int_wait_until(&never_set, SHMEM_CMP_EQ, 1);
         CHECK_EQUAL(shmemx_error(), SHMEMX_ERROR_PEER_LOST);
         return;
     }
+    shmem_int_wait_until(&waiting, SHMEM_CMP_EQ, shmem_n_pes());
     shmemx_collective_request_t requests[5];
     for (int i = 0; i < 5; i++) {
         shmemx_set_timeout(i == 4 ? 0.05 : 0);
@@ -187,6 +208,33 @@ CASE_WITH(CASE_NOT_IN_ALL, general_timeout_ends_every_request)
         CHECK(requests[(i + 2) % 5] == SHMEMX_COLLECTIVE_REQUEST_NULL);
     }
     shmem_team_destroy(teams[1]);
+}
+
+// SEED: the last PE aborts the job with collectives under way. Each either fails or is right.
+CASE_WITH(CASE_NOT_IN_ALL, general_abort)
+{
+    shmemx_errors_return(1);
+    shmem_barrier_all();
+    struct sample *samples[32];
+    shmemx_collective_request_t requests[32] = {0};
+    int errors[32];
+    for (int i = 0; i < 32; i++)
+        samples[i] =
+            sample_make(SHMEM_TEAM_WORLD, (uint64_t)(case_number(0) * 32 + i), 1 << 20, NULL);
+    bool aborts = shmem_my_pe() == shmem_n_pes() - 1;
+    for (int i = 0; i < 32; i++)
+        errors[i] = aborts && i == 31 ? SHMEMX_ERROR_ABORTED
+                                      : shmemx_collective_nb(SHMEM_TEAM_WORLD,
+                                                             sample_call(samples[i]), &requests[i]);
+    for (int i = 0; i < 32; i++) {
+        if (aborts && i == 8)
+            shmemx_job_abort("enough");
+        errors[i] |= shmemx_collective_wait(&requests[i]);
+        CHECK(requests[i] == SHMEMX_COLLECTIVE_REQUEST_NULL);
+        CHECK(!errors[i] || errors[i] == (aborts ? SHMEMX_ERROR_ABORTED : SHMEMX_ERROR_PEER_LOST));
+        (errors[i] ? sample_free : sample_check)(samples[i]);
+    }
+    CHECK(errors[31]);
 }
 
 // The last PE differs in the way that `what` names.

@@ -279,8 +279,7 @@ static void place_blocks(struct sample *sample, shmemx_block_t *blocks, int coun
         sample->used += block->count * sample->width + (is_list ? draw(random, 3) : 0);
     }
     // The next array then has the same offset on all members, if this one has.
-    size_t longest = start + (size_t)count * (sample->most * sample->width + 2);
-    sample->used = longest;
+    sample->used = start + (size_t)count * (sample->most * sample->width + 2);
 }
 
 static bool has_array(const struct sample *sample, int kind, int other_kind)
@@ -393,6 +392,11 @@ void sample_check(struct sample *sample)
                 (uint8_t)sample->arena[at], (uint8_t)sample->expected[at]);
         CHECK(!"the arrays are as the model has them");
     }
+    sample_free(sample);
+}
+
+void sample_free(struct sample *sample)
+{
     if (sample->owns_arena)
         free(sample->arena);
     free(sample->expected);
