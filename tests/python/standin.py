@@ -75,26 +75,56 @@ class _Future(torch.futures.Future):
         super().set_result(result)
 
 
-def _then_synchronized(function):
-    def call(*arguments):
-        function(*arguments)
-        _current_stream().synchronize()
+@contextlib.contextmanager
+def _registered(tensors):
+    """Stream calls refuse memory that CUDA does not know. Some of it is in the heap already."""
+    known = []
+    for storage in (tensor.untyped_storage() for tensor in tensors):
+        address = ctypes.c_void_p(storage.data_ptr())
+        if _cuda.library.cudaHostRegister(address, ctypes.c_size_t(storage.nbytes()), 0) == 0:
+            known.append(address)
+    try:
+        yield
+    finally:
+        for address in known:
+            _cuda("cudaHostUnregister", address)
 
-    return call
+
+def _as_on_gpu(call):
+    """For a call on symmetric tensors."""
+
+    def on_gpu(*arguments):
+        with _registered(_current.read):
+            call(*arguments)
+            _current_stream().synchronize()
+        _current.read.clear()
+
+    return on_gpu
 
 
 def install():
     _cuda.library = ctypes.CDLL(str(ferry.library_dir() / "libferry_cpu.so.1"))
-    copy_out = Operation.copy_out
+    queue, copy_out, read = _streams.queue, Operation.copy_out, Operation.read
+    _current.read = []
+
+    def queue_registered(team, timeout, operations):
+        with _registered(tensor for operation in operations for tensor in operation.held):
+            queue(team, timeout, operations)
 
     def copy_out_in_order(operation):
         if operation.copies or _current_stream() is _current.default:
             _current_stream().synchronize()
         copy_out(operation)
 
-    Operation.copy_out = copy_out_in_order
-    for name in ("put", "wait", "quiet"):
-        setattr(ferry._native, name, _then_synchronized(getattr(ferry._native, name)))
+    def read_and_note(operation, tensor):
+        address = read(operation, tensor)
+        _current.read = operation.held[-1:]
+        return address
+
+    _streams.queue = queue_registered
+    Operation.copy_out, Operation.read = copy_out_in_order, read_and_note
+    for name in ("put", "get", "wait", "quiet"):
+        setattr(ferry._native, name, _as_on_gpu(getattr(ferry._native, name)))
     _streams.is_gpu = lambda device: True
     _streams.has_gpu = lambda: True
     _streams.Future = _Future
