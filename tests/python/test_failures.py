@@ -114,14 +114,15 @@ def test_a_rank_that_never_comes():
 
 def test_a_bad_setting_raises():
     def body(rank, size):
-        os.environ["FERRY_PROXIES"] = "many"
+        if rank == 0:
+            os.environ["FERRY_PROXIES"] = "many"
         with pytest.raises(ferry.ArgumentError, match="FERRY_PROXIES"):
             start()
-        del os.environ["FERRY_PROXIES"]
+        os.environ.pop("FERRY_PROXIES", None)
         start()
         dist.barrier()
 
-    run(body, [0], backend=None)
+    run(body, (0, 0), backend=None)
 
 
 def test_handlers_of_signals():

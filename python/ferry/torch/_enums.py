@@ -22,8 +22,9 @@ TYPES = {
 }
 
 SUM, AVG, SCALED_SUM = 0, 4, 8
+# By the hash of a ReduceOp, which is its kind and is quicker to get.
 OPERATORS = {
-    op: number
+    hash(op): number
     for number, op in enumerate(
         (ReduceOp.SUM, ReduceOp.PRODUCT, ReduceOp.MIN, ReduceOp.MAX, ReduceOp.AVG)
         + (ReduceOp.BAND, ReduceOp.BOR, ReduceOp.BXOR, ReduceOp.PREMUL_SUM)

@@ -71,7 +71,7 @@ class Operation:
         self, kind: int, dest: int, source: int | bytes, like: Tensor, op: Any, root: int = 0
     ) -> None:
         """Adds a reduction whose result is like `like`, after the last read or write."""
-        operator = OPERATORS[op.op]
+        operator = OPERATORS[hash(op)]
         element, count, scale = TYPES.get(like.dtype), like.numel(), 0.0
         if element is None:
             element, count = _parts_of(like, op), 2 * count
@@ -83,7 +83,7 @@ class Operation:
 def _parts_of(tensor: Tensor, op: Any) -> int:
     """The type of a complex tensor's real and imaginary parts, which are reduced apart."""
     element = TYPES.get(tensor.dtype.to_real()) if tensor.is_complex() else None
-    if element is None or OPERATORS[op.op] not in (SUM, AVG, SCALED_SUM):
+    if element is None or OPERATORS[hash(op)] not in (SUM, AVG, SCALED_SUM):
         raise ArgumentError(f"ReduceOp.{op.op.name} does not take {tensor.dtype}")
     return element
 

@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from torch._C._distributed_c10d import Store
 
 from ferry import _native
-from ferry._errors import ArgumentError, TimedOutError
+from ferry._errors import ArgumentError, Error, TimedOutError
 
 
 def _taken_key(unique_id: bytes) -> str:
@@ -53,7 +53,11 @@ class Rendezvous:
             time.sleep(min(0.001 + waited / 8, 0.2))
 
     def publish(self) -> bytes:
-        unique_id = _native.unique_id()
+        try:
+            unique_id = _native.unique_id()
+        except Error as error:
+            self.refuse(f"the group's rank 0 cannot start: {error}")
+            raise
         try:
             for _ in self._polls("the other ranks"):
                 if self._store.add(_taken_key(unique_id), 0) == self._size - 1:

@@ -15,6 +15,8 @@ from ferry.torch._enums import STREAM
 from ferry.torch._operation import Operation
 from ferry.torch._work import Work
 
+_CPU = torch.device("cpu")
+
 
 def has_gpu() -> bool:
     """Unlike torch.cuda.is_available, this leaves CUDA usable in forked children."""
@@ -22,7 +24,7 @@ def has_gpu() -> bool:
 
 
 def is_gpu(device: torch.device) -> bool:
-    return device.type == "cuda"
+    return device != _CPU and device.type == "cuda"  # the first test is much quicker
 
 
 def await_event(event: torch.cuda.Event, limit: float) -> None:
