@@ -15,6 +15,12 @@ function(fault_test name)
   add_test(NAME faults.${name} COMMAND bash -c [[source "$0" && exec "$@"]]
     "${PROJECT_SOURCE_DIR}/tests/support/environment.sh" $<TARGET_FILE:faults_${name}> ${choice})
   _ferry_test_properties(faults.${name} "" "" "${ARG_ENV}")
+  if(sweep.c IN_LIST ARG_SOURCES)
+    list(APPEND ARG_ENV ${no_caches})
+    add_test(NAME faults.${name}_restarts COMMAND bash -c [[source "$0" && exec "$@"]]
+      "${PROJECT_SOURCE_DIR}/tests/support/environment.sh" $<TARGET_FILE:faults_${name}> restarts)
+    _ferry_test_properties(faults.${name}_restarts "" slow "${ARG_ENV}")
+  endif()
 endfunction()
 
 # store.c counts a process's memory, which the C library would otherwise keep in its caches.
@@ -26,8 +32,7 @@ endif()
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS libc.c)
 file(STRINGS libc.c libc REGEX "^WRAP")
 list(TRANSFORM libc REPLACE "^WRAP\\([^,]*, ([a-z0-9_]*),.*" "\\1")
-fault_test(system SOURCES sweep.c store.c faults.c system.c libc.c LIBRARIES ferry_cpu WRAP ${libc}
-  ENV ${no_caches})
+fault_test(system SOURCES sweep.c store.c faults.c system.c libc.c LIBRARIES ferry_cpu WRAP ${libc})
 
 fault_test(host CASES SOURCES refusals.c calls.c ending.c executor.c hangs.c machine.c nvshmem.c
   records.c rings.c sockets.c wire_up.c LIBRARIES ferry_cpu
@@ -60,12 +65,11 @@ if(FERRY_WITH_PMIX)
   fault_test(launcher CASES SOURCES launcher.c WRAP dlsym awake_next_sleep getifaddrs)
 endif()
 if(FERRY_WITH_VERBS)
-  fault_test(verbs SOURCES sweep.c store.c faults.c verbs.c LIBRARIES mock_verbs ENV ${no_caches})
+  fault_test(verbs SOURCES sweep.c store.c faults.c verbs.c LIBRARIES mock_verbs)
   fault_test(nics CASES SOURCES nics.c LIBRARIES mock_verbs WRAP mlock2 eventfd glob mmap)
 endif()
 if(FERRY_WITH_OFI)
   fault_test(fabric SOURCES sweep.c store.c faults.c fabric.c WRAP dlsym ofi_choose
     ENV FI_PROVIDER=tcp FI_TCP_IFACE=lo FI_UNIVERSE_SIZE=4 FI_OFI_RXM_TX_SIZE=32 FI_OFI_RXM_RX_SIZE=32
-        FI_OFI_RXM_MSG_TX_SIZE=32 FI_OFI_RXM_MSG_RX_SIZE=32 FI_OFI_RXM_BUFFER_SIZE=1024
-        ${no_caches})
+        FI_OFI_RXM_MSG_TX_SIZE=32 FI_OFI_RXM_MSG_RX_SIZE=32 FI_OFI_RXM_BUFFER_SIZE=1024)
 endif()

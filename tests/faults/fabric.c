@@ -213,8 +213,8 @@ static void start_again(void)
 
 #define ON_FABRIC "FERRY_TRANSPORT=ofi FERRY_DIRECT=0 SHMEM_SYMMETRIC_SIZE=1M"
 
-const struct scenario scenarios[] = {
-    {{ON_FABRIC, 1, exchange}, 0}, {{ON_FABRIC, STORE_PROCESSES, start_again}, 0}, {{0}, 0}};
+const struct scenario scenarios[] = {{{ON_FABRIC, 1, exchange}, 0}, {{0}, 0}};
+const struct scenario restarts[] = {{{ON_FABRIC, STORE_PROCESSES, start_again}, 0}, {{0}, 0}};
 
 #define CANNOT_START "shmem_init: the ofi transport cannot start: "
 

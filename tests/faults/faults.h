@@ -53,6 +53,7 @@ struct scenario {
 
 // Each sweep defines these, and ends each list with zeros.
 extern const struct scenario scenarios[];
+extern const struct scenario restarts[]; // of fail_and_start_again, for the argument "restarts"
 extern const struct outcome outcomes[];
 
 // Starts the library, uses the heap and the links to every PE, and checks the results.

@@ -9,6 +9,7 @@
 #include "faults/store.h"
 #include "support/check.h"
 
+static const struct scenario *chosen; // the list
 static const struct scenario *scenario;
 static bool seen[128]; // by outcome
 
@@ -84,7 +85,7 @@ static int sweep(void)
 {
     *plan = (struct plan){.chosen = DRY_RUN};
     int status = run_job();
-    fprintf(stderr, "%sscene %d has %d faults\n", forked_output, (int)(scenario - scenarios),
+    fprintf(stderr, "%sscene %d has %d faults\n", forked_output, (int)(scenario - chosen),
             plan->count);
     CHECK(status == 0 && plan->count > 0);
     int wrong = 0;
@@ -101,14 +102,16 @@ static int sweep(void)
     return wrong;
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+    bool only_restarts = argc > 1 && strcmp(argv[1], "restarts") == 0;
+    chosen = only_restarts ? restarts : scenarios;
     plan = mmap(NULL, sizeof(*plan), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     CHECK(plan != MAP_FAILED);
     int wrong = 0;
-    for (scenario = scenarios; scenario->job.run; scenario++)
+    for (scenario = chosen; scenario->job.run; scenario++)
         wrong += sweep();
-    for (size_t i = 0; outcomes[i].function; i++) {
+    for (size_t i = 0; outcomes[i].function && !only_restarts; i++) {
         if (!seen[i])
             fprintf(stderr, "no failure of %s gave: %s\n", outcomes[i].function,
                     outcomes[i].message);

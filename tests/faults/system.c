@@ -65,9 +65,10 @@ const struct scenario scenarios[] = {
     {{"FERRY_DIRECT=0 FERRY_TRANSPORT=tcp", 2, exchange_and_finish}, 1},
     {{"FERRY_CHECK=1 FERRY_TRACE=/dev/null FERRY_TCP_INTERFACE=lo", 1, use_all_else}, 0},
     {{"SHMEM_DEVICE_SYMMETRIC_SIZE=1M", 1, use_the_gpu_heap}, 0},
-    {{"", STORE_PROCESSES, start_again}, 0},
-    {{"", STORE_PROCESSES, start_again}, 1},
     {{0}, 0}};
+
+const struct scenario restarts[] = {
+    {{"", STORE_PROCESSES, start_again}, 0}, {{"", STORE_PROCESSES, start_again}, 1}, {{0}, 0}};
 
 const struct outcome outcomes[] = {
     {"calloc", 1, "out of memory for a table of * items of * bytes"},

@@ -25,8 +25,8 @@ static void start_again(void)
 #define ON_NIC                                                                                     \
     "FERRY_TRANSPORT=verbs FERRY_DIRECT=0 FERRY_RDMA_DEVICES=mock0 SHMEM_SYMMETRIC_SIZE=1M"
 
-const struct scenario scenarios[] = {
-    {{ON_NIC, 1, exchange}, 0}, {{ON_NIC, STORE_PROCESSES, start_again}, 0}, {{0}, 0}};
+const struct scenario scenarios[] = {{{ON_NIC, 1, exchange}, 0}, {{0}, 0}};
+const struct scenario restarts[] = {{{ON_NIC, STORE_PROCESSES, start_again}, 0}, {{0}, 0}};
 
 #define CANNOT_START "shmem_init: the verbs transport cannot start: "
 
