@@ -48,6 +48,8 @@ enum status give_up_check(const struct wait *wait, struct wait_timer *timer, uin
         return STATUS_OK;
     bool is_first_look = !timer->looked_at;
     timer->looked_at = now;
+    if (is_first_look)
+        timer->since = 0;
     struct waiter *own = &waiter;
     if (wait_limits()->is_interrupted && is_interrupted(own, is_first_look, now))
         return STATUS_INTERRUPTED;

@@ -4,7 +4,7 @@
 
 #include "proxy/wait.h"
 
-// What a wait remembers between two looks at its limits. `looked_at` and `since` begin as 0.
+// What a wait remembers between two looks at its limits. Only `looked_at` has to begin as 0.
 struct wait_timer {
     uint64_t looked_at; // by clock_now
     uint64_t progress;  // the wait's, at the latest look

@@ -134,7 +134,7 @@ static enum status wait_for(const struct wait *wait, enum wait_kind kind)
     waiting.entry.wait = wait;
     waiting.entry.listed = false;
     waiting.entry.began = began;
-    waiting.timer.looked_at = waiting.timer.since = 0;
+    waiting.timer.looked_at = 0;
     waiting.given_up = STATUS_OK;
     if (!poll_until_over(wait, began, &waiting))
         sleep_until_over(wait, kind, began, &waiting);

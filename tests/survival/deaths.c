@@ -135,8 +135,8 @@ CASE(death_beside_child)
         return;
     }
     pid_t child = fork();
-    while (child == 0)
-        pause();
+    if (child == 0)
+        _exit(pause());
     fprintf(stderr, "child %d\n", (int)child);
     raise(SIGKILL);
 }
