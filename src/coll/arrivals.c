@@ -57,6 +57,7 @@ static bool find_stride(struct members members, struct collective_id *id)
     id->start = lowest;
     id->size = members.size;
     id->stride = members.size > 1 ? (highest - lowest) / (members.size - 1) : 1;
+    assert(id->stride > 0); // as no PE is a member twice
     bool is_strided = lowest + (members.size - 1) * id->stride == highest;
     for (int rank = 0; rank < members.size; rank++)
         is_strided &= (members.pes[rank] - lowest) % id->stride == 0;

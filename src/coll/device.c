@@ -176,7 +176,8 @@ void coll_stop_device(void)
             continue;
         atomic_store_explicit(&device.queued[slot], 0, memory_order_relaxed);
         device.states[slot].phase = PHASE_ARRIVE;
-        device.states[slot].next_flush = device.states[slot].awaited = 0;
+        device.states[slot].next_flush = 0;
+        device.states[slot].awaited = 0;
     }
     free(device.flushes);
     device.flushes = NULL;

@@ -1,6 +1,7 @@
 #include "coll/slot.h"
 
 #include <assert.h>
+#include <sys/resource.h>
 
 #include "base/failure.h"
 #include "boot/boot.h"
@@ -29,6 +30,7 @@ static const struct {
             {TEAM_SLOTS + 6, ALL_SLOTS, 16 * KIB}};
 
 static size_t first_spare_offset;
+static int n_created; // how many of the CREATED_SLOTS this PE has
 // A bit for each slot after the predefined ones.
 static _Atomic uint64_t taken[(ALL_SLOTS - PREDEFINED_SLOTS + 63) / 64];
 // These count from 0, and outlast a job.
@@ -53,14 +55,25 @@ size_t slots_main_bytes(void)
     return main_bytes_before(ALL_SLOTS);
 }
 
-size_t slots_spare_bytes(void)
+static size_t share_of_limit(int resource, size_t shares)
 {
-    return (TEAM_SLOTS - FIRST_SPARE_SLOT) * SMALL_SLOT_BYTES;
+    struct rlimit limit;
+    return getrlimit(resource, &limit) == 0 ? limit.rlim_cur / shares : SIZE_MAX;
 }
 
+// A PE maps the slots of each node peer too. It always has those before the narrow ones.
 void slots_start(size_t spare_offset)
 {
+    size_t bytes = min_size(share_of_limit(RLIMIT_AS, 32 * (size_t)job.n_local),
+                            share_of_limit(RLIMIT_FSIZE, 8));
+    size_t end = min_size(FIRST_SPARE_SLOT + bytes / SMALL_SLOT_BYTES, TEAM_SLOTS);
+    n_created = (int)(max_size(end, FIRST_NARROW_SLOT) - PREDEFINED_SLOTS) / 64 * 64;
     first_spare_offset = spare_offset;
+}
+
+size_t slots_spare_bytes(void)
+{
+    return (PREDEFINED_SLOTS + n_created - FIRST_SPARE_SLOT) * SMALL_SLOT_BYTES;
 }
 
 size_t slot_offset(int slot)
@@ -131,6 +144,8 @@ static uint64_t usable_from(const struct slot_search *search, int index)
     uint64_t usable = UINT64_MAX >> (64 - min_size(search->count - index, 64));
     if (!search->size)
         return usable;
+    if (slot < TEAM_SLOTS && index >= n_created)
+        return 0;
     usable &= ~atomic_load_explicit(word_of(slot), memory_order_relaxed);
     for (int more = slots_needed(slot, search->size) - 1; more && usable; more--)
         usable &= usable >> 1;
@@ -229,6 +244,7 @@ enum status slot_shortage(const char *call)
 {
     return status_fail(STATUS_NO_MEMORY, call,
                        "no room for another team: none of the %d team slots is free on all its "
-                       "members; destroy some teams with shmem_team_destroy",
-                       CREATED_SLOTS);
+                       "members; destroy some teams with shmem_team_destroy%s",
+                       n_created,
+                       n_created < CREATED_SLOTS ? ", or raise `ulimit -v` and `ulimit -f`" : "");
 }

@@ -33,11 +33,12 @@ enum {
 #define FIRST_NARROW_SLOT (PREDEFINED_SLOTS + 128)
 #define NARROW_SLOT_MEMBERS 64
 
-// The bytes of the main slots, which follow CONTROL_RESERVED_BYTES, and of the spare ones.
+// The bytes of the main slots, which follow CONTROL_RESERVED_BYTES.
 size_t slots_main_bytes(void);
-size_t slots_spare_bytes(void);
-// Says where in the control segment the spare slots are.
+// Says where in the control segment the spare slots are, and decides how many this PE has: fewer
+// under a low `ulimit -v` or `ulimit -f`.
 void slots_start(size_t spare_offset);
+size_t slots_spare_bytes(void);
 
 // A slot's offset in the control segment.
 size_t slot_offset(int slot);

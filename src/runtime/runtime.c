@@ -48,7 +48,6 @@ static size_t control_bytes(void)
 // relayed instead, and cost no memory until they are used.
 static size_t place_spare_slots(const struct segment *control)
 {
-    slots_start(spare_slots_offset());
     if (net.abilities.follows_pages)
         return control_bytes();
     struct segment *relayed = segment_create(SEGMENT_CONTROL_RELAYED, control->base);
@@ -61,6 +60,7 @@ static size_t place_spare_slots(const struct segment *control)
 
 static void start_control_segment(void)
 {
+    slots_start(spare_slots_offset());
     size_t size = control_bytes();
     int descriptor = shared_create("ferry-control", size);
     struct segment *segment = segment_create(SEGMENT_CONTROL, shared_map(descriptor, size));

@@ -1,6 +1,7 @@
 // Checks teams that are made from lists: their numbers and collectives, how many there can be, and
 // that those which overlap keep out of one another's way.
 #include <pthread.h>
+#include <sys/resource.h>
 
 #include "teams/lists.h"
 
@@ -202,4 +203,22 @@ CASE(thousands)
         shmem_team_destroy(teams[i]);
     shmem_free(arrays);
     CHECK_EQUAL(shmemx_error(), SHMEMX_SUCCESS);
+}
+
+// One PE's limit on the size of files leaves it 320 slots, and the others' teams get no further.
+CASE(few_slots)
+{
+    bool is_limited = shmem_my_pe() == 0;
+    shmem_finalize();
+    if (is_limited)
+        CHECK(!setrlimit(RLIMIT_FSIZE, &(struct rlimit){64 << 20, 64 << 20}));
+    shmem_init();
+    shmemx_errors_return(1);
+    struct arrays *arrays = shmem_malloc(sizeof(*arrays));
+    struct list list = reversed();
+    for (int i = 0; i < 319; i++)
+        create(&list, 0);
+    check_team(create(&list, 0), &list, arrays);
+    check_no_room();
+    CHECK(!is_limited || strstr(shmemx_error_message(), "`ulimit -f`"));
 }
