@@ -48,14 +48,16 @@ FERRY_DEVICE uint32_t read_failure(const ferry_device_state &state)
         ferry_device_report *report = &state->mailbox->error;
         report->values[0] = first;
         report->values[1] = second;
-        // No barrier may vouch for a collective in which this thread has left its part undone.
-        FERRY_NO_UNROLL
-        for (uint32_t team = 0; team < state->team_count; team++)
-            arch::counter_max(&state->barriers.begun[team], FERRY_BARRIER_FAILED);
         publish_report(report, call, cause);
     }
     while (!read_failure(*state))
         arch::pause(~0u);
+    // No barrier may vouch for a collective in which this thread leaves its part undone.
+    FERRY_NO_UNROLL
+    for (uint32_t left = state->team_count;
+         left-- && !arch::counter_load(&state->claims->teams_poisoned);)
+        arch::counter_max(&state->barriers.begun[left], FERRY_BARRIER_FAILED);
+    arch::store_relaxed(&state->claims->teams_poisoned, 1u);
     arch::exit_thread();
 }
 

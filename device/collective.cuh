@@ -108,8 +108,6 @@ template <class Worker, Algorithm Which>
 FERRY_DEVICE_NOINLINE void move_by(Call call, const ferry_collective &what, Workers workers)
 {
     const CollectiveCall coll(call, what);
-    if (coll.is(FERRY_SHAPE_UNEVEN) && coll.has_failed())
-        return;
     if constexpr (Which == Algorithm::contiguous)
         send_contiguous<Worker>(coll, workers);
     else

@@ -75,6 +75,8 @@ FERRY_DEVICE Transfer uneven_transfer(const CollectiveCall &coll, int member)
 FERRY_DEVICE_NOINLINE Transfer transfer_to(const CollectiveCall &coll, int member, size_t place,
                                            bool moved)
 {
+    if (coll.is(FERRY_SHAPE_UNEVEN) && coll.has_failed())
+        return {};
     size_t bytes = coll.bytes(), from_root = coll.team.my_pe == coll.what.root ? bytes : 0;
     size_t own_at = moved ? place - coll.source_offset() : 0;
     switch (coll.what.kind) {

@@ -181,7 +181,9 @@ struct ferry_device_mailbox {
 struct ferry_device_claims {
     uint32_t error;
     uint32_t stall;
-    uint32_t looked; /* no lock, but when a kernel last read `failure`. See Call::job_has_failed */
+    /* These two are no locks. */
+    uint32_t looked;         /* when a kernel last read `failure`. See Call::job_has_failed */
+    uint32_t teams_poisoned; /* 1 once a mistake has set FERRY_BARRIER_FAILED for every team */
 };
 
 /* A NIC's writes to GPU memory may not yet be visible to a running kernel that has seen their

@@ -1,5 +1,5 @@
-ferry_test_program(gpu_host access.c broken_copies.c buffers.c errors.c failures.c heap.c main.c messages.c
-  state.c virtual.c ../streams/collectives.c ../../support/cases.c)
+ferry_test_program(gpu_host access.c broken_copies.c buffers.c errors.c failures.c heap.c main.c
+  messages.c state.c virtual.c ../streams/collectives.c ../../support/cases.c)
 target_compile_definitions(gpu_host PRIVATE _GNU_SOURCE)
 target_link_libraries(gpu_host PRIVATE standin_cuda)
 add_dependencies(gpu_host standin_gdrcopy standin_nvml ferry_test_net)
