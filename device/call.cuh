@@ -133,25 +133,25 @@ class Call
         return *arch::opaque_global(file_state->original);
     }
 
-    // For the slow part of a wait. The answer lies across the bus, so the GPU's threads together
-    // ask for it once in each tick of 0.13 ms, and remember a failure in device memory.
-    FERRY_DEVICE bool job_has_failed(uint64_t now = arch::nanoseconds()) const
+    // For the slow part of a wait. It reads the host's copy in device memory, which spares the bus.
+    FERRY_DEVICE bool job_has_failed() const
     {
-        constexpr uint32_t failed = 2; // ticks are odd
-        uint32_t tick = (uint32_t)(now >> 16) | 1;
-        uint32_t looked = arch::counter_load(&state().claims->looked);
-        if (looked != tick && looked != failed) {
-            looked = read_failure(state()) ? failed : tick;
-            arch::store_relaxed(&state().claims->looked, looked);
-        }
-        return looked == failed;
+        if constexpr (arch::threads_take_turns)
+            return read_failure(state());
+        return arch::counter_load(&state().claims->failure);
     }
 
-    // Follows failed poll number `round` of a wait. Returns false if the wait has to give up.
+    // Follows failed poll number `round` of a wait. Returns false if the wait has to give up. CUDA
+    // may hold up the host's copy behind a kernel, so every few seconds this makes its own.
     FERRY_DEVICE bool pause(unsigned round) const
     {
+        constexpr unsigned rounds_per_copy = 1u << 22;
         arch::pause(round);
-        return (round + 1) % arch::rounds_per_look || !job_has_failed();
+        if ((round + 1) % arch::rounds_per_look)
+            return true;
+        if ((round + 1) % rounds_per_copy == 0 && read_failure(state()))
+            arch::store_relaxed(&state().claims->failure, 1u);
+        return !job_has_failed();
     }
 
     // Ends the job unless the condition holds. ferry_device_cause says what the two values are.

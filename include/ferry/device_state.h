@@ -182,7 +182,7 @@ struct ferry_device_claims {
     uint32_t error;
     uint32_t stall;
     /* These two are no locks. */
-    uint32_t looked;         /* when a kernel last read `failure`. See Call::job_has_failed */
+    uint32_t failure;        /* not 0 soon after the mailbox's is. The host writes it too */
     uint32_t teams_poisoned; /* 1 once a mistake has set FERRY_BARRIER_FAILED for every team */
 };
 

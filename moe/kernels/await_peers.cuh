@@ -25,14 +25,15 @@ MOE_DEVICE Verdict await_arrivals(const exchange &x, uint64_t epoch)
 {
     __shared__ int first_mismatch, full_slot;
     if (thread() == 0)
-        first_mismatch = has_failed(x) ? job_failed : x.layout.members, full_slot = no_slot;
+        first_mismatch = x.layout.members, full_slot = no_slot;
     __syncthreads();
     for (int member = thread(); member < x.layout.members; member += threads()) {
+        bool had_failed = has_failed(x); // loaded here, where it overlaps the next load
         uint64_t mine = agreeing_flag(x, epoch);
         uint64_t theirs = poll_flag(x, arrival_flag(x, epoch, member), member,
                                     [&](uint64_t flag) { return is_of_epoch(flag, epoch); });
         uint64_t full = x.operation == COMBINE ? theirs >> full_expert_at : 0;
-        if (theirs != (mine | full << full_expert_at))
+        if (had_failed || theirs != (mine | full << full_expert_at))
             atomicMin(&first_mismatch, has_failed(x) ? job_failed : member);
         else if (full)
             atomicMin(&full_slot, member * x.layout.max_local + (int)full - 1);

@@ -62,11 +62,12 @@ MOE_DEVICE Crew join_receivers(const exchange &x, uint64_t epoch)
     __shared__ Crew crew;
     if (warp() == 0) {
         uint64_t vote = ferry_device::arch::counter_load(&x.channel.state->vote);
+        bool had_failed = has_failed(x);
         int rank = take_rank(x), blocks = (int)gridDim.x;
         bool all_stay = blocks <= x.waiting_blocks ||
                         vote_on_arrivals(x, epoch, __shfl_sync(all_lanes, vote, 0));
         if (lane() == 0)
-            crew = {rank, has_failed(x) ? 1 : all_stay ? blocks : x.waiting_blocks};
+            crew = {rank, had_failed ? 1 : all_stay ? blocks : x.waiting_blocks};
     }
     __syncthreads();
     return crew;

@@ -86,11 +86,11 @@ MOE_DEVICE void send_row(const exchange &x, uint64_t epoch, int number)
 // A warp for each row. They start after this node's last member, so that the network is busy first.
 __global__ void __launch_bounds__(SEND_ROWS_WARPS *most_lanes, 4) send_rows(exchange x)
 {
-    if (has_failed(x))
-        return;
     uint64_t epoch = next_epoch(x);
     int rows = x.routing.state->pending;
     int first = x.routing.below[x.team.last_node_peer + 1].rows;
+    if (has_failed(x))
+        return;
     for (int i = warp_in(whole_grid()); i < rows; i += warps_in(whole_grid()))
         send_row(x, epoch, first + i < rows ? first + i : first + i - rows);
     arrive_after_grid(x, epoch);

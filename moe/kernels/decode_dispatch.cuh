@@ -130,10 +130,10 @@ MOE_DEVICE void send_empty_messages(const exchange &x, uint64_t epoch, Tally tal
 __global__ void __launch_bounds__(SEND_TOKENS_WARPS *most_lanes, 2) send_tokens(exchange x)
 {
     __shared__ int first_bad;
-    if (has_failed(x))
-        return;
     uint64_t epoch = next_epoch(x);
     Batch batch = x.dispatch.reuse ? Batch{0, x.routing.state->tokens, false} : read_batch(x);
+    if (has_failed(x))
+        return;
     int first = (int)blockIdx.x, step = (int)gridDim.x;
     Tally tally = tally_batch(x, batch, first, &first_bad);
     if (first == 0 && thread() == 0 && !x.dispatch.reuse)

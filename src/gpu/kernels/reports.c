@@ -13,6 +13,7 @@
 #include "base/runtime_state.h"
 #include "base/thread.h"
 #include "coll/coll.h"
+#include "driver/gpu.h"
 #include "gpu/kernels/readers.h"
 #include "msg/transfer.h"
 #include "proxy/engine.h"
@@ -35,6 +36,8 @@ struct grace {
 };
 
 static struct grace wait_grace, ring_grace;
+static struct ferry_device_claims *claims_on_device;
+static pthread_t releaser; // runs copy_failure, once the job has failed
 static struct ferry_device_mailbox *watched;
 static pthread_mutex_t watched_lock = PTHREAD_MUTEX_INITIALIZER; // for the watchdog
 
@@ -235,10 +238,21 @@ static enum task_state look(struct engine_task *task)
     return TASK_IDLE;
 }
 
+// If this fails or is held up, kernels find the mailbox's word by themselves, though later.
+static void *copy_failure(void *unused)
+{
+    gpu.driver->copy(&claims_on_device->failure, &watched->failure, sizeof(watched->failure));
+    return unused;
+}
+
+// On a proxy, which must not call CUDA.
 static void release_kernels(void)
 {
+    if (watched->failure)
+        return;
     // Pairs with the acquire in the kernels' read_failure.
     __atomic_store_n(&watched->failure, failure_cause, __ATOMIC_RELEASE);
+    releaser = thread_start("ferry-release", copy_failure, NULL);
 }
 
 static struct engine_task task = {.step = look};
@@ -250,8 +264,9 @@ static void set_watched(struct ferry_device_mailbox *mailbox)
     pthread_mutex_unlock(&watched_lock);
 }
 
-void gpu_reports_watch(struct ferry_device_mailbox *mailbox)
+void gpu_reports_watch(struct ferry_device_mailbox *mailbox, struct ferry_device_claims *claims)
 {
+    claims_on_device = claims;
     set_watched(mailbox);
     wait_grace = (struct grace){.asleep = time_asleep()};
     ring_grace = (struct grace){.asleep = time_asleep(), .completions = UINT64_MAX};
@@ -263,6 +278,8 @@ void gpu_reports_unwatch(void)
 {
     gpu_readers_stop();
     engine_on_halt(NULL);
+    thread_join(releaser);
+    releaser = 0;
     engine_remove_task(&task);
     set_watched(NULL);
 }

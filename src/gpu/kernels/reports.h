@@ -7,8 +7,8 @@
 #include "ferry/device_state.h"
 #include "proxy/long_wait.h"
 
-// Start and stop the polling. For state.c.
-void gpu_reports_watch(struct ferry_device_mailbox *mailbox);
+// Start and stop the polling. For state.c. The claims are in device memory.
+void gpu_reports_watch(struct ferry_device_mailbox *mailbox, struct ferry_device_claims *claims);
 void gpu_reports_unwatch(void);
 
 // How many nanoseconds a kernel has been waiting, or 0. Fills in the call and text of `record`,

@@ -229,7 +229,7 @@ const struct ferry_device_state *gpu_state_attach(void)
     coll_start_device(pinned->syncs_finished, TEAM_SLOTS, flushed_by_barriers());
     if (job_flushes)
         engine_start_read_backs();
-    gpu_reports_watch(&pinned->mailbox);
+    gpu_reports_watch(&pinned->mailbox, &on_device->claims);
     rings = engine_attach_rings(&device_context, pinned->rings);
     // Where the heap needs no command, a kernel's waits would only be slowed.
     static const struct gpu_engine engine = {kernel_poll_run, kernel_poll_stop};
