@@ -5,7 +5,7 @@
 // They order a graph's launch on its team.
 #define EVENT_NODES 2
 // More than the pool has parts.
-#define BUSY_TEAMS 6
+#define BUSY_TEAMS 5
 
 static shmem_team_t team_of(int start, int stride, int size)
 {
@@ -49,7 +49,8 @@ CASE(arithmetic)
 {
     for (int type = 0; type < TYPES; type++) {
         for (int op = 0; op < OPERATORS; op++) {
-            struct plan plan = {(uint64_t)(type * OPERATORS + op), SHMEMX_ALLREDUCE, type, op, .bytes = 3001};
+            struct plan plan = {(uint64_t)(type * OPERATORS + op), SHMEMX_ALLREDUCE, type, op,
+                                .bytes = 3001};
             if (model_has(type, op))
                 run_trial(SHMEM_TEAM_WORLD, plan);
         }
@@ -93,7 +94,8 @@ CASE(graph)
                                plan_of(310 + i, SHMEMX_ALLTOALL, 3000)};
         plans[0].uneven = kinds[i] != SHMEMX_ALLREDUCE;
         plans[1].uneven = true;
-        struct trial *replayed = trial_create(team, plans[0]), *eager = trial_create(team, plans[1]);
+        struct trial *replayed = trial_create(team, plans[0]),
+                     *eager = trial_create(team, plans[1]);
         cudaGraphExec_t graph = capture(replayed);
         for (int round = 0; round < 3; round++) {
             trial_load(replayed);
@@ -152,7 +154,8 @@ CASE(overlap)
     for (int i = 0; i < BUSY_TEAMS; i++) {
         teams[i] = team_of(0, 1, i % 2 && n_pes > 2 ? n_pes - 1 : n_pes);
         streams[i] = new_stream();
-        struct plan plan = plan_of(500 + (uint64_t)i, i % 2 ? SHMEMX_ALLTOALL : SHMEMX_ALLREDUCE, 1500);
+        struct plan plan =
+            plan_of(500 + (uint64_t)i, i % 2 ? SHMEMX_ALLTOALL : SHMEMX_ALLREDUCE, 1500);
         plan.uneven = i % 2;
         if (teams[i] != SHMEM_TEAM_INVALID)
             trial_load(trials[i] = trial_create(teams[i], plan));

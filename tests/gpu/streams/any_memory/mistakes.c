@@ -5,8 +5,12 @@
 
 static shmemx_collective_t sum_of(void *dest, const void *source, size_t count)
 {
-    return (shmemx_collective_t){sizeof(shmemx_collective_t), SHMEMX_ALLREDUCE, SHMEMX_INT32,
-                                 .dest = dest, .source = source, .count = count};
+    return (shmemx_collective_t){sizeof(shmemx_collective_t),
+                                 SHMEMX_ALLREDUCE,
+                                 SHMEMX_INT32,
+                                 .dest = dest,
+                                 .source = source,
+                                 .count = count};
 }
 
 static void check_refused(int result, const char *text)

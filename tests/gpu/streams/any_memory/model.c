@@ -5,10 +5,10 @@
 static const struct {
     int width, exponent_bits;
 } types[TYPES] = {
-    [SHMEMX_UINT8] = {1},          [SHMEMX_UINT16] = {2},     [SHMEMX_UINT32] = {4},
-    [SHMEMX_UINT64] = {8},         [SHMEMX_INT8] = {1},       [SHMEMX_INT16] = {2},
-    [SHMEMX_INT32] = {4},          [SHMEMX_INT64] = {8},      [SHMEMX_BOOL] = {1},
-    [SHMEMX_FLOAT8_E4M3] = {1, 4}, [SHMEMX_FLOAT16] = {2, 5}, [SHMEMX_FLOAT32] = {4, 8},
+    [SHMEMX_UINT8] = {1},          [SHMEMX_UINT16] = {2},      [SHMEMX_UINT32] = {4},
+    [SHMEMX_UINT64] = {8},         [SHMEMX_INT8] = {1},        [SHMEMX_INT16] = {2},
+    [SHMEMX_INT32] = {4},          [SHMEMX_INT64] = {8},       [SHMEMX_BOOL] = {1},
+    [SHMEMX_FLOAT8_E4M3] = {1, 4}, [SHMEMX_FLOAT16] = {2, 5},  [SHMEMX_FLOAT32] = {4, 8},
     [SHMEMX_FLOAT8_E5M2] = {1, 5}, [SHMEMX_BFLOAT16] = {2, 8}, [SHMEMX_FLOAT64] = {8, 11}};
 
 size_t model_width(int type)
@@ -118,7 +118,8 @@ __extension__ typedef __int128 integer;
 static integer value_of(int type, uint64_t bits)
 {
     integer range = (integer)1 << 8 * types[type].width, value = wrapped(type, bits);
-    return type >= SHMEMX_INT8 && type <= SHMEMX_INT64 && value >= range / 2 ? value - range : value;
+    return type >= SHMEMX_INT8 && type <= SHMEMX_INT64 && value >= range / 2 ? value - range
+                                                                             : value;
 }
 
 static uint64_t of_integers(int type, int op, uint64_t a, uint64_t b)

@@ -108,7 +108,11 @@ struct trial *trial_create(shmem_team_t team, struct plan plan)
     struct trial *trial = malloc(sizeof(*trial));
     int size = shmem_team_n_pes(team);
     CHECK(trial && size <= MOST_MEMBERS);
-    *trial = (struct trial){plan, team, shmem_team_my_pe(team), size, (int)(plan.seed % size),
+    *trial = (struct trial){plan,
+                            team,
+                            shmem_team_my_pe(team),
+                            size,
+                            (int)(plan.seed % size),
                             .bytes = 2 * (size_t)size * (plan.bytes + GUARD)};
     if (plan.symmetric)
         trial->memory = symmetric(trial->bytes);
@@ -154,19 +158,19 @@ void trial_queue(const struct trial *trial, cudaStream_t on)
 {
     struct trial copied = *trial;
     const struct plan *plan = &trial->plan;
-    shmemx_collective_t what = {
-        .size = sizeof(what),
-        .kind = plan->kind,
-        .type = plan->type,
-        .op = plan->op,
-        .root = trial->root,
-        .dest = trial->dest_is_list ? NULL : trial->dest[0].data,
-        .source = trial->source_is_list ? NULL : trial->source[0].data,
-        .count = trial->dest_is_list ? trial->source[0].count : trial->dest[0].count,
-        .dest_blocks = trial->dest_is_list ? copied.dest : NULL,
-        .source_blocks = trial->source_is_list ? copied.source : NULL,
-        .scale = model_scale(trial->rank),
-        .symmetric = plan->symmetric};
+    shmemx_collective_t what = {.size = sizeof(what),
+                                .kind = plan->kind,
+                                .type = plan->type,
+                                .op = plan->op,
+                                .root = trial->root,
+                                .dest = trial->dest_is_list ? NULL : trial->dest[0].data,
+                                .source = trial->source_is_list ? NULL : trial->source[0].data,
+                                .count = trial->dest_is_list ? trial->source[0].count
+                                                             : trial->dest[0].count,
+                                .dest_blocks = trial->dest_is_list ? copied.dest : NULL,
+                                .source_blocks = trial->source_is_list ? copied.source : NULL,
+                                .scale = model_scale(trial->rank),
+                                .symmetric = plan->symmetric};
     CHECK_EQUAL(shmemx_collective_on_stream(trial->team, &what, on), 0);
 }
 
