@@ -14,7 +14,7 @@
 #include "driver/gdrcopy_functions.def"
 #undef GDRCOPY_FUNCTION
 
-#define SMALL_BAR_BYTES ((size_t)8 << 20)
+#define SMALL_BAR_BYTES ((size_t)16 << 20)
 
 struct gdr {
     size_t pinned_bytes;

@@ -4,7 +4,7 @@
 //
 // FERRY_TEST_GPU lists, with commas, what to change about its eight GPUs:
 //   old (CUDA 11.4), no-device, no-vmm, no-export, no-ipc, no-gpudirect, no-dmabuf, no-p2p,
-//   no-p2p-atomics, no-peermem (NICs cannot register GPU memory), no-gdrcopy, small-bar (8 MiB),
+//   no-p2p-atomics, no-peermem (NICs cannot register GPU memory), no-gdrcopy, small-bar (16 MiB),
 //   small (64 MiB), unordered (NIC writes need a flush), owner-order and all-order (only other GPUs
 //   need one, or none; they override unordered), mps, host-atomics, moves-pinned (kernels see other
 //   addresses), fabric (cuMemCreate can give fabric handles), wide (the driver reports an H100's
