@@ -25,6 +25,7 @@ struct report_text {
     const char *remedy; // begins with "; ", or is empty
 };
 
+#define RELEASER "ferry-release"
 // A jump of the clock by this much shows that the process has been suspended.
 #define SUSPENSION (100 * MILLISECOND)
 
@@ -241,6 +242,7 @@ static enum task_state look(struct engine_task *task)
 // If this fails or is held up, kernels find the mailbox's word by themselves, though later.
 static void *copy_failure(void *unused)
 {
+    pthread_setname_np(pthread_self(), RELEASER); // it may run before it has lost the proxy's name
     gpu.driver->copy(&claims_on_device->failure, &watched->failure, sizeof(watched->failure));
     return unused;
 }
@@ -252,7 +254,7 @@ static void release_kernels(void)
         return;
     // Pairs with the acquire in the kernels' read_failure.
     __atomic_store_n(&watched->failure, failure_cause, __ATOMIC_RELEASE);
-    releaser = thread_start("ferry-release", copy_failure, NULL);
+    releaser = thread_start(RELEASER, copy_failure, NULL);
 }
 
 static struct engine_task task = {.step = look};

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "alloc/symmetric.h"
+#include "base/failure.h"
 #include "base/log.h"
 #include "boot/boot.h"
 #include "driver/allocations.h"
@@ -157,7 +158,8 @@ bool gpu_view_accept_mappings(struct gpu_view *view)
 // A program may register many buffers of one kind, so a cause is not repeated.
 void gpu_view_report_mappings(struct gpu_view *view)
 {
-    if (job.pe == 0 && view->why_slower[0] && strcmp(view->why_slower, gpu_job.reported) != 0) {
+    if (job.pe == 0 && !job_has_failed() && view->why_slower[0] &&
+        strcmp(view->why_slower, gpu_job.reported) != 0) {
         log_notice(NULL, "within a node, some traffic to %s takes the proxy, which is slower: %s",
                    view->segment->id == SEGMENT_GPU ? "the GPU heap" : "a registered buffer",
                    view->why_slower);
