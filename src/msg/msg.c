@@ -145,7 +145,10 @@ struct goal {
     shmemx_msg_status_t *status;
     enum status error; // with which it was reached
     uint64_t events;   // msg_event_count before the last progress_step
-    bool is_under_way; // any event may be progress, as it is a send or has been matched
+    // The request's transfer as of the last poll, for when the lock is not held.
+    enum transfer_state state;
+    struct msg_envelope envelope;
+    size_t length;
 };
 
 static shmemx_msg_status_t status_of(const struct record *message, size_t capacity)
@@ -201,10 +204,8 @@ static bool try_end_request(struct goal *goal)
     struct transfer *transfer = find_live(goal);
     if (!transfer)
         return true;
-    if (!is_finished(transfer)) {
-        goal->is_under_way = transfer->state != RECEIVE_POSTED;
+    if (!is_finished(transfer))
         return false;
-    }
     if (transfer->state == RECEIVE_FINISHED)
         goal->error = report_receive(goal, transfer);
     end_request(goal, transfer);
@@ -237,6 +238,20 @@ enum outcome {
     GOAL_NEEDS_EVENT
 };
 
+static const struct transfer *transfer_of(const struct goal *goal)
+{
+    return transfer_numbered(*goal->request % MAX_TRANSFERS);
+}
+
+static void note_transfer(struct goal *goal)
+{
+    const struct transfer *transfer = transfer_of(goal);
+    const struct record *message = &transfer->message;
+    goal->state = transfer->state;
+    goal->envelope = (struct msg_envelope){message->context, message->tag, transfer->pe, 0};
+    goal->length = transfer->state == RECEIVE_MATCHED ? message->length : transfer->buffer.length;
+}
+
 static enum outcome poll_goal(struct goal *goal)
 {
     enum outcome outcome = GOAL_REACHED;
@@ -247,6 +262,8 @@ static enum outcome poll_goal(struct goal *goal)
         outcome = !progress_step()  ? GOAL_NEEDS_EVENT
                   : try_reach(goal) ? GOAL_REACHED
                                     : GOAL_NEARER;
+        if (outcome != GOAL_REACHED && goal->request)
+            note_transfer(goal);
     }
     progress_unlock();
     return outcome;
@@ -265,14 +282,19 @@ static void depend_on_sender(int pe)
         wait_depends_on(pe);
 }
 
-static void describe_request(uint64_t request, char *text, size_t size)
+static void describe_request(const struct goal *goal, char *text, size_t size)
 {
-    const struct transfer *transfer = transfer_numbered(request % MAX_TRANSFERS);
-    transfer_describe(transfer, text, size);
-    if (transfer->state == RECEIVE_POSTED && transfer->message.context & MSG_AGREEMENT_CONTEXT)
-        wait_depends_on(transfer->pe);
-    else if (transfer->state == RECEIVE_POSTED)
-        depend_on_sender(transfer->pe);
+    struct msg_envelope envelope = goal->envelope;
+    const struct transfer copy = {
+        .state = goal->state,
+        .pe = envelope.pe,
+        .buffer.length = goal->length,
+        .message = {.tag = envelope.tag, .context = envelope.context, .length = goal->length}};
+    transfer_describe(&copy, text, size);
+    if (goal->state == RECEIVE_POSTED && envelope.context & MSG_AGREEMENT_CONTEXT)
+        wait_depends_on(envelope.pe);
+    else if (goal->state == RECEIVE_POSTED)
+        depend_on_sender(envelope.pe);
 }
 
 static void describe_goal(void *argument, char *text, size_t size)
@@ -281,18 +303,21 @@ static void describe_goal(void *argument, char *text, size_t size)
     if (goal->probe) {
         msg_describe_pattern(goal->probe->context, goal->probe->tag, goal->probe->pe, text, size);
         depend_on_sender(goal->probe->pe);
+    } else if (goal->state != SEND_TO_MANY) {
+        describe_request(goal, text, size);
     } else if (progress_try_lock()) { // its holder may be what hangs
-        describe_request(*goal->request, text, size);
+        transfer_describe(transfer_of(goal), text, size);
         progress_unlock();
     } else {
-        snprintf(text, size, "a message, while another thread is moving one");
+        snprintf(text, size, "the team to receive, while another thread is moving a message");
     }
 }
 
+// Any event may be progress for a send, or for a receive that has been matched.
 static uint64_t progress_of(void *argument)
 {
     const struct goal *goal = argument;
-    return goal->is_under_way ? goal->events : 0;
+    return goal->request && goal->state != RECEIVE_POSTED ? goal->events : 0;
 }
 
 // Other messages end each wait for an event, so the thread's limits also apply to the whole series.

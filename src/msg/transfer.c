@@ -175,5 +175,6 @@ void transfer_describe(const struct transfer *transfer, char *text, size_t size)
                  transfer->pe, message->length, message->tag);
     else
         snprintf(text, size, "PE %d%s to receive a message of %zu bytes with tag %d",
-                 first_part(transfer)->pe, others, transfer->buffer.length, message->tag);
+                 transfer->parts_left ? first_part(transfer)->pe : transfer->pe, others,
+                 transfer->buffer.length, message->tag);
 }

@@ -69,6 +69,7 @@ static inline size_t transfer_stored(const struct transfer *receive)
     return min_size(receive->message.length, receive->buffer.length);
 }
 
-// For hang reports: these say what an unfinished transfer, or a receive or probe, waits for.
+// For hang reports: these say what an unfinished transfer, or a receive or probe, waits for. The
+// first needs the lock only for a SEND_TO_MANY, and otherwise takes a copy too.
 void transfer_describe(const struct transfer *transfer, char *text, size_t size);
 void msg_describe_pattern(uint64_t context, int tag, int pe, char *text, size_t size);

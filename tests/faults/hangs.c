@@ -68,7 +68,7 @@ bool __wrap_progress_try_lock(void)
 }
 
 JOB_CASE(messages_are_locked, 1, SHORT_TIMEOUT, 1,
-         "shmemx_msg_recv: waited * for a message, while another thread is moving one")
+         "shmemx_msg_recv: waited * for a message from PE 0 with tag 0")
 {
     shmem_init();
     refuse_next("progress_try_lock", EBUSY);
@@ -128,6 +128,17 @@ JOB_CASE(team_send_in_vain, 3, "", 1,
     if (forked_pe == 0)
         report_on(shmemx_msg_team_send_nb(SHMEM_TEAM_WORLD, long_message(), 1 << 20, 7));
     pause();
+}
+
+JOB_CASE(team_send_is_locked, 2, "", 1,
+         "for the team to receive, while another thread is moving a message")
+{
+    shmem_init();
+    if (forked_pe == 1)
+        pause();
+    refuse_next("progress_try_lock", EBUSY);
+    shmemx_set_timeout(0.01);
+    shmemx_msg_team_send(SHMEM_TEAM_WORLD, long_message(), 1 << 20, 7);
 }
 
 JOB_CASE(sender_is_stuck, 2, "", 1,
