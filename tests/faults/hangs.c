@@ -56,7 +56,7 @@ JOB_CASE(stalled_send_of_a_kernel, 1, SHORT_TIMEOUT, 1,
         .stall = {.cause = FERRY_DEVICE_STALLED_MESSAGE, .values = {1, 3, 7}, .call = "send"},
         .stalled_ns = SECOND};
     shmem_init();
-    gpu_reports_watch(&mailbox);
+    gpu_reports_watch(&mailbox, NULL);
     pause();
 }
 
