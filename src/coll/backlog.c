@@ -9,6 +9,7 @@
 
 #include "base/awake.h"
 #include "base/failure.h"
+#include "base/global_exit.h"
 #include "base/log.h"
 #include "base/thread.h"
 #include "coll/general.h"
@@ -33,9 +34,9 @@ struct turn {
     bool has_begun;
     bool is_done;
     enum status status;
+    double timeout; // of the thread that made the call
 
     // For the background.
-    double timeout;
     uint64_t handle; // 0 while it is free
     size_t index;
     bool is_awaited;
@@ -66,7 +67,7 @@ static struct {
     bool should_stop;
 } threads;
 
-// Has room for one more in an array whose capacity is the next power of two.
+// Makes room for one more element, in an array whose capacity is the next power of two.
 static void *with_room(void *array, size_t count, size_t size)
 {
     if (count & (count - 1))
@@ -136,9 +137,14 @@ static void hurry(struct team *team)
     }
 }
 
-static void append(struct turn *turn)
+static void append(struct turn *turn, const char *call, struct team *team,
+                   const struct collective *what)
 {
-    struct backlog *backlog = &turn->run.team->backlog;
+    struct backlog *backlog = &team->backlog;
+    turn->run.call = call;
+    turn->run.team = team;
+    turn->run.what = *what;
+    turn->timeout = wait_limits()->timeout;
     turn->next = NULL;
     turn->has_begun = turn->is_done = false;
     *(backlog->first ? &backlog->last->next : &backlog->first) = turn;
@@ -195,7 +201,8 @@ static enum status execute(struct turn *turn, bool may_pause, double own_timeout
     return status;
 }
 
-// Runs the team's first turn, with the lock released meanwhile.
+// Runs the team's first turn, with the lock released meanwhile. A thread that cannot pause it gives
+// up on it when either's timeout passes.
 static enum status run_first(struct team *team, bool may_pause)
 {
     struct turn *turn = team->backlog.first;
@@ -205,7 +212,7 @@ static enum status run_first(struct team *team, bool may_pause)
 
     struct wait_limits *limits = wait_limits();
     double own_timeout = limits->timeout;
-    if (turn->is_background)
+    if (may_pause || is_shorter(turn->timeout, own_timeout))
         limits->timeout = turn->timeout;
     enum status status = execute(turn, may_pause, own_timeout);
     limits->timeout = own_timeout;
@@ -278,11 +285,22 @@ static enum status provide_thread(const char *call, const struct team *team)
 
 // --- Waiting for a turn.
 
-// Sleeps until some backlog changes. `*deadline` is 0 at first, and after each sign of progress.
-static enum status sleep_within_limits(const char *call, uint64_t *deadline)
+// A global exit stops the thread that runs a turn for good, so the sleeper has to look for one.
+static void sleep_until_change(uint64_t longest)
+{
+    sleep_on(&has_changed, min_size(longest, INTERRUPT_PERIOD));
+    pthread_mutex_unlock(&lock);
+    global_exit_interrupt(NULL);
+    pthread_mutex_lock(&lock);
+}
+
+// `*deadline` is 0 whenever the team's first turn is a new one. The sleeper has none unless its
+// timeout is the shorter, because only the thread that runs that turn sees whether it progresses.
+static enum status sleep_within_limits(const char *call, const struct turn *first,
+                                       uint64_t *deadline)
 {
     const struct wait_limits *limits = wait_limits();
-    if (!*deadline && limits->timeout > 0)
+    if (!*deadline && is_shorter(limits->timeout, first->timeout))
         *deadline = awake_now() + clock_span(limits->timeout);
     uint64_t left = *deadline ? awake_next_sleep(*deadline) : INTERRUPT_PERIOD;
     if (!left)
@@ -290,7 +308,7 @@ static enum status sleep_within_limits(const char *call, uint64_t *deadline)
                            "a collective of the team has not ended in %g s; see that every member "
                            "makes it, or raise the limit of shmemx_set_timeout",
                            limits->timeout);
-    sleep_on(&has_changed, min_size(left, INTERRUPT_PERIOD));
+    sleep_until_change(left);
     return STATUS_OK;
 }
 
@@ -348,8 +366,8 @@ static enum status await_turn(const char *call, const struct turn *turn)
             deadline = 0;
         first = team->backlog.first;
         if (job_has_failed())
-            pthread_cond_wait(&has_changed, &lock);
-        else if (!(status = sleep_within_limits(call, &deadline)) && !turn->is_done)
+            sleep_until_change(INTERRUPT_PERIOD);
+        else if (!(status = sleep_within_limits(call, first, &deadline)) && !turn->is_done)
             status = check_interrupt(call, &checked_at);
     }
     if (!turn->is_done)
@@ -360,11 +378,8 @@ static enum status await_turn(const char *call, const struct turn *turn)
 static enum status take_turn(const char *call, struct team *team, const struct collective *what)
 {
     struct turn turn;
-    turn.run.call = call;
-    turn.run.team = team;
-    turn.run.what = *what;
     turn.is_background = false;
-    append(&turn);
+    append(&turn, call, team, what);
     for (enum status status; (status = await_turn(call, &turn));)
         failure_raise(status);
     return turn.status;
@@ -428,14 +443,10 @@ static uint64_t start(const char *call, struct team *team, const struct collecti
 {
     struct turn *turn = requests.free;
     requests.free = turn->next;
-    turn->run.call = call;
-    turn->run.team = team;
-    turn->run.what = *what;
     turn->is_background = true;
-    turn->timeout = wait_limits()->timeout;
     turn->handle = ++started << INDEX_BITS | turn->index;
+    append(turn, call, team, what);
     copy_lists(turn);
-    append(turn);
     publish(team);
     if (max_size(bytes_of(&what->dest), bytes_of(&what->source)) >= LEAST_URGENT_BYTES)
         hurry(team);
@@ -519,7 +530,7 @@ static void await_all_requests(const char *call)
         if (turn->handle && !turn->is_done)
             take_turn(call, turn->run.team, &(struct collective){0});
         while (turn->is_awaited)
-            sleep_on(&has_changed, TICK);
+            sleep_until_change(TICK);
     }
 }
 

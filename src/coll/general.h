@@ -1,5 +1,5 @@
 // The general collective: any kind, on any host memory, as shmemx_collective describes it.
-// background.c runs it, on whichever thread has the team's turn.
+// backlog.c runs it, on whichever thread has the team's turn.
 //
 // It begins with the opening (opening.c), whose messages lie in the same place whatever the
 // arguments are. They carry short data, and the terms, from which every member learns the same:

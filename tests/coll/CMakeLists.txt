@@ -156,6 +156,7 @@ ferry_job_test(coll.mistake.device_memory NODES 1 COMMAND $<TARGET_FILE:coll_int
 # shmemx_collective and its background forms.
 ferry_test_program(coll_general ../support/cases.c main.c general.c general_model.c
   general_mistakes.c INTERNAL)
+target_link_libraries(coll_general PRIVATE net_wrapper)
 function(general_case name nodes)
   string(REGEX REPLACE "[,:]" "_" label "${nodes}")
   ferry_job_test(coll.general.${name}.${label} NODES ${nodes}
@@ -174,15 +175,17 @@ general_case(model 4,5 model 4 80 LABELS memory)
 general_case(model_indirect 3 model 1 100 ENV FERRY_DIRECT=0)
 general_case(model_checked 1,2 model 2 100 ENV FERRY_CHECK=1)
 general_case(model_chaos 1,2,1 model 3 60
-  ENV FERRY_TEST_NET=chaos,atomics "LD_LIBRARY_PATH=${FERRY_TEST_NET_DIR}")
+  ENV FERRY_TEST_NET=chaos,atomics SHMEM_DEBUG=1 PRINTS "test transport: chaos")
 foreach(nodes 3 1,2)
   general_case(threads ${nodes} threads 1 8 LABELS threads)
   general_case(abort ${nodes} abort 1 LABELS threads)
   foreach(name threads_share_a_team background_needs_no_call other_calls_wait_for_the_background
-          wait_is_resumed timeout_ends_every_request)
+          wait_is_resumed timeout_ends_every_request later_call_keeps_its_timeout)
     general_case(${name} ${nodes} ${name} LABELS threads)
   endforeach()
 endforeach()
+general_case(same_timeout 2 same_timeout_ends_the_request ENV FERRY_CHECK=1)
+general_case(global_exit 2 global_exit_ends_a_wait ENV FERRY_CHECK=1 PRINTS "the next handler runs")
 foreach(nodes 2 5 3,1,2:cyclic 4,5)
   general_case(same_bits ${nodes} same_bits)
 endforeach()

@@ -48,11 +48,6 @@ static void finish(shmemx_collective_request_t *request, bool polls)
     CHECK(*request == SHMEMX_COLLECTIVE_REQUEST_NULL);
 }
 
-static int never(void *unused)
-{
-    return unused != NULL;
-}
-
 // A few collectives at once. Each member picks its own forms, and its own order of waiting.
 static void run_batch(shmem_team_t team, uint64_t seed, size_t budget, char *symmetric)
 {

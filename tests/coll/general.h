@@ -31,6 +31,12 @@ double real_value(int type, const void *element);
 void real_store(int type, void *element, double value);
 size_t type_width(int type);
 
+// For shmemx_set_interrupt.
+static inline int never(void *unused)
+{
+    return unused != NULL;
+}
+
 static inline uint64_t scramble(uint64_t x)
 {
     x = (x ^ x >> 31) * UINT64_C(0x9e3779b97f4a7c15) + 1;

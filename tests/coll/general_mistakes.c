@@ -1,5 +1,5 @@
 // Mistakes in calls of shmemx_collective and its background forms, and waits that are given up.
-// All but the last case have errors return.
+// Most cases have errors return.
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -181,20 +181,91 @@ CASE(general_forked_child)
     CHECK(!shmemx_collective_wait(&request));
 }
 
-// The others never come. PE 0 sets no limit on its waits, but the first collective has one.
-CASE_WITH(CASE_NOT_IN_ALL, general_timeout_ends_every_request)
+// Returns true to PE 0, and to the others only once it has made the job fail.
+static bool is_left_alone(void)
 {
     static int never_set, waiting;
     shmemx_errors_return(1);
-    shmem_team_t teams[2] = {SHMEM_TEAM_WORLD};
-    CHECK(!shmem_team_split_strided(SHMEM_TEAM_WORLD, 0, 1, shmem_n_pes(), NULL, 0, &teams[1]));
     shmem_int_atomic_inc(&waiting, 0);
     if (shmem_my_pe()) {
         shmem_int_wait_until(&never_set, SHMEM_CMP_EQ, 1);
         CHECK_EQUAL(shmemx_error(), SHMEMX_ERROR_PEER_LOST);
-        return;
+        return false;
     }
     shmem_int_wait_until(&waiting, SHMEM_CMP_EQ, shmem_n_pes());
+    return true;
+}
+
+static shmemx_collective_request_t start_barrier(void)
+{
+    shmemx_collective_request_t request;
+    CHECK(!shmemx_collective_nb(SHMEM_TEAM_WORLD, CALL(BARRIER, .count = 0), &request));
+    return request;
+}
+
+// The call finds the collective not yet begun, and so runs it itself.
+CASE_WITH(CASE_NOT_IN_ALL, general_later_call_keeps_its_timeout)
+{
+    if (!is_left_alone())
+        return;
+    shmemx_collective_request_t request = start_barrier();
+    shmemx_set_timeout(0.05);
+    CHECK_EQUAL(shmem_team_sync(SHMEM_TEAM_WORLD), SHMEMX_ERROR_TIMEOUT);
+    CHECK_EQUAL(shmemx_collective_wait(&request), SHMEMX_ERROR_TIMEOUT);
+}
+
+// Under FERRY_CHECK, a waiter that can be interrupted leaves the work to a thread.
+CASE_WITH(CASE_NOT_IN_ALL, general_same_timeout_ends_the_request)
+{
+    if (!is_left_alone())
+        return;
+    shmemx_set_timeout(0.05);
+    shmemx_set_interrupt(never, NULL);
+    shmemx_collective_request_t request = start_barrier();
+    CHECK_EQUAL(shmemx_collective_wait(&request), SHMEMX_ERROR_TIMEOUT);
+    CHECK(request == SHMEMX_COLLECTIVE_REQUEST_NULL && shmemx_job_status());
+}
+
+static int asked_to_exit;
+
+static int ask_to_exit(void *unused)
+{
+    if (!asked_to_exit++)
+        shmem_int_atomic_set(&asked_to_exit, 1, 1);
+    return never(unused);
+}
+
+static void wait_in_vain(void)
+{
+    shmemx_set_interrupt(ask_to_exit, NULL);
+    shmemx_collective_wait(&(shmemx_collective_request_t){start_barrier()});
+    CHECK(!"the rest of the handler is skipped");
+}
+
+static void say_goodbye(void)
+{
+    puts("the next handler runs");
+}
+
+// Under FERRY_CHECK too. The global exit stops the thread, while an exit handler waits for it.
+CASE_WITH(CASE_NOT_IN_ALL, general_global_exit_ends_a_wait)
+{
+    if (shmem_my_pe()) {
+        shmem_int_wait_until(&asked_to_exit, SHMEM_CMP_EQ, 1);
+        shmem_global_exit(0);
+    }
+    atexit(say_goodbye);
+    atexit(wait_in_vain);
+    exit(0);
+}
+
+// PE 0 sets no limit on its waits, but the last collective has one.
+CASE_WITH(CASE_NOT_IN_ALL, general_timeout_ends_every_request)
+{
+    shmem_team_t teams[2] = {SHMEM_TEAM_WORLD};
+    CHECK(!shmem_team_split_strided(SHMEM_TEAM_WORLD, 0, 1, shmem_n_pes(), NULL, 0, &teams[1]));
+    if (!is_left_alone())
+        return;
     shmemx_collective_request_t requests[5];
     for (int i = 0; i < 5; i++) {
         shmemx_set_timeout(i == 4 ? 0.05 : 0);
