@@ -132,6 +132,8 @@ endforeach()
 # Errors that return.
 host_test(errors.no_gpu 2 any,no-device none CASES no_gpu)
 host_test(errors.modules 1 mapped mapped CASES foreign_modules)
+add_dependencies(gpu_host ferry_cpu_kernels)
+host_test(errors.chosen_kind 2 mapped mapped CASES chosen_kind)
 host_test(errors.start.mapped 2 mapped mapped CASES aborted_starts=40)
 foreach(mode gpudirect gdrcopy pinned staged)
   host_test(errors.start.${mode} 2,1 ${mode} ${mode} CASES aborted_starts=7 LABELS slow)

@@ -46,6 +46,23 @@ CASE_WITH(CASE_STARTS_ITSELF | CASE_NOT_IN_ALL, foreign_modules)
     shmem_finalize();
 }
 
+// This program has a file of kernels for CUDA. tests/python chooses the executor.
+CASE_WITH(CASE_STARTS_ITSELF | CASE_NOT_IN_ALL, chosen_kind)
+{
+    shmemx_errors_return(1);
+    start(false);
+    CHECK_EQUAL(shmemx_gpu_start(0), SHMEMX_ERROR_INVALID);
+    CHECK(shmemx_gpu_start(SHMEMX_GPU_EXECUTOR));
+    expect_error(SHMEMX_ERROR_SYSTEM, "has kernels built for CUDA");
+    CHECK_EQUAL(shmemx_gpu_start(SHMEMX_GPU_CUDA), 0);
+    CHECK_EQUAL(shmemx_gpu_start(SHMEMX_GPU_CUDA), 0);
+    CHECK(standin_live_objects() > 0);
+    CHECK(shmemx_gpu_start(SHMEMX_GPU_EXECUTOR));
+    expect_error(SHMEMX_ERROR_INVALID, "has already started on");
+    CHECK(shmemg_malloc(8));
+    shmem_finalize();
+}
+
 static atomic_long abort_at; // a count of the driver's calls
 
 static void *abort_later(void *unused)
