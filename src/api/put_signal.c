@@ -8,6 +8,21 @@ static struct atomic_op signal_op(int sig_op, uint64_t signal)
     return (struct atomic_op){.kind = kind, .width = sizeof(signal), .operand = signal};
 }
 
+ALWAYS_INLINE enum status route_put_signal(const char *call, struct target target,
+                                           struct symmetric to, const void *source, size_t length,
+                                           struct symmetric word, struct atomic_op op,
+                                           unsigned flags)
+{
+    if (unlikely(gpu_memory_exists))
+        return gpu_put_signal(call, target.context, target.pe, to, source, length, word, op, flags);
+    if (!symmetric_mapped(to, target.pe) || !symmetric_mapped(word, target.pe) || !length)
+        return access_put_signal(call, target.context, target.pe, to, source, length, word, op,
+                                 flags);
+    // The atomic is a release, which orders the stores before it.
+    return access_put(target.context, target.pe, to, source, length, flags)
+               ?: access_atomic(target.context, target.pe, word, op, NULL, flags);
+}
+
 IMPL void put_signal(void *dest, const void *source, size_t nelems, uint64_t *sig_addr,
                      uint64_t signal, int sig_op, int pe, shmem_ctx_t ctx, const char *call,
                      size_t size, unsigned flags)
@@ -24,9 +39,8 @@ IMPL void put_signal(void *dest, const void *source, size_t nelems, uint64_t *si
     if (likely(length) &&
         entry_result(transfer_find(call, REQUEST_PUT, target.pe, dest, source, length, &to)))
         return;
-    route_result(call, (unlikely(gpu_memory_exists) ? gpu_put_signal : access_put_signal)(
-                           call, target.context, target.pe, to, source, length, word,
-                           signal_op(sig_op, signal), flags));
+    route_result(call, route_put_signal(call, target, to, source, length, word,
+                                        signal_op(sig_op, signal), flags));
 }
 
 // clang-format off

@@ -13,31 +13,33 @@ static bool is_full(const struct counter *counter, uint64_t word)
            counter->members.size;
 }
 
-// Returns the word with this arrival. The last to arrive wakes the others.
+static void wake_others(struct members members)
+{
+    for (int member = 0; member < members.size; member++)
+        if (member != members.rank)
+            doorbell_signal(members.pes[member], WAKE_FOR_LIBRARY);
+}
+
+// Returns the word with this arrival.
 static uint64_t arrive(struct counter *counter)
 {
     if (unlikely(!counter->is_used))
         counter->resets = atomic_load_explicit(&counter->words->resets, memory_order_relaxed);
     counter->is_used = counter->has_arrived = true;
     tsan_release(TSAN_FROM_NODE);
+    uint64_t arrival = arrival_of(counter);
     // Pairs with the other members' additions and loads, and with doorbell_announce.
-    uint64_t word =
-        atomic_fetch_add(&counter->words->arrivals[counter->turn], arrival_of(counter)) +
-        arrival_of(counter);
-    if (is_full(counter, word))
-        for (int member = 0; member < counter->members.size; member++)
-            if (member != counter->members.rank)
-                doorbell_signal(counter->members.pes[member], WAKE_FOR_LIBRARY);
-    return word;
+    return atomic_fetch_add(&counter->words->arrivals[counter->turn], arrival) + arrival;
 }
 
 bool counter_advance(struct counter *counter)
 {
     struct counter_words *words = counter->words;
+    bool arrives = !counter->has_arrived;
     // The first load pairs with the additions in arrive, and both with counter_reset.
-    uint64_t word = counter->has_arrived ? atomic_load_explicit(&words->arrivals[counter->turn],
-                                                                memory_order_acquire)
-                                         : arrive(counter);
+    uint64_t word =
+        arrives ? arrive(counter)
+                : atomic_load_explicit(&words->arrivals[counter->turn], memory_order_acquire);
     bool is_reset = atomic_load_explicit(&words->resets, memory_order_acquire) != counter->resets;
     if (!is_full(counter, word) && !is_reset)
         return false;
@@ -48,6 +50,8 @@ bool counter_advance(struct counter *counter)
     counter->turn ^= 1;
     counter->has_arrived = false;
     counter->tag = 0;
+    if (arrives) // as the last
+        wake_others(counter->members);
     return true;
 }
 

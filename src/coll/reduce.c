@@ -31,8 +31,8 @@ static bool suits_direct(const struct group *group, const struct reduction *redu
     size_t length = bytes_of(reduction);
     int senders = group->members.size - 1;
     return senders < FEW_MEMBERS && direct_fits(group, senders, length) &&
-           (!is_mapped(group, reduction) ||
-            (length <= MAX_EAGER_MAPPED && senders * length <= MOST_DIRECT_MAPPED));
+           ((length <= MAX_EAGER_MAPPED && senders * length <= MOST_DIRECT_MAPPED) ||
+            !is_mapped(group, reduction));
 }
 
 static void reduce_at_hub(struct group *group, const struct reduction *reduction)

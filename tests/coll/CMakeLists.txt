@@ -174,8 +174,9 @@ endforeach()
 general_case(model 4,5 model 4 80 LABELS memory)
 general_case(model_indirect 3 model 1 100 ENV FERRY_DIRECT=0)
 general_case(model_checked 1,2 model 2 100 ENV FERRY_CHECK=1)
-general_case(model_chaos 1,2,1 model 3 60
+general_case(model_chaos 1,2,1 model 3 34
   ENV FERRY_TEST_NET=chaos,atomics SHMEM_DEBUG=1 PRINTS "test transport: chaos")
+general_case(model_packs 2,3,4 model 7 200 ENV FERRY_TEST_NET=chaos,packs LABELS slow)
 foreach(nodes 3 1,2)
   general_case(threads ${nodes} threads 1 8 LABELS threads)
   general_case(abort ${nodes} abort 1 LABELS threads)

@@ -56,6 +56,8 @@ foreach(fabric efa cxi)
   mock_test(${fabric}.order 1,1 ${fabric},devices=3 $<TARGET_FILE:ofi_order> ENV FERRY_OFI_RAILS=3)
   mock_test(${fabric}.host 1,1 ${fabric},devices=3 $<TARGET_FILE:host_test> rma_* sync_* lock_*
     ENV FERRY_OFI_RAILS=3)
+  mock_test(${fabric}.collectives 1,1 ${fabric},devices=3 $<TARGET_FILE:coll_general>
+    general_model 5 18 ENV FERRY_OFI_RAILS=3)
 endforeach()
 
 # heap_test(NAME FABRIC EXPECTED_TEXT)
