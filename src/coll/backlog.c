@@ -365,6 +365,7 @@ static enum status await_turn(const char *call, const struct turn *turn)
         if (first != team->backlog.first)
             deadline = 0;
         first = team->backlog.first;
+        assert(first);
         if (job_has_failed())
             sleep_until_change(INTERRUPT_PERIOD);
         else if (!(status = sleep_within_limits(call, first, &deadline)) && !turn->is_done)
