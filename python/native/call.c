@@ -3,6 +3,7 @@
 #include "native.h"
 
 #include <pthread.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <unistd.h>
@@ -10,6 +11,11 @@
 static _Thread_local PyThreadState *released; // while this thread is in the library
 static _Thread_local pid_t thread_id;
 static _Atomic pid_t process_id;
+static _Thread_local const volatile char *stop_flag; // written by any thread, under the GIL
+
+static void (*python_on_ctrl_c)(int);
+static atomic_uint ctrl_cs = 1;                    // how many there have been, plus 1
+static _Thread_local unsigned ctrl_cs_when_heeded; // 0 on a thread that does not heed them
 
 // The threads in the library are counted, so that the job is not finalized under them.
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -57,13 +63,42 @@ static bool is_shut_out(void)
     return only && only != thread_id;
 }
 
+static void on_ctrl_c(int number)
+{
+    ctrl_cs++;
+    python_on_ctrl_c(number);
+}
+
+void native_end_waits_on_ctrl_c(void)
+{
+    ctrl_cs_when_heeded = ctrl_cs;
+    struct sigaction action;
+    sigaction(SIGINT, NULL, &action);
+    if (action.sa_flags & SA_SIGINFO || action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN)
+        return;
+    // Any later handler but Python's may itself call ours.
+    if (!python_on_ctrl_c)
+        python_on_ctrl_c = action.sa_handler;
+    if (action.sa_handler != python_on_ctrl_c)
+        return;
+    action.sa_handler = on_ctrl_c;
+    sigaction(SIGINT, &action, NULL);
+}
+
+void native_stop_on(const char *flag)
+{
+    stop_flag = flag;
+}
+
 // Only the main thread runs the handlers of signals. One that raises leaves its exception set.
 // Other threads keep away from the GIL, as taking it ends them once Python exits.
 static int is_interrupted(void *unused)
 {
     (void)unused;
-    if (is_shut_out() || thread_id != process_id)
-        return is_shut_out();
+    if (is_shut_out() || (stop_flag && *stop_flag))
+        return true;
+    if (thread_id != process_id)
+        return ctrl_cs_when_heeded && ctrl_cs_when_heeded != ctrl_cs;
     PyEval_RestoreThread(released);
     bool raised = PyErr_Occurred() || PyErr_CheckSignals() < 0;
     PyEval_SaveThread();

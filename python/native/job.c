@@ -53,6 +53,14 @@ NATIVE_FUNCTION(is_in_handler)
     return native_parse(arguments, count, "") ? PyBool_FromLong(native_is_nested()) : NULL;
 }
 
+NATIVE_FUNCTION(heed_ctrl_c)
+{
+    if (!native_parse(arguments, count, ""))
+        return NULL;
+    native_end_waits_on_ctrl_c();
+    Py_RETURN_NONE;
+}
+
 // Keeps an object alive even while Python exits.
 NATIVE_FUNCTION(leak)
 {
@@ -75,4 +83,4 @@ NATIVE_FUNCTION(finalize)
 
 PyMethodDef native_job_functions[] = {
     NATIVE_ENTRY(unique_id),     NATIVE_ENTRY(start), NATIVE_ENTRY(abort),    NATIVE_ENTRY(check),
-    NATIVE_ENTRY(is_in_handler), NATIVE_ENTRY(leak),  NATIVE_ENTRY(finalize), {0}};
+    NATIVE_ENTRY(is_in_handler), NATIVE_ENTRY(leak),  NATIVE_ENTRY(finalize), NATIVE_ENTRY(heed_ctrl_c), {0}};

@@ -105,18 +105,33 @@ NATIVE_FUNCTION(end_collective)
     return native_leave_with_none();
 }
 
+// Only one thread may use a request, so another cancels it by setting `*is_cancelled`.
+static void await_message(shmemx_msg_request_t *request, shmemx_msg_status_t *status,
+                          const char *is_cancelled)
+{
+    native_stop_on(is_cancelled);
+    shmemx_msg_wait(request, status);
+    native_stop_on(NULL);
+    if (!*request || !is_cancelled || !*is_cancelled)
+        return;
+    shmemx_error(); // forgets the interrupt
+    if (!shmemx_msg_cancel(request))
+        shmemx_msg_wait(request, status);
+}
+
 // Returns the sender and the length of a message that has been received.
 NATIVE_FUNCTION(end_message)
 {
     shmemx_msg_request_t *request;
     int action;
     double timeout;
-    if (!native_parse(arguments, count, "pid", &request, &action, &timeout) ||
+    char *is_cancelled;
+    if (!native_parse(arguments, count, "pidp", &request, &action, &timeout, &is_cancelled) ||
         !native_enter(timeout))
         return NULL;
     shmemx_msg_status_t status = {.pe = -1};
     if (action == REQUEST_WAIT)
-        shmemx_msg_wait(request, &status);
+        await_message(request, &status, is_cancelled);
     else if (action == REQUEST_TEST || !shmemx_msg_cancel(request))
         shmemx_msg_test(request, &status);
     if (!native_leave())

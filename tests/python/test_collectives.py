@@ -49,6 +49,9 @@ def each_collective(rank, size, rows, strided, call):
     outputs = [make(9, rows) for _ in range(size)]
     call(dist.gather, inputs[rank], outputs if rank == root else None, root)
     equal(outputs, inputs if rank == root else [make(9, rows)] * size)
+    whole = make(9, size * rows)
+    call(dist.gather_single, inputs[rank], whole if rank == root else None, root)
+    equal(whole, torch.cat(inputs) if rank == root else make(9, size * rows))
     call(dist.scatter, tensor := make(9, rows), inputs if rank == root else None, root)
     equal(tensor, inputs[rank])
     call(dist.barrier)
@@ -171,6 +174,9 @@ def test_in_place_and_coalesced(device):
             dist.broadcast(tensors[0], 1)
             dist.broadcast(tensors[1], 2)
         assert [tensor[-1] for tensor in tensors] == [1, -2]
+        with dist._coalescing_manager(device=whole.device, async_ops=True):
+            work = dist.broadcast(strided := torch.full([2, 2], rank).t(), 1, async_op=True)
+        assert work.wait() and (strided == 1).all()
 
     run(body, LAYOUTS["mixed"], device=device)
 
@@ -236,6 +242,7 @@ def test_bad_arguments_raise_and_leave_the_group_sound():
             ("(?i)and", dist.all_reduce, one, ReduceOp.BAND),
             ("does not take", dist.reduce, one.to(torch.float8_e8m0fnu), 0),
             ("tag", dist.send, one, (rank + 1) % size, None, -1),
+            ("tag", dist.batch_isend_irecv, [dist.P2POp(dist.isend, one, 0, tag=-1)]),
         ]:
             with pytest.raises(ferry.ArgumentError, match=text):
                 call(*arguments)

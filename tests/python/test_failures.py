@@ -1,5 +1,6 @@
 """Errors are exceptions, and no rank is left waiting."""
 
+import contextlib
 import os
 import signal
 import subprocess
@@ -96,6 +97,19 @@ def test_ctrl_c_ends_a_wait(wait):
     run(body, (0, 1))
 
 
+def test_ctrl_c_ends_a_wait_for_a_future():
+    def body(rank, size):
+        if rank == 0:
+            future = dist.all_reduce(torch.ones(1), async_op=True).get_future()
+            with pytest.raises(KeyboardInterrupt):
+                press_ctrl_c_soon()
+                with contextlib.suppress(RuntimeError):  # the future's own error comes first
+                    future.wait()
+        gate("interrupted", rank, size)
+
+    run(body, (0, 1))
+
+
 def test_a_rank_that_never_comes():
     def body(rank, size):
         for alone in range(size):
@@ -156,7 +170,10 @@ def test_another_thread_aborts_the_group():
     run(body, (0, 1))
 
 
-def test_a_rank_that_cleans_up_early_does_not_hang_the_others():
+def test_a_rank_that_cleans_up_early_does_not_hang_the_others(monkeypatch):
+    # Otherwise it would stay until the timeout, in case the others come to start the GPU heap.
+    monkeypatch.setattr("ferry.torch._streams.has_gpu", lambda: False)
+
     def body(rank, size):
         if rank:
             with pytest.raises(ferry.Error, match="PE 0"):

@@ -122,6 +122,21 @@ def test_many_groups_and_splits():
     run(body)
 
 
+def test_destroying_a_group_cancels_a_receive_that_a_thread_waits_for():
+    def body(rank, size):
+        pair = dist.new_group([0, 1])
+        future = dist.irecv(torch.zeros(1), 1 - rank, pair).get_future()
+        (work,) = ferry.torch._work.HostWork.pending
+        while work._lock.acquire(blocking=False):  # until the future's thread has it
+            work._lock.release()
+        dist.destroy_process_group(pair)
+        with pytest.raises(RuntimeError, match="destroyed before the message came"):
+            future.wait()
+        assert total(1) == size
+
+    run(body, (0, 0))
+
+
 def test_one_job_after_another_through_the_same_store():
     def body(rank, size):
         counts = []

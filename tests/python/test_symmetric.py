@@ -4,6 +4,7 @@ import ctypes
 import subprocess
 from datetime import timedelta
 from pathlib import Path
+from unittest import mock
 
 import ferry
 import ferry.torch as heap
@@ -48,6 +49,16 @@ def test_put_get_add_and_signal(nodes, device):
         assert (inbox[1] == 2 * size).all()
 
     run(body, nodes, device=device)
+
+
+def test_a_barrier_waits_for_the_stream_before_the_group_has_used_it():
+    def body(rank, size):
+        heap.zeros(1)
+        with mock.patch("ferry.torch._streams.await_event") as await_event:
+            dist.barrier()
+        assert await_event.called
+
+    run(body, (0, 0), device="standin")
 
 
 def test_tensors_outlive_their_block_and_their_job():

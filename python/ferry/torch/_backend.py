@@ -201,9 +201,18 @@ class FerryBackend(Group):
         return operation
 
     def _exchange(self, tensors: list[Tensor], is_send: bool, rank: int, tag: int) -> Work | None:
-        if not 0 <= tag < _MONITOR_TAG:
-            raise ArgumentError(f"the tag is {tag}, and has to be in 0..{_MONITOR_TAG - 1}")
-        return self._run(self._message(_only(tensors), is_send, rank, tag))
+        try:
+            if not 0 <= tag < _MONITOR_TAG:
+                raise ArgumentError(f"the tag is {tag}, and has to be in 0..{_MONITOR_TAG - 1}")
+            if rank < 0 and not _only(tensors).is_cpu:
+                raise ArgumentError("only a CPU tensor can be received from any rank")
+            return self._run(self._message(_only(tensors), is_send, rank, tag))
+        except Error as error:
+            if self._batch is None:
+                raise
+            # torch never closes a block that has raised, and then drops the group's later calls.
+            self._batch.error = self._batch.error or error
+            return self._batch
 
     def send(self, tensors: list[Tensor], rank: int, tag: int) -> Work | None:
         return self._exchange(tensors, True, rank, tag)
@@ -212,8 +221,6 @@ class FerryBackend(Group):
         return self._exchange(tensors, False, rank, tag)
 
     def recv_anysource(self, tensors: list[Tensor], tag: int) -> Work | None:
-        if not _only(tensors).is_cpu:
-            raise ArgumentError("only a CPU tensor can be received from any rank")
         return self._exchange(tensors, False, -1, tag)
 
     def barrier(self, opts: Any) -> Work | None:

@@ -15,7 +15,7 @@ from ferry.torch import _streams
 from ferry.torch._enums import BLOCKING, CANCEL, WAIT
 from ferry.torch._job import Job
 from ferry.torch._operation import Operation
-from ferry.torch._work import HostWork, Work
+from ferry.torch._work import Batch, HostWork, Work
 
 
 class Group(Backend):
@@ -32,9 +32,8 @@ class Group(Backend):
         self._timeout = timeout.total_seconds()
         self._options = Backend.Options("ferry", timeout)
         self._side_streams = _streams.SideStreams()
-        self._has_used_gpu = False
         self._collectives = 0
-        self._batch: list[Operation] | None = None
+        self._batch: Batch | None = None
         self._team = job.make_team(ranks, zlib.crc32(name.encode()), self._timeout)
         self._is_open = True
 
@@ -50,8 +49,8 @@ class Group(Backend):
         timeout = self._limit(opts)
         self._collectives += not operation.is_message
         if self._batch is not None:
-            self._batch.append(operation)
-            return Work([])  # the batch's own work stands for it
+            self._batch.operations.append(operation)
+            return self._batch
         if not opts or opts.asyncOp:
             return self._start([operation], timeout)
         if self._is_on_gpu(operation):
@@ -71,12 +70,12 @@ class Group(Backend):
         if not _streams.is_gpu(operation.device):
             return False
         self._job.heap.require(operation.device)
-        self._has_used_gpu = True
         return True
 
     def _drain_gpu(self) -> None:
-        if self._has_used_gpu and self._job.heap.device:
-            self._side_streams.drain(self._job.heap.device)
+        device = self._job.heap.device
+        if device and _streams.is_gpu(device):
+            self._side_streams.drain(device)
 
     def _pending(self) -> list[HostWork]:
         return [work for work in list(HostWork.pending) if work.team == self._team]
@@ -86,15 +85,19 @@ class Group(Backend):
         return True
 
     def start_coalescing(self) -> None:
-        self._batch = []
+        self._batch = Batch()
 
     def end_coalescing(self) -> Work:
-        operations, self._batch = self._batch, None
+        batch, self._batch = self._batch or Batch(), None
+        operations, batch.operations = batch.operations, []
+        if batch.error:
+            raise batch.error
         if not operations:
-            return Work([])
+            return batch.work
         if any(operation.device != operations[0].device for operation in operations):
             raise ArgumentError("the tensors of a batch have to be on one device")
-        return self._start(operations, self._limit(None))
+        batch.work = self._start(operations, self._limit(None))
+        return batch.work
 
     @property
     def supports_splitting(self) -> bool:

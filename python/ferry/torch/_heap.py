@@ -64,12 +64,12 @@ class _Listener:
     def tell_neighbours(self) -> None:
         while self._neighbours:
             self._message(True, self._neighbours.pop())
-            _native.end_message(self._requests.buffer_info()[0] + 8, WAIT, self._heap.timeout)
+            _native.end_message(self._requests.buffer_info()[0] + 8, WAIT, self._heap.timeout, 0)
 
     def _listen(self) -> None:
         try:
             while not self.stopped.wait(_LISTEN_EVERY):
-                _native.end_message(self._requests.buffer_info()[0], TEST, 0)
+                _native.end_message(self._requests.buffer_info()[0], TEST, 0, 0)
                 if not self._requests[0] and (device := _guess_gpu()):
                     self._heap.require(device)
         except Exception as error:
@@ -84,7 +84,7 @@ class _Listener:
         self.stopped.set()
         self._thread.join()
         with contextlib.suppress(Error):
-            _native.end_message(self._requests.buffer_info()[0], CANCEL, 0)
+            _native.end_message(self._requests.buffer_info()[0], CANCEL, 0, 0)
 
 
 class Heap:

@@ -1,7 +1,8 @@
-"""Mends the wrapper in which torch 2.14 and 2.15 hand a Python backend's work to the program.
+"""Mends what torch 2.14 and 2.15 do not pass on to a backend in Python.
 
-It passes on only `wait` and `get_future`. So is_completed() would stay false for ever, and a
-receive from any rank would raise. Here the other methods find our work through `get_future`.
+The wrapper in which they hand its work to the program passes on only `wait` and `get_future`. So
+is_completed() would stay false for ever, and a receive from any rank would raise. Here the other
+methods find our work through `get_future`.
 """
 
 import contextlib
@@ -44,5 +45,19 @@ def _forwarding(name: str, original: Callable[[dist.Work], Any]) -> Callable[[di
 
 
 def install() -> None:
-    for name in ("is_completed", "result", "source_rank", "_source_rank"):
+    asking = ("is_completed", "result", "source_rank", "_source_rank")
+    for name in (*asking, "synchronize", "block_current_stream"):
         setattr(dist.Work, name, _forwarding(name, getattr(dist.Work, name)))
+
+
+def forward_gather_single(ours: type[Any]) -> None:
+    """torch 2.14 never calls that method of a backend in Python."""
+    original = dist.ProcessGroup.gather_single
+
+    def gather_single(group: Any, output: Any, input: Any, *rest: Any, **named: Any) -> Any:
+        backend = group._get_backend(input.device)
+        if isinstance(backend, ours) and rest and isinstance(rest[0], dist.GatherOptions):
+            return backend.gather_single(output, input, rest[0])
+        return original(group, output, input, *rest, **named)
+
+    dist.ProcessGroup.gather_single = gather_single  # type: ignore[assignment]

@@ -34,7 +34,13 @@ class Job:
         self._process = os.getpid()
         # The default group, if that is another backend's.
         self._world = weakref.ref(dist.group.WORLD) if dist.is_initialized() else None
-        self.heap = Heap(pe, len(ranks), timeout)
+        try:
+            self.heap = Heap(pe, len(ranks), timeout)
+        except BaseException as error:
+            _native.abort(f"the start was given up: {error!r}")
+            with contextlib.suppress(Error):
+                _native.finalize(timeout)
+            raise
 
     @property
     def runs_here(self) -> bool:

@@ -1,8 +1,7 @@
 """Runs operations on CUDA tensors, in the order of the current stream."""
 
 import time
-from collections.abc import Hashable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Hashable, Sequence
 from datetime import timedelta
 from typing import Any
 
@@ -43,6 +42,8 @@ class StreamWork(Work):
 
     def __init__(self, operations: Sequence[Operation], stream: torch.cuda.Stream) -> None:
         super().__init__([tensor for operation in operations for tensor in operation.outputs])
+        # A future orders streams only on the devices of its tensors, so a send's has its input.
+        self._value = self.outputs or operations[0].held
         self._stream = stream
         self._event = stream.record_event()
 
@@ -56,9 +57,6 @@ class StreamWork(Work):
     def synchronize(self) -> None:
         self.wait()
 
-    def block_current_stream(self) -> None:
-        self.wait()
-
     def is_completed(self) -> bool:
         return bool(self._event.query())
 
@@ -66,27 +64,21 @@ class StreamWork(Work):
         # It is complete at once, and makes its users' streams wait for the one that is current.
         future: Future[Any] = Future(devices=[self._stream.device])
         with torch.cuda.stream(self._stream):
-            future.set_result(self.outputs)
+            future.set_result(self._value)
         return future
-
-
-@contextmanager
-def _grouped(timeout: float) -> Iterator[None]:
-    _native.group(True, timeout)
-    try:
-        yield
-    finally:
-        _native.group(False, timeout)
 
 
 def queue(team: int, timeout: float, operations: Sequence[Operation]) -> None:
     """Puts the operations on the current stream."""
     stream = torch.cuda.current_stream(operations[0].device).cuda_stream
-    with _grouped(timeout):
+    try:
+        _native.group(True, timeout)
         for operation in operations:
             start = _native.message if operation.is_message else _native.collective
             for call in operation.calls:
                 start(team, timeout, STREAM, stream, *call)
+    finally:
+        _native.group(False, timeout)
     for operation in operations:
         operation.copy_out()
 

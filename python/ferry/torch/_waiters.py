@@ -6,11 +6,14 @@ A future's callback may wait for another, so there are as many threads as waits 
 import atexit
 import os
 import queue
+import signal
 import threading
 from collections.abc import Callable
 from typing import Any
 
 from torch.futures import Future
+
+from ferry import _native
 
 _Task = tuple[Callable[[], object], list[Exception], Future[Any]]
 
@@ -36,6 +39,9 @@ class _Pool:
     def complete(
         self, wait: Callable[[], object], errors: list[Exception], done: Future[Any]
     ) -> None:
+        # The main thread cannot raise KeyboardInterrupt while torch has it wait for a future.
+        if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+            _native.heed_ctrl_c()
         try:
             wait()
         except Exception as error:

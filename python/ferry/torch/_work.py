@@ -18,7 +18,7 @@ from ferry.torch._operation import Operation
 
 
 class Work(dist.Work):
-    """Work that is over. The class below, and that for streams, extend it."""
+    """Work that is over, and the base of all other."""
 
     def __init__(self, outputs: list[Tensor]) -> None:
         super().__init__()
@@ -29,6 +29,12 @@ class Work(dist.Work):
 
     def is_completed(self) -> bool:
         return True
+
+    def synchronize(self) -> None:
+        """Holds the current stream until the work is over. Only work on a stream needs that."""
+
+    def block_current_stream(self) -> None:
+        self.wait()
 
     def result(self) -> list[Tensor]:
         return self.outputs
@@ -45,6 +51,25 @@ class Work(dist.Work):
         return future
 
 
+class Batch(Work):
+    """Gathers the operations of a coalescing block. It is also what each call in there returns."""
+
+    def __init__(self) -> None:
+        super().__init__([])
+        self.operations: list[Operation] = []
+        self.error: Error | None = None
+        self.work = Work([])  # until the block ends, so that dist.send does not block within it
+
+    def wait(self, timeout: timedelta = timedelta(0)) -> bool:
+        return self.work.wait(timeout)
+
+    def is_completed(self) -> bool:
+        return self.work.is_completed()
+
+    def make_future(self) -> Future[Any]:
+        return self.work.make_future()
+
+
 class HostWork(Work):
     """Requests of the library's, for operations on CPU tensors."""
 
@@ -59,7 +84,8 @@ class HostWork(Work):
         self._operations = operations
         self._calls = [(op.is_message, call) for op in operations for call in op.calls]
         self._requests = array("Q", [0]) * len(self._calls)  # the library writes these
-        self._lock = threading.Lock()  # for ending them
+        self._lock = threading.RLock()  # for ending them, also from a signal's handler
+        self._is_cancelled = array("B", [0])  # a thread that waits for a message watches this
         self._is_over = False
         self._error: Exception | None = None
         self._sender: int | None = None
@@ -93,14 +119,16 @@ class HostWork(Work):
         if not is_message:
             # The collective has the group's timeout itself.
             _native.end_collective(where, action, limit)
-        elif received := _native.end_message(where, action, limit or self._timeout):
+            return
+        flag = self._is_cancelled.buffer_info()[0]
+        if received := _native.end_message(where, action, limit or self._timeout, flag):
             self._sender, length = received
             if length > call[2]:
                 raise ArgumentError(
                     f"rank {self._sender} of the group has sent {length} bytes, but the tensor "
                     f"has room for {call[2]}"
                 )
-        elif action == CANCEL and not call[0]:
+        elif not call[0] and not self._requests[index]:
             raise ArgumentError("the process group was destroyed before the message came")
 
     def _end_requests(self, action: int, limit: float) -> None:
@@ -127,6 +155,8 @@ class HostWork(Work):
         """Tests, waits for or cancels the requests, and returns whether all have ended."""
         if self._is_over:
             return True
+        if action == CANCEL:
+            self._is_cancelled[0] = True
         if not self._lock.acquire(timeout=(limit or -1) if action == WAIT else 0):
             return False
         try:
@@ -148,7 +178,7 @@ class HostWork(Work):
                 raise TimedOutError(f"the work has not ended in {limit} s")
         except BaseException as error:
             # The caller may have no way to wait again: dist.recv would take the next message.
-            if not limit:
+            if not limit and not self._is_cancelled[0]:
                 _native.abort(f"a wait was given up: {error!r}")
             raise
         if self._error:
