@@ -69,20 +69,28 @@ static void on_ctrl_c(int number)
     python_on_ctrl_c(number);
 }
 
-void native_end_waits_on_ctrl_c(void)
+// Setting a handler from Python removes ours again.
+static void count_ctrl_cs(void)
 {
-    ctrl_cs_when_heeded = ctrl_cs;
     struct sigaction action;
     sigaction(SIGINT, NULL, &action);
-    if (action.sa_flags & SA_SIGINFO || action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN)
+    if (action.sa_flags & SA_SIGINFO || action.sa_handler == SIG_DFL ||
+        action.sa_handler == SIG_IGN)
         return;
-    // Any later handler but Python's may itself call ours.
+    // Ours goes only before Python's, since any other may itself call ours.
     if (!python_on_ctrl_c)
         python_on_ctrl_c = action.sa_handler;
     if (action.sa_handler != python_on_ctrl_c)
         return;
     action.sa_handler = on_ctrl_c;
     sigaction(SIGINT, &action, NULL);
+}
+
+void native_end_waits_on_ctrl_c(bool on)
+{
+    ctrl_cs_when_heeded = on ? ctrl_cs : 0;
+    if (on)
+        count_ctrl_cs();
 }
 
 void native_stop_on(const char *flag)

@@ -55,9 +55,10 @@ NATIVE_FUNCTION(is_in_handler)
 
 NATIVE_FUNCTION(heed_ctrl_c)
 {
-    if (!native_parse(arguments, count, ""))
+    int on;
+    if (!native_parse(arguments, count, "i", &on))
         return NULL;
-    native_end_waits_on_ctrl_c();
+    native_end_waits_on_ctrl_c(on);
     Py_RETURN_NONE;
 }
 
@@ -82,5 +83,6 @@ NATIVE_FUNCTION(finalize)
 }
 
 PyMethodDef native_job_functions[] = {
-    NATIVE_ENTRY(unique_id),     NATIVE_ENTRY(start), NATIVE_ENTRY(abort),    NATIVE_ENTRY(check),
-    NATIVE_ENTRY(is_in_handler), NATIVE_ENTRY(leak),  NATIVE_ENTRY(finalize), NATIVE_ENTRY(heed_ctrl_c), {0}};
+    NATIVE_ENTRY(unique_id), NATIVE_ENTRY(start),         NATIVE_ENTRY(abort),
+    NATIVE_ENTRY(check),     NATIVE_ENTRY(is_in_handler), NATIVE_ENTRY(leak),
+    NATIVE_ENTRY(finalize),  NATIVE_ENTRY(heed_ctrl_c),   {0}};

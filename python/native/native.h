@@ -40,9 +40,8 @@ void native_shut_out_others(void);
 void native_after_fork(void);
 // The calling thread's waits end once `*flag` is set, until a call with NULL.
 void native_stop_on(const char *flag);
-// For a thread other than the main one, with the GIL: its waits end at the next SIGINT. That lasts
-// until the program sets another handler.
-void native_end_waits_on_ctrl_c(void);
+// For a thread other than the main one, with the GIL: whether its waits end after the next SIGINT.
+void native_end_waits_on_ctrl_c(bool on);
 
 // How a transfer runs. With the last two comes a pointer: to the request's handle, or the stream.
 enum native_mode {

@@ -3,6 +3,7 @@
 import contextlib
 import multiprocessing
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -46,6 +47,7 @@ def _be_rank(function, rank, nodes, folder, backend, device):
         FERRY_NODE=str(nodes[rank]),
         STORE=f"{folder}/store",
     )
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it
     try:
         if device == "standin":
             standin.install()

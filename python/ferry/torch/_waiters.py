@@ -40,8 +40,7 @@ class _Pool:
         self, wait: Callable[[], object], errors: list[Exception], done: Future[Any]
     ) -> None:
         # The main thread cannot raise KeyboardInterrupt while torch has it wait for a future.
-        if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
-            _native.heed_ctrl_c()
+        _native.heed_ctrl_c(signal.getsignal(signal.SIGINT) is signal.default_int_handler)
         try:
             wait()
         except Exception as error:

@@ -66,6 +66,9 @@ class Batch(Work):
     def is_completed(self) -> bool:
         return self.work.is_completed()
 
+    def synchronize(self) -> None:
+        self.work.synchronize()
+
     def make_future(self) -> Future[Any]:
         return self.work.make_future()
 
