@@ -136,7 +136,8 @@ void native_shut_out_others(void)
 
 void native_after_fork(void)
 {
-    thread_id = only_caller = 0;
+    thread_id = 0;
+    only_caller = 0;
     callers = released != NULL;
 }
 

@@ -31,7 +31,5 @@ def register() -> None:
 
 
 if TORCH < (2, 16):
-    _holder.install()
-if TORCH < (2, 15):
-    _holder.forward_gather_single(FerryBackend)
+    _holder.install(FerryBackend)
 register()

@@ -44,20 +44,23 @@ def _forwarding(name: str, original: Callable[[dist.Work], Any]) -> Callable[[di
     return method
 
 
-def install() -> None:
-    asking = ("is_completed", "result", "source_rank", "_source_rank")
-    for name in (*asking, "synchronize", "block_current_stream"):
-        setattr(dist.Work, name, _forwarding(name, getattr(dist.Work, name)))
-
-
-def forward_gather_single(ours: type[Any]) -> None:
-    """torch 2.14 never calls that method of a backend in Python."""
+def _forward_gather_single(ours: type[Any]) -> None:
+    """They never call that method of the backend."""
     original = dist.ProcessGroup.gather_single
 
     def gather_single(group: Any, output: Any, input: Any, *rest: Any, **named: Any) -> Any:
-        backend = group._get_backend(input.device)
+        backend = None
+        with contextlib.suppress(RuntimeError):  # the group has none for this device
+            backend = group._get_backend(input.device)
         if isinstance(backend, ours) and rest and isinstance(rest[0], dist.GatherOptions):
             return backend.gather_single(output, input, rest[0])
         return original(group, output, input, *rest, **named)
 
     dist.ProcessGroup.gather_single = gather_single  # type: ignore[assignment]
+
+
+def install(ours: type[Any]) -> None:
+    asking = ("is_completed", "result", "source_rank", "_source_rank")
+    for name in (*asking, "synchronize", "block_current_stream"):
+        setattr(dist.Work, name, _forwarding(name, getattr(dist.Work, name)))
+    _forward_gather_single(ours)
