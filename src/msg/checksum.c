@@ -7,7 +7,7 @@
 
 #define PIECE_WORDS 8192
 
-uint32_t checksum_of(const struct msg_buffer *buffer, size_t length)
+uint64_t checksum_of(const struct msg_buffer *buffer, size_t length)
 {
     assert(length <= buffer->length);
     static uint64_t piece[PIECE_WORDS];
@@ -20,5 +20,5 @@ uint32_t checksum_of(const struct msg_buffer *buffer, size_t length)
         for (size_t i = 0; i < words; i++)
             sum = mix(sum, piece[i]);
     }
-    return (uint32_t)sum;
+    return sum;
 }

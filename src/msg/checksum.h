@@ -5,4 +5,4 @@
 #include "msg/msg.h"
 
 // Of the buffer's first `length` bytes.
-uint32_t checksum_of(const struct msg_buffer *buffer, size_t length);
+uint64_t checksum_of(const struct msg_buffer *buffer, size_t length);

@@ -132,7 +132,7 @@ void match_keep(int pe, const struct record *message)
 {
     if (unlikely(match_is_closed(message->context)) && try_drop(pe, message))
         return;
-    size_t payload_bytes = message->kind == RECORD_EAGER ? message->length : 0;
+    size_t payload_bytes = message->kind == RECORD_EAGER ? message->eager_length : 0;
     struct unexpected *unexpected = take_spare(payload_bytes);
     unexpected->pe = pe;
     TAILQ_INSERT_TAIL(&all, unexpected, in_all);

@@ -153,8 +153,8 @@ struct goal {
 
 static shmemx_msg_status_t status_of(const struct record *message, size_t capacity)
 {
-    return (shmemx_msg_status_t){message->length, message->member, message->tag,
-                                 message->length > capacity};
+    uint64_t length = record_message_length(message);
+    return (shmemx_msg_status_t){length, message->member, message->tag, length > capacity};
 }
 
 static enum status report_receive(const struct goal *goal, const struct transfer *receive)

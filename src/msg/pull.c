@@ -53,6 +53,7 @@ void pull_begin(struct transfer *receive, int pe, const struct record *message)
     assert(receive->state == RECEIVE_POSTED);
     receive->pe = pe;
     receive->message = *message;
+    receive->message.length = record_message_length(message);
     size_t stored = transfer_stored(receive);
     if (message->kind == RECORD_OFFER) {
         piece_prefer_staging(&receive->buffer, pe);

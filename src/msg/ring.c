@@ -22,6 +22,8 @@
 // The flags of one that leaves with the next operation.
 #define FOLLOWED (ACCESS_MORE | ACCESS_NO_BURST)
 
+_Static_assert(sizeof(struct record) <= LINE, "a record with no payload takes one line");
+
 // The counts that peers add to in this PE's control segment. Each has a word for every peer.
 enum count {
     COUNT_EAGER,   // bytes of this PE's eager records that the peer no longer holds
@@ -213,7 +215,7 @@ static size_t eager_bytes(size_t length)
 
 static size_t record_bytes(const struct record *record)
 {
-    return record->kind == RECORD_EAGER ? eager_bytes(record->length) : LINE;
+    return record->kind == RECORD_EAGER ? eager_bytes(record->eager_length) : LINE;
 }
 
 bool msg_ring_takes_eager(int pe, size_t length)
@@ -290,13 +292,14 @@ static void store_record(int pe, const struct record *record, const struct msg_b
     place->kind = record->kind;
     place->flags = record->flags;
     place->tag = record->tag;
-    place->length = record->length;
-    place->context = record->context;
+    place->eager_length = record->eager_length;
     place->member = record->member;
+    place->context = record->context;
     place->checksum = record->checksum;
     if (record->kind != RECORD_EAGER) {
         place->send = record->send;
         place->segment = record->segment;
+        place->length = record->length;
         place->offset = record->offset;
         place->start = record->start;
     }
@@ -329,7 +332,7 @@ static void put_record(int pe, const struct record *record, const struct msg_buf
 
 void msg_ring_write(int pe, const struct record *record, const struct msg_buffer *payload)
 {
-    size_t length = record->kind == RECORD_EAGER ? record->length : 0;
+    size_t length = record->kind == RECORD_EAGER ? record->eager_length : 0;
     assert(length <= layout.longest_eager && msg_ring_fits(pe, record));
     struct ring_state *ring = &states[pe];
     if (ring->mapped)
@@ -389,7 +392,7 @@ const struct record *msg_ring_peek(int pe)
     assert(msg_ring_has_record(pe));
     const struct record *record = control_own(ring_offset(pe, consumed_of(pe)));
     if (record->kind > RECORD_RELEASE ||
-        (record->kind == RECORD_EAGER && record->length > layout.longest_eager))
+        (record->kind == RECORD_EAGER && record->eager_length > layout.longest_eager))
         msg_ring_reject(pe);
     return record;
 }

@@ -37,12 +37,14 @@ struct record {
     uint8_t kind;
     uint8_t flags;
     int32_t tag;
-    uint64_t length;
-    uint64_t context;
+    uint32_t eager_length;
     int32_t member; // the sender's number in the context's team
-    uint32_t checksum;
+    uint64_t context;
+    uint64_t checksum;
+    // An eager record has its payload in place of the rest.
     uint32_t send; // the sender's number for an offer
     uint32_t segment;
+    uint64_t length;
     uint64_t offset;
     uint64_t start;
 };
@@ -52,6 +54,12 @@ struct record {
 static inline char *record_payload(const struct record *record)
 {
     return (char *)record + RECORD_HEADER_BYTES;
+}
+
+// Of the message that an eager record or an offer stands for.
+static inline uint64_t record_message_length(const struct record *record)
+{
+    return record->kind == RECORD_EAGER ? record->eager_length : record->length;
 }
 
 void msg_rings_start(void);

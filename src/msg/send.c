@@ -45,7 +45,7 @@ bool send_at_once(const struct msg_buffer *buffer, const struct msg_envelope *en
         !try_write(pe,
                    &(struct record){.kind = RECORD_EAGER,
                                     .tag = envelope->tag,
-                                    .length = buffer->length,
+                                    .eager_length = (uint32_t)buffer->length,
                                     .context = envelope->context,
                                     .member = envelope->member},
                    buffer))
@@ -68,6 +68,7 @@ static bool try_announce(struct transfer *send)
     if (!is_eager && (awaits_credit || !msg_ring_takes_offer(send->pe)))
         return false;
     message->kind = is_eager ? RECORD_EAGER : RECORD_OFFER;
+    message->eager_length = is_eager ? (uint32_t)buffer->length : 0;
     message->length = buffer->length;
     message->send = transfer_number(send);
     message->segment = buffer->at.segment ? buffer->at.segment->id : NO_SEGMENT;

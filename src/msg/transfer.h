@@ -28,7 +28,8 @@ struct transfer {
     int pe;
     bool has_request; // or else it is part of a team send, or a receive that drops its message
     struct msg_buffer buffer;
-    // What a send announces. A receive has only the tag and the context until it is matched.
+    // What a send announces. A receive has only the tag and the context until it is matched, and
+    // then a `length` whatever the kind.
     struct record message;
 
     struct transfer *parent; // the SEND_TO_MANY that a send is part of, or NULL
