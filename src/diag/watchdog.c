@@ -13,6 +13,7 @@
 #include "base/trace.h"
 #include "boot/boot.h"
 #include "diag/hang_query.h"
+#include "gpu/streams/messages.h"
 #include "socket/deadline.h"
 
 #define SHORTEST_NAP (10 * MILLISECOND)
@@ -37,6 +38,7 @@ static struct sigaction displaced_action;
 static bool warned;
 static struct exits {
     struct pe_list pes;
+    struct pe_list done_sending; // those of them whose streams will send nothing more
     uint64_t asked_at;
     int stuck_queries;
 } exits;
@@ -62,6 +64,8 @@ static bool answer_query(void)
         return false;
     struct wait_record records[MAX_WAIT_RECORDS];
     const char *call = starting_call;
+    // Asked first, as a send that starts meanwhile then shows in the records.
+    bool may_send_on_stream = stream_messages_may_send();
     size_t count;
     if (call)
         count = wait_records_gather_in_start(call, records);
@@ -69,6 +73,7 @@ static bool answer_query(void)
         count = wait_records_gather_in_finalize(records);
     else
         count = wait_records_gather(exited_at, &query.exited, records);
+    records[0].may_send_on_stream = may_send_on_stream;
     hang_query_answer(&query, records, count);
     warned |= query.purpose == PURPOSE_WARNING;
     return true;
@@ -84,6 +89,25 @@ static bool has_left(const struct wait_record *record)
 {
     return record->kind == WAIT_RECORD_EXITED || record->kind == WAIT_RECORD_FINALIZING ||
            record->kind == WAIT_RECORD_FINALIZING_BESIDE_WORK;
+}
+
+// Like the waiters, this goes by the report before: their answers then cover all that was sent.
+static void excuse_receives(struct report report)
+{
+    for (struct wait_record *each = report.records; each < report.records + report.count; each++)
+        if (each->awaits_message && !pe_list_contains(&exits.done_sending, each->awaited_exited_pe))
+            each->awaited_exited_pe = -1;
+}
+
+static void note_exits(struct report report)
+{
+    exits.pes = exits.done_sending = (struct pe_list){0};
+    for (struct wait_record *each = report.records; each < report.records + report.count; each++) {
+        if (has_left(each))
+            pe_list_add(&exits.pes, each->pe);
+        if (has_left(each) && !each->may_send_on_stream)
+            pe_list_add(&exits.done_sending, each->pe);
+    }
 }
 
 static struct report query_all_pes(enum query_purpose purpose)
@@ -105,10 +129,8 @@ static struct report query_all_pes(enum query_purpose purpose)
         free(report.records);
         return (struct report){0};
     }
-    exits.pes = (struct pe_list){0};
-    for (size_t i = 0; i < report.count; i++)
-        if (has_left(&report.records[i]))
-            pe_list_add(&exits.pes, report.records[i].pe);
+    excuse_receives(report);
+    note_exits(report);
     if (!starting_call)
         wait_records_name_absent_pes(report.records, report.count, &exits.pes);
     return report;

@@ -275,11 +275,10 @@ static bool has_events(void *goal)
     return msg_event_count() != ((const struct goal *)goal)->events;
 }
 
-// Once there is a GPU heap, a stream of that PE's may yet send with no further call.
 static void depend_on_sender(int pe)
 {
-    if (pe != SHMEMX_MSG_ANY_PE && !segment_extent(&segments[SEGMENT_GPU]))
-        wait_depends_on(pe);
+    if (pe != SHMEMX_MSG_ANY_PE)
+        wait_depends_on_sender(pe);
 }
 
 static void describe_request(const struct goal *goal, char *text, size_t size)

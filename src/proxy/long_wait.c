@@ -47,6 +47,12 @@ void wait_depends_on(int pe)
         draft->record->awaited_exited_pe = pe;
 }
 
+void wait_depends_on_sender(int pe)
+{
+    wait_depends_on(pe);
+    draft->record->awaits_message = true;
+}
+
 void wait_is_in_collective(struct collective_id collective)
 {
     assert(draft);

@@ -16,7 +16,9 @@ struct wait_record {
     uint64_t waited;                 // in nanoseconds
     struct collective_id collective; // of size 0 for none
     int32_t awaited_exited_pe;       // an exited PE without which the wait cannot end, or -1
-    char call[68];
+    bool awaits_message;             // a send on a stream of that PE's could end it after all
+    bool may_send_on_stream;         // of this PE, with no further call
+    char call[66];
     char text[360]; // what is awaited
 };
 

@@ -42,6 +42,8 @@ uint64_t wait_count_completions(void *unused);
 
 // For `describe`: the wait cannot end unless this PE calls the library again.
 void wait_depends_on(int pe);
+// The same, except that a send which that PE has queued on a stream could end it too.
+void wait_depends_on_sender(int pe);
 
 // Names a collective in progress. Its members are the PEs start + i * stride. Each counts the
 // collectives that it has entered, at `offset` of the control segment, and this is number

@@ -9,6 +9,7 @@
 #include "driver/gpu.h"
 #include "gpu/await.h"
 #include "gpu/streams/grid.h"
+#include "gpu/streams/messages.h"
 #include "proxy/engine.h"
 
 // Up to this size, the few blocks that may wait for the opening steps are done before a second,
@@ -192,6 +193,13 @@ static void launch_unbroken(struct stream_launch *next, struct grid_state *state
     pthread_rwlock_unlock(&launching);
 }
 
+static void note_sends(const struct ferry_batch *batch, bool is_captured)
+{
+    for (uint32_t i = 0; i < batch->launch.count; i++)
+        if (batch->steps[i].kind == FERRY_STEP_MESSAGE && batch->steps[i].message.is_send)
+            stream_messages_note_send(is_captured);
+}
+
 // On failure gpu_error has the cause.
 static bool launch_in_order(struct stream_launch *next)
 {
@@ -201,6 +209,7 @@ static bool launch_in_order(struct stream_launch *next)
     find_keys(next, &keys);
     assert(keys.count > 0);
     int error = stream_order_inspect(next->stream, &stream);
+    note_sends(&next->batch, stream.capture != 0);
     size_t begun = 0;
     for (; !error && begun < keys.count; begun++)
         error = stream_order_begin(keys.of[begun], &stream, &orders[begun]);

@@ -46,6 +46,9 @@ static struct slot_requests slot_requests[FERRY_MSG_SLOTS];
 
 static _Atomic bool is_lent; // the executor's threads stand in for the progress thread
 
+static _Atomic int64_t unstarted_sends; // of no meaning once a graph has one
+static _Atomic bool has_captured_send;
+
 // The executor's memory is the host's, so its kernels need no copy commands, and can move their
 // messages themselves. Under FERRY_CPU_SEED they do as a GPU's, to show what could go wrong there.
 static bool kernels_are_host_threads(void)
@@ -67,6 +70,21 @@ void stream_messages_destroy(void)
     claims = NULL;
     memset(slot_requests, 0, sizeof(slot_requests)); // a failed job leaves some
     pinned = NULL;
+    unstarted_sends = 0;
+    has_captured_send = false;
+}
+
+void stream_messages_note_send(bool is_captured)
+{
+    if (is_captured)
+        has_captured_send = true;
+    else
+        unstarted_sends++;
+}
+
+bool stream_messages_may_send(void)
+{
+    return has_captured_send || unstarted_sends;
 }
 
 // The acquire pairs with the fence in the kernel's release_word, and the release with the acquire
@@ -170,7 +188,11 @@ static enum status start(struct ferry_msg_slot *slot, const struct ferry_message
                                 .call = call_of(message),
                                 .is_host = kernels_are_host_threads()};
     struct msg_envelope envelope = {message->context, message->tag, message->pe, message->member};
-    return (message->is_send ? msg_send : msg_receive)(&buffer, &envelope, MSG_BACKGROUND, request);
+    if (!message->is_send)
+        return msg_receive(&buffer, &envelope, MSG_BACKGROUND, request);
+    enum status status = msg_send(&buffer, &envelope, MSG_BACKGROUND, request);
+    unstarted_sends--;
+    return status;
 }
 
 static bool try_end_next(struct ferry_msg_slot *slot, struct slot_requests *active)

@@ -16,6 +16,11 @@ void stream_messages_destroy(void);
 // launch too many finds nothing to do, and one block copies what is left.
 size_t stream_message_long_copies(const struct ferry_message *message);
 
+// Comes before the launch of each send.
+void stream_messages_note_send(bool is_captured);
+// For the watchdog: whether a stream or a graph may yet start a send.
+bool stream_messages_may_send(void);
+
 // Returns the slots, for a launch that is about to be queued. The progress thread polls them from
 // now on.
 struct ferry_msg_slots stream_messages_slots(void);
