@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "base/failure.h"
 #include "msg/pattern.h"
 #include "msg/peer.h"
 #include "msg/progress.h"
@@ -128,5 +129,33 @@ CASE(old_payload_is_no_record)
         shmemx_msg_send(stamps, length, 0, me);
         shmemx_msg_recv(stamps, length, 0, me, NULL);
         CHECK(!shmemx_msg_try_probe(ANY_TAG, ANY_PE, NULL));
+    }
+}
+
+static void fail_to_read(const struct msg_buffer *buffer, size_t offset, void *host, size_t length)
+{
+    (void)offset;
+    memset(host, 0, length);
+    job_fail(STATUS_SYSTEM, buffer->call, "cannot copy from the GPU");
+}
+
+// What is left of a short message whose copy has failed does not pass for the message.
+CASE(failed_copy_is_no_message)
+{
+    static const struct msg_access access = {.read = fail_to_read, .gpu_address = no_gpu};
+    char word[8];
+    shmemx_errors_return(1);
+    if (me == 0) {
+        shmemx_msg_send(NULL, 0, 1, 1);
+        shmemx_msg_recv(NULL, 0, 1, 1, NULL);
+        struct msg_buffer buffer = {word, sizeof(word), .access = &access, .call = "test"};
+        uint64_t request;
+        CHECK_EQUAL(msg_send(&buffer, &(struct msg_envelope){.pe = 1}, MSG_FOREGROUND, &request),
+                    STATUS_SYSTEM);
+    } else {
+        shmemx_msg_recv(NULL, 0, 1, 0, NULL);
+        shmemx_msg_send(NULL, 0, 1, 0);
+        shmemx_msg_recv(word, sizeof(word), 0, 0, NULL);
+        CHECK_EQUAL(shmemx_error(), SHMEMX_ERROR_PEER_LOST);
     }
 }

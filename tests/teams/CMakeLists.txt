@@ -8,6 +8,7 @@ endfunction()
 teams_case(create.one_pe 1 create_*)
 teams_case(create.mapped 3 create_*)
 teams_case(create.nodes 1,3,2:cyclic create_*)
+teams_case(spare_slots 2,1,2:cyclic spare_slots LABELS memory)
 teams_case(threads.mapped 3 threads LABELS threads)
 teams_case(threads.nodes 2,1 threads LABELS threads)
 teams_case(thousands.mapped 2 thousands)
@@ -29,6 +30,9 @@ add_dependencies(teams_gpu ferry_cpu_kernels)
 set(gpu "${CMAKE_CURRENT_BINARY_DIR}/teams_gpu")
 ferry_job_test(teams.gpu.mapped NODES 3 COMMAND "${gpu}" gpu_*)
 ferry_job_test(teams.gpu.nodes NODES 1,3:cyclic COMMAND "${gpu}" gpu_* ENV FERRY_CPU_SEED=1)
+foreach(case finalizing_with_stream finalizing_with_graph)
+  ferry_job_test(teams.gpu.${case} NODES 1,1 COMMAND "${gpu}" ${case} LABELS slow)
+endforeach()
 if(FERRY_WITH_RUNNER)
   ferry_job_test(teams.gpu.ptx NODES 2,1 COMMAND "${gpu}_ptx" gpu_* LABELS slow)
 endif()
@@ -37,6 +41,9 @@ ferry_job_test(teams.gpu.many_pes NODES 33,32 COMMAND "${gpu}" wide_teams LABELS
 
 # libfabric pins what it registers, so the spare slots are relayed.
 if(FERRY_WITH_OFI)
-  teams_case(thousands.ofi 2,1 thousands LABELS slow
-             ENV FERRY_TRANSPORT=ofi FI_PROVIDER=tcp FI_TCP_IFACE=lo)
+  set(ofi FERRY_TRANSPORT=ofi FI_PROVIDER=tcp FI_TCP_IFACE=lo)
+  teams_case(thousands.ofi 2,1 thousands LABELS slow ENV ${ofi})
+  # Its mock of EFA keeps no order.
+  teams_case(spare_slots.efa 1,2 spare_slots LABELS slow ENV ${ofi} FERRY_OFI_RAILS=3
+             FERRY_TEST_FABRIC=efa,devices=3 "LD_LIBRARY_PATH=$<TARGET_FILE_DIR:mock_fabric>")
 endif()

@@ -70,7 +70,7 @@ static void check_team(shmem_team_t team, const struct list *list, struct arrays
 }
 
 // The other PEs go on to their next team meanwhile.
-CASE(create_shuffled)
+static void check_shuffled(void)
 {
     struct arrays *arrays = shmem_malloc(sizeof(*arrays));
     for (int turn = 0; turn < 4 * shmem_n_pes(); turn++) {
@@ -92,6 +92,20 @@ CASE(create_shuffled)
         shmem_team_destroy(team);
     }
     shmem_free(arrays);
+}
+
+CASE(create_shuffled)
+{
+    check_shuffled();
+}
+
+// The slots from the 33rd on are the smallest, and on verbs and libfabric the engine relays them.
+CASE(spare_slots)
+{
+    struct list alone = {1, 0, {shmem_my_pe()}};
+    for (int i = 0; i < 32; i++)
+        create(&alone, 0);
+    check_shuffled();
 }
 
 // PE 0 is in no call that could help.

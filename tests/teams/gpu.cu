@@ -1,6 +1,9 @@
 // Checks teams from lists in kernels and on streams, up to the last slot.
 #include <shmemg.h>
+#include <unistd.h>
 
+#include <atomic>
+#include <thread>
 #include <vector>
 
 #include "teams/lists.h"
@@ -140,6 +143,60 @@ CASE(gpu_thousands)
     for (shmem_team_t team : teams)
         shmem_team_destroy(team);
     shmemg_free(words);
+}
+
+// PE 1 goes on to finalize, while its stream waits for long enough that the watchdog looks.
+static void send_late(Words *words, bool in_graph)
+{
+    cudaStream_t stream;
+    cudaGraph_t graph;
+    cudaGraphExec_t executable;
+    CUDA(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+    CUDA(cudaLaunchHostFunc(stream, [](void *) { sleep(2); }, nullptr));
+    if (in_graph)
+        CUDA(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+    CHECK(!shmemx_team_send_on_stream(SHMEM_TEAM_WORLD, words->own, sizeof(long), 0, 0, stream));
+    if (!in_graph)
+        return;
+    CUDA(cudaStreamEndCapture(stream, &graph));
+    CUDA(cudaGraphInstantiateWithFlags(&executable, graph, 0));
+    CUDA(cudaGraphLaunch(executable, stream));
+}
+
+static int receive_from_pe_1()
+{
+    long word;
+    return shmemx_team_recv(SHMEM_TEAM_WORLD, &word, sizeof(word), 0, 1, nullptr);
+}
+
+CASE(finalizing_with_graph)
+{
+    Words *words = new_words();
+    if (shmem_my_pe() == 1)
+        send_late(words, true);
+    else
+        CHECK_EQUAL(receive_from_pe_1(), SHMEMX_SUCCESS);
+}
+
+// The second message never comes. There is no timeout, and a thread at work, as in an interpreter.
+CASE(finalizing_with_stream)
+{
+    shmemx_errors_return(1);
+    Words *words = new_words();
+    if (shmem_my_pe() == 1) {
+        send_late(words, false);
+        return;
+    }
+    std::atomic<bool> is_over{false};
+    std::thread busy([&] {
+        while (!is_over)
+            usleep(1000);
+    });
+    CHECK_EQUAL(receive_from_pe_1(), SHMEMX_SUCCESS);
+    CHECK(receive_from_pe_1() != 0);
+    CHECK_ERROR(SHMEMX_ERROR_PEER_LOST, "PE 1 is finalizing while PE 0 waits for it");
+    is_over = true;
+    busy.join();
 }
 
 // Each PE fills all but its last four slots with teams of its own, which takes no messages.
