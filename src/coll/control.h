@@ -8,7 +8,7 @@
 #include "proxy/access.h"
 
 // The offset of a word beside the doorbell. A PE sets its own before it leaves a collective
-// (group.h) or a send that has failed.
+// (group.h) or a send that has failed, and before it lets its kernels run on.
 #define CONTROL_GAVE_UP 56
 
 // A transport that pins memory has not registered the spare team slots (slot.h), which lie beyond

@@ -84,7 +84,8 @@ enum status msg_send(const struct msg_buffer *buffer, const struct msg_envelope 
         send_at_once(buffer, envelope)) {
         progress_unlock();
         *request = SHMEMX_MSG_REQUEST_NULL;
-        return STATUS_OK;
+        // A copy from the GPU that fails makes the job fail.
+        return likely(buffer->is_host) ? STATUS_OK : failure_status(buffer->call);
     }
     enum status status = transfers_reserve(buffer->call, 1);
     if (unlikely(status))

@@ -303,7 +303,7 @@ static void store_record(int pe, const struct record *record, const struct msg_b
         place->offset = record->offset;
         place->start = record->start;
     }
-    // A kernel that was to copy the payload may have given up.
+    // The copy from the GPU may have failed, or its kernel may have given up.
     if (length && !payload->is_host && job_has_failed())
         return;
     // Pairs with the acquire in is_stamped.
@@ -350,6 +350,9 @@ void msg_ring_publish(int pe, bool urgent)
     struct ring_state *ring = &states[pe];
     unsigned last = urgent || ring->due_counts != 1U << COUNT_WRITTEN ? URGENT : 0;
     if (ring->due_counts >> COUNT_WRITTEN & 1) {
+        // As in store_record, a payload may be missing, and the engine may have yet to halt.
+        if (job_has_failed())
+            return;
         return_from(pe, COUNT_EAGER, &ring->eager, layout.ring_bytes / 16);
         return_from(pe, COUNT_DRAINED, &ring->room, layout.ring_bytes / 16);
     }

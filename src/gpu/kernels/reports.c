@@ -13,6 +13,7 @@
 #include "base/runtime_state.h"
 #include "base/thread.h"
 #include "coll/coll.h"
+#include "coll/control.h"
 #include "driver/gpu.h"
 #include "gpu/kernels/readers.h"
 #include "msg/transfer.h"
@@ -252,6 +253,7 @@ static void release_kernels(void)
 {
     if (watched->failure)
         return;
+    control_give_up(); // a stream may go on to overwrite what a node peer is still fetching
     // Pairs with the acquire in the kernels' read_failure.
     __atomic_store_n(&watched->failure, failure_cause, __ATOMIC_RELEASE);
     releaser = thread_start(RELEASER, copy_failure, NULL);
