@@ -152,7 +152,8 @@ static void send_late(Words *words, bool in_graph)
     cudaGraph_t graph;
     cudaGraphExec_t executable;
     CUDA(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
-    CUDA(cudaLaunchHostFunc(stream, [](void *) { sleep(2); }, nullptr));
+    CUDA(cudaLaunchHostFunc(
+        stream, [](void *) { sleep(2); }, nullptr));
     if (in_graph)
         CUDA(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
     CHECK(!shmemx_team_send_on_stream(SHMEM_TEAM_WORLD, words->own, sizeof(long), 0, 0, stream));
