@@ -36,7 +36,7 @@ static inline bool job_has_failed(void)
 void failure_sleep(uint64_t nanoseconds);
 
 // How a layer hears of the failure. `on_failure` runs once, on the thread that raises it, which may
-// hold any lock. So it takes none: it sets flags and wakes threads.
+// hold any lock. So it takes none but those under which no failure is raised or asked for.
 struct failure_listener {
     void (*on_failure)(void);
     struct failure_listener *next;

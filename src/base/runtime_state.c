@@ -14,9 +14,9 @@ static atomic_bool is_open;
 static pid_t started_in; // 0 before the first start
 static bool forked_while_running;
 static struct stop_step *_Atomic stop_steps;
-// A global exit never unlocks this, so that a start that is under way cannot open the library
-// again.
+// Keeps a start that is under way from opening the library after a global exit has closed it.
 static pthread_mutex_t opening = PTHREAD_MUTEX_INITIALIZER;
+static bool closed_for_exit;
 
 // Otherwise a child's calls would use its parent's sockets and shared memory, as if they were the
 // parent's.
@@ -44,9 +44,10 @@ void runtime_open(int n_pes)
         pthread_atfork(NULL, NULL, after_fork_in_child);
     started_in = getpid();
     pthread_mutex_lock(&opening);
-    __atomic_store_n(&runtime_pes, (unsigned)n_pes, __ATOMIC_RELAXED);
-    is_open = true;
+    __atomic_store_n(&runtime_pes, closed_for_exit ? 0 : (unsigned)n_pes, __ATOMIC_RELAXED);
+    is_open = !closed_for_exit;
     pthread_mutex_unlock(&opening);
+    global_exit_interrupt(NULL);
     if (n_pes == 1)
         failure_note_peers_know();
     failure_listen(&listener);
@@ -62,8 +63,10 @@ void runtime_close(void)
 void runtime_close_for_exit(void)
 {
     pthread_mutex_lock(&opening);
+    closed_for_exit = true;
     is_open = false;
     refuse_calls();
+    pthread_mutex_unlock(&opening);
 }
 
 bool runtime_is_open(void)

@@ -57,8 +57,8 @@ struct neighbour {
     bool full;         // the last message to it was dropped
 };
 
-// Guards the variables of this group, and the sockets. The thread that ends the job never unlocks
-// it.
+// Guards the variables of this group, and the sockets. monitor_end_job never unlocks it. Once
+// `exiting` is set, the sockets belong to the global exit, which uses them without the lock.
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct neighbour neighbours[TREE_MAX_NEIGHBOURS];
 static int n_neighbours;
@@ -75,6 +75,17 @@ static struct key machine; // looked up early, as stdio may be locked when the j
 static pthread_t thread;
 static int events = -1;
 static int wakeup = -1; // an eventfd among them
+
+// Never returns once a global exit has begun, which ends the process soon.
+static void lock_or_stop(void)
+{
+    pthread_mutex_lock(&lock);
+    if (!exiting)
+        return;
+    pthread_mutex_unlock(&lock);
+    for (;;)
+        pause();
+}
 
 static uint64_t error_file(void)
 {
@@ -111,7 +122,7 @@ static enum status fail_for_loss(int pe, int error)
 // Tells each neighbour ALL_KNOW once all the others have said so. The caller holds the lock.
 static void pass_on_assurances(void)
 {
-    if (!told_of_failure || !job_has_failed())
+    if (!told_of_failure || !job_has_failed() || exiting)
         return;
     int missing = 0;
     for (int i = 0; i < n_neighbours; i++)
@@ -126,25 +137,13 @@ static void pass_on_assurances(void)
         failure_note_peers_know();
 }
 
-// Returns false if a global exit has the lock, which it keeps.
-static bool lock_unless_exiting(void)
-{
-    while (!exiting) {
-        struct timespec end = clock_duration(clock_wall() + MILLISECOND);
-        if (pthread_mutex_timedlock(&lock, &end) == 0)
-            return true;
-    }
-    return false;
-}
-
 // Only the first failure is told. It also goes back to the neighbour that it came from, which may
 // be waiting in monitor_end_job. Nothing may follow STOPPING, as the next job would read it.
 static void tell_of_failure(int pe, const char *cause)
 {
     struct notice notice = {.kind = FAILED, .pe = pe};
     snprintf(notice.cause, sizeof notice.cause, "%.*s", (int)sizeof notice.cause - 1, cause);
-    if (!lock_unless_exiting())
-        return;
+    pthread_mutex_lock(&lock);
     for (int i = 0; may_send && !told_of_failure && i < n_neighbours; i++)
         socket_send(neighbours[i].socket, &notice, sizeof notice);
     told_of_failure |= may_send;
@@ -181,7 +180,7 @@ static bool receive_skipping_messages(const struct neighbour *neighbour, struct 
 // errno with which the socket has failed.
 static int receive(struct neighbour *neighbour, struct notice *notice)
 {
-    pthread_mutex_lock(&lock);
+    lock_or_stop();
     int error = socket_receive(neighbour->socket, notice, sizeof *notice, NO_DEADLINE) ? 0 : errno;
     uint32_t kind = error ? STOPPING : notice->kind;
     if (kind != MESSAGE)
@@ -262,7 +261,7 @@ static int poll_timeout(void)
 // After a failure the thread stays until monitor_stop, as a global exit may still come.
 static bool is_done(int stopped)
 {
-    pthread_mutex_lock(&lock);
+    lock_or_stop();
     bool done = !may_send && (stopped == n_neighbours || job_has_failed());
     pthread_mutex_unlock(&lock);
     return done;
@@ -326,7 +325,7 @@ enum status monitor_start(bool announce)
 
 void monitor_add(int pe, int socket)
 {
-    pthread_mutex_lock(&lock);
+    lock_or_stop();
     assert(n_neighbours < TREE_MAX_NEIGHBOURS);
     struct neighbour *neighbour = &neighbours[n_neighbours++];
     *neighbour = (struct neighbour){.pe = pe, .socket = socket};
@@ -377,7 +376,7 @@ void monitor_stop(void)
     if (job_has_failed()) // another thread may be about to tell of it
         failure_listen(&listener);
     struct notice notice = {.kind = STOPPING};
-    pthread_mutex_lock(&lock);
+    lock_or_stop();
     may_send = false;
     for (int i = 0; i < n_neighbours && !told_of_failure; i++)
         socket_send(neighbours[i].socket, &notice, sizeof notice);
@@ -399,11 +398,13 @@ void monitor_announce_exit(int status)
 {
     pthread_mutex_lock(&lock);
     exiting = true;
+    may_send = false;
     struct notice notice = {.kind = EXITING, .pe = job.pe, .status = status};
     // If a neighbour has already reported an ending, that is passed on instead, which also
     // acknowledges it.
     for (int i = 0; i < n_neighbours; i++)
         socket_send(neighbours[i].socket, first_sender ? &first_ending : &notice, sizeof notice);
+    pthread_mutex_unlock(&lock);
 }
 
 // A neighbour that has gone counts as done. The deadline is for one that is suspended. It does not

@@ -2,9 +2,26 @@
 
 #include <stdio.h>
 
+#include "base/mix.h"
+
+// A count begins at a multiple of 2^40 that stands for the team's members.
+#define COUNT_BITS 40
+
+void arrivals_open(struct arrivals *arrivals, struct members members, size_t offset)
+{
+    uint64_t digest = 0;
+    for (int rank = 0; rank < members.size; rank++)
+        digest = mix(digest, (uint64_t)members.pes[rank] + 1);
+    *arrivals = (struct arrivals){
+        .members = members, .offset = offset, .entered = digest >> COUNT_BITS << COUNT_BITS};
+    atomic_store_explicit((_Atomic uint64_t *)control_own(offset), arrivals->entered,
+                          memory_order_relaxed);
+}
+
 void arrival_check_note(struct arrival_check *check, int pe, uint64_t count)
 {
-    if (count >= check->entered)
+    // A member that has given the slot to another team may have done its part first.
+    if (count >= check->entered || count >> COUNT_BITS != check->entered >> COUNT_BITS)
         return;
     pe_list_add(&check->absent, pe);
     wait_depends_on(pe);

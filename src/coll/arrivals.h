@@ -16,6 +16,10 @@ struct arrivals {
     uint64_t entered;
 };
 
+// The count has to outlast the team, as a member may destroy it while others are still in its last
+// collective.
+void arrivals_open(struct arrivals *arrivals, struct members members, size_t offset);
+
 static inline void arrivals_enter(struct arrivals *arrivals, const char *call)
 {
     arrivals->call = call;

@@ -10,7 +10,7 @@
 // The groups follow this in the slot.
 struct team_words {
     struct counter_words counter;
-    alignas(CACHE_LINE) uint64_t entered;
+    alignas(CACHE_LINE) uint64_t entered; // is not zeroed: see arrivals_open
     struct packed_arguments arguments;
     struct barrier_words device_barrier;
 };
@@ -134,8 +134,8 @@ static void occupy_slot(struct team *team)
     struct members leaders = team->leaders.members;
     struct members alone = {1, 0, &team->pes[team->rank]};
     size_t offset = slot_offset(team->slot);
-    team->arrivals = (struct arrivals){.members = team->all.members,
-                                       .offset = offset + offsetof(struct team_words, entered)};
+    arrivals_open(&team->arrivals, team->all.members,
+                  offset + offsetof(struct team_words, entered));
 
     size_t counter = offset + offsetof(struct team_words, counter);
     offset += sizeof(struct team_words);
@@ -157,7 +157,7 @@ static void zero_slot(struct team *team)
         group_close(&team->leaders);
     struct team_words *words = control_own(slot_offset(team->slot));
     counter_reset(&words->counter);
-    memset(&words->entered, 0, sizeof(*words) - offsetof(struct team_words, entered));
+    memset(&words->arguments, 0, sizeof(*words) - offsetof(struct team_words, arguments));
 }
 
 void team_plan_device_barrier(struct team *team, struct members node, struct members leaders)

@@ -57,6 +57,12 @@ static uint64_t wait_limit(bool is_starting)
     return is_starting ? start_up_limit(seconds) : clock_span(seconds);
 }
 
+// Once true, this stays so.
+static bool joins_finalize(const struct hang_query *query)
+{
+    return query->purpose == PURPOSE_FINALIZE && finalizing_since;
+}
+
 static bool answer_query(void)
 {
     struct hang_query query;
@@ -66,13 +72,14 @@ static bool answer_query(void)
     const char *call = starting_call;
     // Asked first, as a send that starts meanwhile then shows in the records.
     bool may_send_on_stream = stream_messages_may_send();
-    size_t count;
+    size_t count = 0;
     if (call)
         count = wait_records_gather_in_start(call, records);
-    else if (query.purpose == PURPOSE_FINALIZE && finalizing_since)
-        count = wait_records_gather_in_finalize(records);
-    else
+    else if (!joins_finalize(&query))
         count = wait_records_gather(exited_at, &query.exited, records);
+    // The finalize may have begun meanwhile, and its own barrier is no abandoned wait.
+    if (joins_finalize(&query))
+        count = wait_records_gather_in_finalize(records);
     records[0].may_send_on_stream = may_send_on_stream;
     hang_query_answer(&query, records, count);
     warned |= query.purpose == PURPOSE_WARNING;

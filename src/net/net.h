@@ -161,6 +161,7 @@ struct net_abilities {
     bool copies_writes; // a write has finished with its source on return, unless that is `lent`
     bool borrows;       // a long write with no region is much quicker if it is `lent`
     bool follows_pages; // pins nothing, so the pages of registered memory may be replaced
+    bool unsafe_reads;  // a read may crash this PE if the job fails, so gets are active messages
     // Bit k of keeps_order[j]: an operation of kind k takes effect after the link's earlier
     // operations of kind j.
     uint8_t keeps_order[NET_KINDS];

@@ -120,6 +120,7 @@ static void keep_common_abilities(struct net_abilities *common, const struct net
     common->device_memory &= other->device_memory;
     common->copies_writes &= other->copies_writes;
     common->follows_pages &= other->follows_pages;
+    common->unsafe_reads |= other->unsafe_reads;
     for (int kind = 0; kind < NET_KINDS; kind++)
         common->keeps_order[kind] &= other->keeps_order[kind];
 }

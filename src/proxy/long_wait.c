@@ -88,6 +88,7 @@ static void enlist(struct long_wait *entry)
     entry->listed = true;
     entry->since = awake_now() - long_wait_threshold();
     entry->thread = gettid();
+    entry->ends_by_itself = entry->wait->can_resume && wait_limits()->timeout > 0;
     entry->sampled_at = entry->progress = 0;
     entry->record = blank_record(entry->wait);
     pthread_mutex_lock(&lock);
@@ -170,11 +171,11 @@ uint64_t long_waits_longest(void)
     return longest;
 }
 
-bool long_waits_include(pid_t thread)
+bool long_waits_hold(pid_t thread)
 {
     pthread_mutex_lock(&lock);
     const struct long_wait *each = waits;
-    while (each && each->thread != thread)
+    while (each && (each->thread != thread || each->ends_by_itself))
         each = each->next;
     pthread_mutex_unlock(&lock);
     return each;

@@ -31,6 +31,7 @@ struct long_wait {
     uint64_t since; // by awake_now: when it began, or last made progress
     struct long_wait *next;
     pid_t thread;
+    bool ends_by_itself; // at a timeout, after which the job goes on
     uint64_t sampled_at;
     uint64_t progress;
     unsigned request_seen; // the watchdog numbers its requests for a description
@@ -56,7 +57,8 @@ void wait_record_describe(struct wait_record *record, const struct pe_list *exit
 
 // For how long the oldest listed wait has made no progress, or 0.
 uint64_t long_waits_longest(void);
-bool long_waits_include(pid_t thread);
+// Whether the thread is in a listed wait, and will not go on unless its condition comes true.
+bool long_waits_hold(pid_t thread);
 bool wait_has_background_work(void);
 // Asks the waiters to describe themselves, and returns the number of records, the oldest wait
 // first. `exited` names PEs that are known to have exited with all their operations complete.

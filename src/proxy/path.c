@@ -134,7 +134,8 @@ static bool is_worth_packing(const struct path *path, const struct operation *op
 static bool is_relayed(const struct path *path, const struct operation *operation)
 {
     const struct segment *local = operation->local_segment;
-    return (operation->packed || path_relays(path, operation->remote.segment)) &&
+    bool avoids_read = operation->kind == REQUEST_GET && net.abilities.unsafe_reads;
+    return (operation->packed || avoids_read || path_relays(path, operation->remote.segment)) &&
            !(local && local->device);
 }
 

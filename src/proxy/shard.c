@@ -52,6 +52,7 @@ void shard_halt(struct shard *shard)
     assert(!shard->halted);
     shard->halted = true;
     visit_paths(shard, cut_path);
+    node_withdraw_memory(shard->endpoint);
     if (net.transport->halt)
         net.transport->halt(shard->endpoint);
     lock_release(&shard->lock);

@@ -6,7 +6,9 @@
 
 #include "base/failure.h"
 #include "ferry/ring.h"
+#include "net/node/node.h"
 #include "proxy/engine.h"
+#include "proxy/shard.h"
 #include "survivor.h"
 
 #define BYTES (4 << 20)
@@ -96,6 +98,29 @@ CASE(registered_buffers_in_flight)
     char *heap = shmem_calloc(3, BYTES);
     CHECK(heap);
     abort_in_flight(heap, heap + BYTES, heap + 2 * BYTES);
+}
+
+// PE 1 stands for a node peer that has yet to hear of the failure, and so goes on copying.
+CASE(late_copy)
+{
+    start();
+    _Atomic int *halted = shmem_ptr(shmem_calloc(1, sizeof(int)), 0);
+    gather_at(0);
+    node_ask_for_copies(shards[0].endpoint, true);
+    abort_on(0);
+    if (shmem_my_pe() == 0)
+        *halted = 1;
+    while (!*halted)
+        sleep_for(1);
+    if (shmem_my_pe() == 1) {
+        size_t offset = (size_t)(block - segments[SEGMENT_STATIC].base);
+        bool copied = node_copy(shards[0].endpoint, 0, true, offset, block, BYTES);
+        *halted = 2;
+        CHECK(!copied);
+    }
+    while (*halted != 2)
+        sleep_for(1);
+    finish();
 }
 
 // A good command follows the bad one, and must not take effect.

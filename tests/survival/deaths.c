@@ -7,6 +7,7 @@
 #include "survivor.h"
 
 #define BLOCK_BYTES (256 << 10)
+#define LONG_BYTES (8 << 20)
 
 // Static data goes through the engine even within a node.
 static char block[BLOCK_BYTES], local[BLOCK_BYTES];
@@ -81,13 +82,18 @@ static void (*point_named(const char *name))(void)
     return points[i].call;
 }
 
-// It stops first, so that the others are likely to be waiting for it. Either order has to work.
-static void stop_and_die(void)
+static void die_soon(void)
 {
     timer_t timer;
     struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL};
     CHECK_EQUAL(timer_create(CLOCK_MONOTONIC, &event, &timer), 0);
     timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_nsec = 40000000}, NULL);
+}
+
+// It stops first, so that the others are likely to be waiting for it. Either order has to work.
+static void stop_and_die(void)
+{
+    die_soon();
     for (;;)
         raise(SIGSTOP);
 }
@@ -107,28 +113,49 @@ static void survive(void (*call)(void))
     finish();
 }
 
-static void start_with_victim(void)
+static void start_with_victim(size_t block_bytes)
 {
     victim = (int)case_number(0);
     start();
-    heap = shmem_malloc(2 * BLOCK_BYTES);
+    heap = shmem_malloc(2 * block_bytes);
     CHECK(heap);
 }
 
 // death VICTIM POINT
 CASE(death)
 {
-    start_with_victim();
+    start_with_victim(BLOCK_BYTES);
     gather_at(victim);
     if (shmem_my_pe() == victim)
         stop_and_die();
     survive(point_named(case_argument(1)));
 }
 
+static void long_transfer(void)
+{
+    int next = (shmem_my_pe() + 1) % shmem_n_pes();
+    if (strcmp(case_argument(1), "get") == 0)
+        shmem_getmem(heap + LONG_BYTES, heap, LONG_BYTES, next);
+    else
+        shmem_putmem(heap + LONG_BYTES, heap, LONG_BYTES, next);
+}
+
+// death_in_transfer VICTIM get|put: the connections close in the middle of a payload.
+CASE(death_in_transfer)
+{
+    start_with_victim(LONG_BYTES);
+    long_transfer();
+    gather_at(victim);
+    if (shmem_my_pe() == victim)
+        for (die_soon();;)
+            long_transfer();
+    survive(long_transfer);
+}
+
 // The child lives until the script ends it.
 CASE(death_beside_child)
 {
-    start_with_victim();
+    start_with_victim(BLOCK_BYTES);
     gather_at(victim);
     if (shmem_my_pe() != victim) {
         survive(barrier);
@@ -158,7 +185,7 @@ static void run_child(int status)
 
 CASE(children_come_and_go)
 {
-    start_with_victim();
+    start_with_victim(BLOCK_BYTES);
     for (int status = 0; status < 4; status += 3) {
         run_child(status);
         quiet();

@@ -186,3 +186,36 @@ CASE(late_to_finalize)
     shmem_finalize();
     CHECK_EQUAL(shmemx_error(), SHMEMX_SUCCESS);
 }
+
+// team_destroyed_early REUSES-ITS-SLOT: PE 1 hands the data to its node's leader, PE 0, and goes on
+// to finalize. PE 0 then waits for the late PE 2, on another node.
+CASE(team_destroyed_early)
+{
+    start();
+    size_t bytes = 4 << 20;
+    char *data = shmem_calloc(2, bytes);
+    shmem_team_t team, alone, reuser;
+    CHECK_EQUAL(shmem_team_split_strided(SHMEM_TEAM_WORLD, 0, 1, 3, NULL, 0, &team), 0);
+    CHECK_EQUAL(shmem_team_split_strided(SHMEM_TEAM_WORLD, 1, 1, 1, NULL, 0, &alone), 0);
+    sleep_for(shmem_my_pe() == 2 ? 3000 : 0);
+    CHECK_EQUAL(shmem_broadcastmem(team, data + bytes, data, bytes, 1), 0);
+    shmem_team_destroy(team);
+    if (shmem_my_pe() == 1 && case_number(0))
+        CHECK_EQUAL(shmem_team_split_strided(alone, 0, 1, 1, NULL, 0, &reuser), 0);
+    shmem_finalize();
+    CHECK_EQUAL(shmemx_error(), SHMEMX_SUCCESS);
+}
+
+// The wait ends by itself, so the job is not stuck.
+CASE(own_timeout_beside_finalize)
+{
+    start();
+    if (shmem_my_pe() == 1) {
+        shmemx_set_timeout(4);
+        shmem_long_wait_until(&word, SHMEM_CMP_NE, 0);
+        expect_error(SHMEMX_ERROR_TIMEOUT, "timed out");
+        shmemx_set_timeout(0);
+    }
+    shmem_finalize();
+    CHECK_EQUAL(shmemx_error(), SHMEMX_SUCCESS);
+}

@@ -31,6 +31,14 @@ void node_offer_memory(struct net_endpoint *endpoint, void *base)
     node->mailbox->offer = (struct offer){getpid(), base, &node->proof};
 }
 
+void node_withdraw_memory(struct net_endpoint *endpoint)
+{
+    node_ask_for_copies(endpoint, false);
+    // The proxy may yet ask once more, but a write also needs a fresh proof.
+    if (endpoint->node)
+        endpoint->node->proof = ~endpoint->node->mailbox->secret;
+}
+
 void node_ask_for_copies(const struct net_endpoint *endpoint, bool wanted)
 {
     struct mailbox *mailbox = endpoint->node ? endpoint->node->mailbox : NULL;

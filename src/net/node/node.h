@@ -29,6 +29,8 @@ void node_poll(struct net_endpoint *endpoint, bool woken);
 
 // Says where the memory begins that node peers may copy to and from, before any is asked to.
 void node_offer_memory(struct net_endpoint *endpoint, void *base);
+// Takes that back, so that a peer that is late to hear of a failure leaves the next job alone.
+void node_withdraw_memory(struct net_endpoint *endpoint);
 
 // Any thread may call the rest.
 //

@@ -53,12 +53,20 @@ static bool writes_carry_data(void)
     return ofi.info->domain_attr->cq_data_size >= sizeof(uint32_t) && !ofi.traits->no_write_data;
 }
 
+// These free a read twice if its connection closes, at either end, while the data is arriving.
+static bool has_unsafe_reads(void)
+{
+    return libfabric.version() < FI_VERSION(1, 18) &&
+           (ofi_provider_is(ofi.info, "tcp") || ofi_provider_is(ofi.info, "net"));
+}
+
 // FI_ORDER_WAW and FI_ORDER_RAW are no use to a fence: they order the data of one address only, and
 // the verbs provider claims them without asking the NIC.
 static struct net_abilities abilities_of_provider(void)
 {
     struct net_abilities abilities = {.atomics = has_atomics(),
-                                      .device_memory = ofi.info->caps & FI_HMEM};
+                                      .device_memory = ofi.info->caps & FI_HMEM,
+                                      .unsafe_reads = has_unsafe_reads()};
     if (sends_follow_writes() || ofi.backend.reports_landings)
         abilities.keeps_order[NET_WRITE] = 1 << NET_AM;
     abilities.keeps_order[NET_AM] = 1 << NET_AM;
