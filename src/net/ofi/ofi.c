@@ -4,6 +4,7 @@
 #include <glob.h>
 #include <rdma/fi_atomic.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "base/settings.h"
 #include "net/component.h"
@@ -124,6 +125,9 @@ static void set_up_backend(void)
         .longest_transfer = min_size(ofi.info->ep_attr->max_msg_size, RDMA_LONGEST_TRANSFER),
         .is_software = !ofi_is_fabric(ofi.info) && !ofi_needs(FI_MR_LOCAL),
         .needs_polling = true};
+    // ofi_rxm sends a long packet by rendezvous, and crashes if the connection closes during one.
+    ofi.backend.long_packets =
+        ofi.backend.is_software && !strstr(ofi.info->fabric_attr->prov_name, "ofi_rxm");
     ofi.backend.reports_landings = !sends_follow_writes() && writes_carry_data();
 }
 

@@ -75,7 +75,7 @@ struct net_memory rdma_map_buffers(size_t length)
 void pools_create(struct rdma_endpoint *endpoint)
 {
     endpoint->batch_bytes =
-        endpoint->backend->is_software ? RDMA_SOFTWARE_BATCH_BYTES : RDMA_BATCH_BYTES;
+        endpoint->backend->long_packets ? RDMA_SOFTWARE_BATCH_BYTES : RDMA_BATCH_BYTES;
     endpoint->memory = rdma_map_buffers(buffer_count() * endpoint->batch_bytes);
     char *data = endpoint->memory.base;
     endpoint->receives = receive_count();

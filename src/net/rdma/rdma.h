@@ -17,7 +17,7 @@
 #include "net/net.h"
 
 // A batch's buffer, which is also the longest packet. The first fits one frame of EFA. The second,
-// for a back end that `is_software`, holds any active message.
+// for a back end with `long_packets`, holds any active message.
 #define RDMA_BATCH_BYTES 8192
 #define RDMA_SOFTWARE_BATCH_BYTES (NET_AM_PAYLOAD_MAX + 1024)
 #define RDMA_BATCH_OPERATIONS 32 // operations in a batch
@@ -204,6 +204,7 @@ struct rdma_backend {
     size_t longest_transfer;
     // It runs on sockets: each operation is a system call, and local memory needs no region.
     bool is_software;
+    bool long_packets;     // they may have RDMA_SOFTWARE_BATCH_BYTES
     bool needs_polling;    // posted work advances only during `reap`
     bool reports_landings; // a send can overtake writes, but a write can be reported at its target
 };
