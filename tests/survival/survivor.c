@@ -1,5 +1,6 @@
 #include "survivor.h"
 
+#include <dlfcn.h>
 #include <time.h>
 
 #include "boot/nesting.h"
@@ -7,8 +8,21 @@
 
 static int descriptors_before;
 
+// libfabric's verbs provider uses librdmacm, which keeps the devices open until the process exits.
+static void open_lasting_devices(void)
+{
+    const char *provider = getenv("FI_PROVIDER");
+    if (!provider || !strstr(provider, "verbs"))
+        return;
+    void *library = dlopen("librdmacm.so.1", RTLD_NOW);
+    CHECK(library);
+    void *(*get_devices)(int *) = (void *(*)(int *))dlsym(library, "rdma_get_devices");
+    CHECK(get_devices(NULL));
+}
+
 void start(void)
 {
+    open_lasting_devices();
     descriptors_before = count_descriptors();
     shmemx_errors_return(1);
     shmem_init();
