@@ -59,8 +59,8 @@ static bool some_thread_is_active(bool driver_answers)
     bool found = false;
     for (const struct dirent *entry; !found && (entry = readdir(threads));) {
         pid_t thread = (pid_t)strtol(entry->d_name, NULL, 10);
-        found = thread && !long_waits_hold(thread) &&
-                !works_for_library(thread, driver_answers) && !waits_for_another_thread(thread);
+        found = thread && !long_waits_hold(thread) && !works_for_library(thread, driver_answers) &&
+                !waits_for_another_thread(thread);
     }
     closedir(threads);
     return found;
