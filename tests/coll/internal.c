@@ -231,7 +231,8 @@ CASE(counter_outlives_team)
     CHECK(!counter_advance(&next));
 }
 
-// Teams of every shape leave their slot zeroed, whatever part of it they have used.
+// Teams of every shape leave their slot zeroed, whatever part of it they have used. Only the count
+// of their collectives stays.
 CASE(slots_are_left_zeroed)
 {
     dest = shmem_malloc(LARGE);
@@ -248,7 +249,11 @@ CASE(slots_are_left_zeroed)
         int slot = PREDEFINED_SLOTS;
         while (team_handle(team_in_slot(slot)) != team)
             slot++;
+        struct arrivals arrivals = team_in_slot(slot)->arrivals;
         shmem_team_destroy(team);
+        uint64_t *count = control_own(arrivals.offset);
+        CHECK_EQUAL(*count, arrivals.entered);
+        *count = 0;
         const char *bytes = control_own(slot_offset(slot));
         for (size_t i = sizeof(struct counter_words); i < slot_size(slot); i++)
             CHECK_EQUAL(bytes[i], 0);

@@ -98,10 +98,10 @@ static void stop_and_die(void)
         raise(SIGSTOP);
 }
 
-static void survive(void (*call)(void))
+static void survive(void (*call)(void), const char *fate)
 {
     char cause[32];
-    snprintf(cause, sizeof(cause), "PE %d has died", victim);
+    snprintf(cause, sizeof(cause), "PE %d%s", victim, fate);
     int error;
     do
         call();
@@ -128,7 +128,7 @@ CASE(death)
     gather_at(victim);
     if (shmem_my_pe() == victim)
         stop_and_die();
-    survive(point_named(case_argument(1)));
+    survive(point_named(case_argument(1)), " has died");
 }
 
 static void long_transfer(void)
@@ -149,7 +149,8 @@ CASE(death_in_transfer)
     if (shmem_my_pe() == victim)
         for (die_soon();;)
             long_transfer();
-    survive(long_transfer);
+    // A process with a NIC may close its link long before the socket that tells of its death.
+    survive(long_transfer, "");
 }
 
 // The child lives until the script ends it.
@@ -158,7 +159,7 @@ CASE(death_beside_child)
     start_with_victim(BLOCK_BYTES);
     gather_at(victim);
     if (shmem_my_pe() != victim) {
-        survive(barrier);
+        survive(barrier, " has died");
         return;
     }
     pid_t child = fork();
