@@ -175,6 +175,15 @@ def test_ferry_groups_under_gloo():
     run(body, backend="gloo")
 
 
+def test_under_the_wrapper_for_debugging():
+    def body(rank, size):
+        dist.set_debug_level(dist.DebugLevel.DETAIL)
+        start()
+        assert total(1) == total(1, dist.new_group([0, 1])) == size
+
+    run(body, (0, 0), backend=None)
+
+
 def test_waits_release_the_gil():
     def body(rank, size):
         if rank == 0:

@@ -36,6 +36,7 @@ class Group(Backend):
         self._batch: Batch | None = None
         self._team = job.make_team(ranks, zlib.crc32(name.encode()), self._timeout)
         self._is_open = True
+        job.open_groups.add(self)
 
     def _limit(self, opts: Any) -> float:
         """The seconds that a call may wait, which also checks that the group is open."""
@@ -150,6 +151,7 @@ class Group(Backend):
 
     def shutdown(self) -> None:
         was_open, self._is_open = self._is_open, False
+        self._job.open_groups.discard(self)
         try:
             if was_open and self._job.runs_here and not _native.is_in_handler():
                 self._close_team()

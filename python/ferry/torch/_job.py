@@ -30,6 +30,8 @@ class Job:
         _native.start(rendezvous.take() if pe else rendezvous.publish(), pe, len(ranks), timeout)
         self.timeout = timeout
         self.is_open = True
+        # Before torch 2.16, the wrapper of TORCH_DISTRIBUTED_DEBUG does not keep them alive.
+        self.open_groups: set[object] = set()
         self._pes = {rank: pe for pe, rank in enumerate(ranks)}
         self._process = os.getpid()
         # The default group, if that is another backend's.
