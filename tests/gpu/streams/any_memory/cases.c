@@ -1,4 +1,6 @@
 // Checks shmemx_collective_on_stream against the model.
+#include <pthread.h>
+
 #include "trial.h"
 
 #define KINDS 8
@@ -191,4 +193,55 @@ CASE(many_teams)
             shmem_team_destroy(teams[i]);
     }
     free(teams);
+}
+
+struct team_work {
+    struct trial *trial;
+    char *messages;
+};
+
+static void *queue_team_work(void *argument)
+{
+    const struct team_work *work = argument;
+    const struct trial *trial = work->trial;
+    int next = (trial->rank + 1) % n_pes, previous = (trial->rank + n_pes - 1) % n_pes;
+    trial_queue(trial, stream);
+    shmemx_group_start();
+    CHECK_EQUAL(shmemx_team_send_on_stream(trial->team, work->messages, 100, 1, next, stream), 0);
+    CHECK_EQUAL(shmemx_team_recv_on_stream(trial->team, work->messages + 100, 100, 1, previous,
+                                           NULL, stream),
+                0);
+    shmemx_group_end();
+    return NULL;
+}
+
+// As PyTorch does it: with no shmemg_malloc, and from a thread that has never called CUDA.
+DEFINE_CASE(chosen_start, "chosen_start", CASE_NOT_IN_ALL, 0, NULL)
+{
+    CHECK_EQUAL(shmemx_collective_reserve((size_t)8 << 20), 0);
+#ifdef __FERRY_CPU__
+    CHECK_EQUAL(shmemx_gpu_start(SHMEMX_GPU_EXECUTOR), 0);
+#else
+    CHECK_EQUAL(shmemx_gpu_start(SHMEMX_GPU_CUDA), 0);
+#endif
+    int pes[MOST_MEMBERS];
+    CHECK(n_pes <= MOST_MEMBERS);
+    for (int i = 0; i < n_pes; i++)
+        pes[i] = n_pes - 1 - i;
+    shmem_team_t team;
+    CHECK_EQUAL(shmemx_team_create(pes, n_pes, 0, &team), 0);
+    struct plan plan = {700, SHMEMX_ALLREDUCE, SHMEMX_BFLOAT16, SHMEMX_AVG, .bytes = 40000};
+    struct team_work work = {trial_create(team, plan), NULL};
+    trial_load(work.trial);
+    CUDA(cudaMalloc((void **)&work.messages, 200));
+    fill(work.messages, 100, (unsigned)me);
+    pthread_t thread;
+    CHECK_EQUAL(pthread_create(&thread, NULL, queue_team_work, &work), 0);
+    CHECK_EQUAL(pthread_join(thread, NULL), 0);
+    finish(stream);
+    trial_check(work.trial);
+    CHECK(is_filled(work.messages + 100, 100, (unsigned)right));
+    CUDA(cudaFree(work.messages));
+    trial_destroy(work.trial);
+    shmem_team_destroy(team);
 }

@@ -103,6 +103,17 @@ DEFINE_CASE(mistake_block, "mistake_block", CASE_NOT_IN_ALL, 0, NULL)
                                    .dest_blocks = dest, .source_blocks = source});
 }
 
+// PE 1 makes no second offer, and its first would fit PE 0's second call.
+DEFINE_CASE(mistake_barrier, "mistake_barrier", CASE_NOT_IN_ALL, 0, NULL)
+{
+    void *device = start_with_memory();
+    shmemx_collective_t what = sum_of(device, device, 4);
+    disagree(what);
+    what.kind = me ? SHMEMX_BARRIER : what.kind;
+    for (int i = 0; i <= me; i++)
+        disagree(what);
+}
+
 // One PE's wish holds for all, whose heaps would otherwise differ.
 DEFINE_CASE(reserve, "reserve", CASE_NOT_IN_ALL, 0, NULL)
 {
