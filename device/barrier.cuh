@@ -63,7 +63,8 @@ template <class Crew> class Barrier
         if (Crew::is_leader() && (is(FERRY_BARRIER_LEADS) || owes_flush()))
             sync_by_proxy();
         Crew::sync();
-        plan = (uint32_t)Crew::from_leader(plan);
+        // Only the leader knows whether the team has failed, and a mistake may have ended it.
+        plan = Crew::leader_says(plan != no_part) ? plan : no_part;
         if (needs_fence(Quiet && !closed_later)) {
             // Ends the quiet, and pairs with the acquire in the peers' await_peers.
             arch::fence_sequential();

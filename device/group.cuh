@@ -8,6 +8,7 @@
 //     is_last        the thread that has the last ring positions of the group
 //     sync           a barrier of the group
 //     from_leader    broadcasts the leader's value
+//     leader_says    the same for a flag, which is false if the leader has ended in a mistake
 //     warps, warp    the number of warps in the group, and the caller's number among them
 #pragma once
 
@@ -186,6 +187,11 @@ struct Thread : WithinOneWarp {
     {
         return value;
     }
+
+    static FERRY_DEVICE bool leader_says(bool flag)
+    {
+        return flag;
+    }
 };
 
 // The scope of _htg calls. The last warp of a block may be short.
@@ -230,6 +236,11 @@ struct Warp : WithinOneWarp {
     {
         return __shfl_sync(lanes().mask, (unsigned long long)value, 0);
     }
+
+    static FERRY_DEVICE bool leader_says(bool flag)
+    {
+        return __ballot_sync(lanes().mask, flag) & 1;
+    }
 };
 
 // The scope of _tg calls.
@@ -265,6 +276,11 @@ struct Block {
         value = ferry_from_leader;
         sync();
         return value;
+    }
+
+    static FERRY_DEVICE bool leader_says(bool flag)
+    {
+        return __syncthreads_or(flag && is_leader());
     }
 
     static FERRY_DEVICE unsigned warps()

@@ -26,7 +26,7 @@ namespace ferry_device
 // It travels as a ferry_block_info.
 struct Offer {
     uint32_t inbox_at; // in the arena
-    uint32_t digest;   // of the arguments, and of the size that it expects from the reader
+    uint32_t digest;   // of the arguments, the size expected from the reader, and the barrier
     uint64_t largest : 44;
     uint64_t slot_grains : 20;
 };
@@ -68,6 +68,11 @@ struct StagedCall {
     FERRY_DEVICE ferry_staged_progress &progress() const
     {
         return *step.progress;
+    }
+
+    FERRY_DEVICE uint64_t *barriers_begun() const
+    {
+        return &coll.state().barriers.begun[&coll.team - coll.state().teams];
     }
 
     FERRY_DEVICE ferry_span *lists() const
@@ -165,20 +170,22 @@ FERRY_DEVICE bool sync_finds_failure(const StagedCall &staged)
 // For a block that leaves its share undone. No later barrier may then pass for this call's.
 FERRY_DEVICE void give_up(const StagedCall &staged)
 {
-    const ferry_device_state &state = staged.coll.state();
-    arch::counter_max(&state.barriers.begun[&staged.coll.team - state.teams], FERRY_BARRIER_FAILED);
+    arch::counter_max(staged.barriers_begun(), FERRY_BARRIER_FAILED);
 }
 
 // The offer
 
-// `bytes` is what one member sends to the other.
-FERRY_DEVICE uint32_t digest_of(const ferry_staged &step, size_t bytes)
+// `bytes` is what one member sends to the other. It includes the number of the team's latest
+// barrier, or else a member in another kind of call would seem to have made its last offer again.
+FERRY_DEVICE uint32_t digest_of(const StagedCall &staged, size_t bytes)
 {
+    const ferry_staged &step = staged.step;
     constexpr uint64_t odd = 0x9e3779b97f4a7c15;
     uint64_t form = (uint64_t)step.root << 32 | step.flags % FERRY_STAGED_SOURCE_LISTED << 24 |
                     step.width << 16 | step.number << 8 | step.reduction;
     uint64_t mixed = form * odd + (step.flags & FERRY_STAGED_SLICED ? step.source.bytes : bytes);
-    return (uint32_t)((mixed ^ mixed >> 32) * odd >> 32);
+    return (uint32_t)((mixed ^ mixed >> 32) * odd >> 32) +
+           arch::counter_load_low(staged.barriers_begun());
 }
 
 // Never waits, as the teams that hold the pool may themselves be waiting for this one.
@@ -228,7 +235,8 @@ FERRY_DEVICE void send_offer(const StagedCall &staged, int member)
     const ferry_staged_progress &progress = staged.progress();
     Offer offer = {};
     offer.inbox_at = (uint32_t)(progress.inbox - staged.step.arena->base);
-    offer.digest = digest_of(staged.step, dest_from(staged, member).bytes);
+    // It is compared one barrier later.
+    offer.digest = digest_of(staged, dest_from(staged, member).bytes) + 1;
     offer.largest = progress.largest;
     offer.slot_grains = progress.slot_bytes / FERRY_SLOT_GRAIN;
     alignas(16) const auto info = same_bits<ferry_block_info>(offer);
@@ -269,7 +277,7 @@ FERRY_DEVICE_NOINLINE bool exchange_offers(const StagedCall &staged)
     FERRY_NO_UNROLL
     for (unsigned member = Block::rank(); member < staged.members(); member += Block::size()) {
         size_t bytes = source_for(staged, (int)member).bytes;
-        bool agrees = staged.offer_of((int)member).digest == digest_of(staged.step, bytes);
+        bool agrees = staged.offer_of((int)member).digest == digest_of(staged, bytes);
         staged.coll.require(agrees || staged.coll.has_failed(), FERRY_DEVICE_DISAGREES,
                             (uint64_t)staged.coll.team.pes[member], bytes);
     }
@@ -281,10 +289,11 @@ FERRY_DEVICE_NOINLINE bool exchange_offers(const StagedCall &staged)
 
 // The phases. Each warp is a worker.
 
+// A staged call has few blocks, so its rate is what they have in flight over the memory's latency.
 FERRY_DEVICE_NOINLINE void copy_by_warp(char *to, const char *from, size_t bytes)
 {
     Warp::sync();
-    copy<Warp>(to, from, bytes);
+    copy<Warp, 8>(to, from, bytes);
     Warp::sync();
 }
 

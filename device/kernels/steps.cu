@@ -233,7 +233,9 @@ FERRY_DEVICE void run_batch(const ferry_launch &launch, const ferry_step *steps)
     FERRY_NO_UNROLL
     for (unsigned index = opens ? 0 : launch.shared_from; index < launch.count;) {
         index = Staged ? run_next_staged(launch, steps, index) : run_next(launch, steps, index);
-        Block::sync();
+        // A barrier. If a mistake has ended the leader, later steps would get stale values from it.
+        if (!Block::leader_says(true))
+            return;
         if (launch.phase && index == launch.shared_from)
             open_grid(launch.phase);
         if (launch.phase && index == launch.shared_to && !finishes_last(launch.phase))

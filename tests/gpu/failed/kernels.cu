@@ -93,9 +93,9 @@ CASE(rings)
     expect_loss();
 }
 
-static __global__ void collect(long *dest, const long *source, size_t count)
+static __global__ void collect(shmem_team_t team, long *dest, const long *source, size_t count)
 {
-    shmemg_long_collect_tg(SHMEM_TEAM_WORLD, dest, source, count);
+    shmemg_long_collect_tg(team, dest, source, count);
 }
 
 // The sizes that an earlier collect has left would put PE 1's block far beyond this dest.
@@ -105,14 +105,14 @@ CASE(stale_sizes)
     start_job(KILLED);
     long *dest = symmetric<long>(pes * large), *source = symmetric<long>(large);
     long *copy = pinned<long>(pes * large);
-    collect<<<1, 32>>>(dest, source, large);
+    collect<<<1, 32>>>(SHMEM_TEAM_WORLD, dest, source, large);
     for (size_t i = 0; i < pes * large; i++)
         copy[i] = untouched;
     CUDA(cudaMemcpy(dest, copy, pes * large * sizeof(long), cudaMemcpyDefault));
     shmem_barrier_all();
     lose_pe();
     for (int i = 0; shmem_my_pe() == 1 && i < 3; i++)
-        collect<<<1, 32>>>(dest, source, 1);
+        collect<<<1, 32>>>(SHMEM_TEAM_WORLD, dest, source, 1);
     if (shmem_my_pe() == 0)
         wait_on_words<<<1, 1>>>(source, pinned<long>(4));
     expect_loss();
@@ -163,6 +163,47 @@ CASE(mistake)
     err<<<40, 64>>>(word, survivors);
     CUDA(cudaMemcpy(count, survivors, sizeof(int), cudaMemcpyDefault));
     CHECK_EQUAL(*count, (shmem_my_pe() == 0 ? 43 : 40) * 62);
+}
+
+// PE 1's first thread errs, and the rest of its warp goes on to a barrier. PE 0 then collects.
+static __global__ void outlive_leader(shmem_team_t team, long *dest, const long *source, long *word)
+{
+    auto *theirs = static_cast<volatile long *>(shmemg_ptr(word, 1 - shmemg_my_pe()));
+    if (shmemg_my_pe() == 0) {
+        while (theirs && !shmemg_long_test(word, SHMEM_CMP_EQ, 1))
+            continue;
+        shmemg_long_collect_tg(team, dest, source, 1);
+        return;
+    }
+    if (threadIdx.x == 0)
+        shmemg_long_p(word, 1, 9);
+    shmemg_team_sync_tg(team);
+    __threadfence_system();
+    if (theirs)
+        *theirs = 1;
+}
+
+// If that barrier signalled PE 0, it would put its block behind PE 1's of the earlier collect.
+CASE(lost_leader)
+{
+    constexpr size_t large = 100;
+    const int members[] = {1, absent, 0};
+    start_job(IDLE);
+    shmem_team_t team;
+    CHECK_EQUAL(shmemx_team_create(members, pes, 0, &team), 0);
+    long *dest = symmetric<long>(pes * large), *source = symmetric<long>(large);
+    long *word = symmetric<long>(), *copy = pinned<long>(pes * large);
+    collect<<<1, 32>>>(team, dest, source, large);
+    CUDA(cudaMemcpy(source, &untouched, sizeof(long), cudaMemcpyDefault));
+    shmem_barrier_all();
+    if (shmem_my_pe() == absent)
+        collect<<<1, 32>>>(team, dest, source, 1);
+    lose_pe();
+    outlive_leader<<<1, 32>>>(team, dest, source, word);
+    expect_failure(SHMEMX_ERROR_INVALID, "shmemg_long_p: PE 9 is out of range");
+    CUDA(cudaMemcpy(copy, dest, pes * large * sizeof(long), cudaMemcpyDefault));
+    for (size_t i = pes; i < pes * large; i++)
+        CHECK_EQUAL(copy[i], 0);
 }
 
 #ifdef __FERRY_CPU__
