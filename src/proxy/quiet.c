@@ -108,14 +108,18 @@ static inline void complete_stores(void)
 #endif
 }
 
+static NOINLINE enum status complete_paths(const char *call, int channel, int scope)
+{
+    enum status status = wait_for_paths(call, channel, scope);
+    return status || !read_back_is_due(channel) ? status : read_back(call, channel, scope);
+}
+
+// Its only calls are jumps, so it needs no stack.
 static inline enum status quiet_scope(const char *call, int channel, int scope)
 {
     complete_stores();
-    if (unlikely(!is_idle(&channel_states[channel].active_paths))) {
-        enum status status = wait_for_paths(call, channel, scope);
-        if (unlikely(status))
-            return status;
-    }
+    if (unlikely(!is_idle(&channel_states[channel].active_paths)))
+        return complete_paths(call, channel, scope);
     return unlikely(read_back_is_due(channel)) ? read_back(call, channel, scope) : STATUS_OK;
 }
 
@@ -135,11 +139,8 @@ enum status access_fence(const char *call, struct context *context)
     // Orders stores to mapped PEs. Pairs with the acquire of a wait that sees a later one.
     atomic_thread_fence(memory_order_release);
     // A later write to host memory could be seen before the GPU has an earlier one.
-    if (unlikely(read_back_is_due(context->channel))) {
-        enum status status = access_quiet(call, context);
-        if (status)
-            return status;
-    }
+    if (unlikely(read_back_is_due(context->channel)))
+        return access_quiet(call, context);
     if (is_idle(&channel->active_paths))
         return STATUS_OK;
     // The shard's lock orders this with the operations of other threads.
