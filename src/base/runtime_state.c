@@ -47,7 +47,6 @@ void runtime_open(int n_pes)
     __atomic_store_n(&runtime_pes, closed_for_exit ? 0 : (unsigned)n_pes, __ATOMIC_RELAXED);
     is_open = !closed_for_exit;
     pthread_mutex_unlock(&opening);
-    global_exit_interrupt(NULL);
     if (n_pes == 1)
         failure_note_peers_know();
     failure_listen(&listener);

@@ -53,7 +53,8 @@ struct arrival {
     int socket;
 };
 
-// Beyond so many at once, only FERRY_START_TIMEOUT covers such a failure.
+// Beyond so many at once, or an eighth of the process's descriptors, only FERRY_START_TIMEOUT
+// covers such a failure.
 #define MAX_WATCHED_ARRIVALS 64
 #define ARRIVAL_CHECK (5 * MILLISECOND)
 
@@ -124,7 +125,8 @@ static void answer_arrival(struct server *server, int socket, const struct auth_
         server->members[answer.position] = member_for(socket, request);
     }
     socket_send(socket, &answer, sizeof answer);
-    if (answer.status == ACCEPTED && server->n_watched < MAX_WATCHED_ARRIVALS)
+    if (answer.status == ACCEPTED && server->n_watched < MAX_WATCHED_ARRIVALS &&
+        server->n_watched < sysconf(_SC_OPEN_MAX) / 8)
         server->watched[server->n_watched++] = (struct arrival){request->pe, socket};
     else
         close(socket);

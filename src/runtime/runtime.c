@@ -245,6 +245,7 @@ static enum status start(const char *call)
     while (done < COUNT_OF(steps) && !job_has_failed())
         steps[done++].start();
     process_end_setup();
+    global_exit_interrupt(NULL);
     // Once the library is open, another thread may be using it.
     return done == COUNT_OF(steps) ? STATUS_OK : undo_steps(done);
 }
