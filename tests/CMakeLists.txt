@@ -20,7 +20,7 @@ add_dependencies(thread_programs boot_job coll_test failures_job failures_observ
 # CI runs AddressSanitizer on the tests labelled memory. These are the suites of the library's C
 # code, which owns the heaps, reads peers' packets and cleans up after failures.
 add_custom_target(memory_programs)
-add_dependencies(memory_programs cluster_all_to_all ferry_cpu_kernels work_queue)
+add_dependencies(memory_programs cluster_all_to_all ferry_cpu_kernels gpu_failed work_queue)
 foreach(suite unit boot net proxy host coll msg teams rdma ofi faults survival gpu/host)
   set_property(DIRECTORY ${suite} APPEND PROPERTY LABELS memory)
   get_property(programs DIRECTORY ${suite} PROPERTY BUILDSYSTEM_TARGETS)

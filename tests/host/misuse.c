@@ -44,7 +44,7 @@ static shmem_ctx_t context_from_before_finalize(void)
 
 static void *private_block(void)
 {
-    static void *block; // so that it is no leak
+    static void *volatile block; // keeps it from counting as a leak
     return block = calloc(1, 8);
 }
 
