@@ -14,8 +14,7 @@ endforeach()
 add_custom_target(thread_programs)
 add_dependencies(thread_programs boot_job coll_test failures_job failures_observed host_test msg_test
                  proxy_engine proxy_free_core proxy_node_links coll_internal teams_test unit_programs
-                 survival_job
-                 ferry_cpu_kernels)
+                 coll_general survival_job ferry_cpu_kernels)
 
 # CI runs AddressSanitizer on the tests labelled memory. These are the suites of the library's C
 # code, which owns the heaps, reads peers' packets and cleans up after failures.

@@ -7,7 +7,7 @@
 // For the program's thread: shmem_team_sync, but a hang report says that it waits in `call`.
 // It does nothing in a failed job.
 __attribute__((visibility("default"))) void ferry_private_team_sync(const char *call,
-                                                                    shmem_team_t team);
+                                                                    shmem_team_t handle);
 
 // Waits for the device's kernels, within the thread's timeout and interrupt check.
 __attribute__((visibility("default"))) void ferry_private_await_kernels(const char *call);
