@@ -315,7 +315,7 @@ static struct gpu_allocation inspect(const void *address)
         job_fail(STATUS_SYSTEM, NULL, "cannot tell what kind of memory %p is: %s", address,
                  gpu_error());
     if (!entered)
-        return (struct gpu_allocation){GPU_MEMORY_UNKNOWN};
+        return (struct gpu_allocation){.kind = GPU_MEMORY_UNKNOWN};
     enum gpu_memory_kind kind = kind_of(cuda_from_address(address), type, managed);
     cuda_leave();
     return (struct gpu_allocation){kind, kind == GPU_MEMORY_DEVICE && ordinal != cuda_gpu.device,

@@ -165,7 +165,8 @@ static void queue_list(const char *call, const struct team *team, const struct a
                        struct ferry_span *entries, struct CUstream_st *stream)
 {
     for (int member = 0; array->list && member < array->blocks;) {
-        struct ferry_step step = {FERRY_STEP_LIST, .list = {team_handle(team), entries + member}};
+        struct ferry_step step = {FERRY_STEP_LIST,
+                                  .list = {team_handle(team), entries + member, .count = 0}};
         while (step.list.count < FERRY_LISTED_BLOCKS && member < array->blocks) {
             struct block block = array_block(array, member++);
             step.list.blocks[step.list.count++] = (struct ferry_span){block.data, block.length};
