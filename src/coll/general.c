@@ -26,17 +26,13 @@ static enum element element_of(enum shmemx_type type)
     return elements[type];
 }
 
-// The product of bools needs no exception.
 static struct reducer reducer_of(const struct collective *what)
 {
     static const enum operation operations[] = {
-        [SHMEMX_SUM] = OPERATION_SUM,       [SHMEMX_PROD] = OPERATION_PROD,
-        [SHMEMX_MIN] = OPERATION_MIN,       [SHMEMX_MAX] = OPERATION_MAX,
-        [SHMEMX_AVG] = OPERATION_AVG,       [SHMEMX_AND] = OPERATION_AND,
-        [SHMEMX_OR] = OPERATION_OR,         [SHMEMX_XOR] = OPERATION_XOR,
-        [SHMEMX_SCALED_SUM] = OPERATION_SUM};
-    bool is_any = what->type == SHMEMX_BOOL && what->op == SHMEMX_SUM;
-    return reducer_for(element_of(what->type), is_any ? OPERATION_OR : operations[what->op]);
+        [SHMEMX_SUM] = OPERATION_SUM, [SHMEMX_PROD] = OPERATION_PROD, [SHMEMX_MIN] = OPERATION_MIN,
+        [SHMEMX_MAX] = OPERATION_MAX, [SHMEMX_AVG] = OPERATION_AVG,   [SHMEMX_AND] = OPERATION_AND,
+        [SHMEMX_OR] = OPERATION_OR,   [SHMEMX_XOR] = OPERATION_XOR};
+    return reducer_for(element_of(what->type), operations[collective_combiner(what)]);
 }
 
 static enum status check_on_host(const char *call, const char *name, const struct array *array)

@@ -52,6 +52,16 @@ static inline struct block array_block(const struct array *array, int member)
                           array->length};
 }
 
+// What combines two members' values, once they have been scaled. A bool's product needs no
+// exception.
+static inline enum shmemx_operator collective_combiner(const struct collective *collective)
+{
+    if (collective->op == SHMEMX_SCALED_SUM)
+        return SHMEMX_SUM;
+    return collective->type == SHMEMX_BOOL && collective->op == SHMEMX_SUM ? SHMEMX_OR
+                                                                           : collective->op;
+}
+
 static inline bool collective_reduces(const struct collective *collective)
 {
     return collective->kind == SHMEMX_ALLREDUCE || collective->kind == SHMEMX_REDUCE ||

@@ -250,9 +250,7 @@ class FerryBackend(Group):
         for rank in range(1, self._size):
             try:
                 start(False, rank).wait(timedelta(seconds=max(deadline - time.monotonic(), 1e-3)))
-            except Error as error:
-                if not isinstance(error, TimedOutError):
-                    raise
+            except TimedOutError:
                 late.append(str(rank))
                 if not wait_all_ranks:
                     break

@@ -70,7 +70,7 @@ class Operation:
     def reduce(
         self, kind: int, dest: int, source: int | bytes, like: Tensor, op: Any, root: int = 0
     ) -> None:
-        """Adds a reduction whose result is like `like`, after the last read or write."""
+        """Adds a reduction whose result is like `like`."""
         operator = OPERATORS[hash(op)]
         element, count, scale = TYPES.get(like.dtype), like.numel(), 0.0
         if element is None:

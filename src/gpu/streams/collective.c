@@ -47,14 +47,11 @@ static enum ferry_number number_of(enum shmemx_type type)
 static enum ferry_reduction reduction_of(const struct collective *collective)
 {
     static const uint8_t reductions[] = {
-        [SHMEMX_SUM] = FERRY_REDUCTION_SUM,       [SHMEMX_PROD] = FERRY_REDUCTION_PROD,
-        [SHMEMX_MIN] = FERRY_REDUCTION_MIN,       [SHMEMX_MAX] = FERRY_REDUCTION_MAX,
-        [SHMEMX_AVG] = FERRY_REDUCTION_AVG,       [SHMEMX_AND] = FERRY_REDUCTION_AND,
-        [SHMEMX_OR] = FERRY_REDUCTION_OR,         [SHMEMX_XOR] = FERRY_REDUCTION_XOR,
-        [SHMEMX_SCALED_SUM] = FERRY_REDUCTION_SUM};
-    if (collective->type == SHMEMX_BOOL && collective->op == SHMEMX_SUM)
-        return FERRY_REDUCTION_OR;
-    return reductions[collective->op];
+        [SHMEMX_SUM] = FERRY_REDUCTION_SUM, [SHMEMX_PROD] = FERRY_REDUCTION_PROD,
+        [SHMEMX_MIN] = FERRY_REDUCTION_MIN, [SHMEMX_MAX] = FERRY_REDUCTION_MAX,
+        [SHMEMX_AVG] = FERRY_REDUCTION_AVG, [SHMEMX_AND] = FERRY_REDUCTION_AND,
+        [SHMEMX_OR] = FERRY_REDUCTION_OR,   [SHMEMX_XOR] = FERRY_REDUCTION_XOR};
+    return reductions[collective_combiner(collective)];
 }
 
 // What staged_arithmetic.cuh has, and the fold of symmetric arrays does not.
