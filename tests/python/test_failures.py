@@ -193,6 +193,17 @@ def test_a_monitored_barrier_names_who_is_late():
     run(body)
 
 
+def test_a_monitored_barrier_times_out_without_rank_0():
+    def body(rank, size):
+        if rank:
+            dist.group.WORLD.set_timeout(timedelta(seconds=0.2))
+            with pytest.raises(ferry.TimedOutError):
+                dist.monitored_barrier(timeout=timedelta(seconds=0.1))
+        gate("gave up", rank, size)
+
+    run(body, (0, 0))
+
+
 # No rank destroys its group, and rank 1 leaves work and a future behind.
 LEAVING = """
 import sys, torch, torch.distributed as dist

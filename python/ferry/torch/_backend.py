@@ -240,7 +240,9 @@ class FerryBackend(Group):
         timeout = self._limit(opts)
 
         def start(is_send: bool, rank: int) -> Work:
-            return self._start([self._message(_NO_TENSOR, is_send, rank, _MONITOR_TAG)], 0)
+            # The others wait longer than rank 0, so that its report comes first.
+            message = self._message(_NO_TENSOR, is_send, rank, _MONITOR_TAG)
+            return self._start([message], timeout + self._timeout)
 
         if self._rank:
             start(True, 0).wait()
